@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: setup demo lint test test-system lock
+
+setup: $(READY)
+
+# Debian's and Ubuntu's Python may lack ensurepip; the system's pip can then fill the venv.
+$(READY): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'cukiln needs Python 3.11 or later: run make PYTHON=python3.11'; exit 1; }
+	$(PYTHON) -m venv .venv || $(PYTHON) -m pip --python $(BIN)/python install -q pip
+	$(BIN)/python -m pip install -q --require-hashes -r requirements.lock
+	$(BIN)/python -m pip install -q --no-deps --no-build-isolation -e .
+	touch $@
+
+demo: $(READY)
+	$(BIN)/cukiln build --recipe attention --arch 80,90a --flag STORE_P=on,off
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: $(READY)
+	$(BIN)/pytest -m 'not system'
+
+test-system: $(READY)
+	$(BIN)/pytest -m system
+
+lock:
+	uv pip compile -q --extra dev --generate-hashes --no-header --no-annotate \
+		--python-version 3.11 pyproject.toml -o requirements.lock

@@ -1,0 +1,171 @@
+"""The documents that the service answers with."""
+
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from cukiln.core.problems import Problem
+from cukiln.core.states import BuildStatus, Reuse, Role, StepState
+
+Item = TypeVar("Item")
+FlagValues = dict[str, bool | str]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="Pass as `cursor` for the next page; null at the end.")
+
+
+class ProblemDocument(BaseModel):
+    """RFC 9457. `detail` is the cause followed by the remedy."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+    code: str
+    cause: str
+    remedy: str
+
+
+class ToolchainName(BaseModel):
+    name: str
+    digest: str
+
+
+class Toolchain(ToolchainName):
+    nvcc: str
+    archs: list[str]
+    download_bytes: int
+
+
+class Source(BaseModel):
+    name: str
+    digest: str | None
+
+
+class StoredSource(BaseModel):
+    digest: str
+    missing: list[str] = Field(default=[], description="Blobs to upload before building.")
+
+
+class Compiles(BaseModel):
+    """Counts file by arch by variant. `reused`: neither cicc nor ptxas ran."""
+
+    total: int = 0
+    done: int = 0
+    reused: int = 0
+
+
+class Tests(BaseModel):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    not_run: int = 0
+
+
+class Activity(BaseModel):
+    """What a worker is doing before it can compile, such as installing a toolchain."""
+
+    text: str
+    done: int = 0
+    total: int = 0
+
+
+class LeftOut(BaseModel):
+    """Sources that the recipe does not build for one of the requested archs."""
+
+    kernels: str
+    arch: str
+    count: int
+    sources: list[str] = Field(description="The first few.")
+
+
+class ResolvedRequest(BaseModel):
+    """A request with every default filled in: the answer to a dry run."""
+
+    source: Source
+    recipe: str | None
+    archs: list[str]
+    toolchain: ToolchainName | None
+    variants: dict[str, FlagValues] = Field(description="Each variant's flags, by its name.")
+    only: list[str]
+    compiles: Compiles
+    left_out: list[LeftOut]
+    problems: list[Problem]
+
+
+class Build(ResolvedRequest):
+    id: str
+    url: str
+    status: BuildStatus
+    refused: bool = Field(description="Failed in its first stages for a fault in the request.")
+    tests: Tests
+    activity: Activity | None
+    seconds_left: float | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Step(BaseModel):
+    """One action of a build, and what became of it."""
+
+    name: str
+    kind: str
+    variant: str
+    source: str | None
+    archs: list[str]
+    state: StepState
+    command: list[str]
+    folder: str
+    environment: dict[str, str] = Field(description="Added to the canonical environment.")
+    reuse: Reuse | None
+    why: str | None = Field(description="Why it had to run.")
+    exit_status: int | None
+    seconds: float | None
+    peak_memory: int | None
+    worker: str | None
+    executor: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Artifact(BaseModel):
+    path: str = Field(description="Starts with the variant's name.")
+    sha256: str
+    size: int
+    executable: bool
+
+
+class Recipe(BaseModel):
+    name: str
+    description: str
+    has_sources: bool = Field(description="Builds its own sample when no source is given.")
+
+
+class Token(BaseModel):
+    id: str
+    name: str
+    role: Role
+    created_at: datetime
+    expires_at: datetime | None
+    revoked: bool
+
+
+class NewToken(Token):
+    secret: str = Field(description="Shown only now.")
+
+
+class Worker(BaseModel):
+    name: str
+    executor: str
+    jobs: int
+    memory_bytes: int
+    seen_at: datetime
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+    version: str

@@ -1,0 +1,1 @@
+"""Pure rules: nothing here touches a file, a clock or a network."""

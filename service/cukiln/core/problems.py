@@ -1,0 +1,77 @@
+"""What went wrong and how to mend it. Errors are raised anywhere and caught once, at the edge."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import ClassVar, Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An error or warning that is recorded on a build."""
+
+    severity: Severity
+    code: str
+    message: str
+    remedy: str = ""
+    step: str | None = None
+
+
+class CukilnError(Exception):
+    """A failure with a stable code, a cause and a remedy."""
+
+    http_status: ClassVar[int] = 500
+    exit_status: ClassVar[int] = 3
+
+    def __init__(self, code: str, cause: str, remedy: str = "") -> None:
+        super().__init__(f"{cause} {remedy}".strip())
+        self.code = code
+        self.cause = cause
+        self.remedy = remedy
+
+    def problem(self) -> Problem:
+        return Problem("error", self.code, self.cause, self.remedy)
+
+
+class ServiceError(CukilnError):
+    """The fault is the service's or the machine's, not the request's."""
+
+    http_status = 503
+
+
+class RefusedError(CukilnError):
+    """The request cannot be served as it stands."""
+
+    http_status = 422
+    exit_status = 2
+
+
+class TooLargeError(RefusedError):
+    http_status = 413
+
+
+class NotFoundError(RefusedError):
+    http_status = 404
+
+
+class ConflictError(RefusedError):
+    http_status = 409
+
+
+class UnauthorizedError(RefusedError):
+    http_status = 401
+
+
+class ForbiddenError(RefusedError):
+    http_status = 403
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A remedy that names the nearest known word, or else lists them."""
+    by_folded = {name.casefold(): name for name in sorted(known)}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]}?"
+    return f"Choose from: {', '.join(by_folded.values())}." if by_folded else "Remove it."

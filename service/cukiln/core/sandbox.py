@@ -1,0 +1,31 @@
+"""The canonical sandbox: the one world that every action sees, under every executor."""
+
+VERSION = 1
+"""Part of every cache key. Raise it with any change that could alter an output's bytes."""
+
+SOURCES = "/src"
+OUTPUTS = "/out"
+TOOLCHAIN = "/opt/toolchain"
+CUDA = "/usr/local/cuda"
+
+HOSTNAME = "cukiln"
+UID = 1000
+UMASK = 0o022
+PID = 4242
+"""What `getpid()` answers inside nvcc, which puts it into temp names and module ids."""
+EPOCH = 1_704_067_200
+"""2024-01-01 UTC: SOURCE_DATE_EPOCH, and the mtime of every input."""
+
+ENVIRONMENT = {
+    "PATH": f"{CUDA}/bin:/usr/local/bin:{TOOLCHAIN}/bin:/usr/bin:/bin",
+    "HOME": "/tmp",
+    "TMPDIR": "/tmp",
+    "USER": "cukiln",
+    "LC_ALL": "C",
+    "TZ": "UTC",
+    "SOURCE_DATE_EPOCH": str(EPOCH),
+    "PYTHONHASHSEED": "0",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "CUDA_HOME": CUDA,
+    "CUDA_PATH": CUDA,
+}

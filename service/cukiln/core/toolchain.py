@@ -1,0 +1,50 @@
+"""What pins a toolchain. A lock is stored as a blob, and that blob's digest names the toolchain."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cukiln.core.digest import DIGEST_PATTERN, canonical_json, digest_of
+
+
+class Package(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    subdir: Literal["linux-64", "noarch"]
+    file: str = Field(pattern=r"^[\w][\w.+!-]*\.(conda|tar\.bz2)$")
+    sha256: str = Field(pattern=DIGEST_PATTERN)
+    size: int
+
+    @property
+    def name(self) -> str:
+        return self.file.rsplit("-", 2)[0]
+
+    @property
+    def version(self) -> str:
+        return self.file.rsplit("-", 2)[1]
+
+
+class Lock(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    format: Literal[1] = 1
+    name: str
+    platform: Literal["linux-64"] = "linux-64"
+    channel: Literal["conda-forge"] = "conda-forge"
+    nvcc: str = ""
+    """nvcc's version, such as 13.0.88; empty in a lock of plain tools."""
+    archs: tuple[str, ...] = ()
+    """Every `sm_…` that this nvcc accepts, with the `a` and `f` forms."""
+    extras: tuple[str, ...] = ()
+    """The recipe's `packages`, sorted, that were solved on top of the base lock."""
+    packages: tuple[Package, ...] = ()
+
+    def encode(self) -> bytes:
+        # Defaults are left out, so that a field added later renames no toolchain.
+        fields = self.model_dump(mode="json", exclude_defaults=True)
+        return canonical_json(fields | {"format": self.format})
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.encode())

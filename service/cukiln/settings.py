@@ -1,0 +1,64 @@
+"""The settings of the API and the workers, read from CUKILN_* variables."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from cukiln.core.limits import MIB, SandboxLimits
+from cukiln.core.problems import RefusedError
+from cukiln.folders import cache_folder, home_folder
+
+_DEFAULTS = SandboxLimits()
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CUKILN_", env_ignore_empty=True, extra="ignore")
+
+    home: Path = Field(default_factory=home_folder)
+    cache: Path = Field(default_factory=cache_folder)
+    database_url: str | None = None
+    broker_url: str | None = None
+    store_url: str | None = None
+    admin_token: SecretStr | None = None
+    public_url: str | None = None
+    conda_mirror: str | None = None
+
+    executor: Literal["auto", "docker", "bubblewrap"] = "auto"
+    jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
+    lease_seconds: float = Field(default=20, gt=0)
+    idle_seconds: float = Field(default=30 * 60, gt=0)
+
+    action_seconds: float = Field(default=_DEFAULTS.seconds, gt=0)
+    action_memory_mb: int = Field(default=_DEFAULTS.memory_bytes // MIB, gt=0)
+    action_processes: int = Field(default=_DEFAULTS.processes, gt=0)
+    action_output_mb: int = Field(default=_DEFAULTS.output_bytes // MIB, gt=0)
+    action_log_mb: int = Field(default=_DEFAULTS.log_bytes // MIB, gt=0)
+
+    @field_validator("home", "cache")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @property
+    def limits(self) -> SandboxLimits:
+        return SandboxLimits(
+            seconds=self.action_seconds,
+            memory_bytes=self.action_memory_mb * MIB,
+            processes=self.action_processes,
+            output_bytes=self.action_output_mb * MIB,
+            log_bytes=self.action_log_mb * MIB,
+        )
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = f"CUKILN_{str(first['loc'][0]).upper()}"
+        raise RefusedError(
+            "bad-setting", f"{name} is not valid: {first['msg']}.", "Correct or unset it."
+        ) from error

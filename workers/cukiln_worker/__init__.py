@@ -1,0 +1,1 @@
+"""Runs actions in sandboxes, as Celery tasks."""

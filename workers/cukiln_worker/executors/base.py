@@ -1,0 +1,56 @@
+"""What every executor offers: the canonical sandbox, with limits, for a series of commands."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Literal, Protocol
+
+from cukiln.core import sandbox
+from cukiln.core.limits import SandboxLimits
+from cukiln_worker.toolchains.installed import InstalledToolchain
+
+Stop = Literal["time", "memory", "processes", "output", "cancelled"]
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    folder: str = sandbox.SOURCES
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Added to the canonical environment."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    stopped: Stop | None = None
+    """Set when the sandbox was killed; it then runs nothing more."""
+
+
+class Session(Protocol):
+    """One sandbox. The limits hold for all its commands together."""
+
+    @property
+    def peak_memory(self) -> int: ...
+
+    def run(self, command: Command, write: Callable[[bytes], None]) -> Exit:
+        """Runs to the end with no stdin, passing stdout and stderr to `write` as they come."""
+
+
+class Executor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def session(
+        self,
+        toolchain: InstalledToolchain,
+        workspace: Path,
+        limits: SandboxLimits,
+        cancelled: Event,
+    ) -> AbstractContextManager[Session]:
+        """Mounts the workspace's src, out and tmp writable. No process outlives the session."""
+
+    def close(self) -> None:
+        """Removes whatever was kept between sessions."""
