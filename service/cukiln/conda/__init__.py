@@ -1,0 +1,1 @@
+"""Conda packages: solving them into locks, and installing locks."""

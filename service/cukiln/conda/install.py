@@ -1,0 +1,49 @@
+"""Installs a lock into the cache. Nothing is solved here."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from cukiln.conda.download import Progress, archive_path, download_packages
+from cukiln.conda.rattler_process import ask_rattler
+from cukiln.conda.sealed import DISK_REMEDY, make_once
+from cukiln.core.digest import key_of
+from cukiln.core.toolchain import Lock
+
+_VERSION = 1
+
+
+def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:
+    """Where the lock is installed; it exists only when whole."""
+    key = key_of(_VERSION, sorted(package.sha256 for package in lock.packages), target_prefix)
+    # The lock's name stays out of the path, since it may come from a user.
+    return cache.absolute() / "prefixes" / key[:20]
+
+
+def install_lock(
+    lock: Lock, cache: Path, *, mirror: str | None, target_prefix: str | None, progress: Progress
+) -> Path:
+    """Returns the installed folder, whose files believe themselves to be at `target_prefix`.
+
+    With no `target_prefix` they work where they lie. `progress` is called from several threads,
+    one at a time, and only when something is downloaded.
+    """
+    cache = cache.absolute()
+    folder = install_folder(lock, cache, target_prefix)
+
+    def fill(draft: Path) -> None:
+        download_packages(lock, cache, mirror, progress)
+        with FileLock(cache / "unpacked.lock"):
+            ask_rattler(
+                "link",
+                DISK_REMEDY,
+                archives={str(archive_path(each, cache)): each.sha256 for each in lock.packages},
+                folder=str(draft),
+                prefix=target_prefix or str(folder),
+                unpacked=str(cache / "unpacked"),
+            )
+        # These records name the host's folders, which no build may see.
+        shutil.rmtree(draft / "conda-meta", ignore_errors=True)
+
+    return make_once(folder, fill)

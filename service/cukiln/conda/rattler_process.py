@@ -1,0 +1,55 @@
+"""Asks rattler for one thing, in a process that ends with its caller."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+from cukiln.core.problems import RefusedError, ServiceError
+
+NETWORK_REMEDY = "Check the network, or set CUKILN_CONDA_MIRROR to a mirror of conda-forge."
+
+
+def ask_rattler(operation: str, remedy: str, **arguments: object) -> Any:
+    """Calls a function of `rattler_child`. `remedy` is for a failure of the machine."""
+    argv = [sys.executable, "-P", "-m", "cukiln.conda.rattler_child"]
+    pipe = subprocess.PIPE
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=errors) as child,
+    ):
+        assert child.stdin and child.stdout
+        # stdin stays open: its end tells the child that we were killed.
+        child.stdin.write(json.dumps({"operation": operation, **arguments}).encode() + b"\n")
+        child.stdin.flush()
+        line = child.stdout.readline()
+        errors.seek(0)
+        answer = json.loads(line) if line else {"failed": errors.read().decode(errors="replace")}
+    if "unsolvable" in answer:
+        raise RefusedError(
+            "unsolvable-packages",
+            f"These packages cannot be installed on this toolchain: {_brief(answer['unsolvable'])}",
+            "Check their names on conda-forge, loosen their versions, or choose another toolchain.",
+        )
+    if "failed" in answer:
+        cause = f"rattler could not {operation} conda packages: {_brief(answer['failed'])}"
+        raise ServiceError("conda-failed", cause, remedy)
+    return answer["result"]
+
+
+def channel_url(channel: str, mirror: str | None) -> str:
+    """A mirror is the folder that holds the channel's folder, or the channel's folder itself."""
+    if not mirror:
+        return str(ask_rattler("locate", NETWORK_REMEDY, channel=channel)).rstrip("/")
+    return f"{mirror.rstrip('/').removesuffix(f'/{channel}')}/{channel}"
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"/t/[^/\s]+/", "/", re.sub(r"(?<=://)[^/\s]*@", "", text))
+
+
+def _brief(text: str) -> str:
+    lines = without_credentials(text).strip().splitlines() or ["it ended without an answer."]
+    return "\n".join(lines if len(lines) <= 16 else [*lines[:8], "…", *lines[-8:]])

@@ -1,0 +1,59 @@
+"""Turns package specs into the pinned packages of a lock."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cukiln.conda.rattler_process import NETWORK_REMEDY, ask_rattler, channel_url
+from cukiln.core.problems import RefusedError
+from cukiln.core.toolchain import Lock, Package
+
+# A name, then perhaps a version and a build. This leaves no way to spell a channel, URL or path.
+_SPEC = re.compile(r"\w[\w.+-]*([ =<>!~][\w.*,|=<>!~+ -]*)?", re.ASCII)
+
+
+def solve_packages(
+    specs: Sequence[str], cache: Path, mirror: str | None, preferred: Sequence[Package] = ()
+) -> tuple[Package, ...]:
+    """The newest packages that meet `specs`, but those in `preferred` wherever they fit."""
+    records = ask_rattler(
+        "solve",
+        NETWORK_REMEDY,
+        channel_url=channel_url("conda-forge", mirror),
+        specs=list(specs),
+        preferred=[_exactly(package) for package in preferred],
+        repodata=str(cache / "repodata"),
+    )
+    return _in_order([Package.model_validate(record) for record in records])
+
+
+def extend_lock(base: Lock, extras: Sequence[str], cache: Path, mirror: str | None) -> Lock:
+    """`base` with more packages. Each of its own keeps its version and build."""
+    wanted = sorted({*base.extras, *(_checked(spec) for spec in extras)})
+    if wanted == list(base.extras):
+        return base
+    solved = solve_packages([*map(_exactly, base.packages), *wanted], cache, mirror)
+    kept = {package.name for package in base.packages}
+    added = [package for package in solved if package.name not in kept]
+    # Not model_copy, which would carry the base's cached digest along.
+    changes = {"extras": wanted, "packages": _in_order([*base.packages, *added])}
+    return Lock.model_validate(base.model_dump() | changes)
+
+
+def _checked(spec: str) -> str:
+    if not _SPEC.fullmatch(spec) or spec.endswith((".conda", ".tar.bz2")):
+        raise RefusedError(
+            "bad-package",
+            f"{spec!r} is not a package of conda-forge; other channels, URLs and files are refused.",
+            "Give a name and perhaps a version, such as libcublas-dev or gtest>=1.14.",
+        )
+    return spec
+
+
+def _exactly(package: Package) -> str:
+    build = package.file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 1)[1]
+    return f"{package.name} =={package.version} {build}"
+
+
+def _in_order(packages: Sequence[Package]) -> tuple[Package, ...]:
+    return tuple(sorted(packages, key=lambda package: package.name))

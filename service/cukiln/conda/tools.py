@@ -1,0 +1,30 @@
+"""Finds the programs that the service itself runs."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from cukiln.conda.install import install_lock
+from cukiln.core.toolchain import Lock
+from cukiln.folders import recipes_folder
+from cukiln.settings import Settings
+
+Tool = Literal["redis-server", "bwrap"]
+
+
+def tool_lock_path(name: str) -> Path:
+    return recipes_folder() / "locks" / "tools" / f"{name}.json"
+
+
+def find_tool(name: Tool, settings: Settings) -> Path:
+    """The system's program, or else one installed from its lock."""
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    prefix = install_lock(
+        Lock.model_validate_json(tool_lock_path(name).read_bytes()),
+        settings.cache,
+        mirror=settings.conda_mirror,
+        target_prefix=None,
+        progress=lambda done, total: None,
+    )
+    return prefix / "bin" / name

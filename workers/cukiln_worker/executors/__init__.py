@@ -1,0 +1,1 @@
+"""The two ways to run the canonical sandbox: bubblewrap and Docker."""

@@ -1,0 +1,144 @@
+"""The canonical sandbox from user namespaces: one bwrap for each session, and no daemon."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event
+
+from cukiln.core import sandbox
+from cukiln.core.limits import SandboxLimits
+from cukiln.core.problems import ServiceError
+from cukiln_worker.executors.base import Session
+from cukiln_worker.executors.sockets import receive_from, send_to
+from cukiln_worker.executors.supervised import SupervisedSession, supervisor_argv
+from cukiln_worker.toolchains.installed import InstalledToolchain
+
+# No --die-with-parent, which would tie the sandbox to the thread that started it. The supervisor
+# ends when its socket does, and as it is the first process, all others end with it.
+_ISOLATION = (
+    *("--unshare-all", "--unshare-user", "--as-pid-1", "--cap-drop", "ALL"),
+    *("--uid", str(sandbox.UID), "--gid", str(sandbox.UID), "--hostname", sandbox.HOSTNAME),
+)
+_KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
+_REMEDY = (
+    "Allow user namespaces: on Ubuntu 24.04 and later with "
+    "`sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`, elsewhere with "
+    "`sudo sysctl -w user.max_user_namespaces=15000 kernel.unprivileged_userns_clone=1`."
+)
+
+
+class BubblewrapExecutor:
+    name = "bubblewrap"
+
+    def __init__(self, bwrap: Path) -> None:
+        """Raises ServiceError unless a sandbox really starts here."""
+        self._start = [str(bwrap), *_ISOLATION]
+        # bubblewrap before 0.8 lacks these, and a container may forbid the first.
+        if self._complaint("--disable-userns") is None:
+            self._start.append("--disable-userns")
+        elif (complaint := self._complaint()) is not None:
+            cause = f"bubblewrap cannot make a sandbox here: {complaint}."
+            raise ServiceError("no-user-namespaces", cause, _REMEDY)
+        self._sizes_tmpfs = self._complaint("--size", "4096", "--tmpfs", "/dev/shm") is None
+
+    @contextmanager
+    def session(
+        self,
+        toolchain: InstalledToolchain,
+        workspace: Path,
+        limits: SandboxLimits,
+        cancelled: Event,
+    ) -> Iterator[Session]:
+        worker = (sandbox.UID, sandbox.UID) if os.geteuid() else None
+        nproc = 2 * limits.processes + 16 if _counts_processes_by_namespace() else 0
+        argv = [
+            *self._start,
+            *("--ro-bind", str(toolchain.root), "/"),
+            *("--ro-bind", str(toolchain.prefix), sandbox.TOOLCHAIN),
+            *("--bind", str(workspace / "src"), sandbox.SOURCES),
+            *("--bind", str(workspace / "out"), sandbox.OUTPUTS),
+            *("--bind", str(workspace / "tmp"), "/tmp"),
+            *_KERNEL_FOLDERS,
+            *(("--size", str(limits.memory_bytes)) if self._sizes_tmpfs else ()),
+            *("--tmpfs", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"),
+            *supervisor_argv(limits, watch_memory=True, nproc=nproc, worker=worker),
+        ]
+        channel = _Bwrap(argv)
+        try:
+            with SupervisedSession(channel, limits, cancelled).opened() as session:
+                yield session
+        finally:
+            channel.close()
+
+    def close(self) -> None:
+        """Nothing is kept between sessions."""
+
+    def _complaint(self, *options: str) -> str | None:
+        argv = [
+            *self._start,
+            "--ro-bind",
+            "/",
+            "/",
+            *_KERNEL_FOLDERS,
+            *options,
+            "/bin/sh",
+            "-c",
+            ":",
+        ]
+        try:
+            result = subprocess.run(argv, env={}, stdin=subprocess.DEVNULL, capture_output=True)
+        except OSError as error:
+            return str(error)
+        return result.stderr.decode(errors="replace").strip() if result.returncode else None
+
+
+class _Bwrap:
+    def __init__(self, argv: list[str]) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            # A session of its own keeps the terminal away, and gives a group to kill.
+            self._process = subprocess.Popen(
+                argv,
+                env={},
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+
+    def send(self, data: bytes) -> None:
+        send_to(self._socket, data)
+
+    def receive(self) -> bytes:
+        return receive_from(self._socket)
+
+    def failure(self) -> ServiceError:
+        said = self.close() or f"status {self._process.returncode}"
+        return ServiceError(
+            "sandbox-lost",
+            f"The bubblewrap sandbox ended by itself: {said}.",
+            "Try again; `cukiln doctor` checks this machine.",
+        )
+
+    def close(self) -> str:
+        """Returns what bwrap had to say."""
+        self._socket.close()
+        if self._process.returncode is not None:
+            return ""
+        try:
+            _, errors = self._process.communicate(timeout=5)
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            _, errors = self._process.communicate()
+        return errors.decode(errors="replace").strip()
+
+
+def _counts_processes_by_namespace() -> bool:
+    """Before Linux 5.14, RLIMIT_NPROC also counts all that the user runs outside the sandbox."""
+    return [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [5, 14]

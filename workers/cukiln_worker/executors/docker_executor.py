@@ -1,0 +1,99 @@
+"""The canonical sandbox from Docker: a container is kept, and each session is one exec in it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from threading import Event
+
+import docker
+from docker.errors import APIError
+
+from cukiln.core.limits import SandboxLimits
+from cukiln.core.problems import ServiceError
+from cukiln_worker.executors.base import Session
+from cukiln_worker.executors.docker_container import ENGINE_ERRORS, Container, reap_containers
+from cukiln_worker.executors.docker_image import provide_image
+from cukiln_worker.executors.docker_stream import DockerStream
+from cukiln_worker.executors.supervised import SupervisedSession
+from cukiln_worker.toolchains.installed import InstalledToolchain
+
+_REMEDY = (
+    "Start Docker with `sudo systemctl start docker` and join its group with "
+    "`sudo usermod -aG docker $USER`, or set DOCKER_HOST."
+)
+
+_Place = tuple[Path, Path]
+"""A workspace, and a toolchain's root."""
+_Shape = tuple[int, ...]
+"""What else is fixed when a container is made."""
+
+
+class DockerExecutor:
+    name = "docker"
+
+    def __init__(self) -> None:
+        """Raises ServiceError unless an engine answers."""
+        try:
+            self._api = docker.from_env().api
+            rootless = "name=rootless" in (self._api.info().get("SecurityOptions") or ())
+            reap_containers(self._api)
+        except ENGINE_ERRORS as error:
+            raise ServiceError("no-docker", f"Docker does not answer: {error}.", _REMEDY) from error
+        self._worker: tuple[int, int] | None = None
+        if os.geteuid():
+            # A rootless engine shows its user to a container as root.
+            self._worker = (0, 0) if rootless else (os.geteuid(), os.getegid())
+        # A session takes its container out, so threads share none and need no lock.
+        self._idle: dict[_Place, tuple[_Shape, Container]] = {}
+
+    @contextmanager
+    def session(
+        self,
+        toolchain: InstalledToolchain,
+        workspace: Path,
+        limits: SandboxLimits,
+        cancelled: Event,
+    ) -> Iterator[Session]:
+        workspace = workspace.absolute()
+        inodes = ((workspace / part).stat().st_ino for part in ("src", "out", "tmp"))
+        shape = (limits.memory_bytes, limits.processes, *inodes)
+        try:
+            container, stream = self._start(toolchain, workspace, limits, shape)
+        except ENGINE_ERRORS as error:
+            cause = f"Docker could not start a sandbox: {error}."
+            raise ServiceError("sandbox-lost", cause, _REMEDY) from error
+        session = SupervisedSession(stream, limits, cancelled)
+        try:
+            with closing(stream), session.opened():
+                yield session
+        finally:
+            if session.tidy:
+                self._idle[workspace, toolchain.root] = (shape, container)
+            else:
+                container.discard()
+
+    def close(self) -> None:
+        while self._idle:
+            _, (_, container) = self._idle.popitem()
+            container.discard()
+        self._api.close()
+
+    def _start(
+        self, toolchain: InstalledToolchain, workspace: Path, limits: SandboxLimits, shape: _Shape
+    ) -> tuple[Container, DockerStream]:
+        if kept := self._idle.pop((workspace, toolchain.root), None):
+            kept_shape, container = kept
+            try:
+                if kept_shape == shape:
+                    return container, container.start_supervisor(limits)
+            except APIError:
+                pass  # Someone removed it, or the engine was restarted: make another.
+            container.discard()
+        image = provide_image(self._api, toolchain)
+        container = Container(self._api, image, workspace, limits, self._worker)
+        try:
+            return container, container.start_supervisor(limits)
+        except BaseException:
+            container.discard()
+            raise

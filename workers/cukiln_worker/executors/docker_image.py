@@ -1,0 +1,83 @@
+"""Makes a toolchain's Docker image from its installed files. Nothing is pulled."""
+
+import json
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from docker import APIClient
+from docker.errors import ImageNotFound
+from filelock import FileLock
+
+from cukiln.core import sandbox
+from cukiln.core.problems import ServiceError
+from cukiln_worker.toolchains.installed import InstalledToolchain
+
+REPOSITORY = "cukiln-toolchain"
+_CHUNK = 1 << 20
+
+
+def provide_image(api: APIClient, toolchain: InstalledToolchain) -> str:
+    """The image's name. It is imported on first use."""
+    image = f"{REPOSITORY}:{toolchain.root.name}"
+    with FileLock(f"{toolchain.root}.image.lock"):
+        try:
+            api.inspect_image(image)
+        except ImageNotFound:
+            _import(api, toolchain)
+    return image
+
+
+def _import(api: APIClient, toolchain: InstalledToolchain) -> None:
+    answer = api.import_image(
+        _in_chunks(_archive(toolchain)),
+        repository=REPOSITORY,
+        tag=toolchain.root.name,
+        changes=[f"LABEL cukiln.toolchain={toolchain.lock.digest}"],
+    )
+    # The engine answers 200 and reports a failure in the body.
+    for line in answer.splitlines():
+        if error := json.loads(line).get("error"):
+            raise ServiceError(
+                "image-import-failed",
+                f"Docker could not import the image of {toolchain.lock.name}: {error}.",
+                "Free some space for Docker; `docker system df` shows what it uses.",
+            )
+
+
+def _archive(toolchain: InstalledToolchain) -> Iterator[bytes]:
+    """A tar stream, so that gigabytes need neither memory nor a temp file."""
+    with tarfile.open(os.devnull, "w") as describer:
+        for top, inside in ((toolchain.root, "."), (toolchain.prefix, f".{sandbox.TOOLCHAIN}")):
+            for path in _below(top):
+                member = describer.gettarinfo(path, f"{inside}/{path.relative_to(top)}")
+                # The owner that bubblewrap shows.
+                member.uid = member.gid = sandbox.UID
+                member.uname = member.gname = ""
+                member.mtime = sandbox.EPOCH
+                yield member.tobuf()
+                if member.isreg():
+                    with path.open("rb") as file:
+                        while chunk := file.read(_CHUNK):
+                            yield chunk
+                    yield bytes(-member.size % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _below(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        yield path
+        if not path.is_symlink() and path.is_dir():
+            yield from _below(path)
+
+
+def _in_chunks(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Few and large, and none empty, which would end an HTTP body."""
+    chunk = bytearray()
+    for piece in pieces:
+        if len(chunk) >= _CHUNK:
+            yield bytes(chunk)
+            chunk.clear()
+        chunk += piece
+    yield bytes(chunk)

@@ -1,0 +1,15 @@
+"""A toolchain that is ready to be run on this machine."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cukiln.core.toolchain import Lock
+
+
+@dataclass(frozen=True)
+class InstalledToolchain:
+    lock: Lock
+    prefix: Path
+    """The host folder that the sandbox sees at /opt/toolchain."""
+    root: Path
+    """The host folder that the sandbox sees at /. Its name covers its content and the prefix's."""
