@@ -62,3 +62,7 @@ class Role(StrEnum):
 
     def includes(self, other: "Role") -> bool:
         return list(Role).index(self) >= list(Role).index(other)
+
+
+ACTIVE = (BuildStatus.QUEUED, BuildStatus.RUNNING)
+OPEN_STEPS = (StepState.WAITING, StepState.RELEASED, StepState.QUEUED, StepState.RUNNING)

@@ -1,0 +1,69 @@
+"""An action is one command in the canonical sandbox; a result is what came of running it."""
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from cukiln.core import sandbox
+from cukiln.core.digest import key_of
+from cukiln.core.problems import Problem
+from cukiln.core.tree import Entry
+
+KEY_VERSION = 1
+Lane = Literal["compile", "driver", "gpu"]
+"""Each has its own queue and its own slots on a worker."""
+
+
+class Action(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: str
+    """Picks the worker's handler: solve, generate, compile, link …"""
+    toolchain: str
+    tree: str
+    """What is at /src."""
+    argv: tuple[str, ...]
+    folder: str = sandbox.SOURCES
+    environment: dict[str, str] = {}
+    outputs: tuple[str, ...]
+    """Files and folders under /src or /out that it must write."""
+    lane: Lane = "compile"
+
+    @cached_property
+    def command_key(self) -> str:
+        """All but the tree. Defaults are left out, so a field added later changes no key."""
+        fields = self.model_dump(exclude={"tree"}, exclude_defaults=True)
+        return key_of(KEY_VERSION, sandbox.VERSION, fields)
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.command_key, self.tree)
+
+    def on_tree(self, tree: str) -> "Action":
+        return Action(
+            **{name: getattr(self, name) for name in Action.model_fields} | {"tree": tree}
+        )
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    exit_status: int | None = None
+    outputs: dict[str, Entry] = {}
+    """By their paths in the sandbox."""
+    log: str | None = None
+    seconds: float = 0
+    peak_memory: int = 0
+    problem: Problem | None = None
+    """Why it failed, where the exit status and the log do not say."""
+    blame: Literal["sources", "request", "service"] = "sources"
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_status == 0 and self.problem is None
+
+    @property
+    def blobs(self) -> list[str]:
+        files = [entry.content for entry in self.outputs.values() if entry.is_file]
+        return [*files, self.log] if self.log else files

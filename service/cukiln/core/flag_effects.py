@@ -1,0 +1,69 @@
+"""Warnings about flags that did nothing, or probably not what was meant."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from difflib import get_close_matches
+
+from cukiln.core import flags
+from cukiln.core.problems import Problem
+from cukiln.core.request import Request
+
+# Read by the toolkit's or the C library's headers, which are not among the sources.
+_TOOLKIT_MACRO = re.compile(r"NDEBUG$|_|(CUDA|CUB|THRUST|CCCL|LIBCUDACXX|NVTX)_")
+
+
+def changed_macros(request: Request) -> dict[str, str]:
+    """The macro of each flag that some variant moves from its default."""
+    declared = request.recipe.flags
+    return {
+        name: macro
+        for variant in request.variants.values()
+        for name in flags.changed_flags(variant, declared)
+        if (macro := flags.macro_of(name, declared)) and not _TOOLKIT_MACRO.match(macro)
+    }
+
+
+def unmentioned(name: str, macro: str, known_macros: Collection[str]) -> Problem:
+    longer = sorted(known for known in known_macros if macro in known)
+    nearest = longer or get_close_matches(macro, known_macros, n=1, cutoff=0.8)
+    return Problem(
+        "warning",
+        "flag-had-no-effect",
+        f"The flag {name} changes nothing: no source file mentions the macro {macro}.",
+        f"Did you mean {nearest[0]}?" if nearest else "Check its spelling.",
+    )
+
+
+def without_effect(request: Request, artifacts: Mapping[str, str]) -> dict[str, Problem]:
+    """Flags whose values, all else equal, gave the same artifacts (digests by path)."""
+    made: dict[str, set[tuple[str, str]]] = {name: set() for name in request.variants}
+    for path, digest in artifacts.items():
+        folder, _, rest = path.partition("/")
+        made.setdefault(folder, set()).add((rest, digest))
+    found = {}
+    for flag in next(iter(request.variants.values())):
+        groups: dict[tuple[flags.FlagValue, ...], list[str]] = {}
+        for name, variant in request.variants.items():
+            others = tuple(value for key, value in variant.items() if key != flag)
+            groups.setdefault(others, []).append(name)
+        compared = [names for names in groups.values() if len(names) > 1]
+        if compared and all(made[name] == made[names[0]] for names in compared for name in names):
+            found[flag] = Problem(
+                "warning",
+                "flag-had-no-effect",
+                f"The flag {flag} changed no artifact: each of its values gave the same bytes.",
+                "Check that the sources test the macro that it defines.",
+            )
+    return found
+
+
+def zero_switches(request: Request) -> Iterator[Problem]:
+    for name, flag in request.recipe.flags.items():
+        values = [variant[name] for variant in request.variants.values()]
+        if isinstance(flag.default, bool) and "0" in values:
+            yield Problem(
+                "warning",
+                "zero-is-a-value",
+                f"{name}=0 sets the flag to 0, which `#ifdef` takes for on.",
+                f"Write {name}=off to leave it undefined.",
+            )

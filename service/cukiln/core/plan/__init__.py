@@ -1,0 +1,1 @@
+"""Planning: a pure function from a request and a tree to steps."""

@@ -1,0 +1,56 @@
+"""Generators see only their declared inputs, and their outputs replace those in the sources."""
+
+import posixpath
+from collections.abc import Mapping
+
+from cukiln.core import flags, globs, sandbox
+from cukiln.core.action import Action
+from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.problems import RefusedError
+from cukiln.core.request import Request
+from cukiln.core.tree import Entry, Tree
+
+
+def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: Tree) -> Step:
+    generator = request.recipe.generate[name]
+    for pattern in generator.inputs:
+        if not any(map(globs.from_root([pattern]), tree)):
+            raise RefusedError(
+                "no-match",
+                f"`{pattern}` in generate.{name}.inputs matches no file in the sources.",
+                "Correct the pattern, or build the folder that the recipe was written for.",
+            )
+    outputs = tuple(posixpath.normpath(f"{sandbox.SOURCES}/{path}") for path in generator.outputs)
+    # Declared as outputs too, so that a missing one is an error.
+    outputs += tuple(
+        posixpath.normpath(f"{sandbox.SOURCES}/{path}") for path in generator.artifacts
+    )
+    inputs = _without(tree, outputs).where(globs.from_root(generator.inputs))
+    action = Action(
+        kind="generate",
+        toolchain=request.toolchain,
+        tree=plan.keep_tree(inputs),
+        argv=generator.run,
+        environment=generator.env
+        | flags.environment(request.variants[variant], request.recipe.flags),
+        outputs=outputs,
+    )
+    published = {
+        f"{sandbox.SOURCES}/{path}": f"{variant}/{path}"
+        for path in map(posixpath.normpath, generator.artifacts)
+    }
+    return Step(
+        name=f"{variant}/generate:{name}", variant=variant, action=action, artifacts=published
+    )
+
+
+def with_generated(tree: Tree, action: Action, outputs: Mapping[str, Entry]) -> Tree:
+    prefix = f"{sandbox.SOURCES}/"
+    generated = {path.removeprefix(prefix): entry for path, entry in outputs.items()}
+    return _without(tree, action.outputs).overlaid(generated)
+
+
+def _without(tree: Tree, outputs: tuple[str, ...]) -> Tree:
+    """Old outputs among the sources must never pass for new ones."""
+    folders = tuple(f"{output}/" for output in outputs if output != sandbox.SOURCES)
+    return tree.where(lambda path: not f"{sandbox.SOURCES}/{path}/".startswith(folders))

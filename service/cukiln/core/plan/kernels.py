@@ -1,0 +1,79 @@
+"""Plans the [kernels] tables, and refuses a request that leaves something with nothing to build."""
+
+from collections.abc import Mapping, Sequence
+
+from cukiln.core import globs
+from cukiln.core.arch import Arch
+from cukiln.core.plan.outputs import TablePlanner
+from cukiln.core.plan.steps import LeftOut, Plan
+from cukiln.core.plan.units import Unit, find_units
+from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.request import Request
+from cukiln.core.tree import Tree
+
+
+def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
+    """`trees` holds each variant's sources, with what its generators made."""
+    found = {
+        (digest, name): list(find_units(name, kernels, tree, request.recipe.flags))
+        for digest, tree in {tree.digest: tree for tree in trees.values()}.items()
+        for name, kernels in request.recipe.kernels.items()
+    }
+    _check_only(request.only, [unit.path for units in found.values() for unit in units])
+    if request.only:
+        chosen = globs.by_path_or_name(request.only)
+        found = {key: [unit for unit in units if chosen(unit.path)] for key, units in found.items()}
+    for (_, name), units in found.items():
+        for unit in units:
+            built = unit.archs_among(request.parsed_archs)
+            plan.left_out.update(
+                LeftOut(name, str(arch), unit.path)
+                for arch in request.parsed_archs
+                if arch not in built
+            )
+    for variant, tree in trees.items():
+        for name in request.recipe.kernels:
+            TablePlanner(plan, request, variant, name, tree).plan(found[tree.digest, name])
+    _check_archs(plan, request, [unit for units in found.values() for unit in units])
+
+
+def _check_only(patterns: Sequence[str], paths: Sequence[str]) -> None:
+    for pattern in patterns:
+        if not any(map(globs.by_path_or_name([pattern]), paths)):
+            raise RefusedError(
+                "no-match",
+                f"--only `{pattern}` matches none of the {len(set(paths)):,} kernel sources.",
+                f"It must match a whole path or file name, such as {', '.join(paths[:2])}.",
+            )
+
+
+def _check_archs(plan: Plan, request: Request, units: Sequence[Unit]) -> None:
+    planned = {cell.arch for cell in plan.cells}
+    offered = sorted({arch for unit in units for arch in unit.allowed or ()})
+    for arch in request.parsed_archs:
+        if str(arch) not in planned and str(arch.ptx) not in planned:
+            raise RefusedError(
+                "nothing-to-build",
+                f"The recipe builds none of the chosen sources for {arch}.",
+                f"They are for {', '.join(map(str, offered))}: ask for those archs."
+                if offered and arch.real not in offered
+                else "Leave that arch out, or add an output that holds its kind of code.",
+            )
+        specific = Arch(arch.number, "a")
+        missed = [
+            unit.path
+            for unit in units
+            if unit.allowed
+            and specific in unit.allowed
+            and not unit.archs_among(request.parsed_archs)
+        ]
+        if missed:
+            plan.warnings.append(
+                Problem(
+                    "warning",
+                    "arch-needs-suffix",
+                    f"{len(set(missed))} source(s), such as {missed[0]}, are for {specific} only, "
+                    f"and the request says {arch}, so they were left out.",
+                    f"Ask for {specific.target} to build them.",
+                )
+            )

@@ -1,0 +1,51 @@
+"""Plans a build one stage at a time: extra packages, each generator, then the kernels."""
+
+from collections.abc import Mapping
+
+from cukiln.core import sandbox
+from cukiln.core.action import Action
+from cukiln.core.plan.generators import generator_step, with_generated
+from cukiln.core.plan.kernels import plan_kernels
+from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.request import Request
+from cukiln.core.tree import Entry, Tree
+
+SOLVE_STEP = "toolchain"
+SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
+
+Finished = Mapping[str, Mapping[str, Entry]]
+"""The outputs of the steps of earlier stages, by step name."""
+
+
+def plan_next_stage(request: Request, source: Tree, finished: Finished) -> Plan:
+    if request.unsolved_packages:
+        return _plan_solve(request)
+    trees = dict.fromkeys(request.variants, source)
+    for name in request.recipe.generate:
+        plan = Plan(is_last=False)
+        steps = [
+            plan.add(generator_step(plan, request, name, variant, tree))
+            for variant, tree in trees.items()
+        ]
+        if any(step.name not in finished for step in steps):
+            return plan
+        trees = {
+            step.variant: with_generated(trees[step.variant], step.action, finished[step.name])
+            for step in steps
+        }
+    plan = Plan()
+    plan_kernels(plan, request, trees)
+    return plan
+
+
+def _plan_solve(request: Request) -> Plan:
+    plan = Plan(is_last=False)
+    action = Action(
+        kind="solve",
+        toolchain=request.toolchain,
+        tree=plan.keep_tree(Tree()),
+        argv=request.unsolved_packages,
+        outputs=(SOLVED_LOCK,),
+    )
+    plan.add(Step(name=SOLVE_STEP, variant="", action=action))
+    return plan

@@ -1,0 +1,97 @@
+"""What planning yields: steps, the files that they need, and what the user should know."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+
+from cukiln.core.action import Action
+from cukiln.core.digest import digest_of
+from cukiln.core.limits import MAX_ACTIONS
+from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.tree import Entry, Tree
+
+
+class Input(NamedTuple):
+    """An earlier step's output, and the path that it takes in this step's tree."""
+
+    step: str
+    output: str
+    path: str
+
+
+class Cell(NamedTuple):
+    """The unit in which compiles are counted."""
+
+    variant: str
+    source: str
+    arch: str
+
+
+class Step(BaseModel):
+    """An action's place in one build."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    variant: str
+    action: Action
+    """Its tree lacks the inputs until they exist."""
+    source: str | None = None
+    archs: tuple[str, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    artifacts: dict[str, str] = {}
+    """Output files or folders, and the paths at which they are published."""
+
+    @property
+    def cells(self) -> list[Cell]:
+        if self.source is None:
+            return []
+        return [Cell(self.variant, self.source, arch) for arch in self.archs]
+
+    def published(self, outputs: Mapping[str, Entry]) -> Iterator[tuple[str, Entry]]:
+        for output, target in self.artifacts.items():
+            for path, entry in outputs.items():
+                if entry.is_file and (path == output or path.startswith(f"{output}/")):
+                    yield target + path.removeprefix(output), entry
+
+
+class LeftOut(NamedTuple):
+    kernels: str
+    arch: str
+    source: str
+
+
+@dataclass
+class Plan:
+    steps: dict[str, Step] = field(default_factory=dict)
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    """Trees and files that planning made, to be stored before the steps run."""
+    warnings: list[Problem] = field(default_factory=list)
+    left_out: set[LeftOut] = field(default_factory=set)
+    is_last: bool = True
+    """False while a stage's results lead to more planning."""
+
+    def add(self, step: Step) -> Step:
+        if len(self.steps) >= MAX_ACTIONS:
+            raise RefusedError(
+                "too-many-actions",
+                f"This request needs more than the limit of {MAX_ACTIONS:,} actions.",
+                "Build fewer archs or variants at a time, or choose sources with --only.",
+            )
+        return self.steps.setdefault(step.name, step)
+
+    def keep_tree(self, tree: Tree) -> str:
+        if tree.digest not in self.blobs:
+            self.blobs[tree.digest] = tree.encode()
+        return tree.digest
+
+    def keep_file(self, text: str) -> Entry:
+        content = text.encode()
+        self.blobs[digest_of(content)] = content
+        return Entry("file", digest_of(content), len(content))
+
+    @property
+    def cells(self) -> set[Cell]:
+        return {cell for step in self.steps.values() for cell in step.cells}

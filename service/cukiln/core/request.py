@@ -1,0 +1,80 @@
+"""A build request: as it is asked, and as it is stored once every default is filled in."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+
+from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.digest import DIGEST_PATTERN
+from cukiln.core.flags import FlagValue
+from cukiln.core.recipe import Archs, Recipe, Table, Text, Value, Words
+
+_Scalar = StrictBool | int | float | str
+
+
+class GitSource(Table):
+    url: Text
+    ref: Text | None = None
+
+
+class AskedSource(Table):
+    files: dict[str, str] | None = None
+    """Each file's text, by its path."""
+    digest: str | None = Field(default=None, pattern=DIGEST_PATTERN)
+    """As POST /sources answered."""
+    git: GitSource | None = None
+    name: Text | None = Field(default=None, max_length=200)
+    """A label for lists of builds."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.files, self.digest, self.git)) != 1:
+            raise ValueError("give exactly one of files, digest and git")
+        return self
+
+
+class BuildRequest(Table):
+    source: AskedSource | None = None
+    """May be left out for a bundled recipe that has its own sample."""
+    recipe: Text | dict[str, Any] | None = None
+    """A bundled recipe's name, the path of one in the sources, or the recipe itself."""
+    recipe_text: str | None = None
+    """A recipe as TOML, in place of `recipe`."""
+    lock_text: str | None = None
+    """The cukiln.lock that goes with `recipe_text`."""
+    archs: Archs = ()
+    toolchain: Value | None = None
+    flags: dict[str, _Scalar | list[_Scalar]] | list[str] = {}
+    """Several values for a flag make a matrix."""
+    only: Words = ()
+    baseline: Text | None = None
+    no_cache: bool = False
+    dry_run: bool = False
+
+
+class Request(BaseModel):
+    """With the blobs that it names, this alone suffices to rebuild."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int = 1
+    source_name: str
+    source: str
+    """The tree's digest."""
+    recipe_name: str | None
+    recipe: Recipe
+    archs: tuple[str, ...]
+    toolchain_name: str
+    toolchain: str
+    """The lock's digest."""
+    unsolved_packages: tuple[str, ...] = ()
+    """Extra packages that the build has yet to add to the lock."""
+    variants: dict[str, dict[str, FlagValue]]
+    only: tuple[str, ...] = ()
+    baseline: str | None = None
+    no_cache: bool = False
+
+    @cached_property
+    def parsed_archs(self) -> tuple[Arch, ...]:
+        return parse_archs(self.archs)

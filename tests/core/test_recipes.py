@@ -1,0 +1,50 @@
+import pytest
+
+from cukiln.app import catalog
+from cukiln.core.problems import RefusedError
+from cukiln.core.recipe_text import decode_text, parse_recipe
+
+TEXT = """# café
+archs = ["80", 9.0]
+
+[flags.TILE]
+default = 64
+
+[kernels.attention]
+sources = ["src/*.cu"]
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
+    recipe = parse_recipe(decode_text(TEXT.replace("\n", newline).encode(encoding)))
+    assert recipe == parse_recipe(TEXT)
+    assert recipe.archs == ("sm_80", "sm_90")
+    assert recipe.flags["TILE"].default == "64"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("sources", "source", r"line 8.*kernels.attention.source.*Did you mean sources"),
+        ("[kernels.", "[kernel.", r"line 7.*Did you mean kernels"),
+        ("default", "defualt", r"line 5.*Did you mean default"),
+        ('"src/*.cu"', '"../*.cu"', r"line 8.*inside the sources"),
+        ("= 64", "= ", r"not valid TOML.*line 5"),
+    ],
+)
+def test_a_bad_key_is_refused_with_its_line(old, new, expected):
+    with pytest.raises(RefusedError, match=expected):
+        parse_recipe(TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize("name", catalog.recipe_folders())
+def test_each_bundled_recipe_is_described_and_pins_its_packages(name):
+    folder = catalog.recipe_folder(name)
+    recipe = catalog.read_recipe(folder / "cukiln.toml")
+    assert recipe.description
+    if recipe.packages:
+        for lock in catalog.read_lock_file((folder / "cukiln.lock").read_text()):
+            assert set(lock.extras) == set(recipe.packages)
+            assert set(catalog.toolchains()[lock.name].packages) < set(lock.packages)
