@@ -67,6 +67,10 @@ class BlobStore:
     def missing(self, digests: Iterable[str]) -> set[str]:
         return {d for d in digests if not os.access(f"{self.root}/{d[:2]}/{d}", os.F_OK)}
 
+    def lost(self, digests: Iterable[str]) -> set[str]:
+        """Those that are missing or damaged."""
+        return {digest for digest in digests if not self.is_intact(digest)}
+
     def is_intact(self, digest: str) -> bool:
         try:
             self.path(digest)

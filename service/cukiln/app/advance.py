@@ -1,0 +1,104 @@
+"""Moves a build on as far as it goes without a worker: plan, look up, queue, conclude."""
+
+from collections import Counter
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, select
+
+from cukiln.app import conclude, views
+from cukiln.app.dispatch import dispatch
+from cukiln.app.documents import LeftOut
+from cukiln.app.ledger import Ledger, decode_problems, encode_problems
+from cukiln.app.service import Service
+from cukiln.core.action import Result
+from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK, plan_next_stage
+from cukiln.core.plan.steps import Plan
+from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.request import Request
+from cukiln.core.states import BuildStatus, StepState
+from cukiln.store.database import Record
+from cukiln.store.tables import builds
+
+MOST_FAILURES = 20
+"""A build goes on past a failure, to keep what it can, but stops at this many."""
+
+_LEFT_OUT = TypeAdapter(list[LeftOut])
+
+
+def advance(service: Service, seq: int) -> None:
+    """Safe to call at any time, from any process."""
+    with service.database.write() as connection:
+        build = connection.execute(
+            select(builds).where(builds.c.seq == seq, builds.c.dirty)
+        ).first()
+        ready = Advance(service, connection, build).run() if build else Counter[str]()
+    service.broker.nudge(ready)
+
+
+def cancel(service: Service, seq: int) -> None:
+    with service.database.write() as connection:
+        build = connection.execute(select(builds).where(builds.c.seq == seq)).one()
+        if not BuildStatus(build.status).is_final:
+            ledger = Ledger(connection, build)
+            ledger.end(BuildStatus.CANCELLED)
+            ledger.save()
+
+
+class Advance:
+    def __init__(self, service: Service, connection: Connection, build: Record) -> None:
+        self._service = service
+        self._ledger = Ledger(connection, build)
+        self._request = Request.model_validate_json(build.request)
+
+    def add(self, plan: Plan) -> None:
+        for content in plan.blobs.values():
+            self._service.blobs.put(content)
+        self._ledger.add_steps(list(plan.steps.values()))
+        self._ledger.warn(plan.warnings)
+        left_out = _LEFT_OUT.dump_json(views.summarise_left_out(plan.left_out)).decode()
+        self._ledger.row.update(planned=plan.is_last, left_out=left_out)
+
+    def run(self) -> Counter[str]:
+        """Returns how many runs became ready in each lane."""
+        ledger, ready = self._ledger, Counter[str]()
+        try:
+            while not BuildStatus(ledger.row["status"]).is_final and self._move(ready):
+                pass
+        except CukilnError as error:
+            refused = isinstance(error, RefusedError)
+            errors = [*decode_problems(ledger.row["errors"]), error.problem()]
+            ledger.row.update(errors=encode_problems(errors), refused=refused)
+            ledger.end(BuildStatus.FAILED if refused else BuildStatus.ERROR)
+        ledger.row["dirty"] = False
+        ledger.save()
+        return ready
+
+    def _move(self, ready: Counter[str]) -> bool:
+        ledger = self._ledger
+        if released := ledger.steps_in(StepState.RELEASED):
+            ready += dispatch(self._service, ledger, self._request, released)
+        elif failed := ledger.steps_in(StepState.FAILED):
+            status = conclude.record_failures(self._service.blobs, ledger, failed)
+            if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:
+                ledger.end(status)
+            return False
+        elif ledger.has_open_steps:
+            return False
+        elif ledger.row["planned"]:
+            ledger.end(conclude.check(self._service, ledger, self._request))
+        else:
+            self._plan()
+        return True
+
+    def _plan(self) -> None:
+        finished = {
+            step.name: Result.model_validate_json(step.result).outputs
+            for step in self._ledger.steps_in(StepState.SUCCEEDED)
+        }
+        if self._request.unsolved_packages:
+            lock = finished[SOLVE_STEP][SOLVED_LOCK].content
+            solved = {"toolchain": lock, "unsolved_packages": ()}
+            self._request = self._request.model_copy(update=solved)
+            self._ledger.row["request"] = self._request.model_dump_json()
+        source = self._service.blobs.tree(self._request.source)
+        self.add(plan_next_stage(self._request, source, finished))

@@ -1,0 +1,82 @@
+"""Celery on Redis. A message only says "there is work": the database says which."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from celery import Celery
+
+from cukiln.core.digest import digest_of
+from cukiln.core.problems import ServiceError
+from cukiln.settings import Settings
+
+WORK_TASK = "cukiln.work"
+MOST_NUDGES = 32
+MESSAGE_SECONDS = 60
+_LONGEST_SOCKET_PATH = 100
+
+log = logging.getLogger(__name__)
+
+
+def redis_socket(settings: Settings) -> Path:
+    """Where the private Redis listens: in the home, unless a socket's address cannot say that."""
+    in_home = settings.home / "redis.sock"
+    text = str(in_home)
+    if len(text) <= _LONGEST_SOCKET_PATH and text.isascii() and set(text).isdisjoint(" #?%;"):
+        return in_home
+    folder = Path(tempfile.gettempdir()) / f"cukiln-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise ServiceError("unsafe-folder", f"{folder} is open to other users.", "Remove it.")
+    return folder / f"{digest_of(os.fsencode(settings.home))[:16]}.sock"
+
+
+def lane_queue(lane: str) -> str:
+    return f"cukiln.{lane}"
+
+
+def worker_queue(worker: str) -> str:
+    return f"cukiln.worker.{worker}"
+
+
+class Broker:
+    def __init__(self, settings: Settings) -> None:
+        url = settings.broker_url or f"redis+socket://{redis_socket(settings)}"
+        self.celery = Celery("cukiln", broker=url, set_as_current=False)
+        self.celery.conf.update(
+            accept_content=["json"],
+            task_ignore_result=True,
+            task_publish_retry=False,
+            # A message never waits in a worker: one that finds no free slot is dropped at once.
+            worker_prefetch_multiplier=0,
+            worker_enable_remote_control=False,
+            worker_hijack_root_logger=False,
+            worker_redirect_stdouts=False,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+            broker_transport_options={"socket_connect_timeout": 2},
+        )
+        # A broker that is down must delay neither a request nor a lease's renewal.
+        self._sender = ThreadPoolExecutor(1, "nudge")
+
+    def nudge(self, ready: Mapping[str, int], worker: str | None = None) -> None:
+        """Announces ready runs by lane. Workers also look for themselves, so a loss is harmless."""
+        for lane, count in ready.items():
+            queue = worker_queue(worker) if worker else lane_queue(lane)
+            self._sender.submit(self._send, queue, lane, min(count, MOST_NUDGES))
+
+    def _send(self, queue: str, lane: str, count: int) -> None:
+        try:
+            with self.celery.producer_or_acquire() as producer:
+                producer.connection.ensure_connection(max_retries=0)
+                for _ in range(count):
+                    self.celery.send_task(
+                        WORK_TASK, (lane,), queue=queue, producer=producer, expires=MESSAGE_SECONDS
+                    )
+        except Exception as error:
+            log.warning("The broker took no message: %s", error)

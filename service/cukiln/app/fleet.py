@@ -1,0 +1,35 @@
+"""The workers that are alive."""
+
+import time
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, delete, select
+
+from cukiln.app.documents import Worker
+from cukiln.app.service import Service
+from cukiln.store.database import Record, upsert
+from cukiln.store.tables import workers
+
+SILENT_SECONDS = 30
+"""A worker that has not announced itself for this long is taken for gone."""
+
+
+def announce(service: Service, worker: Worker) -> None:
+    with service.database.write() as connection:
+        row = worker.model_dump() | {"seen_at": worker.seen_at.timestamp()}
+        upsert(connection, workers, [row])
+
+
+def leave(service: Service, name: str) -> None:
+    with service.database.write() as connection:
+        connection.execute(delete(workers).where(workers.c.name == name))
+
+
+def live_rows(connection: Connection) -> Sequence[Record]:
+    recent = workers.c.seen_at > time.time() - SILENT_SECONDS
+    return connection.execute(select(workers).where(recent).order_by(workers.c.name)).all()
+
+
+def live_workers(service: Service) -> list[Worker]:
+    with service.database.read() as connection:
+        return [Worker.model_validate(row._asdict()) for row in live_rows(connection)]

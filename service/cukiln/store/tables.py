@@ -1,0 +1,173 @@
+"""The database's tables. Times are seconds since 1970; documents are JSON text."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+from sqlalchemy.types import TypeEngine
+
+metadata = MetaData()
+
+
+def required(name: str, kind: type[TypeEngine[Any]], default: object = None) -> Column[Any]:
+    return Column(name, kind, nullable=False, default=default)
+
+
+def build_key() -> Column[Any]:
+    return Column("build", Integer, ForeignKey("builds.seq", ondelete="CASCADE"), primary_key=True)
+
+
+builds = Table(
+    "builds",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    required("status", Text),
+    required("request", Text),
+    required("warnings", Text, "[]"),
+    required("errors", Text, "[]"),
+    required("left_out", Text, "[]"),
+    required("refused", Boolean, False),
+    Column("token", Text),
+    Column("idempotency_key", Text, unique=True),
+    Column("body_digest", Text),
+    # Its last stage is planned.
+    required("planned", Boolean, False),
+    # Something happened that `advance` has yet to act on.
+    required("dirty", Boolean, True),
+    # Rises with every change, so that watchers need read nothing else.
+    required("version", Integer, 0),
+    required("steps_total", Integer, 0),
+    required("steps_settled", Integer, 0),
+    required("compiles_total", Integer, 0),
+    required("compiles_done", Integer, 0),
+    required("compiles_reused", Integer, 0),
+    # Expected seconds of the queued steps and of those that ran, and what the latter took.
+    required("cost_left", Double, 0),
+    required("cost_done", Double, 0),
+    required("seconds_spent", Double, 0),
+    required("served_at", Double, 0),
+    required("created_at", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Index("builds_by_status", "status", "served_at"),
+    sqlite_autoincrement=True,
+)
+
+steps = Table(
+    "steps",
+    metadata,
+    build_key(),
+    Column("name", Text, primary_key=True),
+    required("state", Text),
+    required("spec", Text),
+    required("lane", Text),
+    # How many of the steps that it needs have yet to succeed.
+    required("waiting_for", Integer, 0),
+    Column("run", Integer),
+    required("cost", Double, 0),
+    required("memory", BigInteger, 0),
+    Column("reuse", Text),
+    Column("why", Text),
+    Column("result", Text),
+    # Its place in the order in which the build's steps ended.
+    Column("settled", Integer),
+    Index("steps_by_cost", "build", "state", "lane", "cost"),
+    Index("steps_by_run", "run"),
+    Index("steps_by_settled", "build", "settled"),
+)
+
+needs = Table(
+    "needs",
+    metadata,
+    build_key(),
+    Column("needed", Text, primary_key=True),
+    Column("step", Text, primary_key=True),
+)
+
+cells = Table(
+    "cells",
+    metadata,
+    build_key(),
+    Column("source", Text, primary_key=True),
+    Column("variant", Text, primary_key=True),
+    Column("arch", Text, primary_key=True),
+    # Its steps that have yet to succeed.
+    required("pending", Integer),
+    required("compiled", Boolean, False),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    build_key(),
+    Column("path", Text, primary_key=True),
+    required("sha256", Text),
+    required("size", BigInteger),
+    required("executable", Boolean),
+    required("step", Text),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    required("state", Text),
+    required("action", Text),
+    # The action's key, while other builds may join the run.
+    Column("shared_as", Text, unique=True),
+    required("reads_cache", Boolean),
+    required("writes_cache", Boolean),
+    required("attempts", Integer, 0),
+    Column("attempt_token", Text),
+    Column("lease_until", Double),
+    Column("worker", Text),
+    Column("executor", Text),
+    Column("activity", Text),
+    # The digests of the log's pieces so far.
+    required("live_log", Text, "[]"),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Index("runs_by_lease", "state", "lease_until"),
+    sqlite_autoincrement=True,
+)
+
+action_cache = Table(
+    "action_cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    required("result", Text),
+    required("stored_at", Double),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("executor", Text),
+    required("jobs", Integer),
+    required("memory_bytes", BigInteger),
+    required("seen_at", Double),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("name", Text),
+    required("role", Text),
+    Column("secret_digest", Text, nullable=False, unique=True),
+    required("created_at", Double),
+    Column("expires_at", Double),
+    required("revoked", Boolean, False),
+)
