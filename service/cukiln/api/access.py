@@ -1,0 +1,71 @@
+"""What routes depend on: the service, the caller's token and role, the build and the page."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import Depends, Path, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from cukiln.app import tokens, views
+from cukiln.app.documents import Token
+from cukiln.app.paging import DEFAULT_ITEMS, MOST_ITEMS, Paging
+from cukiln.app.service import Service
+from cukiln.core.problems import ForbiddenError, UnauthorizedError
+from cukiln.core.states import Role
+from cukiln.store.database import Record
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def viewer(service: TheService, bearer: _Bearer) -> Token:
+    if bearer is None:
+        raise UnauthorizedError(
+            "no-token",
+            "The request has no token.",
+            "Send `Authorization: Bearer TOKEN`; for the CLI, set CUKILN_TOKEN.",
+        )
+    return tokens.authenticate(service, bearer.credentials)
+
+
+def _needs(role: Role) -> Callable[[Token], Awaitable[Token]]:
+    async def check(token: Annotated[Token, Depends(viewer)]) -> Token:
+        if not token.role.includes(role):
+            raise ForbiddenError(
+                "role-too-low",
+                f"This needs the role {role}, and the token's is {token.role}.",
+                f"An admin makes one with `cukiln token create --role {role}`.",
+            )
+        return token
+
+    return check
+
+
+builder = _needs(Role.BUILDER)
+admin = _needs(Role.ADMIN)
+
+
+def _build(service: TheService, build_id: Annotated[str, Path(alias="id")]) -> Record:
+    return views.find_build(service, build_id)
+
+
+async def _paging(
+    cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=MOST_ITEMS)] = DEFAULT_ITEMS
+) -> Paging:
+    return Paging(cursor, limit)
+
+
+async def _base_url(request: Request, service: TheService) -> str:
+    return (service.settings.public_url or str(request.base_url)).rstrip("/")
+
+
+Builder = Annotated[Token, Depends(builder)]
+TheBuild = Annotated[Record, Depends(_build)]
+ThePage = Annotated[Paging, Depends(_paging)]
+BaseUrl = Annotated[str, Depends(_base_url)]

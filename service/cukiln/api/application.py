@@ -1,0 +1,52 @@
+"""Puts the routes together as one ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import APIRouter, Depends, FastAPI
+
+from cukiln import __version__
+from cukiln.api import artifacts, builds, catalog, errors, sources, tokens
+from cukiln.api.access import viewer
+from cukiln.api.bodies import LimitBodies
+from cukiln.api.watching import Watcher
+from cukiln.app.documents import Health
+from cukiln.app.service import Service
+from cukiln.app.sweeper import sweeping
+from cukiln.app.tokens import ensure_token
+from cukiln.core.states import Role
+
+PREFIX = "/api/v1"
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        if secret := service.settings.admin_token:
+            ensure_token(service, "CUKILN_ADMIN_TOKEN", secret.get_secret_value(), Role.ADMIN)
+        with sweeping(service):
+            yield
+
+    app = FastAPI(
+        title="cukiln",
+        summary="A reproducible build service for CUDA code",
+        version=__version__,
+        lifespan=lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.state.watcher = Watcher(service)
+    app.add_middleware(LimitBodies)
+    errors.install(app)
+
+    api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
+    for module in (sources, builds, artifacts, catalog, tokens):
+        api.include_router(module.router)
+    app.include_router(api)
+
+    @app.get("/healthz", tags=["service"])
+    async def health() -> Health:
+        return Health(version=__version__)
+
+    return app

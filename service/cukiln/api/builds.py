@@ -1,0 +1,130 @@
+"""Routes that start, show, follow and cancel builds."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi.concurrency import iterate_in_threadpool, run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
+from sse_starlette import EventSourceResponse
+
+from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePage, TheService, builder
+from cukiln.api.bodies import json_body, read_model
+from cukiln.api.watching import TheWatcher
+from cukiln.app import advance, submit, views
+from cukiln.app.documents import Build, Page, ResolvedRequest, Step
+from cukiln.app.logs import LogReader
+from cukiln.core.request import BuildRequest
+from cukiln.core.states import BuildStatus, StepState
+
+LONGEST_WAIT = 86400
+Wait = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the end.")]
+
+router = APIRouter(prefix="/builds", tags=["builds"])
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=Build,
+    responses={200: {"model": ResolvedRequest, "description": "The answer to a dry run."}},
+    openapi_extra=json_body(BuildRequest),
+)
+async def create_build(
+    request: Request,
+    service: TheService,
+    token: Builder,
+    watcher: TheWatcher,
+    base_url: BaseUrl,
+    wait: Wait = 0,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Response:
+    asked = await read_model(request, BuildRequest)
+    if asked.dry_run:
+        resolved = await run_in_threadpool(submit.dry_run, service, asked)
+        return JSONResponse(resolved.model_dump(mode="json"))
+    build_id = await run_in_threadpool(submit.submit, service, asked, token.id, idempotency_key)
+    row = await run_in_threadpool(views.find_build, service, build_id)
+    build = await get_build(row, service, watcher, base_url, wait)
+    location = {"Location": f"{request.url.path}/{build_id}"}
+    return JSONResponse(build.model_dump(mode="json"), 202, location)
+
+
+@router.get("")
+def list_builds(
+    service: TheService, page: ThePage, base_url: BaseUrl, status: BuildStatus | None = None
+) -> Page[Build]:
+    """The newest first."""
+    return views.list_builds(service, page, base_url, status)
+
+
+@router.get("/{id}")
+async def get_build(
+    build: TheBuild, service: TheService, watcher: TheWatcher, base_url: BaseUrl, wait: Wait = 0
+) -> Build:
+    if wait:
+        await watcher.until_final(build, wait)
+    return await run_in_threadpool(views.show_build, service, build.seq, base_url)
+
+
+@router.post("/{id}/cancel", dependencies=[Depends(builder)])
+def cancel_build(build: TheBuild, service: TheService, base_url: BaseUrl) -> Build:
+    """A build that has ended stays as it is."""
+    advance.cancel(service, build.seq)
+    return views.show_build(service, build.seq, base_url)
+
+
+@router.get("/{id}/steps")
+def list_steps(
+    build: TheBuild, service: TheService, page: ThePage, state: StepState | None = None
+) -> Page[Step]:
+    return views.list_steps(service, build.seq, page, state)
+
+
+@router.get("/{id}/log", response_class=StreamingResponse)
+def get_log(
+    build: TheBuild,
+    service: TheService,
+    watcher: TheWatcher,
+    step: str | None = None,
+    follow: bool = False,
+) -> StreamingResponse:
+    """Plain text. With `follow`, it goes on until the build ends."""
+    reader = LogReader(service, build.seq, step)
+
+    async def text() -> AsyncIterator[bytes]:
+        async for _ in watcher.changes(build):
+            async for piece in iterate_in_threadpool(reader.news()):
+                yield piece
+            if not follow:
+                return
+
+    headers = {"X-Content-Type-Options": "nosniff"}
+    return StreamingResponse(text(), media_type="text/plain; charset=utf-8", headers=headers)
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def get_events(
+    build: TheBuild,
+    service: TheService,
+    watcher: TheWatcher,
+    base_url: BaseUrl,
+    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+) -> EventSourceResponse:
+    """Server-sent events: `step` for each step that ran, and `build` at each change."""
+
+    async def events() -> AsyncIterator[dict[str, str]]:
+        settled, shown = last_event_id, None
+        async for _ in watcher.changes(build):
+            # The build is read first, so that no step is missed when it is final.
+            current = await run_in_threadpool(views.show_build, service, build.seq, base_url)
+            ran = await run_in_threadpool(views.steps_run_since, service, build.seq, settled)
+            for settled, step in ran:
+                yield {"event": "step", "id": str(settled), "data": step.model_dump_json()}
+            if current != shown:
+                shown = current
+                yield {"event": "build", "data": current.model_dump_json()}
+            if current.status.is_final:
+                return
+
+    return EventSourceResponse(events())

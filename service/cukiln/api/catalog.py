@@ -1,0 +1,54 @@
+"""Routes that say what the service has: recipes, toolchains and workers."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from cukiln.api.access import ThePage, TheService
+from cukiln.app import catalog, documents, fleet
+from cukiln.app.documents import Page
+from cukiln.core.recipe import Recipe
+from cukiln.core.recipe_text import FILE_NAME
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/recipes")
+def list_recipes(page: ThePage) -> Page[documents.Recipe]:
+    return page.cut(
+        [
+            documents.Recipe(
+                name=name,
+                description=catalog.read_recipe(folder / FILE_NAME).description,
+                has_sources=catalog.has_sources(folder),
+            )
+            for name, folder in catalog.recipe_folders().items()
+        ]
+    )
+
+
+@router.get("/recipes/schema")
+def get_recipe_schema() -> dict[str, Any]:
+    """The JSON Schema of cukiln.toml."""
+    return Recipe.model_json_schema()
+
+
+@router.get("/toolchains")
+def list_toolchains(page: ThePage) -> Page[documents.Toolchain]:
+    return page.cut(
+        [
+            documents.Toolchain(
+                name=lock.name,
+                digest=lock.digest,
+                nvcc=lock.nvcc,
+                archs=list(lock.archs),
+                download_bytes=sum(package.size for package in lock.packages),
+            )
+            for lock in catalog.toolchains().values()
+        ]
+    )
+
+
+@router.get("/workers")
+def list_workers(service: TheService, page: ThePage) -> Page[documents.Worker]:
+    return page.cut(fleet.live_workers(service))

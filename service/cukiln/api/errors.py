@@ -1,0 +1,66 @@
+"""Every error leaves the API as an RFC 9457 problem document with a cause and a remedy."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from cukiln.app.documents import ProblemDocument
+from cukiln.core.problems import CukilnError, RefusedError, ServiceError
+
+MEDIA_TYPE = "application/problem+json"
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": "A problem, with its cause and remedy.",
+        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+    }
+    for status in ("4XX", "5XX")
+}
+
+
+def problem_response(error: CukilnError, status: int | None = None) -> Response:
+    status = status or error.http_status
+    cause, remedy = (text.encode(errors="replace").decode() for text in (error.cause, error.remedy))
+    document = ProblemDocument(
+        type=f"urn:cukiln:problem:{error.code}",
+        title=HTTPStatus(status).phrase,
+        status=status,
+        detail=f"{cause} {remedy}".strip(),
+        code=error.code,
+        cause=cause,
+        remedy=remedy,
+    )
+    headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(CukilnError)
+    async def ours(_request: Request, error: CukilnError) -> Response:
+        return problem_response(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_request: Request, error: RequestValidationError) -> Response:
+        fault = error.errors()[0]
+        cause = f"`{'.'.join(map(str, fault['loc']))}` is not valid: {fault['msg']}."
+        return problem_response(RefusedError("bad-request", cause, "See /openapi.json."))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        cause = f"{request.method} {request.url.path[:300]}: {error.detail}."
+        problem = RefusedError("bad-route", cause, "/openapi.json lists the routes.")
+        response = problem_response(problem, error.status_code)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(OperationalError)
+    async def database_down(_request: Request, _error: Exception) -> Response:
+        cause = "The database did not answer, or its disk is full."
+        return problem_response(ServiceError("database-down", cause, "Try again shortly."))
+
+    @app.exception_handler(Exception)
+    async def unexpected(_request: Request, _error: Exception) -> Response:
+        return problem_response(CukilnError("internal", "The service failed.", "See its log."))
