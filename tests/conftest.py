@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+from support.service import running_service
+
+pytest_plugins = ["support.dockerd"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One service for the tests that do not mind sharing its cache."""
+    with running_service(tmp_path_factory.mktemp("home")) as started:
+        yield started
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"In CI only GPU tests may be skipped: {report.longrepr}"
+    return report

@@ -1,0 +1,35 @@
+"""What a worker does for each kind of action."""
+
+from collections.abc import Callable
+
+from cukiln.app.documents import Activity
+from cukiln.conda.solve import extend_lock
+from cukiln.core.action import Result
+from cukiln.core.problems import RefusedError
+from cukiln.core.tree import Entry
+from cukiln_worker.job import Job
+
+
+def run_command(job: Job) -> Result:
+    with job.sandbox() as session:
+        ended = session.run(job.command, job.log.write)
+    return job.result(ended)
+
+
+def solve_packages(job: Job) -> Result:
+    settings, packages = job.service.settings, job.action.argv
+    job.activity = Activity(text=f"Adding {', '.join(packages)} to {job.lock.name}")
+    try:
+        lock = extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
+    except RefusedError as error:
+        return Result(problem=error.problem(), blame="request")
+    stored = Entry("file", *job.service.blobs.put(lock.encode()))
+    return Result(exit_status=0, outputs={job.action.outputs[0]: stored})
+
+
+HANDLERS: dict[str, Callable[[Job], Result]] = {
+    "solve": solve_packages,
+    "generate": run_command,
+    "compile": run_command,
+    "link": run_command,
+}

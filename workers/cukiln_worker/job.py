@@ -1,0 +1,142 @@
+"""One attempt at a run: what its handler works with, and how the outcome becomes a result."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from threading import Event
+from typing import Self
+
+from cukiln.app.documents import Activity
+from cukiln.app.leases import Lease, Progress
+from cukiln.app.service import Service
+from cukiln.core.action import Result
+from cukiln.core.limits import MIB
+from cukiln.core.problems import Problem
+from cukiln.core.toolchain import Lock
+from cukiln.core.tree import Entry
+from cukiln_worker.executors.base import Command, Executor, Exit, Session, Stop
+from cukiln_worker.log import Log
+from cukiln_worker.outputs import BadOutputError, collect
+from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.toolchains.provide import provide
+from cukiln_worker.workspace import Workspace
+from cukiln_worker.workspaces import Workspaces
+
+REPORT_SECONDS = 0.7
+
+
+class Job:
+    def __init__(
+        self,
+        service: Service,
+        lease: Lease,
+        executor: Callable[[], Executor],
+        workspaces: Workspaces,
+        memory: int,
+    ) -> None:
+        self.service = service
+        self.lease = lease
+        self.action = lease.action
+        self.cancelled = Event()
+        self.activity: Activity | None = None
+        limits = service.settings.limits
+        self.limits = replace(limits, memory_bytes=min(limits.memory_bytes, memory))
+        self.log = Log(service.blobs, limits.log_bytes)
+        self._executor = executor
+        self._workspaces = workspaces
+        self._held = ExitStack()
+        self._started = self._reported = time.monotonic()
+        self._peak_memory = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    @property
+    def command(self) -> Command:
+        return Command(self.action.argv, self.action.folder, self.action.environment)
+
+    @cached_property
+    def lock(self) -> Lock:
+        return Lock.model_validate_json(self.service.blobs.get(self.action.toolchain))
+
+    @cached_property
+    def toolchain(self) -> InstalledToolchain:
+        def show(done: int, total: int) -> None:
+            self.activity = Activity(text=f"Installing {self.lock.name}", done=done, total=total)
+
+        installed = provide(self.lock, self.service.settings, show)
+        self.activity, self._started = None, time.monotonic()
+        return installed
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        return self._held.enter_context(self._workspaces.borrow())
+
+    @contextmanager
+    def sandbox(self) -> Iterator[Session]:
+        """A session with the action's tree at /src, and nothing in /out or /tmp."""
+        executor, toolchain, blobs = self._executor(), self.toolchain, self.service.blobs
+        self.workspace.reset(blobs.tree(self.action.tree), blobs)
+        with executor.session(
+            toolchain, self.workspace.root, self.limits, self.cancelled
+        ) as session:
+            yield session
+            self._peak_memory = max(self._peak_memory, session.peak_memory)
+
+    def result(self, ended: Exit) -> Result:
+        """Stores the log, and after a success the declared outputs. The session must be over."""
+        problem = self._limit_problem(ended.stopped) if ended.stopped else None
+        outputs: dict[str, Entry] = {}
+        if ended.status == 0 and not problem:
+            try:
+                outputs = collect(
+                    self.workspace, self.action.outputs, self.service.blobs, self.limits
+                )
+            except BadOutputError as error:
+                problem = error.problem()
+        return Result(
+            exit_status=ended.status,
+            outputs=outputs,
+            log=self.log.store(),
+            seconds=round(time.monotonic() - self._started, 3),
+            peak_memory=self._peak_memory,
+            problem=problem,
+        )
+
+    def is_due_to_report(self) -> bool:
+        return time.monotonic() - self._reported > REPORT_SECONDS
+
+    def progress(self) -> Progress:
+        self._reported = time.monotonic()
+        return Progress(self.activity, self.log.pieces())
+
+    def _limit_problem(self, stop: Stop) -> Problem:
+        limits = self.limits
+        code, cause, setting = {
+            "time": ("timed-out", f"It ran past the limit of {limits.seconds:,g} s.", "SECONDS"),
+            "memory": (
+                "out-of-memory",
+                f"It ran out of memory at {limits.memory_bytes // MIB:,} MiB.",
+                "MEMORY_MB",
+            ),
+            "processes": (
+                "too-many-processes",
+                f"It passed the limit of {limits.processes:,} processes.",
+                "PROCESSES",
+            ),
+            "output": (
+                "too-much-output",
+                f"It wrote more than the limit of {limits.output_bytes // MIB:,} MiB.",
+                "OUTPUT_MB",
+            ),
+            "cancelled": ("cancelled", "It was cancelled.", ""),
+        }[stop]
+        remedy = (
+            f"Split the work, or raise CUKILN_ACTION_{setting} on the worker." if setting else ""
+        )
+        return Problem("error", code, cause, remedy)

@@ -1,0 +1,163 @@
+"""A worker: Celery tasks that claim runs, and the heartbeat that keeps their leases."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from datetime import UTC, datetime
+
+from cukiln.app import documents, fleet, leases
+from cukiln.app.broker import WORK_TASK, lane_queue, worker_queue
+from cukiln.app.service import Service
+from cukiln.core.problems import CukilnError, Problem
+from cukiln_worker.executors.base import Executor
+from cukiln_worker.executors.choose import choose_executor
+from cukiln_worker.handlers import HANDLERS
+from cukiln_worker.job import Job
+from cukiln_worker.memory import available_memory
+from cukiln_worker.workspaces import Workspaces
+
+BEAT_SECONDS = 0.25
+ANNOUNCE_SECONDS = 5
+_SPARE_THREADS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self.name = f"{socket.gethostname()}-{os.getpid()}"
+        self._slots = {"compile": service.settings.jobs}
+        self._memory = available_memory()
+        self._jobs: dict[str, Job] = {}
+        self._claiming = threading.Lock()
+        self.is_draining = False
+        self._is_stopping = False
+        self._workspaces = Workspaces(service.settings.home / "work", self.name)
+        self._executor: Executor | None = None
+        if service.settings.broker_url:
+            # A farm's worker must not join without a sandbox. A local one does, so that each
+            # build can tell its user how to mend the machine.
+            self._executor = choose_executor(service.settings)
+
+    def stop(self, *, at_once: bool) -> None:
+        self.is_draining = True
+        self._is_stopping |= at_once
+
+    def serve(self) -> int:
+        self._announce()
+        consumer = threading.Thread(target=self._consume, name="celery", daemon=True)
+        consumer.start()
+        log.info("Worker %s has %s", self.name, self._slots)
+        announced = time.monotonic()
+        while consumer.is_alive() and not self._has_drained():
+            time.sleep(BEAT_SECONDS)
+            try:
+                self._beat()
+                if time.monotonic() - announced > ANNOUNCE_SECONDS:
+                    self._announce()
+                    announced = time.monotonic()
+            except Exception:
+                log.exception("The heartbeat failed")
+        if self._executor:
+            self._executor.close()
+        self._workspaces.close()
+        fleet.leave(self._service, self.name)
+        return 0 if self.is_draining else 3
+
+    def _has_drained(self) -> bool:
+        with self._claiming:
+            return self.is_draining and not self._jobs
+
+    def _consume(self) -> None:
+        celery = self._service.broker.celery
+
+        def work(lane: str) -> None:
+            while job := self._claim(lane):
+                try:
+                    self._run(job)
+                finally:
+                    del self._jobs[job.lease.token]
+
+        celery.task(name=WORK_TASK)(work)
+        celery.WorkController(
+            hostname=self.name,
+            pool_cls="threads",
+            concurrency=sum(self._slots.values()) + _SPARE_THREADS,
+            queues=[worker_queue(self.name), *map(lane_queue, self._slots)],
+            without_heartbeat=True,
+            without_mingle=True,
+            without_gossip=True,
+        ).start()
+
+    def _free_slots(self, lane: str) -> int:
+        taken = sum(job.action.lane == lane for job in list(self._jobs.values()))
+        return 0 if self.is_draining else self._slots.get(lane, 0) - taken
+
+    def _claim(self, lane: str) -> Job | None:
+        with self._claiming:
+            if self._free_slots(lane) <= 0 or not leases.has_ready_work(self._service, lane):
+                return None
+            claimant = leases.Claimant(self.name, self._executor_name(), lane)
+            lease = leases.claim(self._service, claimant)
+            if lease is None:
+                return None
+            job = Job(self._service, lease, self._sandboxes, self._workspaces, self._memory)
+            self._jobs[lease.token] = job
+            return job
+
+    def _sandboxes(self) -> Executor:
+        self._executor = self._executor or choose_executor(self._service.settings)
+        return self._executor
+
+    def _executor_name(self) -> str:
+        try:
+            return self._sandboxes().name
+        except CukilnError:
+            return "none"
+
+    def _run(self, job: Job) -> None:
+        try:
+            with job:
+                result = HANDLERS[job.action.kind](job)
+        except CukilnError as error:
+            log.warning("%s: %s", job.lease.step, error)
+            leases.give_back(self._service, job.lease, error.problem())
+        except Exception as error:
+            log.exception("%s: the worker failed", job.lease.step)
+            cause = f"The worker {self.name} failed: {error}."
+            fault = Problem("error", "worker-failed", cause, "See its log.")
+            leases.give_back(self._service, job.lease, fault)
+        else:
+            if job.cancelled.is_set():
+                leases.give_back(self._service, job.lease, None)
+            else:
+                leases.finish(self._service, job.lease, result)
+
+    def _beat(self) -> None:
+        jobs = dict(self._jobs)
+        due = {token: job for token, job in jobs.items() if job.is_due_to_report()}
+        progress = {token: (job.lease.run, job.progress()) for token, job in due.items()}
+        lost = leases.renew(self._service, progress) if progress else set()
+        for token, job in jobs.items():
+            if token in lost or self._is_stopping:
+                job.cancelled.set()
+        # This makes up for lost messages, and for those that went to a busy worker.
+        unserved = {
+            lane: free
+            for lane in self._slots
+            if (free := self._free_slots(lane)) > 0 and leases.has_ready_work(self._service, lane)
+        }
+        self._service.broker.nudge(unserved, self.name)
+
+    def _announce(self) -> None:
+        me = documents.Worker(
+            name=self.name,
+            executor=self._executor_name(),
+            jobs=self._slots["compile"],
+            memory_bytes=self._memory,
+            seen_at=datetime.now(UTC),
+        )
+        fleet.announce(self._service, me)
