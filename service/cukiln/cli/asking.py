@@ -1,0 +1,90 @@
+"""Turns SOURCE and --recipe into the fields of a build request."""
+
+import codecs
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cukiln.cli import terminal
+from cukiln.client import Client, upload
+from cukiln.client.manifest import DEFAULT_OUTPUT, Manifest
+from cukiln.core.limits import MAX_JSON_BYTES
+from cukiln.core.problems import RefusedError, suggest
+
+RECIPE_FILE = "cukiln.toml"
+LOCK_FILE = "cukiln.lock"
+_GIT_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
+
+
+class AskedSource(NamedTuple):
+    reference: dict[str, Any] | None
+    root: Path | None = None
+    only: tuple[str, ...] = ()
+
+
+def recipe_fields(recipe: str | None) -> dict[str, str]:
+    """A bare word is a bundled recipe, even where a file has that name; `./word` is the file."""
+    if recipe is None:
+        return {}
+    file = Path(recipe)
+    if "/" in recipe and file.is_dir():
+        file /= RECIPE_FILE
+    if re.fullmatch(r"[\w-]+", recipe) or not file.exists():
+        return {"recipe": recipe}
+    lock = file.with_name(LOCK_FILE)
+    return {"recipe_text": _text_of(file)} | (
+        {"lock_text": _text_of(lock)} if lock.exists() else {}
+    )
+
+
+def _text_of(file: Path) -> str:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(MAX_JSON_BYTES)
+    except OSError as error:
+        raise RefusedError(
+            "bad-recipe", f"{file} cannot be read: {error.strerror}.", "Name a recipe's TOML file."
+        ) from error
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def send_source(
+    client: Client, source: str | None, ref: str | None, recipe_name: str | None, out: Path
+) -> AskedSource:
+    if source and _GIT_URL.match(source):
+        return AskedSource({"git": {"url": source, "ref": ref}})
+    if ref is not None:
+        raise RefusedError(
+            "ref-without-git",
+            "--ref picks a commit of a git URL, and SOURCE is not one.",
+            "Leave --ref out to build the files as they are.",
+        )
+    if source == "":
+        raise RefusedError("no-source", "SOURCE is empty.", "Name a folder, or `.` for this one.")
+    if source is None and recipe_name:
+        has_sample = {recipe.name: recipe.has_sources for recipe in client.recipes()}
+        if has_sample.get(recipe_name):
+            return AskedSource(None)
+        if recipe_name not in has_sample and not Path(recipe_name).exists():
+            # Refused here, since the current folder may be anything and need not be sent for it.
+            raise RefusedError(
+                "unknown-recipe",
+                f"{recipe_name!r} is neither a bundled recipe nor a file.",
+                suggest(recipe_name, has_sample),
+            )
+    _warn_of_hidden_sources(Path(source or "."), out)
+    uploaded = upload(client, source or ".", leave_out=[out], notify=terminal.warn)
+    return AskedSource(uploaded.reference, uploaded.root, uploaded.only)
+
+
+def _warn_of_hidden_sources(source: Path, out: Path) -> None:
+    is_inside = source.resolve() in out.resolve().parents
+    if is_inside and out.name != DEFAULT_OUTPUT and out.is_dir():
+        written = Manifest.read(out)
+        if not written.dedicated and any(out.glob("*.cu")):
+            terminal.warn(f"{out} is the output folder, so the .cu files in it are not built.")

@@ -1,0 +1,103 @@
+"""`cukiln build`."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cukiln.cli import options, summary, terminal
+from cukiln.cli.asking import recipe_fields, send_source
+from cukiln.cli.finishing import finish
+from cukiln.cli.native import resolve_native
+from cukiln.client import RefusedError, connect
+from cukiln.client.manifest import DEFAULT_OUTPUT
+
+app = typer.Typer()
+
+
+@app.command()
+def build(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[SOURCE]",
+            help="A folder, one .cu file, a tar or zip, or a git URL. Default: .",
+        ),
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="Default: the source's cukiln.toml, if it has one."),
+    ] = None,
+    archs: options.Archs = None,
+    flags: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--flag",
+            metavar="NAME[=V[,V...]]",
+            help="NAME alone is on; on,off builds both. Repeatable.",
+        ),
+    ] = None,
+    toolchain: options.Toolchain = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GLOB", help="Just the sources whose path or name matches. Repeatable."
+        ),
+    ] = None,
+    ref: Annotated[str | None, typer.Option(help="The branch, tag or commit of a git URL.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="ID", help="The build that gates compare with.")
+    ] = None,
+    out: options.Out = Path(DEFAULT_OUTPUT),
+    force: options.Force = False,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Compile everything anew.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the resolved request; build nothing.")
+    ] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Print the id and do not wait.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Build sources and fetch the artifacts."""
+    asked: dict[str, Any] = {
+        **recipe_fields(recipe),
+        "archs": resolve_native(archs or []),
+        "flags": flags,
+        "toolchain": toolchain,
+        "baseline": baseline,
+        "no_cache": no_cache,
+    }
+    if not (dry_run or detach):
+        _check_out(out)
+    with connect(terminal.note) as client:
+        sent = send_source(client, source, ref, asked.get("recipe"), out)
+        asked |= {"source": sent.reference, "only": only or sent.only}
+        if dry_run:
+            resolved = client.resolve(**asked)
+            summary.print_problems(resolved, sent.root)
+            if as_json:
+                terminal.print_json(resolved.raw)
+            else:
+                summary.print_request(resolved)
+            return
+        started = client.submit(**asked)
+        if not detach:
+            finish(client, started, out=out, force=force, as_json=as_json, root=sent.root)
+        terminal.note(f"Build {started.id}  {started.url}")
+        terminal.note(f"Follow it with `cukiln watch {started.id} --out {shlex.quote(str(out))}`.")
+        if as_json:
+            terminal.print_json(started.raw)
+        else:
+            terminal.say(started.id)
+
+
+def _check_out(out: Path) -> None:
+    """Before the build, which may take hours."""
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise RefusedError(
+            "output-not-writable",
+            f"The artifacts cannot go to {out}: {nearest} is not a folder that you may write to.",
+            "Choose another with --out.",
+        )

@@ -1,0 +1,19 @@
+"""`cukiln cancel`."""
+
+import typer
+
+from cukiln.cli import options, summary, terminal
+from cukiln.client import connect
+
+app = typer.Typer()
+
+
+@app.command()
+def cancel(build_id: options.BuildId, as_json: options.Json = False) -> None:
+    """Stop a build. What it has finished stays cached."""
+    with connect(terminal.note) as client:
+        build = client.cancel(build_id)
+    if as_json:
+        terminal.print_json(build.raw)
+    else:
+        terminal.say(summary.outcome(build))

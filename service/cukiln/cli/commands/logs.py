@@ -1,0 +1,26 @@
+"""`cukiln logs`."""
+
+from typing import Annotated
+
+import typer
+
+from cukiln.cli import options, terminal
+from cukiln.client import connect
+
+app = typer.Typer()
+
+
+@app.command()
+def logs(
+    build_id: options.BuildId,
+    step: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One step, as `cukiln show` names it.")
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on until the build ends.")
+    ] = False,
+) -> None:
+    """Print what a build's commands wrote."""
+    with connect(terminal.note) as client:
+        for text in client.log(build_id, step, follow):
+            terminal.say(text, end="")

@@ -1,0 +1,21 @@
+"""`cukiln serve`."""
+
+from typing import Annotated
+
+import typer
+
+from cukiln.cli.handover import become
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8750,
+    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave the work to `cukiln worker`.")
+    ] = False,
+) -> None:
+    """Run the service and a worker in the foreground."""
+    become("cukiln.server", f"--host={host}", f"--port={port}", *["--no-worker"] * no_worker)

@@ -1,0 +1,30 @@
+"""`cukiln stop`."""
+
+import fcntl
+from contextlib import suppress
+
+import typer
+
+from cukiln.cli import terminal, wording
+from cukiln.client import CukilnError
+from cukiln.client.local import control
+from cukiln.client.local.files import START_LOCK, open_lock, read_record
+from cukiln.folders import home_folder
+
+app = typer.Typer()
+
+
+@app.command()
+def stop() -> None:
+    """Stop the local service."""
+    home, record, unfinished = home_folder(), None, 0
+    if home.is_dir():
+        with open_lock(home / START_LOCK) as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            if record := read_record(home):
+                with suppress(CukilnError):  # One that does not answer needs stopping all the more.
+                    unfinished = control.status(home, record).active_builds
+                control.stop(home, record)
+    terminal.say("Stopped the local service." if record else "No local service is running.")
+    if unfinished:
+        terminal.note(f"{wording.count(unfinished, 'build')} will go on when it next starts.")

@@ -1,0 +1,61 @@
+"""`cukiln token …`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from cukiln.cli import options, terminal, wording
+from cukiln.client import Token, connect
+from cukiln.core.states import Role
+
+app = typer.Typer()
+group = typer.Typer(help="Create, list and revoke tokens (admins only).", no_args_is_help=True)
+app.add_typer(group, name="token")
+
+
+@group.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what it is for.")],
+    role: Annotated[Role, typer.Option(help="What it may do.")] = Role.BUILDER,
+    expires_in_days: Annotated[int | None, typer.Option(min=1, help="Default: never.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Create a token and print its secret."""
+    with connect(terminal.note) as client:
+        token = client.create_token(name, role, expires_in_days)
+    terminal.note(f"Created the {token.role} token {token.id}. Its secret is shown only now.")
+    if as_json:
+        terminal.print_json(token.raw)
+    else:
+        terminal.say(token.secret)
+
+
+@group.command("list")
+def list_tokens(as_json: options.Json = False) -> None:
+    """List the tokens, without their secrets."""
+    with connect(terminal.note) as client:
+        tokens = list(client.tokens())
+    if as_json:
+        terminal.print_items(tokens)
+        return
+    rows = [
+        (each.id, each.name, each.role, wording.moment(each.created_at), _state(each))
+        for each in tokens
+    ]
+    terminal.print_table([("ID", "NAME", "ROLE", "CREATED", "STATE"), *rows])
+
+
+def _state(token: Token) -> str:
+    if token.revoked or token.expires_at is None:
+        return "revoked" if token.revoked else "valid"
+    is_past = token.expires_at.timestamp() < datetime.now(UTC).timestamp()
+    return f"{'expired' if is_past else 'expires'} {wording.moment(token.expires_at)}"
+
+
+@group.command()
+def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
+    """Make a token stop working."""
+    with connect(terminal.note) as client:
+        client.revoke_token(token_id)
+    terminal.say(f"Revoked {token_id}.")

@@ -1,0 +1,54 @@
+"""`cukiln toolchain …`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cukiln.cli import options, terminal, wording
+from cukiln.cli.asking import RECIPE_FILE
+from cukiln.cli.handover import become
+from cukiln.client import RefusedError, connect
+
+app = typer.Typer()
+group = typer.Typer(help="List, lock and install toolchains.", no_args_is_help=True)
+app.add_typer(group, name="toolchain")
+
+
+@group.command("list")
+def list_toolchains(as_json: options.Json = False) -> None:
+    """List the service's toolchains and their archs."""
+    with connect(terminal.note) as client:
+        toolchains = list(client.toolchains())
+    if as_json:
+        terminal.print_items(toolchains)
+        return
+    rows = [
+        (
+            each.name,
+            each.nvcc,
+            wording.size(each.download_bytes),
+            " ".join(arch.removeprefix("sm_") for arch in each.archs),
+        )
+        for each in toolchains
+    ]
+    terminal.print_table([("NAME", "NVCC", "DOWNLOAD", "ARCHS"), *rows])
+
+
+@group.command()
+def lock(
+    recipe: Annotated[Path, typer.Argument(help="A recipe, or its folder.")] = Path(RECIPE_FILE),
+) -> None:
+    """Pin a recipe's extra packages in cukiln.lock."""
+    file = recipe / RECIPE_FILE if recipe.is_dir() else recipe
+    if not file.is_file():
+        raise RefusedError(
+            "no-recipe", f"There is no file {file}.", "Name the recipe; `cukiln init` writes one."
+        )
+    become("cukiln.server.lock_recipe", str(file))
+
+
+@group.command()
+def install(name: Annotated[str, typer.Argument(help="Such as cuda-13.0.")]) -> None:
+    """Install a toolchain on this machine ahead of time."""
+    become("cukiln_worker.toolchains.install", name)

@@ -1,0 +1,100 @@
+"""Follows a build to its end. Long polls, unlike one stream, outlast a restart of the service."""
+
+import shlex
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import typer
+
+from cukiln.cli import terminal
+from cukiln.cli.progress import Display
+from cukiln.client import Build, Client, ServiceError, UnreachableError
+from cukiln.client.discovery import remote_url
+from cukiln.client.local import control
+from cukiln.client.local.files import read_record
+from cukiln.client.manifest import Manifest
+from cukiln.folders import home_folder
+
+POLL_SECONDS = 0.5
+OUTAGE_SECONDS = 60
+STALL_SECONDS = 2
+NO_WORKER_SECONDS = 15
+INTERRUPTED = 130
+
+
+def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Build:
+    """Returns the final build. Ctrl-C leaves it running and ends the command."""
+    resume = f"cukiln watch {build.id}" + (f" --out {shlex.quote(str(out))}" if out else "")
+    stall = _Stall(client)
+    try:
+        terminal.note(f"Build {build.id}  {build.url}")
+        with Display() as display:
+            while not build.is_final:
+                before, build = build, _poll(client, build.id, resume, display)
+                if not build.is_final:
+                    display.show(build)
+                    stall.check(build, before, display)
+    except KeyboardInterrupt:
+        terminal.note(
+            f"\nDetached; the build goes on. Come back with `{resume}`, "
+            f"or end it with `cukiln cancel {build.id}`."
+        )
+        if out and Manifest.read(out).files:
+            terminal.warn(f"{out} still holds the artifacts of an earlier build.")
+        if as_json:
+            terminal.print_json(build.raw)
+        raise typer.Exit(INTERRUPTED) from None
+    return build
+
+
+def _poll(client: Client, build_id: str, resume: str, display: Display) -> Build:
+    deadline = None
+    while True:
+        try:
+            return client.build(build_id, wait=POLL_SECONDS)
+        except UnreachableError as error:
+            # A local service does not come back by itself, nor on the same port.
+            if not remote_url() or (deadline and time.monotonic() > deadline):
+                remedy = f"Finished work is kept; go on with `{resume}`."
+                raise UnreachableError(error.code, error.cause, remedy) from error
+            if deadline is None:
+                deadline = time.monotonic() + OUTAGE_SECONDS
+                display.clear()
+                terminal.warn(f"{error.cause} Trying again for {OUTAGE_SECONDS} seconds.")
+            time.sleep(1)
+
+
+class _Stall:
+    """Looks for the reason when a build does not move, so that nobody waits for nothing."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._moved_at = self._checked_at = time.monotonic()
+        self._asked_for_workers = False
+
+    def check(self, build: Build, before: Build, display: Display) -> None:
+        now = time.monotonic()
+        if (build.status, build.compiles) != (before.status, before.compiles):
+            self._moved_at = self._checked_at = now
+        if now - self._checked_at < STALL_SECONDS:
+            return
+        self._checked_at = now
+        with suppress(UnreachableError):  # The next poll deals with that.
+            if not remote_url():
+                self._check_local(build)
+            if now - self._moved_at > NO_WORKER_SECONDS and not self._asked_for_workers:
+                self._asked_for_workers = True
+                if not any(self._client.workers()):
+                    display.clear()
+                    terminal.warn("No worker has joined the service. `cukiln worker` starts one.")
+
+    def _check_local(self, build: Build) -> None:
+        home = home_folder()
+        record = read_record(home)
+        if record and (trouble := control.status(home, record).trouble):
+            raise ServiceError(
+                "no-worker",
+                trouble,
+                f"`cukiln doctor` says what is missing. Build {build.id} waits until it is mended.",
+            )

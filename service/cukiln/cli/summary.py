@@ -1,0 +1,85 @@
+"""Says what a request means and what became of a build."""
+
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from cukiln.cli import terminal, wording
+from cukiln.cli.paths import as_user_knows
+from cukiln.client import Artifact, Build, ResolvedRequest
+
+ARTIFACTS_LISTED = 16
+_EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": 1}
+
+
+def exit_status(build: Build) -> int:
+    return 2 if build.refused else _EXIT_STATUS.get(build.status, 3)
+
+
+def print_request(request: ResolvedRequest) -> None:
+    rows = [("source", request.source.name), ("recipe", request.recipe or "")]
+    if request.toolchain:
+        rows.append(("toolchain", f"{request.toolchain.name} ({request.toolchain.digest[:12]})"))
+    rows += [("archs", " ".join(request.archs)), ("only", " ".join(request.only))]
+    for name, flags in request.variants.items():
+        settings = [
+            f"{flag}={_spelt(value)}" for flag, value in flags.items() if value is not False
+        ]
+        rows.append(("variant", f"{name}  {' '.join(settings)}"))
+    rows.append(("compiles", f"{request.compiles.total:,}" if request.compiles.total else ""))
+    terminal.print_table(row for row in rows if row[1])
+
+
+def _spelt(value: bool | str) -> str:
+    return "on" if value is True else str(value)
+
+
+def print_problems(request: ResolvedRequest, root: Path | None = None) -> None:
+    """`root` is the local folder that the sources came from."""
+    for cells in request.left_out:
+        more = ", …" if cells.count > len(cells.sources) else ""
+        terminal.note(
+            f"Left out for {cells.arch} by kernels.{cells.kernels}: "
+            f"{wording.count(cells.count, 'source')} ({', '.join(cells.sources)}{more})"
+        )
+    # Errors last, where the eye lands.
+    for problem in sorted(request.problems, key=lambda problem: problem.severity == "error"):
+        terminal.complain(problem.severity, as_user_knows(problem.message, root), problem.remedy)
+
+
+def outcome(build: Build) -> str:
+    status = {"error": "ended in a fault of the service", "cancelled": "was cancelled"}
+    told = "was refused" if build.refused else status.get(build.status, build.status)
+    text = f"Build {build.id} {told if build.is_final else f'is {told}'}"
+    if build.finished_at:
+        text += f" after {wording.duration((build.finished_at - build.created_at).total_seconds())}"
+    if (compiles := build.compiles).total:
+        text += f": {compiles.done}/{compiles.total} compiles, {compiles.reused} reused"
+    if build.archs and build.toolchain:
+        text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
+    return f"{text}."
+
+
+def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:
+    """Each artifact where they are few, and otherwise their number by variant and kind."""
+    if not artifacts:
+        return
+    total = wording.size(sum(artifact.size for artifact in artifacts))
+    place = f" in {folder}" if folder else ""
+    terminal.say(f"{wording.count(len(artifacts), 'artifact')} ({total}){place}:")
+    if len(artifacts) <= ARTIFACTS_LISTED:
+        rows = [(each.path, wording.size(each.size), each.sha256[:12]) for each in artifacts]
+    else:
+        groups: dict[str, list[Artifact]] = {}
+        for each in artifacts:
+            kind = f"{each.path.partition('/')[0]}/**/*{posixpath.splitext(each.path)[1]}"
+            groups.setdefault(kind, []).append(each)
+        rows = [
+            (
+                kind if len(group) > 1 else group[0].path,
+                wording.size(sum(each.size for each in group)),
+                wording.count(len(group), "file"),
+            )
+            for kind, group in sorted(groups.items())
+        ]
+    terminal.print_table(rows, indent="  ")

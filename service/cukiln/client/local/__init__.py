@@ -1,0 +1,1 @@
+"""The service that belongs to a home folder: finding, starting and stopping it."""

@@ -1,0 +1,40 @@
+"""The list of what cukiln wrote into an output folder: all that it may ever remove from there.
+
+It holds no time and no build id, so that two folders with the same artifacts compare equal.
+"""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from cukiln.core.problems import RefusedError
+from cukiln.core.tree import check_path
+
+MANIFEST = ".cukiln-artifacts.json"
+PARTIAL = ".cukiln-partial"
+DEFAULT_OUTPUT = "cukiln-out"
+
+
+class Manifest(NamedTuple):
+    files: dict[str, str]
+    """Each file's digest, by its path."""
+    dedicated: bool
+    """The folder was empty when cukiln first wrote to it."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        try:
+            document = json.loads((folder / MANIFEST).read_bytes())
+            files = dict(document["files"])
+            for path in files:
+                check_path(path)
+            return cls(files, document["dedicated"] is True)
+        except (OSError, ValueError, KeyError, TypeError, RefusedError):
+            # Without a sound list, every file counts as the user's.
+            return cls({}, dedicated=False)
+
+    def write(self, folder: Path) -> None:
+        partial = folder / PARTIAL
+        partial.unlink(missing_ok=True)
+        partial.write_text(json.dumps({"format": 1, **self._asdict()}, sort_keys=True))
+        partial.replace(folder / MANIFEST)

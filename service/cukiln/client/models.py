@@ -1,0 +1,157 @@
+"""The service's documents. States are plain strings, so that a newer service may add some."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from cukiln.client.document import Document
+
+
+@dataclass(frozen=True)
+class Problem(Document):
+    severity: str
+    code: str
+    message: str
+    remedy: str = ""
+    step: str | None = None
+
+
+@dataclass(frozen=True)
+class ToolchainName(Document):
+    name: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Toolchain(ToolchainName):
+    nvcc: str
+    archs: tuple[str, ...]
+    download_bytes: int
+
+
+@dataclass(frozen=True)
+class Source(Document):
+    name: str
+    digest: str | None
+
+
+@dataclass(frozen=True)
+class Compiles(Document):
+    total: int
+    done: int
+    reused: int
+
+
+@dataclass(frozen=True)
+class Tests(Document):
+    passed: int
+    failed: int
+    skipped: int
+    not_run: int
+
+
+@dataclass(frozen=True)
+class Activity(Document):
+    text: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class LeftOut(Document):
+    kernels: str
+    arch: str
+    count: int
+    sources: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ResolvedRequest(Document):
+    source: Source
+    recipe: str | None
+    archs: tuple[str, ...]
+    toolchain: ToolchainName | None
+    variants: Mapping[str, Mapping[str, bool | str]]
+    only: tuple[str, ...]
+    compiles: Compiles
+    left_out: tuple[LeftOut, ...]
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class Build(ResolvedRequest):
+    id: str
+    url: str
+    status: str
+    refused: bool
+    tests: Tests
+    activity: Activity | None
+    seconds_left: float | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def is_final(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class Step(Document):
+    name: str
+    kind: str
+    variant: str
+    source: str | None
+    archs: tuple[str, ...]
+    state: str
+    command: tuple[str, ...]
+    folder: str
+    environment: Mapping[str, str]
+    reuse: str | None
+    why: str | None
+    exit_status: int | None
+    seconds: float | None
+    peak_memory: int | None
+    worker: str | None
+    executor: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Artifact(Document):
+    path: str
+    sha256: str
+    size: int
+    executable: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe(Document):
+    name: str
+    description: str
+    has_sources: bool
+
+
+@dataclass(frozen=True)
+class Token(Document):
+    id: str
+    name: str
+    role: str
+    created_at: datetime
+    expires_at: datetime | None
+    revoked: bool
+
+
+@dataclass(frozen=True, repr=False)
+class NewToken(Token):
+    secret: str
+
+
+@dataclass(frozen=True)
+class Worker(Document):
+    name: str
+    executor: str
+    jobs: int
+    memory_bytes: int
+    seen_at: datetime

@@ -1,0 +1,153 @@
+"""Makes a folder hold exactly one build's artifacts, beside whatever the user keeps in it."""
+
+import fcntl
+import itertools
+import os
+import stat
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cukiln.client.calls import Client
+from cukiln.client.hashes import FileHashes
+from cukiln.client.manifest import MANIFEST, PARTIAL, Manifest
+from cukiln.client.models import Artifact
+from cukiln.core.digest import is_digest
+from cukiln.core.problems import ConflictError, RefusedError, ServiceError
+from cukiln.core.tree import check_path, parents_of
+
+_NOT_A_FILE = "not a file"
+
+
+def download(
+    client: Client,
+    build_id: str,
+    folder: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    notify: Callable[[str], None] = lambda message: None,
+) -> list[Artifact]:
+    """Fetches what changed and removes what an earlier download left.
+
+    A file that cukiln did not write is replaced only with `force`.
+    """
+    root = Path(folder)
+    artifacts = list(client.artifacts(build_id))
+    wanted = {artifact.path: _checked(artifact) for artifact in artifacts}
+    if not wanted and not (root / MANIFEST).exists():
+        return []
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(root, os.O_RDONLY)
+        try:
+            with suppress(OSError):  # NFS cannot lock a folder.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            if missing := _OutputFolder(root, notify).make_way(wanted, force, build_id):
+                # Imported late: a build that changed nothing needs no tarfile.
+                from cukiln.client.packs import fetch
+
+                fetch(client, build_id, missing, root)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise RefusedError(
+            "output-not-writable",
+            f"The artifacts cannot be written to {error.filename or root}: {error.strerror}.",
+            f"Fetch them with `cukiln get {build_id} --out FOLDER`.",
+        ) from error
+    return artifacts
+
+
+def _checked(artifact: Artifact) -> Artifact:
+    with suppress(RefusedError):
+        check_path(artifact.path)
+        if is_digest(artifact.sha256) and artifact.path not in (MANIFEST, PARTIAL):
+            return artifact
+    raise ServiceError(
+        "unsafe-artifact",
+        f"The service lists an artifact that cannot be written safely: {artifact.path!r}.",
+        "Nothing was written. Tell whoever runs the service.",
+    )
+
+
+class _OutputFolder:
+    def __init__(self, root: Path, notify: Callable[[str], None]) -> None:
+        self._root = root
+        self._notify = notify
+        self._hashes = FileHashes(root)
+        self._plain_folders: set[str] = set()
+
+    def make_way(
+        self, wanted: Mapping[str, Artifact], force: bool, build_id: str
+    ) -> list[Artifact]:
+        """Leaves only the artifacts that are right already, and returns the others."""
+        before = Manifest.read(self._root)
+        dedicated = before.dedicated or not any(self._root.iterdir())
+        right: set[str] = set()
+        for path, written in before.files.items():
+            found = self._content(path)
+            if path in wanted and found == wanted[path].sha256:
+                right.add(path)
+            elif found == written:
+                self._remove(path)
+            elif found not in (None, _NOT_A_FILE):
+                self._set_aside(path)
+        missing: list[Artifact] = []
+        for path, artifact in wanted.items():
+            found = artifact.sha256 if path in right else self._content(path)
+            if found == artifact.sha256:
+                self._set_mode(artifact)
+            elif found is None or (force and found != _NOT_A_FILE):
+                missing.append(artifact)
+            else:
+                raise ConflictError(
+                    "output-in-the-way",
+                    f"{self._root / (self._obstacle(path) or path)} is in the way of an artifact, "
+                    "and cukiln did not write it.",
+                    f"Move it and run `cukiln get {build_id} --out {self._root}`"
+                    + ("." if found == _NOT_A_FILE else ", or add --force to replace it."),
+                )
+        # Written before the files are, so that an interrupted download leaves none unlisted.
+        after = Manifest({path: artifact.sha256 for path, artifact in wanted.items()}, dedicated)
+        if after != before:
+            after.write(self._root)
+        self._hashes.save()
+        return missing
+
+    def _content(self, path: str) -> str | None:
+        """The digest of the file at `path`, or None if the place is free."""
+        if self._obstacle(path):
+            return _NOT_A_FILE
+        try:
+            status = os.lstat(f"{self._root}/{path}")
+        except FileNotFoundError:
+            return None
+        return self._hashes.digest(path, status) if stat.S_ISREG(status.st_mode) else _NOT_A_FILE
+
+    def _obstacle(self, path: str) -> str | None:
+        """A file where a folder must be, or a link, which could lead out of the root."""
+        for parent in parents_of(path):
+            if parent not in self._plain_folders:
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    if not stat.S_ISDIR((self._root / parent).lstat().st_mode):
+                        return parent
+                    self._plain_folders.add(parent)
+        return None
+
+    def _remove(self, path: str) -> None:
+        (self._root / path).unlink()
+        with suppress(OSError):
+            for parent in parents_of(path):
+                (self._root / parent).rmdir()
+
+    def _set_aside(self, path: str) -> None:
+        names = (self._root / f"{path}.edited{number or ''}" for number in itertools.count())
+        kept = next(name for name in names if not os.path.lexists(name))
+        (self._root / path).rename(kept)
+        self._notify(f"{self._root / path} was changed after cukiln wrote it; it is now {kept}.")
+
+    def _set_mode(self, artifact: Artifact) -> None:
+        if os.access(f"{self._root}/{artifact.path}", os.X_OK) != artifact.executable:
+            file = self._root / artifact.path
+            mode = file.stat().st_mode & 0o666
+            file.chmod(mode | (mode & 0o444) >> 2 if artifact.executable else mode)

@@ -1,0 +1,94 @@
+"""Moves many blobs in one request, as a tar whose members are named by digest."""
+
+import hashlib
+import os
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, cast
+
+from cukiln.client.calls import Client, build_path
+from cukiln.client.manifest import PARTIAL
+from cukiln.client.models import Artifact
+from cukiln.client.transport import CHUNK_BYTES
+from cukiln.core.limits import MIB
+from cukiln.core.problems import RefusedError, ServiceError
+
+PACK_BYTES = 64 * MIB
+PACK_BLOBS = 1000
+
+
+def send(client: Client, files: Mapping[str, Path]) -> None:
+    """Uploads each file as the blob of its digest."""
+    pending = list(files.items())
+    while pending:
+        with tempfile.SpooledTemporaryFile(PACK_BYTES) as pack:
+            with tarfile.open(fileobj=pack, mode="w") as archive:
+                while pending and pack.tell() < PACK_BYTES:
+                    _add(archive, *pending.pop())
+            client.request("POST", "/sources/blobs", body=pack)
+
+
+def _add(archive: tarfile.TarFile, digest: str, path: Path) -> None:
+    with path.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+            raise RefusedError(
+                "source-changed", f"{path} changed while it was being sent.", "Build again."
+            )
+        member = tarfile.TarInfo(digest)
+        member.size = file.tell()
+        file.seek(0)
+        archive.addfile(member, file)
+
+
+def fetch(client: Client, build_id: str, artifacts: Sequence[Artifact], folder: Path) -> None:
+    """Each file appears whole and checked against its digest, or not at all."""
+    pending: dict[str, list[Artifact]] = {}
+    for artifact in artifacts:
+        pending.setdefault(artifact.sha256, []).append(artifact)
+    for parent in {artifact.path.rpartition("/")[0] for artifact in artifacts}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    digests = list(pending)
+    try:
+        for start in range(0, len(digests), PACK_BLOBS):
+            for digest, content in _members(client, build_id, digests[start : start + PACK_BLOBS]):
+                if digest in pending:
+                    first, *twins = pending.pop(digest)
+                    _write(content, first, folder)
+                    for twin in twins:
+                        with (folder / first.path).open("rb") as copy:
+                            _write(copy, twin, folder)
+    except tarfile.TarError as error:
+        raise _damaged(f"The download broke off: {error}.") from error
+    finally:
+        (folder / PARTIAL).unlink(missing_ok=True)
+    if pending:
+        raise _damaged(f"The service did not send {next(iter(pending.values()))[0].path}.")
+
+
+def _members(client: Client, build_id: str, digests: list[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    path = f"{build_path(build_id)}/artifacts/pack"
+    with client.stream("POST", path, document={"digests": digests}) as answer:
+        with tarfile.open(fileobj=cast(IO[bytes], answer), mode="r|", bufsize=CHUNK_BYTES) as pack:
+            for member in pack:
+                if member.isfile() and (content := pack.extractfile(member)):
+                    yield member.name, content
+        answer.read()
+
+
+def _write(content: IO[bytes], artifact: Artifact, folder: Path) -> None:
+    partial, hashed = folder / PARTIAL, hashlib.sha256()
+    partial.unlink(missing_ok=True)
+    mode = 0o777 if artifact.executable else 0o666
+    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        while chunk := content.read(CHUNK_BYTES):
+            hashed.update(chunk)
+            file.write(chunk)
+    if hashed.hexdigest() != artifact.sha256:
+        raise _damaged(f"{artifact.path} arrived with another SHA-256 than the build lists.")
+    partial.replace(folder / artifact.path)
+
+
+def _damaged(cause: str) -> ServiceError:
+    return ServiceError("bad-download", cause, "Fetch the build again with `cukiln get`.")

@@ -1,0 +1,90 @@
+"""Sends a folder, one file or an archive to the service; of a folder, only the blobs it lacks."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cukiln.client.calls import Client
+from cukiln.client.sources.folder import read_folder
+from cukiln.client.sources.single_file import read_single_file
+from cukiln.core.limits import GIB, MAX_UPLOAD_BYTES
+from cukiln.core.problems import RefusedError, TooLargeError
+from cukiln.core.tree import Tree
+
+
+@dataclass(frozen=True)
+class Uploaded:
+    digest: str
+    name: str
+    root: Path | None = None
+    """The local folder that the paths of the tree are relative to."""
+    only: tuple[str, ...] = ()
+    """For one file that includes other .cu files: the `only` that builds just that one."""
+    blobs_sent: int = 0
+
+    @property
+    def reference(self) -> dict[str, str]:
+        """The `source` of a build request."""
+        return {"digest": self.digest, "name": self.name}
+
+
+def upload(
+    client: Client,
+    source: str | os.PathLike[str],
+    *,
+    leave_out: Iterable[Path] = (),
+    notify: Callable[[str], None] = lambda message: None,
+) -> Uploaded:
+    path = Path(source)
+    try:
+        path = path.resolve(strict=True) if path.is_dir() else path.parent.resolve() / path.name
+        name = os.fsencode(path.name or "/").decode(errors="replace")[:200]
+        if path.is_dir():
+            return _send_tree(client, name, path, read_folder(path, leave_out, notify))
+        if not path.is_file():
+            raise RefusedError(
+                "no-source",
+                f"There is no file or folder {os.fspath(source)}.",
+                "Name a folder, a .cu file, a tar or zip, or a git URL.",
+            )
+        if path.suffix != ".cu":
+            return _send_archive(client, name, path)
+        root, tree = read_single_file(path)
+        own = str(path.relative_to(root))
+        has_others = any(other.endswith(".cu") and other != own for other in tree)
+        only = (re.sub(r"[*?\[]", r"[\g<0>]", own),) if has_others else ()
+        return _send_tree(client, name, root, tree, only)
+    except OSError as error:
+        raise RefusedError(
+            "unreadable-source",
+            f"{error.filename or path} cannot be read: {error.strerror}.",
+            "Mend its permissions, or list it in .gitignore.",
+        ) from error
+
+
+def _send_tree(
+    client: Client, name: str, root: Path, tree: Tree, only: tuple[str, ...] = ()
+) -> Uploaded:
+    stored = client.request(
+        "POST", "/sources/trees", body=tree.encode(), headers={"Content-Type": "application/json"}
+    )
+    if missing := set(stored["missing"]):
+        # Imported late: a build that changed nothing needs no tarfile.
+        from cukiln.client.packs import send
+
+        lacking = tree.where(lambda path: tree[path].is_file and tree[path].content in missing)
+        send(client, {entry.content: root / path for path, entry in lacking.items()})
+    return Uploaded(stored["digest"], name, root, only, len(missing))
+
+
+def _send_archive(client: Client, name: str, path: Path) -> Uploaded:
+    if path.stat().st_size > MAX_UPLOAD_BYTES:
+        raise TooLargeError(
+            "upload-too-large",
+            f"{path} is larger than the limit of {MAX_UPLOAD_BYTES // GIB} GiB.",
+            "Leave out what the build does not read.",
+        )
+    with path.open("rb") as archive:
+        return Uploaded(client.request("POST", "/sources", body=archive)["digest"], name)

@@ -1,0 +1,60 @@
+"""`python -m cukiln.server`: what `cukiln serve` becomes, and what a client starts unasked."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+
+from cukiln.client.local.fingerprint import fingerprint
+from cukiln.core.problems import CukilnError
+from cukiln.server.home import claim
+from cukiln.server.reporting import PipeReporter, Reporter
+
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m cukiln.server")
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--no-worker", action="store_true")
+    parser.add_argument("--background", action="store_true")
+    given = parser.parse_args()
+    reporter = PipeReporter() if given.background else Reporter()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # These serve until uvicorn sets its own, and again when it passes a signal on afterwards.
+    for ending in ENDINGS:
+        signal.signal(ending, _leave)
+    # Taken before the code is loaded, so that an edit in between counts as a change.
+    started_with = fingerprint()
+    try:
+        from cukiln.settings import load_settings
+
+        settings = load_settings()
+        if lock := claim(settings.home, foreground=not given.background):
+            # A duplicate that is never closed: the home is ours until the process is gone.
+            os.dup(lock.fileno())
+            from cukiln.server.supervisor import Options, supervise
+
+            options = Options(
+                given.host, given.port, not given.no_worker, given.background, started_with
+            )
+            supervise(settings, options, lock, reporter)
+    except CukilnError as error:
+        reporter.failed(error)
+        return error.exit_status
+    except Exception:
+        logging.exception("The service failed.")
+        return CukilnError.exit_status
+    return 0
+
+
+def _leave(*_: object) -> None:
+    for ending in ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
