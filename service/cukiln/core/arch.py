@@ -33,7 +33,7 @@ GPU_NAMES = {
 }
 _FIRST_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
 _SPELLING = re.compile(
-    r"(?P<prefix>sm|compute)?[_-]?(?P<major>[0-9]{1,3})(\.(?P<minor>[0-9]))?(?P<suffix>[af]?)"
+    r"((?P<prefix>sm|compute)[_-]?)?(?P<major>[0-9]{1,3})(\.(?P<minor>[0-9]))?(?P<suffix>[af]?)"
     r"(?P<kind>-real|-virtual|\+ptx)?"
 )
 
