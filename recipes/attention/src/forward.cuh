@@ -156,8 +156,8 @@ class Forward {
 inline cudaError_t launch_kernel(void (*kernel)(Params), Params params, cudaStream_t stream) {
   if (refusal(params)) return cudaErrorInvalidValue;
   void* arguments[] = {&params};
-  return cudaLaunchKernel(kernel, params.heads * tiles_in(params.length), kThreads, arguments, 0,
-                          stream);
+  const int blocks = params.heads * tiles_in(params.length);
+  return cudaLaunchKernel(reinterpret_cast<void*>(kernel), blocks, kThreads, arguments, 0, stream);
 }
 
 }  // namespace attention
