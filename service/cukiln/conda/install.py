@@ -5,18 +5,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cukiln.conda.adapt import VERSION, adapt
 from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
 from cukiln.conda.sealed import DISK_REMEDY, make_once
 from cukiln.core.digest import key_of
 from cukiln.core.toolchain import Lock
 
-_VERSION = 1
-
 
 def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:
     """Where the lock is installed; it exists only when whole."""
-    key = key_of(_VERSION, sorted(package.sha256 for package in lock.packages), target_prefix)
+    key = key_of(VERSION, target_prefix, sorted(package.sha256 for package in lock.packages))
     # The lock's name stays out of the path, since it may come from a user.
     return cache.absolute() / "prefixes" / key[:20]
 
@@ -31,6 +30,7 @@ def install_lock(
     """
     cache = cache.absolute()
     folder = install_folder(lock, cache, target_prefix)
+    prefix = target_prefix or str(folder)
 
     def fill(draft: Path) -> None:
         download_packages(lock, cache, mirror, progress)
@@ -40,10 +40,11 @@ def install_lock(
                 DISK_REMEDY,
                 archives={str(archive_path(each, cache)): each.sha256 for each in lock.packages},
                 folder=str(draft),
-                prefix=target_prefix or str(folder),
+                prefix=prefix,
                 unpacked=str(cache / "unpacked"),
             )
         # These records name the host's folders, which no build may see.
         shutil.rmtree(draft / "conda-meta", ignore_errors=True)
+        adapt(draft, prefix)
 
     return make_once(folder, fill)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from docker import APIClient
-from docker.errors import ImageNotFound
 from filelock import FileLock
 
 from cukiln.core import sandbox
@@ -22,9 +21,7 @@ def provide_image(api: APIClient, toolchain: InstalledToolchain) -> str:
     """The image's name. It is imported on first use."""
     image = f"{REPOSITORY}:{toolchain.root.name}"
     with FileLock(f"{toolchain.root}.image.lock"):
-        try:
-            api.inspect_image(image)
-        except ImageNotFound:
+        if not api.images(image, quiet=True):
             _import(api, toolchain)
     return image
 

@@ -1,4 +1,4 @@
-"""The sandbox's root: links that make a conda prefix look like a classic system, and wrappers."""
+"""The sandbox's root: links that make a conda prefix look like a classic system, and our C."""
 
 import os
 import subprocess
@@ -91,12 +91,6 @@ def _fill(root: Path, prefix: Path) -> None:
         f"{CUDA}/bin/{tool}": f"{TOOLCHAIN}/bin/{tool}" for tool in _CUDA_TOOLS if tool in tools
     }
     links["/usr/bin/nvcc"] = f"{CUDA}/bin/nvcc"
-    for tool in ("ar", "ranlib", "gcc-ar", "gcc-ranlib"):
-        script = (_PROGRAMS / f"{tool.removeprefix('gcc-')}.sh").read_text()
-        wrapper = f"/usr/local/bin/{tool}"
-        place(wrapper).write_text(script.replace("@REAL@", f"{TOOLCHAIN}/bin/{_TRIPLE}-{tool}"))
-        place(wrapper).chmod(0o755)
-        links[f"/usr/bin/{tool}"] = links[f"/usr/local/bin/{_TRIPLE}-{tool}"] = wrapper
     for path, target in (links | _LINKS).items():
         place(path).symlink_to(target)
 

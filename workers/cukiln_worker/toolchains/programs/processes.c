@@ -66,6 +66,8 @@ uint64_t refused_forks(void) {
            number_after("/sys/fs/cgroup/pids/pids.events", "max ");
 }
 
+bool in_sandbox(void) { return strcmp(text_of("/proc/1/comm"), "supervisor\n") == 0; }
+
 bool kill_everything(void) {
     while (waitpid(-1, NULL, WNOHANG) > 0) {}
     /* Reaches this pid namespace only, spares its first process, and no fork outruns it. */

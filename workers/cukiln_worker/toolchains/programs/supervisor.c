@@ -199,7 +199,7 @@ static void run(char *request, size_t size) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 7) return 2;
+    if (argc != 7 || !in_sandbox()) return 2;
     max_memory = atoll(argv[1]), max_tasks = atoll(argv[2]), max_growth = atoll(argv[3]);
     nproc = atoll(argv[4]), worker_user = atol(argv[5]), worker_group = atol(argv[6]);
 

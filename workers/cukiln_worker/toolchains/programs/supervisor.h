@@ -13,6 +13,8 @@ struct usage measure_processes(bool exact);
 /* How often the container's cgroup has struck; 0 where there is none to be seen. */
 uint64_t memory_kills(void);
 uint64_t refused_forks(void);
+/* Whether this pid namespace was made for a supervisor. Elsewhere, killing would be a disaster. */
+bool in_sandbox(void);
 /* Kills and reaps every command's process, and tells whether there was any. */
 bool kill_everything(void);
 /* Whether shared memory, a queue or a semaphore would outlast the session. */
