@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 from support.service import kernel
 
 
@@ -19,7 +22,7 @@ def test_a_compile_error_is_shown_once_with_its_place_and_finished_units_are_kep
 
 
 def test_a_flag_that_no_source_mentions_is_named_with_the_macro_that_was_meant(service):
-    source = "#ifdef HALF_ACCUMULATION_FOR_FLASH\n#endif\n" + kernel()
+    source = "#ifdef HALF_ACCUMULATION_FOR_FLASH // HALF_ACCUMULATION\n#endif\n" + kernel()
     (warning,) = service.build({"k.cu": source}, flags=["HALF_ACCUMULATION"])["problems"]
     assert (warning["severity"], warning["code"]) == ("warning", "flag-had-no-effect")
     assert "HALF_ACCUMULATION_FOR_FLASH" in warning["remedy"]
@@ -35,3 +38,11 @@ def test_a_generator_that_does_not_write_its_output_fails_though_an_old_one_is_t
     recipe = {"generate": {"g": {"run": ["true"], "inputs": ["**"], "outputs": ["made"]}}}
     build = service.submit({"made/old.cu": kernel(), "x": ""}, wait=300, recipe=recipe)
     assert [problem["code"] for problem in build["problems"]] == ["missing-output"]
+
+
+def test_a_utf16_source_is_told_so(service, tmp_path):
+    (tmp_path / "k.cu").write_text(kernel(), encoding="utf-16")
+    archive = shutil.make_archive(tmp_path / "a", "tar", tmp_path, "k.cu")
+    digest = service.http.post("/sources", content=Path(archive).read_bytes()).json()["digest"]
+    (problem,) = service.submit(source={"digest": digest}, wait=300)["problems"]
+    assert "UTF-8" in problem["remedy"]

@@ -44,6 +44,7 @@ def test_a_shared_run_is_live_in_both_logs_and_ends_only_when_nobody_wants_it(se
     assert descendants(service, "sleep") == [sleeper]
     service.http.post(f"/builds/{second['id']}/cancel")
     eventually(lambda: not descendants(service, "sleep"), 30)
+    assert "\nstarted" in service.log(second)
 
 
 def test_cancel_stops_the_compiler(service):

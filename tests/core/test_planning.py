@@ -63,10 +63,21 @@ def test_a_glob_that_matches_nothing_is_refused():
         plan(MIXED, ["src/deep.cu"], "80")
 
 
+def test_a_rule_that_matches_nothing_is_refused():
+    with pytest.raises(RefusedError, match=r"wgmma\.cu.*optional"):
+        plan(MIXED, ["plain.cu"], "80")
+
+
+@pytest.mark.parametrize("options", [["-rdc", "true"], ["--relocatable-device-code=true"]])
+def test_relocatable_code_is_device_linked_however_it_is_asked_for(options):
+    table = {"sources": "*.cu", "outputs": "shared", "files": [{"match": "a.cu", "nvcc": options}]}
+    assert "default/k/k_dlink.o" in plan(Recipe(kernels={"k": table}), ["a.cu"], "80").steps
+
+
 def test_too_many_actions_are_refused(monkeypatch):
     monkeypatch.setattr("cukiln.core.plan.steps.MAX_ACTIONS", 3)
     with pytest.raises(RefusedError, match="limit of 3"):
-        plan(MIXED, ["a.cu", "b.cu"], "80,86")
+        plan(MIXED, ["a.cu", "wgmma.cu"], "80,86,90a")
 
 
 def test_a_generator_is_one_action_for_all_variants_and_sees_only_its_inputs():
@@ -99,6 +110,7 @@ def test_fmha_takes_each_arch_from_the_name_and_spares_some_files_the_tricks():
         "generated/b_sm90.cu": ("sm_90a",),
         "generated/c_sm80.no_i2f_f2i.cu": ("sm_80",),
     }
+    assert "stale_sm80.cu" in made.warnings[0].message
     tricks = {"-DUSE_I2F_EMULATION_TRICK", "-DUSE_F2I_EMULATION_TRICK"}
     assert tricks < set(compiles["generated/a_sm80.cu"].action.argv)
     assert tricks.isdisjoint(compiles["generated/c_sm80.no_i2f_f2i.cu"].action.argv)

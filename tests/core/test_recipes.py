@@ -31,6 +31,7 @@ def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
         ("[kernels.", "[kernel.", r"line 7.*Did you mean kernels"),
         ("default", "defualt", r"line 5.*Did you mean default"),
         ('"src/*.cu"', '"../*.cu"', r"line 8.*inside the sources"),
+        ("sources =", 'nvcc = ["-arch=sm_90"]\nsources =', r"line 8.*name archs in `archs`"),
         ("= 64", "= ", r"not valid TOML.*line 5"),
     ],
 )

@@ -1,19 +1,21 @@
 """Moves a build on as far as it goes without a worker: plan, look up, queue, conclude."""
 
+import logging
 from collections import Counter
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
+from sqlalchemy.exc import OperationalError
 
 from cukiln.app import conclude, views
 from cukiln.app.dispatch import dispatch
 from cukiln.app.documents import LeftOut
-from cukiln.app.ledger import Ledger, decode_problems, encode_problems
+from cukiln.app.ledger import Ledger
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK, plan_next_stage
 from cukiln.core.plan.steps import Plan
-from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.problems import CukilnError, Problem, RefusedError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
@@ -23,24 +25,38 @@ MOST_FAILURES = 20
 """A build goes on past a failure, to keep what it can, but stops at this many."""
 
 _LEFT_OUT = TypeAdapter(list[LeftOut])
+log = logging.getLogger(__name__)
 
 
 def advance(service: Service, seq: int) -> None:
     """Safe to call at any time, from any process."""
-    with service.database.write() as connection:
-        build = connection.execute(
-            select(builds).where(builds.c.seq == seq, builds.c.dirty)
-        ).first()
-        ready = Advance(service, connection, build).run() if build else Counter[str]()
-    service.broker.nudge(ready)
+    try:
+        with service.database.write() as connection:
+            behind = select(builds).where(builds.c.seq == seq, builds.c.dirty)
+            build = connection.execute(behind).first()
+            ready = Advance(service, connection, build).run() if build else Counter[str]()
+    except (OperationalError, OSError):
+        # An outage passes, and the sweeper then tries again.
+        raise
+    except Exception as error:
+        log.exception("Could not advance build number %s", seq)
+        fault = Problem("error", "internal", f"The service failed: {error!r}.", "See its log.")
+        _stop(service, seq, BuildStatus.ERROR, fault)
+    else:
+        service.broker.nudge(ready)
 
 
 def cancel(service: Service, seq: int) -> None:
+    _stop(service, seq, BuildStatus.CANCELLED)
+
+
+def _stop(service: Service, seq: int, status: BuildStatus, *errors: Problem) -> None:
     with service.database.write() as connection:
         build = connection.execute(select(builds).where(builds.c.seq == seq)).one()
         if not BuildStatus(build.status).is_final:
             ledger = Ledger(connection, build)
-            ledger.end(BuildStatus.CANCELLED)
+            ledger.blame(errors)
+            ledger.end(status)
             ledger.save()
 
 
@@ -66,8 +82,8 @@ class Advance:
                 pass
         except CukilnError as error:
             refused = isinstance(error, RefusedError)
-            errors = [*decode_problems(ledger.row["errors"]), error.problem()]
-            ledger.row.update(errors=encode_problems(errors), refused=refused)
+            ledger.blame([error.problem()])
+            ledger.row["refused"] = refused
             ledger.end(BuildStatus.FAILED if refused else BuildStatus.ERROR)
         ledger.row["dirty"] = False
         ledger.save()

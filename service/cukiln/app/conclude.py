@@ -24,6 +24,7 @@ from cukiln.store.tables import artifacts
 
 _LARGEST_SEARCHED = 16 * MIB
 _NOT_CODE = (FILE_NAME, ".md", ".rst")
+_COMMENT = re.compile(rb"(?:^|(?<=\s))(?://[^\n]*|/\*(?:.*?\*/|.*\Z))", re.DOTALL)
 _MACRO_TEST = re.compile(rb"(?:\bdefined[ (]*|#[ \t]*if(?:n?def)?[ \t]+!?)([A-Z_][A-Z0-9_]+)")
 
 
@@ -49,7 +50,7 @@ def check(service: Service, ledger: Ledger, request: Request) -> BuildStatus:
 
 
 def _flag_warnings(blobs: BlobStore, ledger: Ledger, request: Request) -> Iterator[Problem]:
-    yield from flag_effects.zero_switches(request)
+    yield from flag_effects.meant_as_off(request)
     idle: dict[str, Problem] = {}
     if len(request.variants) > 1:
         made = select(artifacts.c.path, artifacts.c.sha256).where(artifacts.c.build == ledger.seq)
@@ -71,7 +72,7 @@ def _macros_if_unmentioned(blobs: BlobStore, source: str, macro: str) -> frozens
     for path, entry in blobs.tree(source).items():
         if entry.is_file and entry.size <= _LARGEST_SEARCHED and not path.endswith(_NOT_CODE):
             content = blobs.get(entry.content)
-            if macro.encode() in content and mention.search(content):
+            if macro.encode() in content and mention.search(_COMMENT.sub(b"", content)):
                 return None
             tested.update(_MACRO_TEST.findall(content))
     return frozenset(name.decode() for name in tested)

@@ -67,6 +67,10 @@ class Ledger:
         known = decode_problems(self.row["warnings"])
         self.row["warnings"] = encode_problems(dict.fromkeys([*known, *warnings]))
 
+    def blame(self, errors: Iterable[Problem]) -> None:
+        known = decode_problems(self.row["errors"])
+        self.row["errors"] = encode_problems(dict.fromkeys([*known, *errors]))
+
     def add_steps(self, new: Sequence[Step]) -> None:
         """A step's inputs must be among the steps that are added with it."""
         needed = {step.name: {source.step for source in step.inputs} for step in new}

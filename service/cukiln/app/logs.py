@@ -51,6 +51,9 @@ class LogReader:
             self._settled = row.settled
             if row.result:
                 yield from self._rest(row, Result.model_validate_json(row.result))
+            elif row.started_at:
+                yield from self._more(row)
+                yield self._heading(row) + f"==> {row.name} was stopped\n".encode()
         for row in running_rows:
             yield from self._more(row)
 

@@ -12,8 +12,8 @@ from cukiln.app.resolve import resolve
 from cukiln.app.service import Service
 from cukiln.core.digest import key_of
 from cukiln.core.plan.stages import plan_next_stage
-from cukiln.core.problems import ConflictError
-from cukiln.core.request import BuildRequest
+from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
+from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.tables import builds
 
@@ -22,7 +22,7 @@ _ID_LENGTH = 10
 
 
 def dry_run(service: Service, asked: BuildRequest) -> ResolvedRequest:
-    request = resolve(service.blobs, asked)
+    request = _resolve(service, asked)
     plan = plan_next_stage(request, service.blobs.tree(request.source), {})
     return ResolvedRequest(
         **views.request_fields(request),
@@ -41,10 +41,7 @@ def submit(
     with service.database.read() as connection:
         if earlier := _earlier_build(connection, key, body):
             return earlier
-    request = resolve(service.blobs, asked)
-    if request.baseline:
-        baseline = views.find_build(service, request.baseline)
-        request = request.model_copy(update={"baseline": baseline.id})
+    request = _resolve(service, asked)
     plan = plan_next_stage(request, service.blobs.tree(request.source), {})
     build_id = "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH))
     with service.database.write() as connection:
@@ -67,6 +64,16 @@ def submit(
         ready = advance.run()
     service.broker.nudge(ready)
     return build_id
+
+
+def _resolve(service: Service, asked: BuildRequest) -> Request:
+    if asked.baseline:
+        try:
+            baseline = views.find_build(service, asked.baseline)
+        except NotFoundError as error:
+            raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
+        asked = asked.model_copy(update={"baseline": baseline.id})
+    return resolve(service.blobs, asked)
 
 
 def _earlier_build(connection: Connection, key: str | None, body: str | None) -> str | None:

@@ -37,12 +37,18 @@ def describe_failures(failures: Iterable[tuple[Step, Result, str]]) -> list[Prob
             cause = (result.problem.code, result.problem.message, result.problem.remedy)
         else:
             text = excerpt(log) or f"The command ended with status {result.exit_status}."
-            cause = (f"{step.action.kind}-failed", f"\n{text}", "")
+            cause = (f"{step.action.kind}-failed", f"\n{text}", _remedy(log))
         groups.setdefault(cause, []).append(step)
     return [
         Problem("error", code, _with_place(steps, message), remedy, steps[0].name)
         for (code, message, remedy), steps in groups.items()
     ]
+
+
+def _remedy(log: str) -> str:
+    if "null character" in log and "unrecognized token" in log:
+        return "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
+    return ""
 
 
 def _with_place(steps: Sequence[Step], message: str) -> str:

@@ -57,13 +57,15 @@ def without_effect(request: Request, artifacts: Mapping[str, str]) -> dict[str, 
     return found
 
 
-def zero_switches(request: Request) -> Iterator[Problem]:
-    for name, flag in request.recipe.flags.items():
-        values = [variant[name] for variant in request.variants.values()]
-        if isinstance(flag.default, bool) and "0" in values:
-            yield Problem(
-                "warning",
-                "zero-is-a-value",
-                f"{name}=0 sets the flag to 0, which `#ifdef` takes for on.",
-                f"Write {name}=off to leave it undefined.",
-            )
+def meant_as_off(request: Request) -> Iterator[Problem]:
+    declared = request.recipe.flags
+    for variant in request.variants.values():
+        for name, value in flags.changed_flags(variant, declared).items():
+            is_switch = name in declared and isinstance(declared[name].default, bool)
+            if str(value).lower() in ("false", "no", "of", "0" if is_switch else "") and value:
+                yield Problem(
+                    "warning",
+                    "value-is-not-off",
+                    f"{name}={value} gives the flag a value, which `#ifdef` takes for on.",
+                    f"Write {name}=off to leave it undefined.",
+                )

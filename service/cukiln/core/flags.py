@@ -97,6 +97,12 @@ def _pairs(asked: AskedFlags) -> Iterator[tuple[str, bool | str]]:
     for name, given in items:
         values = [given] if isinstance(given, Scalar) else given or [""]
         for one in values:
+            if re.search(r",\s*[A-Za-z_]\w*=", str(one)):
+                raise RefusedError(
+                    "bad-flag",
+                    f"The values of {name[:200]!r} look like more flags.",
+                    "Commas separate one flag's values; repeat --flag for each flag.",
+                )
             for word in [one] if isinstance(one, bool) else str(one).split(","):
                 yield name.strip(), word
 

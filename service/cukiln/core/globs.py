@@ -1,6 +1,7 @@
 """Path patterns, as in .gitignore: `*` stays within a folder and `**` crosses folders."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable
 
 from pathspec import PathSpec
@@ -17,8 +18,9 @@ def from_root(patterns: Iterable[str]) -> Matcher:
         return lambda path: True
     try:
         spec = PathSpec.from_lines("gitignore", [f"/{pattern}" for pattern in sorted(literals)])
-    except ValueError as error:
-        raise RefusedError("bad-glob", f"{error}.", "Correct the pattern.") from error
+    except (ValueError, re.error) as error:
+        cause = f"Cannot read the patterns {sorted(literals)}: {error}."
+        raise RefusedError("bad-glob", cause, "Correct the pattern.") from error
     return lambda path: path in literals or spec.match_file(path)
 
 

@@ -1,6 +1,7 @@
 """The recipe: how a project builds. This is the schema of cukiln.toml."""
 
 import posixpath
+import re
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -9,9 +10,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     StringConstraints,
 )
 
+from cukiln.core import globs
 from cukiln.core.arch import parse_archs
 
 
@@ -26,7 +29,19 @@ def _canonical_archs(spellings: tuple[str | float, ...]) -> tuple[str, ...]:
 def _inside_sources(path: str) -> str:
     if posixpath.normpath(path).split("/")[0] in ("", ".."):
         raise ValueError("it must be a relative path inside the sources")
+    globs.from_root([path])
     return path
+
+
+def _switch(value: object) -> object:
+    return {"on": True, "off": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _without_archs(options: tuple[str, ...]) -> tuple[str, ...]:
+    for option in options:
+        if re.match(r"--?(arch|gencode|code|gpu-architecture|gpu-code|generate-code)\b", option):
+            raise ValueError(f"{option} would overrule the request; name archs in `archs`")
+    return options
 
 
 def _number_as_text(value: object) -> object:
@@ -39,6 +54,7 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$
 SourcePath = Annotated[Text, AfterValidator(_inside_sources)]
 Paths = Annotated[tuple[SourcePath, ...], BeforeValidator(_listed)]
 Words = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+NvccOptions = Annotated[Words, AfterValidator(_without_archs)]
 Archs = Annotated[
     tuple[str | float, ...], BeforeValidator(_listed), AfterValidator(_canonical_archs)
 ]
@@ -52,7 +68,7 @@ class Table(BaseModel):
 
 class Flag(Table):
     help: Text = ""
-    default: bool | Value = False
+    default: Annotated[StrictBool | Value, BeforeValidator(_switch)] = False
     define: Identifier | None = None
     """The macro. With neither `define` nor `env`, it is the flag's own name."""
     env: Identifier | None = None
@@ -74,9 +90,11 @@ class Generator(Table):
 class FileRule(Table):
     match: Annotated[Paths, Field(min_length=1)]
     """Patterns for a source's path or file name."""
+    optional: bool = False
+    """It may match nothing."""
     archs: Archs = ()
     """Build these sources for no other arch."""
-    nvcc: Words = ()
+    nvcc: NvccOptions = ()
     """More options for these sources."""
     without_flags: Words = ()
     """Flags whose macros these sources do not get."""
@@ -86,7 +104,7 @@ class Kernels(Table):
     sources: Annotated[Paths, Field(min_length=1)]
     exclude: Paths = ()
     include: Words = ()
-    nvcc: Words = ()
+    nvcc: NvccOptions = ()
     link: Words = ()
     """Options for linking the shared library."""
     outputs: Annotated[tuple[Output, ...], BeforeValidator(_listed), Field(min_length=1)] = (

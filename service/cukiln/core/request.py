@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.digest import DIGEST_PATTERN
 from cukiln.core.flags import FlagValue
-from cukiln.core.recipe import Archs, Recipe, Table, Text, Value, Words
+from cukiln.core.recipe import Archs, Paths, Recipe, Table, Text, Value
 
 _Scalar = StrictBool | int | float | str
 
@@ -47,10 +47,16 @@ class BuildRequest(Table):
     toolchain: Value | None = None
     flags: dict[str, _Scalar | list[_Scalar]] | list[str] = {}
     """Several values for a flag make a matrix."""
-    only: Words = ()
+    only: Paths = ()
     baseline: Text | None = None
     no_cache: bool = False
     dry_run: bool = False
+
+    @model_validator(mode="after")
+    def _has_one_recipe(self) -> Self:
+        if self.recipe is not None and self.recipe_text is not None:
+            raise ValueError("give recipe or recipe_text, not both")
+        return self
 
 
 class Request(BaseModel):

@@ -1,12 +1,12 @@
 """Generators see only their declared inputs, and their outputs replace those in the sources."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from cukiln.core import flags, globs, sandbox
 from cukiln.core.action import Action
 from cukiln.core.plan.steps import Plan, Step
-from cukiln.core.problems import RefusedError
+from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.request import Request
 from cukiln.core.tree import Entry, Tree
 
@@ -48,6 +48,18 @@ def with_generated(tree: Tree, action: Action, outputs: Mapping[str, Entry]) -> 
     prefix = f"{sandbox.SOURCES}/"
     generated = {path.removeprefix(prefix): entry for path, entry in outputs.items()}
     return _without(tree, action.outputs).overlaid(generated)
+
+
+def dropped_sources(source: Tree, generated: Iterable[Tree]) -> Iterator[Problem]:
+    kept = {path for tree in generated for path in tree}
+    if dropped := [path for path in source if path.endswith(".cu") and path not in kept]:
+        yield Problem(
+            "warning",
+            "sources-replaced",
+            f"{len(dropped)} source(s), such as {dropped[0]}, lie among a generator's outputs and "
+            "were not written again, so they were not built.",
+            "Give the generator a folder of its own, or delete its old outputs.",
+        )
 
 
 def _without(tree: Tree, outputs: tuple[str, ...]) -> Tree:

@@ -34,7 +34,17 @@ def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> Non
     for variant, tree in trees.items():
         for name in request.recipe.kernels:
             TablePlanner(plan, request, variant, name, tree).plan(found[tree.digest, name])
+    for (_, name), units in found.items():
+        _warn_of_idle_sources(plan, request, name, units)
     _check_archs(plan, request, [unit for units in found.values() for unit in units])
+
+
+def _warn_of_idle_sources(plan: Plan, request: Request, name: str, units: Sequence[Unit]) -> None:
+    links = {"object", "archive", "shared"}.intersection(request.recipe.kernels[name].outputs)
+    if not links and (idle := [unit.path for unit in units if not unit.path.endswith(".cu")]):
+        cause = f"kernels.{name} has no output for host code, so {idle[0]} is not built."
+        remedy = "Add object, archive or shared to its `outputs`."
+        plan.warnings.append(Problem("warning", "source-not-built", cause, remedy))
 
 
 def _check_only(patterns: Sequence[str], paths: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """The commands that make each kind of output of one [kernels] table, for one variant."""
 
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
 
 from cukiln.core import flags
@@ -13,7 +14,7 @@ from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS
 from cukiln.core.tree import Entry, Tree
 
-_RDC_OPTIONS = {"-rdc=true", "--relocatable-device-code=true", "-dc", "--device-c"}
+_RDC_OPTION = re.compile(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc|--device-c)( |$)")
 
 
 class TablePlanner:
@@ -23,7 +24,6 @@ class TablePlanner:
         self._wanted = set(self._kernels.outputs)
         self._tree = plan.keep_tree(tree)
         self._folder = f"{variant}/{name}"
-        self._rdc = self._kernels.rdc or not _RDC_OPTIONS.isdisjoint(self._kernels.nvcc)
 
     def plan(self, units: Sequence[Unit]) -> None:
         cubins, objects = list[Step](), list[Step]()
@@ -33,7 +33,8 @@ class TablePlanner:
                 cubins += self._device_code(unit, archs)
             if archs and self._wanted & {"object", "archive", "shared"}:
                 objects.append(self._object(unit, archs))
-        if objects and self._rdc and self._wanted & {"archive", "shared"}:
+        rdc = any(_RDC_OPTION.search(" ".join(step.action.argv)) for step in objects)
+        if rdc and self._wanted & {"archive", "shared"}:
             objects.append(self._device_link(objects))
         if objects and "archive" in self._wanted:
             self._archive(objects)

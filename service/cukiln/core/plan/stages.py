@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from cukiln.core import sandbox
 from cukiln.core.action import Action
-from cukiln.core.plan.generators import generator_step, with_generated
+from cukiln.core.plan.generators import dropped_sources, generator_step, with_generated
 from cukiln.core.plan.kernels import plan_kernels
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.request import Request
@@ -34,6 +34,7 @@ def plan_next_stage(request: Request, source: Tree, finished: Finished) -> Plan:
             for step in steps
         }
     plan = Plan()
+    plan.warnings += dropped_sources(source, trees.values())
     plan_kernels(plan, request, trees)
     return plan
 

@@ -42,7 +42,15 @@ def find_units(
                 suggest(flag, flags),
             )
     table_filter = _filter(kernels.archs)
-    for path in _matching_sources(name, kernels, tree):
+    sources = _matching_sources(name, kernels, tree)
+    for rule in kernels.files:
+        if not rule.optional and not any(map(globs.by_path_or_name(rule.match), sources)):
+            raise RefusedError(
+                "no-match",
+                f"`{', '.join(rule.match)}` in kernels.{name}.files matches none of its sources.",
+                "Correct the pattern, or give the rule `optional = true`.",
+            )
+    for path in sources:
         if excluded(path):
             continue
         _check_name(path)
@@ -61,7 +69,11 @@ def _filter(archs: Sequence[str | float]) -> frozenset[Arch] | None:
 
 
 def _matching_sources(name: str, kernels: Kernels, tree: Tree) -> list[str]:
-    candidates = [path for path in tree if path.endswith(SOURCE_SUFFIXES) and tree.file_at(path)]
+    candidates = [
+        path
+        for path in tree
+        if path.endswith(SOURCE_SUFFIXES) and "/._" not in f"/{path}" and tree.file_at(path)
+    ]
     found: set[str] = set()
     for pattern in kernels.sources:
         matched = list(filter(globs.from_root([pattern]), candidates))
@@ -70,7 +82,8 @@ def _matching_sources(name: str, kernels: Kernels, tree: Tree) -> list[str]:
             raise RefusedError(
                 "no-match",
                 f"`{pattern}` in kernels.{name}.sources matches no CUDA or C++ file.",
-                f"{seen}Correct the pattern, and check that .gitignore does not hide the files.",
+                f"{seen}Correct the pattern. Mind that .gitignore hides files, and that "
+                "the one folder that wraps an archive is dropped.",
             )
         found.update(matched)
     return sorted(found)
