@@ -9,6 +9,7 @@ from cukiln.cli.paths import as_user_knows
 from cukiln.client import Artifact, Build, ResolvedRequest
 
 ARTIFACTS_LISTED = 16
+VARIANTS_LISTED = 8
 _EXIT_STATUS = {"succeeded": 0, "failed": 1, "cancelled": 1}
 
 
@@ -71,8 +72,10 @@ def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:
         rows = [(each.path, wording.size(each.size), each.sha256[:12]) for each in artifacts]
     else:
         groups: dict[str, list[Artifact]] = {}
+        few_variants = len({each.path.partition("/")[0] for each in artifacts}) <= VARIANTS_LISTED
         for each in artifacts:
-            kind = f"{each.path.partition('/')[0]}/**/*{posixpath.splitext(each.path)[1]}"
+            variant = each.path.partition("/")[0] if few_variants else "*"
+            kind = f"{variant}/**/*{posixpath.splitext(each.path)[1]}"
             groups.setdefault(kind, []).append(each)
         rows = [
             (

@@ -20,7 +20,8 @@ class Document:
     @classmethod
     def parse(cls, raw: Any) -> Self:
         try:
-            known = {name: read(raw[name]) for name, read in _readers(cls).items() if name in raw}
+            model: type = cls
+            known = {name: read(raw[name]) for name, read in _readers(model).items() if name in raw}
             return cls(raw=raw, **known)
         except (TypeError, ValueError) as error:
             raise ServiceError(

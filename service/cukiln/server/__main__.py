@@ -23,7 +23,7 @@ def main() -> int:
     given = parser.parse_args()
     reporter = PipeReporter() if given.background else Reporter()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    # These serve until uvicorn sets its own, and again when it passes a signal on afterwards.
+    # Until the API runs, a signal ends the start by unwinding it.
     for ending in ENDINGS:
         signal.signal(ending, _leave)
     # Taken before the code is loaded, so that an edit in between counts as a change.

@@ -49,9 +49,11 @@ class Lifetime:
         return True
 
     def retire_if_idle(self, idle_seconds: float) -> None:
-        if self.requests or self._is_building():
+        status = self.status()
+        if self.requests or (status.active_builds and not status.trouble):
             self.busy_at = time.monotonic()
-        elif time.monotonic() - self.busy_at > idle_seconds:
+        # A service in trouble goes at once, so that the command after the repair starts afresh.
+        elif status.trouble or time.monotonic() - self.busy_at > idle_seconds:
             self.retire(patience=0)
 
     def _is_building(self) -> bool:

@@ -65,6 +65,9 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
+        # uvicorn raises a signal again after acting on it, which must not cut our exit short.
+        for ending in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(ending, lambda *_: end())
         url = url_of(listener)
         record = Record(
             url, os.getpid(), os.uname().nodename, not options.background, options.fingerprint

@@ -22,8 +22,8 @@ def build(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[SOURCE]",
-            help="A folder, one .cu file, a tar or zip, or a git URL. Default: .",
+            metavar="SOURCE",
+            help="A folder, one .cu file, a tar or zip, or a git URL. Default: this folder.",
         ),
     ] = None,
     recipe: Annotated[
@@ -46,7 +46,9 @@ def build(
             metavar="GLOB", help="Just the sources whose path or name matches. Repeatable."
         ),
     ] = None,
-    ref: Annotated[str | None, typer.Option(help="The branch, tag or commit of a git URL.")] = None,
+    ref: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The branch, tag or commit of a git URL.")
+    ] = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="ID", help="The build that gates compare with.")
     ] = None,

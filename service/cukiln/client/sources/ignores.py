@@ -5,16 +5,13 @@ the same folder sends the same tree.
 """
 
 import os
-import re
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from cukiln.client.sources.gitignore import Gitignore
 from cukiln.core.tree import parents_of
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
 
 
 class Repository:
@@ -55,7 +52,7 @@ class Ignores(NamedTuple):
 
     notify: Callable[[str], None]
     repository: Repository | None = None
-    specs: tuple[tuple[str, "GitIgnoreSpec"], ...] = ()
+    specs: tuple[tuple[str, Gitignore], ...] = ()
     """Each .gitignore with its folder, the deepest first."""
     only_tracked: bool = False
     """The folder itself is ignored."""
@@ -77,37 +74,17 @@ class Ignores(NamedTuple):
         rules = Ignores(self.notify, Repository(folder, self.notify)) if has_git else self
         if not has_gitignore:
             return rules
-        spec = _compile((folder / ".gitignore").read_bytes())
+        spec = Gitignore((folder / ".gitignore").read_bytes())
         return rules._replace(specs=((str(folder).rstrip("/") + "/", spec), *rules.specs))
 
     def match(self, path: str, is_folder: bool) -> bool:
         if self.only_tracked:
             return True
         for base, spec in self.specs:
-            verdict = spec.check_file(path.removeprefix(base) + "/" * is_folder).include
+            verdict = spec.verdict(path.removeprefix(base), is_folder)
             if verdict is not None:
                 return verdict
         return False
 
     def tracked(self, path: str) -> bool:
         return self.repository is not None and self.repository.tracks(path)
-
-
-def _compile(content: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    def is_valid(line: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except (ValueError, re.error):
-            return False
-        return True
-
-    lines = content.decode("utf-8-sig", "surrogateescape").splitlines()
-    # `out/**` names what is in the folder, but pathspec would match the folder too.
-    lines = [f"{line}/*" if line.endswith("/**") else line for line in lines]
-    try:
-        return GitIgnoreSpec.from_lines(lines)
-    except (ValueError, re.error):
-        # Git passes over a malformed line.
-        return GitIgnoreSpec.from_lines(filter(is_valid, lines))

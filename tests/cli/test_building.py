@@ -1,0 +1,123 @@
+import os
+import pty
+import shutil
+import signal
+from contextlib import suppress
+
+from cli.commandline import BUILD, SLOW_RECIPE
+from support.service import kernel
+
+
+def test_a_folder_builds_to_a_subfolder_for_each_variant_and_can_be_looked_up_again(shell):
+    shell.write({"my kernels/é k.cu": kernel("#ifdef TWO\n*out = 2;\n#endif")})
+    build = shell.json(*BUILD, "my kernels", "--flag", "TWO=on,off")
+    assert build["compiles"] == {"total": 2, "done": 2, "reused": 0}
+    assert shell.files("cukiln-out/two") == shell.files("cukiln-out/default") == ["é k.cubin"]
+    assert build["id"] in shell.run("list").stdout
+    shown = shell.run("show", build["id"][:8]).stdout
+    assert "nvcc" in shown and "-DTWO" in shown
+    assert "ptxas info" in shell.run("logs", build["id"]).stdout
+    assert "2 artifacts" in shell.run("get", build["id"], "--out", "again").stdout
+    assert shell.files("again") == shell.files()
+
+
+def test_a_compile_error_shows_once_with_the_users_path_and_cannot_drive_the_terminal(shell):
+    shell.write({"p/src/bad.cu": '#include "h.cuh"\n', "p/src/h.cuh": "#error [red]oops\x1b[2J\n"})
+    failed = shell.run(*BUILD, "p", "--arch", "90", status=1)
+    assert "p/src/bad.cu failed for sm_80, sm_90" in failed.stderr
+    assert failed.stderr.count("\np/src/h.cuh:1:2: error: #error [red]oops") == 1
+    assert "\x1b" not in failed.stderr + failed.stdout
+
+
+def test_a_refusal_exits_2_with_a_problem_document(shell):
+    shell.write({"k.cu": kernel()})
+    for arguments, code in [
+        (("--arch", "81"), "unknown-arch"),
+        (("--recipe", "atention"), "unknown-recipe"),
+        (("nowhere",), "no-source"),
+        (("--out", "k.cu/out"), "output-not-writable"),
+    ]:
+        problem = shell.json(*BUILD, *arguments, status=2)
+        assert (problem["code"], bool(problem["remedy"])) == (code, True)
+    assert (
+        shell.json(*BUILD, "--arch", "native", env={"PATH": ""}, status=2)["code"] == "native-arch"
+    )
+
+
+def test_a_refusal_that_shows_only_after_a_generator_also_exits_2(shell):
+    shell.write({"cukiln.toml": SLOW_RECIPE.replace("sleep 600", "mkdir made; touch made/a.txt")})
+    assert shell.json(*BUILD, status=2)["refused"]
+
+
+def test_a_dry_run_takes_a_bundled_sample_or_a_recipe_file_as_windows_saves_it(shell):
+    sample = shell.json("build", "--recipe", "attention", "--arch", "8.0;9.0a", "--dry-run")
+    assert sample["archs"] == ["sm_80", "sm_90a"]
+    shell.write({"p/k.cu": kernel()})
+    recipe = 'archs = [86]\r\n[kernels.k]\r\nsources = ["k.cu"]\r\n'
+    (shell.folder / "other.toml").write_text(recipe, encoding="utf-16")
+    assert "sm_86" in shell.run("build", "p", "--recipe", "other.toml", "--dry-run").stdout
+    assert shell.files() == []
+
+
+def test_one_file_builds_alone_with_what_it_includes(shell):
+    shell.write(
+        {
+            "k/k[1].cu": '#include "../common/a.cuh"\n' + kernel("*out = B;"),
+            "common/a.cuh": '#include "part.cu"\n',
+            "common/part.cu": "#define B 3\n",
+            "k/broken.cu": "nonsense",
+        }
+    )
+    shell.run(*BUILD, "k/k[1].cu")
+    assert shell.files() == ["k[1].cubin"]
+
+
+def test_init_writes_a_recipe_that_resolves_and_never_overwrites_one(shell):
+    shell.write({"p/src/k.cu": kernel()})
+    shell.run("init", "p", "--arch", "8.6")
+    shell.run("init", "p", status=2)
+    for kind in ("gztar", "zip"):
+        archive = shutil.make_archive(shell.folder / "packed", kind, shell.folder, "p")
+        assert shell.json("build", archive, "--dry-run")["archs"] == ["sm_86"]
+
+
+def test_ctrl_c_detaches_and_the_build_can_be_cancelled_and_watched(shell, client):
+    shell.write({"cukiln.toml": SLOW_RECIPE.format(marker=shell.folder)})
+    # Under `make test &` this process ignores SIGINT, and the command would inherit that.
+    with shell.start(
+        *BUILD, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as cli:
+        build_id = cli.stderr.readline().split()[1]
+        try:
+            cli.send_signal(signal.SIGINT)
+            assert f"cukiln watch {build_id}" in cli.communicate()[1]
+            assert cli.returncode == 130
+            assert not client.build(build_id).is_final
+        finally:
+            shell.run("cancel", build_id)
+    assert shell.json("watch", build_id, status=1)["status"] == "cancelled"
+
+
+def test_on_a_terminal_progress_is_a_bar_and_stdout_stays_clean(shell):
+    recipe = SLOW_RECIPE.replace("sleep 600", "sleep 1; mkdir made; touch made/k.cu")
+    shell.write({"cukiln.toml": recipe.format(marker=shell.folder)})
+    ours, theirs = pty.openpty()
+    drawn = b""
+    with shell.start(*BUILD, "--json", stderr=theirs, env={"TERM": "xterm"}) as cli:
+        os.close(theirs)
+        with suppress(OSError):  # How a terminal says that the other side has closed.
+            while chunk := os.read(ours, 4096):
+                drawn += chunk
+        os.close(ours)
+        assert cli.stdout.read().startswith("{")
+    assert cli.returncode == 0
+    assert b"\x1b[?25l" in drawn and b"\x1b[?25h" in drawn
+
+
+def test_an_unchanged_build_loads_no_library_that_it_does_not_need(shell):
+    shell.write({"k.cu": kernel(), ".gitignore": "*.o\n"})
+    shell.run(*BUILD)
+    imports = shell.run(*BUILD, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "cukiln.client" in loaded
+    assert not loaded & {"rich", "httpx", "pathspec", "tarfile", "sqlalchemy"}
