@@ -120,4 +120,8 @@ def test_an_unchanged_build_loads_no_library_that_it_does_not_need(shell):
     imports = shell.run(*BUILD, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "cukiln.client" in loaded
-    assert not loaded & {"rich", "httpx", "pathspec", "tarfile", "sqlalchemy"}
+    assert not loaded & {"rich", "httpx", "pathspec", "tarfile", "sqlalchemy", "pydantic"}
+
+
+def test_a_toolchain_can_be_installed_ahead_of_time(shell):
+    assert "cuda-13.0 is installed" in shell.run("toolchain", "install", "cuda-13.0").stdout

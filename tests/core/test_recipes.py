@@ -2,7 +2,8 @@ import pytest
 
 from cukiln.app import catalog
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe_text import decode_text, parse_recipe
+from cukiln.core.recipe_text import parse_recipe
+from cukiln.core.text import decode_text
 
 TEXT = """# café
 archs = ["80", 9.0]

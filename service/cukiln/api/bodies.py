@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cukiln.api.errors import problem_response
 from cukiln.core.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
-from cukiln.core.recipe_text import decode_text
+from cukiln.core.text import decode_text
 from cukiln.core.validation import keys_beside
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -10,7 +10,8 @@ from cukiln.conda.solve import extend_lock
 from cukiln.core.arch import parse_archs
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe import Recipe
-from cukiln.core.recipe_text import FILE_NAME, decode_text, parse_recipe
+from cukiln.core.recipe_text import FILE_NAME, parse_recipe
+from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
 from cukiln.core.toolchain_choice import choose_toolchain
 from cukiln.folders import recipes_folder

@@ -8,8 +8,9 @@ from cukiln.core.arch import parse_archs
 from cukiln.core.flags import expand_variants
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe import LOOSE_KERNELS, Recipe
-from cukiln.core.recipe_text import FILE_NAME, decode_text, parse_recipe, recipe_from
+from cukiln.core.recipe_text import FILE_NAME, parse_recipe, recipe_from
 from cukiln.core.request import BuildRequest, Request
+from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
 from cukiln.core.toolchain_choice import choose_toolchain
 from cukiln.core.tree import Tree

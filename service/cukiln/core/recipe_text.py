@@ -1,6 +1,5 @@
 """Reads a recipe as people save it, and refuses a bad one with its line and a remedy."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,15 +13,6 @@ from cukiln.core.recipe import Recipe
 from cukiln.core.validation import keys_beside
 
 FILE_NAME = "cukiln.toml"
-
-
-def decode_text(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def parse_recipe(text: str, origin: str = FILE_NAME) -> Recipe:

@@ -28,4 +28,8 @@ ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "CUDA_HOME": CUDA,
     "CUDA_PATH": CUDA,
+    # Where a recipe's extra packages are.
+    "C_INCLUDE_PATH": f"{TOOLCHAIN}/include",
+    "CPLUS_INCLUDE_PATH": f"{TOOLCHAIN}/include",
+    "LIBRARY_PATH": f"{TOOLCHAIN}/lib",
 }
