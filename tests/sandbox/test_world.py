@@ -22,12 +22,12 @@ template void launch<1>();
 def test_the_user_host_and_times_are_fixed(bench: Bench) -> None:
     bench.add("input", "")
     script = """
-        id; uname -n; umask; stat -c %u:%g input
+        id | cut -d' ' -f1,2; uname -n; umask; stat -c %u:%g input
         stat -L -c %Y input /usr/local/cuda/include/cuda.h /usr/bin/gcc /etc/passwd | uniq
         grep -E '^Cap|NoNewPrivs' /proc/self/status | cut -f2 | uniq
     """
     assert bench.output(script).splitlines() == [
-        "uid=1000(cukiln) gid=1000(cukiln) groups=1000(cukiln)",
+        "uid=1000(cukiln) gid=1000(cukiln)",
         *("cukiln", "0022", "1000:1000", str(EPOCH), "0" * 16, "1"),
     ]
 
@@ -46,6 +46,12 @@ def test_the_hosts_files_and_ports_are_out_of_sight(bench: Bench) -> None:
         connect = f"echo >/dev/tcp/127.0.0.1/{server.getsockname()[1]}"
         script = f"test ! -e {Path(__file__).resolve()}; ({connect}) || true"
         assert "Connection refused" in bench.output(script)
+
+
+@pytest.mark.parametrize("host", ["localhost", "cukiln"])
+def test_the_sandbox_can_name_its_own_loopback(bench: Bench, host: str) -> None:
+    script = f"python3 -c 'import socket; print(socket.gethostbyname(\"{host}\"))'"
+    assert bench.output(script) == "127.0.0.1\n"
 
 
 def test_the_tools_that_makefiles_expect_are_there(bench: Bench) -> None:

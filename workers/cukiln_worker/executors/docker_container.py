@@ -54,6 +54,10 @@ class Container:
             auto_remove=True,
             read_only=True,
             network_mode="none",
+            # The engine writes /etc/hosts and /etc/resolv.conf, by default from the host's.
+            extra_hosts={sandbox.HOSTNAME: "127.0.0.1"},
+            dns=["127.0.0.1"],
+            dns_search=["."],
             cap_drop=["ALL"],
             cap_add=_SUPERVISOR_CAPABILITIES,
             security_opt=["no-new-privileges"],
@@ -72,7 +76,6 @@ class Container:
             self._supervisor(limits),
             hostname=sandbox.HOSTNAME,
             stdin_open=True,
-            network_disabled=True,
             labels={WORKER_LABEL: f"{socket.gethostname()} {os.getpid()}"},
             host_config=host_config,
             use_config_proxy=False,
