@@ -1,6 +1,5 @@
 """Turns SOURCE and --recipe into the fields of a build request."""
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from cukiln.client import Client, upload
 from cukiln.client.manifest import DEFAULT_OUTPUT, Manifest
 from cukiln.core.limits import MAX_JSON_BYTES
 from cukiln.core.problems import RefusedError, suggest
+from cukiln.core.text import decode_text
 
 RECIPE_FILE = "cukiln.toml"
 LOCK_FILE = "cukiln.lock"
@@ -45,12 +45,7 @@ def _text_of(file: Path) -> str:
         raise RefusedError(
             "bad-recipe", f"{file} cannot be read: {error.strerror}.", "Name a recipe's TOML file."
         ) from error
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+    return decode_text(content)
 
 
 def send_source(
