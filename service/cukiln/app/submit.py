@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 
 from sqlalchemy import Connection, insert, select
 
@@ -12,6 +13,7 @@ from cukiln.app.resolve import resolve
 from cukiln.app.service import Service
 from cukiln.core.digest import key_of
 from cukiln.core.plan.stages import plan_next_stage
+from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
@@ -43,27 +45,42 @@ def submit(
             return earlier
     request = _resolve(service, asked)
     plan = plan_next_stage(request, service.blobs.tree(request.source), {})
-    build_id = "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH))
     with service.database.write() as connection:
         if earlier := _earlier_build(connection, key, body):
             return earlier
-        build = connection.execute(
-            insert(builds).returning(builds),
-            {
-                "id": build_id,
-                "status": BuildStatus.QUEUED,
-                "request": request.model_dump_json(),
-                "token": token,
-                "idempotency_key": key or None,
-                "body_digest": body,
-                "created_at": time.time(),
-            },
-        ).one()
-        advance = Advance(service, connection, build)
-        advance.add(plan)
-        ready = advance.run()
+        columns = {"token": token, "idempotency_key": key or None, "body_digest": body}
+        build_id, ready = _create(service, connection, request, plan, columns)
     service.broker.nudge(ready)
     return build_id
+
+
+def submit_resolved(service: Service, request: Request, token: str | None) -> str:
+    """Builds a stored request again, as it stands. Returns the new build's id."""
+    plan = plan_next_stage(request, service.blobs.tree(request.source), {})
+    with service.database.write() as connection:
+        build_id, ready = _create(service, connection, request, plan, {"token": token})
+    service.broker.nudge(ready)
+    return build_id
+
+
+def _create(
+    service: Service,
+    connection: Connection,
+    request: Request,
+    plan: Plan,
+    columns: dict[str, str | None],
+) -> tuple[str, Counter[str]]:
+    build_id = "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH))
+    row = {
+        "id": build_id,
+        "status": BuildStatus.QUEUED,
+        "request": request.model_dump_json(),
+        "created_at": time.time(),
+    }
+    build = connection.execute(insert(builds).returning(builds), row | columns).one()
+    advance = Advance(service, connection, build)
+    advance.add(plan)
+    return build_id, advance.run()
 
 
 def _resolve(service: Service, asked: BuildRequest) -> Request:
