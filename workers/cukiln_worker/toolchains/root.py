@@ -14,6 +14,8 @@ from cukiln.core.sandbox import CUDA, TOOLCHAIN
 REAL_NVCC = f"{TOOLCHAIN}/bin/nvcc"
 PRELOAD = "/usr/local/lib/cukiln/fixed-pid.so"
 """The LD_PRELOAD of nvcc and of all its steps: a constant `getpid()`."""
+TRACER = "/usr/local/lib/cukiln/trace.so"
+"""A preload that lists the paths that a compile looks at."""
 SUPERVISOR = "/usr/local/lib/cukiln/supervisor"
 
 _PROGRAMS = Path(__file__).with_name("programs")
@@ -45,6 +47,7 @@ _FILES = {
 }
 _COMPILED = {
     PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
+    TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
     f"{CUDA}/bin/nvcc": ("nvcc.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c"),
 }
