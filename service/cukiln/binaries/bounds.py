@@ -1,0 +1,37 @@
+"""Reads that stay inside a file. Whatever is wrong with one is a DamagedError."""
+
+import struct
+from typing import Any
+
+from cukiln.core.problems import RefusedError
+
+
+class DamagedError(RefusedError):
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            "damaged-binary",
+            f"The file is cut short or damaged: {fault}.",
+            "Download or build it again.",
+        )
+
+
+def cut(content: bytes, start: int, size: int, what: str) -> bytes:
+    check_inside(content, start, size, what)
+    return content[start : start + size]
+
+
+def check_inside(content: bytes, start: int, size: int, what: str) -> None:
+    if start + size > len(content):
+        raise DamagedError(f"{what} ends at byte {start + size:,} of {len(content):,}")
+
+
+def unpack(layout: str, content: bytes, start: int, what: str) -> tuple[Any, ...]:
+    check_inside(content, start, struct.calcsize(layout), what)
+    return struct.unpack_from(layout, content, start)
+
+
+def string_at(table: bytes, start: int) -> str:
+    end = table.find(b"\0", start)
+    if end < 0:
+        raise DamagedError("a name lies outside its table")
+    return table[start:end].decode(errors="replace")

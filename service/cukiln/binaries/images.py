@@ -1,0 +1,142 @@
+"""Finds the device code in any file: cubin, PTX, fatbin, object, archive, library or program."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from cukiln.binaries import archive, cubin, elf, fatbin, ptx
+from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.module import Kernel, Module
+from cukiln.core.arch import Arch
+
+_LINKED, _UNLINKED = ".nv_fatbin", "__nv_relfatbin"
+_DATA_SECTIONS = (".rodata", ".data", ".lrodata", ".ldata", ".nv_fatbin")
+_EMBEDDED = re.compile(
+    re.escape(fatbin.MAGIC) + b"|" + re.escape(elf.MAGIC) + b".{12}\xbe\x00", re.DOTALL
+)
+
+
+@dataclass(frozen=True)
+class Image:
+    """The code for one arch. It is decompressed and read on first use."""
+
+    entry: fatbin.Entry
+    member: str = ""
+    """The archive member that holds it."""
+    section: str = ""
+    """The host section that holds it."""
+
+    @property
+    def kind(self) -> fatbin.Kind:
+        return self.entry.kind
+
+    @property
+    def arch(self) -> Arch:
+        return self.entry.arch
+
+    @cached_property
+    def content(self) -> bytes:
+        """The cubin or the PTX, as a file of its own."""
+        plain = self.entry.unpacked()
+        return plain.rstrip(b"\0") if self.kind == "ptx" else plain
+
+    @cached_property
+    def module(self) -> Module:
+        if self.kind == "lto":
+            return Module(self.arch, (), has_functions=True, relocatable=True)
+        return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(self.content)
+
+    @property
+    def kernels(self) -> tuple[Kernel, ...]:
+        return self.module.kernels
+
+
+Unit = list[Image]
+"""Images of the same code, of which the driver loads one."""
+
+
+def kind_of(content: bytes) -> str | None:
+    """cubin, ptx, fatbin, object, archive, library or program; None for any other file."""
+    if cubin.is_cubin(content):
+        return "cubin"
+    if elf.is_elf(content):
+        host = elf.Elf(content)
+        if host.kind == elf.RELOCATABLE:
+            return "object"
+        return "program" if host.kind == 2 or host.section(".interp") else "library"
+    if archive.is_archive(content):
+        return "archive"
+    if fatbin.is_fatbin(content):
+        return "fatbin"
+    return "ptx" if ptx.is_ptx(content) else None
+
+
+def images_in(content: bytes) -> list[Image]:
+    """In the file's order; empty for a file with no CUDA code. Raises DamagedError."""
+    return [image for unit in units_in(content) for image in unit]
+
+
+def units_in(content: bytes) -> list[Unit]:
+    if archive.is_archive(content):
+        members = archive.members(content)
+        return [unit for member in members for unit in _units(member.content, member.name)]
+    return list(_units(content, ""))
+
+
+def units_with_code(content: bytes) -> list[Unit]:
+    """Without the empty unit that nvcc links in, for its default arch, unless that is all."""
+    units = [unit for unit in units_in(content) if unit]
+    return [u for u in units if any(image.module.has_functions for image in u)] or units
+
+
+def _units(content: bytes, member: str) -> Iterator[Unit]:
+    if cubin.is_cubin(content):
+        yield [_bare("cubin", cubin.arch_of(elf.Elf(content)), content, member)]
+    elif elf.is_elf(content):
+        yield from _in_host_file(elf.Elf(content), member)
+    elif fatbin.is_fatbin(content):
+        yield from _fatbins(content, member, "")
+    elif ptx.is_ptx(content):
+        yield [_bare("ptx", ptx.read_ptx(content).arch, content, member)]
+
+
+def _bare(kind: fatbin.Kind, arch: Arch, content: bytes, member: str, section: str = "") -> Image:
+    return Image(fatbin.Entry(kind, arch, None, len(content), content), member, section)
+
+
+def _in_host_file(host: elf.Elf, member: str) -> Iterator[Unit]:
+    for section in host.sections:
+        # A linked file keeps its relocatable code too, but never loads it.
+        if section.name == _LINKED or (section.name == _UNLINKED and host.kind == elf.RELOCATABLE):
+            yield from _fatbins(host.content(section), member, section.name)
+        elif section.kind == elf.PROGRAM_BITS and section.name.startswith(_DATA_SECTIONS):
+            yield from _embedded(host.content(section), member, section.name)
+
+
+def _fatbins(content: bytes, member: str, section: str) -> Iterator[Unit]:
+    position = 0
+    while position >= 0 and content:
+        if position == 0 and not fatbin.is_fatbin(content):
+            raise DamagedError(f"its {section} section holds no fatbin")
+        entries, end = fatbin.read_fatbin(content, position)
+        yield [Image(entry, member, section) for entry in entries]
+        position = content.find(fatbin.MAGIC, end)
+
+
+def _embedded(content: bytes, member: str, section: str) -> Iterator[Unit]:
+    """Cubins and fatbins that `xxd -i` or `.incbin` made into arrays."""
+    position = 0
+    while found := _EMBEDDED.search(content, position):
+        try:
+            if found[0] == fatbin.MAGIC:
+                entries, position = fatbin.read_fatbin(content, found.start())
+                yield [Image(entry, member, section) for entry in entries]
+            else:
+                inner = elf.Elf(content, found.start())
+                position = max(found.start() + inner.size, found.end())
+                whole = content[found.start() : position]
+                yield [_bare("cubin", cubin.arch_of(inner), whole, member, section)]
+        except DamagedError:
+            # Data that only begins like one.
+            position = found.end()
