@@ -15,7 +15,7 @@ from cukiln.api.bodies import json_body, read_model
 from cukiln.app import views
 from cukiln.app.documents import Artifact, Page
 from cukiln.core.problems import NotFoundError
-from cukiln.core.recipe import Table
+from cukiln.core.recipe_types import Table
 from cukiln.store.blobs import CHUNK_BYTES
 
 router = APIRouter(prefix="/builds/{id}/artifacts", tags=["artifacts"])
