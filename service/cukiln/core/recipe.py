@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from cukiln.core.recipe_build_systems import Bazel, CMake, Command, Make
 from cukiln.core.recipe_flags import Flags
 from cukiln.core.recipe_types import (
     Archs,
@@ -78,6 +79,10 @@ class Recipe(Table):
     generate: dict[Name, Generator] = {}
     """Run in order; each may take the outputs of earlier ones as inputs."""
     kernels: dict[Name, Kernels] = {}
+    make: Make | None = None
+    cmake: CMake | None = None
+    bazel: Bazel | None = None
+    command: Command | None = None
 
 
 LOOSE_KERNELS = Recipe(
