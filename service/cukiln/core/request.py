@@ -1,13 +1,14 @@
 """A build request: as it is asked, and as it is stored once every default is filled in."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.digest import DIGEST_PATTERN
 from cukiln.core.flags import FlagValue
+from cukiln.core.problems import Problem
 from cukiln.core.recipe import Archs, Paths, Recipe, Table, Text, Value
 
 _Scalar = StrictBool | int | float | str
@@ -16,6 +17,11 @@ _Scalar = StrictBool | int | float | str
 class GitSource(Table):
     url: Text
     ref: Text | None = None
+    """A branch, tag, commit or full ref. Default: the repository's HEAD."""
+    commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
+    """The commit to build, wherever `ref` has moved since."""
+    submodules: bool = True
+    lfs: bool = True
 
 
 class AskedSource(Table):
@@ -59,6 +65,22 @@ class BuildRequest(Table):
         return self
 
 
+class Fetch(GitSource):
+    """The work of one fetch step."""
+
+    what: Literal["git", "history", "file", "archive"]
+    sha256: str = ""
+    untrusted: bool = False
+
+
+class Pending(BaseModel):
+    """What a request still waits for, and how it was asked, to be resolved again afterwards."""
+
+    asked: BuildRequest
+    fetches: dict[str, Fetch]
+    """By step name."""
+
+
 class Request(BaseModel):
     """With the blobs that it names, this alone suffices to rebuild."""
 
@@ -80,6 +102,13 @@ class Request(BaseModel):
     only: tuple[str, ...] = ()
     baseline: str | None = None
     no_cache: bool = False
+    git: GitSource | None = None
+    """Where the sources came from, with the commit once it is fetched."""
+    untrusted: bool = False
+    """A stranger's code: it reads the shared cache, but never writes it and shares no run."""
+    warnings: tuple[Problem, ...] = ()
+    pending: Pending | None = None
+    """While it is set, the fields that depend on the sources may be blank."""
 
     @cached_property
     def parsed_archs(self) -> tuple[Arch, ...]:

@@ -1,0 +1,1 @@
+"""Brings git commits and pinned downloads into the blob store, apart from any build."""

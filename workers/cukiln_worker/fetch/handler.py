@@ -1,0 +1,76 @@
+"""Runs a fetch step."""
+
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from cukiln.app.documents import Activity
+from cukiln.core.action import Result
+from cukiln.core.plan.fetching import FETCHED, Fetched, fetch_of
+from cukiln.core.problems import RefusedError
+from cukiln.core.request import Fetch
+from cukiln.core.tree import Entry, Tree
+from cukiln.core.urls import AllowList, Credentials, Url
+from cukiln_worker.fetch.checkout import Checkout
+from cukiln_worker.fetch.downloads import Downloads
+from cukiln_worker.fetch.history import history_tree
+from cukiln_worker.fetch.mirror import open_mirror
+from cukiln_worker.fetch.network import Network
+from cukiln_worker.job import Job
+
+
+def fetch_sources(job: Job) -> Result:
+    started, blobs = time.monotonic(), job.service.blobs
+    try:
+        with ExitStack() as stack:
+            fetch = fetch_of(job.action)
+            fetched = _fetch(fetch, _downloads(job, fetch, stack))
+    except RefusedError as error:
+        return Result(problem=error.problem(), blame="request", log=job.log.store())
+    return Result(
+        exit_status=0,
+        outputs={FETCHED: Entry("file", *blobs.put(fetched.model_dump_json().encode()))},
+        log=job.log.store(),
+        seconds=round(time.monotonic() - started, 3),
+    )
+
+
+def _downloads(job: Job, fetch: Fetch, stack: ExitStack) -> Downloads:
+    def say(text: str) -> None:
+        text = text.encode(errors="replace").decode()
+        job.activity = Activity(text=text)
+        job.log.write(f"{text}\n".encode())
+
+    settings = job.service.settings
+    network = Network(
+        AllowList(settings.git_allow),
+        Credentials(settings.git_credentials.get_secret_value()),
+        job.cancelled,
+        time.monotonic() + job.limits.seconds,
+    )
+    folder = settings.home / "fetched"
+    folder.mkdir(exist_ok=True)
+    if fetch.untrusted:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
+    return Downloads(network, job.service.blobs, folder, say, reuses=not fetch.untrusted)
+
+
+def _fetch(fetch: Fetch, downloads: Downloads) -> Fetched:
+    url, blobs = Url.parse(fetch.url), downloads.blobs
+    if fetch.what == "git":
+        checkout = Checkout(fetch, downloads)
+        commit, tree = checkout.run()
+        downloads.say(f"Fetched commit {commit}")
+        return Fetched(tree=blobs.put_tree(tree), commit=commit, warnings=checkout.warnings)
+    if fetch.what == "history":
+        assert fetch.commit is not None
+        downloads.say(f"Fetching the history of {url}")
+        with open_mirror(url, downloads.network, downloads.folder) as mirror:
+            mirror.fetch_history(fetch.commit)
+            tree = history_tree(mirror.git, fetch.commit, blobs)
+    elif fetch.what == "archive":
+        tree = downloads.unpacked(url, fetch.sha256)
+    else:
+        tree = Tree({"file": downloads.file(url, fetch.sha256)})
+    return Fetched(tree=blobs.put_tree(tree))
