@@ -1,5 +1,7 @@
 """The bundled recipes and toolchains, and the lock file that stands beside a recipe."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -7,13 +9,13 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from cukiln.conda.solve import extend_lock
-from cukiln.core.arch import parse_archs
+from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe import Recipe
 from cukiln.core.recipe_text import FILE_NAME, parse_recipe
 from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
-from cukiln.core.toolchain_choice import choose_toolchain
+from cukiln.core.toolchain_choice import choose_toolchain, unresolved_lock
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
 
@@ -30,6 +32,42 @@ class LockFile(BaseModel):
 def toolchains() -> dict[str, Lock]:
     files = sorted((recipes_folder() / "locks").glob("*.json"))
     return {lock.name: lock for lock in (Lock.model_validate_json(f.read_bytes()) for f in files)}
+
+
+@dataclass(frozen=True)
+class FoundToolchain:
+    name: str
+    lock: Lock
+    unsolved: tuple[str, ...] = ()
+    """The arguments of the `solve` step that gives the final lock; empty if this one is final."""
+
+
+def find_toolchain(
+    name: str | None, archs: Sequence[Arch], packages: Sequence[str], lock_text: str | None
+) -> FoundToolchain:
+    """The toolchain of a request: a bundled lock, `host` or `image:REF`. Raises RefusedError.
+
+    `packages` are the recipe's, and `lock_text` is its cukiln.lock. The answer fills a Request's
+    `toolchain_name`, `toolchain` (once the lock is stored) and `unsolved_packages`.
+
+    Only a worker can look at a host or an image, so there the `solve` step gets the name and the
+    archs, and checks them. Such a toolchain is taken as it is: `packages` add nothing to it.
+    """
+    if lock := unresolved_lock(name):
+        return FoundToolchain(lock.name, lock, (lock.name, *map(str, archs)))
+    base = choose_toolchain(name, archs, toolchains())
+    extras = tuple(sorted(set(packages)))
+    for lock in read_lock_file(lock_text) if extras and lock_text else ():
+        if lock.name == base.name and lock.kind == "conda":
+            if lock.extras != extras:
+                raise RefusedError(
+                    "stale-lock",
+                    f"{LOCK_FILE_NAME} was made for the packages {list(lock.extras)}, "
+                    f"but the recipe lists {list(extras)}.",
+                    "Run `cukiln toolchain lock`.",
+                )
+            return FoundToolchain(base.name, lock)
+    return FoundToolchain(base.name, base, extras)
 
 
 def recipe_folders() -> dict[str, Path]:

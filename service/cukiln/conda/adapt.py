@@ -12,7 +12,7 @@ VERSION = 1
 
 # Both record no time, owner or mode. ar's `u` is dropped, as it compares the times left out;
 # ranlib would stamp even an archive that was made without any.
-_ARCHIVERS = {
+ARCHIVERS = {
     "ar": """\
 case $1 in
     "") exec "$real" ;;
@@ -28,7 +28,7 @@ _BY_MTIME = bytes(4)
 
 def adapt(folder: Path, prefix: str) -> None:
     """`prefix` is where `folder` will be seen."""
-    for tool, script in _ARCHIVERS.items():
+    for tool, script in ARCHIVERS.items():
         # In place, because nvcc and gcc-ar ask gcc for this path and never look on the PATH.
         wrapper = folder / f"bin/x86_64-conda-linux-gnu-{tool}"
         if wrapper.exists():

@@ -39,6 +39,13 @@ class Lock(BaseModel):
     extras: tuple[str, ...] = ()
     """The recipe's `packages`, sorted, that were solved on top of the base lock."""
     packages: tuple[Package, ...] = ()
+    kind: Literal["conda", "host", "image"] = "conda"
+    identity: str = ""
+    """The hash of a host's toolkit and compiler, or an image's id; empty until a worker looks."""
+    origin: str = ""
+    """NAME@sha256:… under which a registry has the image, if any has."""
+    compiler: str = ""
+    """The first line of a host's or an image's `g++ --version`."""
 
     def encode(self) -> bytes:
         # Defaults are left out, so that a field added later renames no toolchain.

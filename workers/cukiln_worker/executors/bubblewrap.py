@@ -60,6 +60,7 @@ class BubblewrapExecutor:
             *self._start,
             *("--ro-bind", str(toolchain.root), "/"),
             *("--ro-bind", str(toolchain.prefix), sandbox.TOOLCHAIN),
+            *(word for source, at in toolchain.binds for word in ("--ro-bind", str(source), at)),
             *("--bind", str(workspace / "src"), sandbox.SOURCES),
             *("--bind", str(workspace / "out"), sandbox.OUTPUTS),
             *("--bind", str(workspace / "tmp"), "/tmp"),

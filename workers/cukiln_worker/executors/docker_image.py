@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
+from cukiln_worker.executors.docker_layer import add_layer
 from cukiln_worker.toolchains.installed import InstalledToolchain
 
 REPOSITORY = "cukiln-toolchain"
@@ -21,7 +22,13 @@ def provide_image(api: APIClient, toolchain: InstalledToolchain) -> str:
     """The image's name. It is imported on first use."""
     image = f"{REPOSITORY}:{toolchain.root.name}"
     with FileLock(f"{toolchain.root}.image.lock"):
-        if not api.images(image, quiet=True):
+        if api.images(image, quiet=True):
+            return image
+        if toolchain.base:
+            files = {path: toolchain.root / path.lstrip("/") for path in toolchain.added}
+            files |= {at: source for source, at in toolchain.binds}
+            add_layer(api, provide_image(api, toolchain.base), image, files)
+        else:
             _import(api, toolchain)
     return image
 

@@ -13,3 +13,9 @@ class InstalledToolchain:
     """The host folder that the sandbox sees at /opt/toolchain."""
     root: Path
     """The host folder that the sandbox sees at /. Its name covers its content and the prefix's."""
+    binds: tuple[tuple[Path, str], ...] = ()
+    """More of the host's files and folders, and where the sandbox sees them, in order."""
+    base: "InstalledToolchain | None" = None
+    """The same toolchain with no shim and no mapped path, if this one has any."""
+    added: tuple[str, ...] = ()
+    """The paths in `root` that differ from the base's."""

@@ -1,16 +1,33 @@
 """Makes a lock ready to run."""
 
+from collections.abc import Mapping
+from pathlib import Path
+
 from cukiln.conda.download import Progress
 from cukiln.conda.install import install_lock
 from cukiln.core import sandbox
+from cukiln.core.path_map import links_of
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
+from cukiln_worker.toolchains.fittings import fitted
 from cukiln_worker.toolchains.installed import InstalledToolchain
-from cukiln_worker.toolchains.root import build_root
+from cukiln_worker.toolchains.root import build_root, conda_gcc
 
 
-def provide(lock: Lock, settings: Settings, progress: Progress) -> InstalledToolchain:
-    """Installs on first use, and returns at once after that."""
+def provide(
+    lock: Lock,
+    settings: Settings,
+    progress: Progress,
+    *,
+    shim: Path | None = None,
+    paths: Mapping[str, str] = {},
+) -> InstalledToolchain:
+    """Installs on first use, and returns at once after that.
+
+    `shim` is a C file whose program takes every name of nvcc but root.LOCAL_NVCC, which it has as
+    a macro too. `paths` is a recipe's table of that name.
+    """
+    links = links_of(paths)
     prefix = install_lock(
         lock,
         settings.cache,
@@ -18,4 +35,5 @@ def provide(lock: Lock, settings: Settings, progress: Progress) -> InstalledTool
         target_prefix=sandbox.TOOLCHAIN,
         progress=progress,
     )
-    return InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
+    base = InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
+    return fitted(base, conda_gcc(prefix), shim, links)

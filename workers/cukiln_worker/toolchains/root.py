@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,19 +12,26 @@ from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import ServiceError
 from cukiln.core.sandbox import CUDA, TOOLCHAIN
 
+OWN = "/usr/local/lib/cukiln"
 REAL_NVCC = f"{TOOLCHAIN}/bin/nvcc"
-PRELOAD = "/usr/local/lib/cukiln/fixed-pid.so"
+LOCAL_NVCC = f"{OWN}/nvcc"
+"""nvcc with a constant pid, also where a shim has taken all its usual names."""
+NVCC_PROGRAM = f"{OWN}/bin/nvcc"
+"""The file that REAL_NVCC is until something is put over it."""
+PRELOAD = f"{OWN}/fixed-pid.so"
 """The LD_PRELOAD of nvcc and of all its steps: a constant `getpid()`."""
-TRACER = "/usr/local/lib/cukiln/trace.so"
+TRACER = f"{OWN}/trace.so"
 """A preload that lists the paths that a compile looks at."""
-SUPERVISOR = "/usr/local/lib/cukiln/supervisor"
+SUPERVISOR = f"{OWN}/supervisor"
+DRIVER = f"{OWN}/driver"
+"""Where a session with a GPU has the driver's libraries."""
 
-_PROGRAMS = Path(__file__).with_name("programs")
+PROGRAMS = Path(__file__).with_name("programs")
 _TRIPLE = "x86_64-conda-linux-gnu"
 _SYSROOT = f"{TOOLCHAIN}/{_TRIPLE}/sysroot"
 _TARGET = f"{TOOLCHAIN}/targets/x86_64-linux"
 
-_MOUNT_POINTS = (sandbox.SOURCES, sandbox.OUTPUTS, TOOLCHAIN, "/tmp", "/proc", "/dev")
+_MOUNT_POINTS = (sandbox.SOURCES, sandbox.OUTPUTS, TOOLCHAIN, DRIVER, "/tmp", "/proc", "/dev")
 _LINKS = {
     "/bin": "usr/bin",
     "/lib64": f"{_SYSROOT}/lib64",
@@ -34,21 +42,21 @@ _LINKS = {
     f"{CUDA}/nvvm": f"{TOOLCHAIN}/nvvm",
     f"{CUDA}/targets": f"{TOOLCHAIN}/targets",
 }
-_CUDA_TOOLS = (
+CUDA_TOOLS = (
     *("bin2c", "compute-sanitizer", "crt", "cu++filt", "cudafe++", "cuobjdump", "fatbinary"),
     *("nvdisasm", "nvlink", "nvprune", "ptxas"),
 )
-_FILES = {
+FILES = {
     "/etc/passwd": f"root:x:0:0::/:/bin/sh\ncukiln:x:{sandbox.UID}:{sandbox.UID}::/tmp:/bin/sh\n",
     "/etc/group": f"root:x:0:\ncukiln:x:{sandbox.UID}:\n",
     "/etc/hostname": f"{sandbox.HOSTNAME}\n",
     "/etc/hosts": f"127.0.0.1 localhost {sandbox.HOSTNAME}\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
-_COMPILED = {
+COMPILED = {
     PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
-    f"{CUDA}/bin/nvcc": ("nvcc.c",),
+    LOCAL_NVCC: ("nvcc.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c"),
 }
 _DEFINES = {
@@ -56,60 +64,76 @@ _DEFINES = {
     "SANDBOX_UID": sandbox.UID,
     "SANDBOX_UMASK": sandbox.UMASK,
     "REAL_NVCC": f'"{REAL_NVCC}"',
+    "LOCAL_NVCC": f'"{LOCAL_NVCC}"',
+    "NVCC_PROGRAM": f'"{NVCC_PROGRAM}"',
     "PRELOAD": f'"{PRELOAD}"',
     "NVCC_TURN": '"/dev/shm/.nvcc-turn"',
 }
+C_OPTIONS = (
+    *("-O2", "-s", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
+    *(f"-D{name}={value}" for name, value in _DEFINES.items()),
+)
 
 
 def build_root(prefix: Path, cache_folder: Path) -> Path:
     """The root for the toolchain at `prefix`, made if need be."""
-    name = key_of(prefix.name, _makings())[:20]
+    name = key_of(prefix.name, makings())[:20]
     return make_once(cache_folder / "roots" / name, lambda root: _fill(root, prefix))
 
 
 @cache
-def _makings() -> list[str]:
-    sources = [Path(__file__), Path(sandbox.__file__), *sorted(_PROGRAMS.iterdir())]
+def makings() -> list[str]:
+    """The digests of all that decides what is in every root."""
+    sources = [Path(__file__), Path(sandbox.__file__), *sorted(PROGRAMS.iterdir())]
     return [digest_of(source.read_bytes()) for source in sources]
 
 
-def _fill(root: Path, prefix: Path) -> None:
-    def place(path: str) -> Path:
-        target = root / path.lstrip("/")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        return target
+def conda_gcc(prefix: Path) -> Path:
+    return prefix / f"bin/{_TRIPLE}-gcc"
 
+
+def place(root: Path, path: str) -> Path:
+    target = root / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+def furnish(root: Path, gcc: Path, links: Mapping[str, str]) -> None:
+    """Puts in `links`, and what a root has whatever its toolchain."""
     for path in _MOUNT_POINTS:
-        place(path).mkdir()
-    for path, text in _FILES.items():
-        place(path).write_text(text)
-    for path, arguments in _COMPILED.items():
-        _compile(prefix, arguments, place(path))
+        place(root, path).mkdir()
+    for path, text in FILES.items():
+        place(root, path).write_text(text)
+    for path, arguments in COMPILED.items():
+        compile_c(gcc, arguments, place(root, path))
+    place(root, f"{CUDA}/bin/nvcc").hardlink_to(place(root, LOCAL_NVCC))
+    # nvcc finds its libraries at $ORIGIN/../lib.
+    own = {NVCC_PROGRAM: REAL_NVCC, f"{OWN}/lib": f"{TOOLCHAIN}/lib"}
+    for path, target in {**own, **links}.items():
+        place(root, path).symlink_to(target)
 
+
+def _fill(root: Path, prefix: Path) -> None:
     tools = sorted(tool.name for tool in (prefix / "bin").iterdir())
     links = {
         f"/usr/bin/{tool.removeprefix(f'{_TRIPLE}-')}": f"{TOOLCHAIN}/bin/{tool}" for tool in tools
     }
     links |= {
-        f"{CUDA}/bin/{tool}": f"{TOOLCHAIN}/bin/{tool}" for tool in _CUDA_TOOLS if tool in tools
+        f"{CUDA}/bin/{tool}": f"{TOOLCHAIN}/bin/{tool}" for tool in CUDA_TOOLS if tool in tools
     }
     links["/usr/bin/nvcc"] = f"{CUDA}/bin/nvcc"
-    for path, target in (links | _LINKS).items():
-        place(path).symlink_to(target)
+    furnish(root, conda_gcc(prefix), links | _LINKS)
 
 
-def _compile(prefix: Path, arguments: tuple[str, ...], output: Path) -> None:
+def compile_c(gcc: Path, arguments: Sequence[str], output: Path) -> None:
     """Runs on the host, since the sandbox needs what is compiled here."""
-    argv = [
-        str(prefix / f"bin/{_TRIPLE}-gcc"),
-        *("-O2", "-s", "-Wall", "-Wextra", "-D_GNU_SOURCE", *arguments, "-o", str(output)),
-        *(f"-D{name}={value}" for name, value in _DEFINES.items()),
-    ]
-    environment = {"PATH": f"{prefix}/bin{os.pathsep}{os.defpath}", "TMPDIR": str(output.parent)}
-    result = subprocess.run(argv, cwd=_PROGRAMS, env=environment, capture_output=True, check=False)
+    argv = [str(gcc), *C_OPTIONS, *arguments, "-o", str(output)]
+    environment = {"PATH": f"{gcc.parent}{os.pathsep}{os.defpath}", "TMPDIR": str(output.parent)}
+    result = subprocess.run(argv, cwd=PROGRAMS, env=environment, capture_output=True, check=False)
     if result.returncode:
         raise ServiceError(
             "toolchain-broken",
-            f"The toolchain's gcc failed: {result.stderr.decode(errors='replace').strip()}",
-            f"Remove {prefix} to have it installed again. It needs x86-64 Linux with glibc.",
+            f"{gcc} failed: {result.stderr.decode(errors='replace').strip()}",
+            "Install it again; a toolchain in CUKILN_CACHE comes back once its folder is removed. "
+            "It needs x86-64 Linux with glibc.",
         )

@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
         wait_for_turn();
     }
     argv[0] = REAL_NVCC; /* nvcc looks for its tools and headers beside this name */
-    execv(REAL_NVCC, argv);
-    perror(REAL_NVCC);
+    execv(NVCC_PROGRAM, argv);
+    perror(NVCC_PROGRAM);
     return 127;
 }
