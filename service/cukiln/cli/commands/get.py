@@ -1,12 +1,14 @@
 """`cukiln get`."""
 
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, summary, terminal
+from cukiln.cli import options, summary, terminal, wording
 from cukiln.cli.following import follow
-from cukiln.client import connect, download
+from cukiln.client import RefusedError, connect, download
+from cukiln.client.bundles import download_bundle
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
 app = typer.Typer()
@@ -15,11 +17,28 @@ app = typer.Typer()
 @app.command()
 def get(
     build_id: options.BuildId,
-    out: options.Out = Path(DEFAULT_OUTPUT),
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help=f"Artifacts land in DIR/<variant>/; default {DEFAULT_OUTPUT}. "
+            "With --bundle: a folder, by default this one, or a name that ends in .tar.",
+        ),
+    ] = None,
+    bundle: Annotated[
+        bool, typer.Option("--bundle", help="Fetch one signed tar, for `cukiln verify`.")
+    ] = False,
+    sources: Annotated[bool, typer.Option("--sources", help="Put the sources in it too.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Fetch a build's artifacts, once it has ended."""
+    if bundle:
+        _get_bundle(build_id, out or Path(), sources, force, as_json)
+        return
+    if sources:
+        raise RefusedError("bad-option", "--sources is for a bundle.", "Add --bundle.")
+    out = out or Path(DEFAULT_OUTPUT)
     with connect(terminal.note) as client:
         build = follow(client, client.build(build_id), out, as_json)
         artifacts = download(client, build.id, out, force=force, notify=terminal.warn)
@@ -29,3 +48,14 @@ def get(
         terminal.print_json(build.raw)
     else:
         summary.print_artifacts(artifacts, out)
+
+
+def _get_bundle(build_id: str, out: Path, sources: bool, force: bool, as_json: bool) -> None:
+    with connect(terminal.note) as client:
+        build = follow(client, client.build(build_id), None, as_json)
+        target = out if out.suffix == ".tar" else out / f"cukiln-{build.id}.tar"
+        download_bundle(client, build.id, target, sources=sources, force=force)
+    if as_json:
+        terminal.print_json({**build.raw, "bundle": str(target)})
+    else:
+        terminal.say(f"{target} ({wording.size(target.stat().st_size)})")

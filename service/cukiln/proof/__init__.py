@@ -1,0 +1,1 @@
+"""The formats of proof, which the service writes and the CLI checks. No server library here."""

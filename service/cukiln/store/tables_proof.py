@@ -1,0 +1,32 @@
+"""Signed provenance, and the rebuilds that check a build."""
+
+from sqlalchemy import Column, Double, ForeignKey, Index, Integer, Table, Text
+
+from cukiln.store.tables import build_key, metadata, required
+
+attestations = Table(
+    "attestations",
+    metadata,
+    build_key(),
+    # Empty, like the envelope, for a build that is never signed.
+    Column("key_id", Text, primary_key=True),
+    required("envelope", Text),
+    required("sbom", Text),
+)
+
+verifications = Table(
+    "verifications",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("build", Integer, ForeignKey("builds.seq", ondelete="CASCADE"), nullable=False),
+    # The id of the build that does it again; null for the moment before that is submitted.
+    Column("rebuild", Text),
+    Column("outcome", Text),
+    required("report", Text),
+    # Until then, the workers that made the build leave its rebuild to others.
+    required("waits_until", Double),
+    required("created_at", Double),
+    Index("verifications_by_build", "build"),
+    Index("verifications_by_outcome", "outcome"),
+    sqlite_autoincrement=True,
+)
