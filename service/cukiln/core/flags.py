@@ -4,11 +4,14 @@ import itertools
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+from cukiln.core.arch import Arch
 from cukiln.core.digest import key_of
+from cukiln.core.flag_rules import Rules, spelt
 from cukiln.core.limits import MAX_VARIANTS
-from cukiln.core.problems import RefusedError, suggest
-from cukiln.core.recipe import Flag
+from cukiln.core.problems import Problem, RefusedError, suggest
+from cukiln.core.recipe_flags import Flag
 
 FlagValue = bool | str
 """On, off (undefined), or a value."""
@@ -17,32 +20,85 @@ Scalar = bool | int | float | str
 AskedFlags = Mapping[str, Scalar | Sequence[Scalar]] | Sequence[str]
 
 MAX_NAME_LENGTH = 120
-_WORDS = {"on": True, "off": False}
-_SWITCH_WORDS = _WORDS | {"true": True, "false": False, "yes": True, "no": False}
+MAX_COMBINATIONS = 1024
+"""The largest matrix that is tried; the rules may leave few enough of it."""
+
+
+@dataclass(frozen=True)
+class FlagChoice:
+    variants: dict[str, dict[str, FlagValue]]
+    packages: tuple[str, ...]
+    """What the flags of any variant add to the toolchain, sorted."""
+    warnings: tuple[Problem, ...]
+
+
+def resolve_flags(
+    asked: AskedFlags, declared: Mapping[str, Flag], archs: Sequence[Arch]
+) -> FlagChoice:
+    """Every possible combination of the asked values over the defaults, by name."""
+    rules = Rules(declared, archs)
+    variants: dict[str, dict[str, FlagValue]] = {}
+    skipped: dict[tuple[str, str], list[Variant]] = {}
+    warnings: list[Problem] = []
+    combinations = asked_combinations(asked, declared)
+    for given in combinations:
+        try:
+            variant = dict(sorted(rules.settle(given).items()))
+        except RefusedError as error:
+            skipped.setdefault((error.cause, error.remedy), []).append(given)
+            continue
+        name = variant_name(variant, declared)
+        variants[name if name not in variants else f"{name}-{key_of(variant)[:8]}"] = variant
+        warnings += rules.defaults_lost_to_archs(given)
+    if not variants:
+        cause, remedy = next(iter(skipped))
+        lead = "No combination of these flags is possible. " if len(combinations) > 1 else ""
+        raise RefusedError("impossible-flags", lead + cause, remedy)
+    _check_count(len(variants), MAX_VARIANTS)
+    warnings += (_skipped(group, combinations, *why) for why, group in skipped.items())
+    packages = {
+        package
+        for name, flag in declared.items()
+        if any(variant[name] is not False for variant in variants.values())
+        for package in flag.packages
+    }
+    return FlagChoice(variants, tuple(sorted(packages)), tuple(dict.fromkeys(warnings)))
 
 
 def expand_variants(
     asked: AskedFlags, declared: Mapping[str, Flag]
 ) -> dict[str, dict[str, FlagValue]]:
-    """Every combination of the asked values over the defaults, by name."""
+    """The variants alone, whatever the archs."""
+    return resolve_flags(asked, declared, ()).variants
+
+
+def asked_combinations(asked: AskedFlags, declared: Mapping[str, Flag]) -> list[Variant]:
+    """Just the flags that were asked for, before any default or rule."""
     choices: dict[str, dict[FlagValue, None]] = {}
     for name, value in _pairs(asked):
         _check_name(name, declared)
         choices.setdefault(name, {})[_read_value(name, value, declared.get(name))] = None
-    count = math.prod(len(values) for values in choices.values())
-    if count > MAX_VARIANTS:
+    _check_count(math.prod(len(values) for values in choices.values()), MAX_COMBINATIONS)
+    return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
+
+
+def _check_count(count: int, most: int) -> None:
+    if count > most:
         raise RefusedError(
             "too-many-variants",
             f"These flags make {count:,} variants; the limit is {MAX_VARIANTS}.",
             "Split the matrix over several builds.",
         )
-    defaults = {name: flag.default for name, flag in declared.items()}
-    variants: dict[str, dict[str, FlagValue]] = {}
-    for values in itertools.product(*choices.values()):
-        variant = dict(sorted((defaults | dict(zip(choices, values, strict=True))).items()))
-        name = variant_name(variant, declared)
-        variants[name if name not in variants else f"{name}-{key_of(variant)[:8]}"] = variant
-    return variants
+
+
+def _skipped(
+    group: Sequence[Variant], matrix: Sequence[Variant], cause: str, remedy: str
+) -> Problem:
+    varied = [name for name in matrix[0] if any(row[name] != matrix[0][name] for row in matrix)]
+    shown = [" ".join(spelt(name, given[name]) for name in varied) for given in group[:3]]
+    listed = "; ".join([*shown, "…"] if len(group) > len(shown) else shown)
+    message = f"Skipped {len(group)} of {len(matrix)} combinations ({listed}): {cause}"
+    return Problem("warning", "variant-skipped", message, remedy)
 
 
 def changed_flags(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, FlagValue]:
@@ -65,7 +121,7 @@ def variant_name(variant: Variant, declared: Mapping[str, Flag]) -> str:
 
 def macro_of(name: str, declared: Mapping[str, Flag]) -> str | None:
     flag = declared.get(name, Flag())
-    return flag.define or (None if flag.env else name)
+    return flag.define or (None if flag.env or flag.variable else name)
 
 
 def defines(
@@ -84,6 +140,17 @@ def environment(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, str
         for name, flag in declared.items()
         if flag.env and variant[name] is not False
     }
+
+
+def settings(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, FlagValue]:
+    """The make or CMake variables: each flag's own, off too, and those that set flags imply."""
+    found: dict[str, FlagValue] = {}
+    for name, flag in declared.items():
+        if flag.variable:
+            found[flag.variable] = variant[name]
+        if variant[name] is not False:
+            found |= {key: value for key, value in flag.implies.items() if key not in declared}
+    return found
 
 
 def _pairs(asked: AskedFlags) -> Iterator[tuple[str, bool | str]]:
@@ -123,17 +190,27 @@ def _check_name(name: str, declared: Mapping[str, Flag]) -> None:
         )
 
 
-def _read_value(name: str, value: bool | str, flag: Flag | None) -> FlagValue:
-    if isinstance(value, bool):
-        return value
-    value = value.strip()
-    # nvcc hands defines to a shell, which would act on these characters.
-    if not value or len(value) > 4096 or re.search(r"[\x00-\x1f`$\\\ud800-\udfff]", value):
+def _read_value(name: str, given: bool | str, flag: Flag | None) -> FlagValue:
+    value = given if isinstance(given, bool) else _read_word(name, given.strip(), flag)
+    if flag and not flag.accepts(value):
+        wrong = [item for item in str(value).split(";") if item not in flag.choices]
         raise RefusedError(
             "bad-flag",
-            f"The value {value[:200]!a} of {name} is empty or too long, or holds a control "
+            f"{spelt(name, value)[:300]} is not valid: {name} must be {flag.expected}.",
+            suggest(wrong[0], flag.choices)
+            if flag.choices and wrong
+            else "Give it such a value, or `off`.",
+        )
+    return value
+
+
+def _read_word(name: str, word: str, flag: Flag | None) -> FlagValue:
+    # nvcc hands defines to a shell, which would act on these characters.
+    if not word or len(word) > 4096 or re.search(r"[\x00-\x1f`$\\\ud800-\udfff]", word):
+        raise RefusedError(
+            "bad-flag",
+            f"The value {word[:200]!a} of {name} is empty or too long, or holds a control "
             "character, `$`, a backquote or a backslash.",
             f"Write {name}=on, {name}=off or a plain value.",
         )
-    is_switch = flag is not None and isinstance(flag.default, bool)
-    return (_SWITCH_WORDS if is_switch else _WORDS).get(value.lower(), value)
+    return flag.read(word) if flag else {"on": True, "off": False}.get(word.lower(), word)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     FiniteFloat,
     StrictBool,
     StringConstraints,
@@ -16,6 +18,7 @@ from pydantic import (
 from cukiln.core.problems import suggest
 from cukiln.core.recipe_types import Archs, Identifier, Table, Text, Value, Words, listed
 
+MAX_FLAGS = 500
 Kind = Literal["switch", "choice", "number", "text", "list"]
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
@@ -99,8 +102,10 @@ class Flag(Table):
         """Any flag can be off."""
         if value is False or not (self.kind or self.choices):
             return True
-        if value is True or self.kind == "switch":
-            return value is True and self.kind == "switch"
+        if value is True:
+            return self.kind == "switch" or "on" in map(str.lower, self.choices)
+        if self.kind == "switch":
+            return False
         if self.kind == "number":
             return (
                 _NUMBER.fullmatch(value) is not None
@@ -112,9 +117,7 @@ class Flag(Table):
 
     def read(self, word: str) -> bool | str:
         """The value that a person means by a word."""
-        if word in self.choices:
-            return word
-        words = {"on": True, "off": False}
+        words = {"off": False} if self.kind == "text" else {"on": True, "off": False}
         if self.shown_kind == "switch":
             words |= {"true": True, "false": False, "yes": True, "no": False}
         if self.kind == "switch":
@@ -124,7 +127,28 @@ class Flag(Table):
         return words.get(word.lower(), word)
 
 
+def parents_first(flags: Mapping[str, Flag]) -> list[str]:
+    """The recipe's order, but with each flag after those that it needs or is implied by."""
+    position = {name: index for index, name in enumerate(flags)}
+    graph = TopologicalSorter[str]()
+    for name, flag in flags.items():
+        graph.add(name, *(need.partition("=")[0] for need in flag.needs))
+        for target in flag.implies.keys() & flags.keys():
+            graph.add(target, name)
+    try:
+        graph.prepare()
+    except CycleError as error:
+        circle = ", ".join(dict.fromkeys(error.args[1]))
+        raise ValueError(f"the rules of {circle} form a circle; state each on one flag") from error
+    order, ready = list[str](), list[str]()
+    while ready := sorted([*ready, *graph.get_ready()], key=position.__getitem__):
+        order.append(ready.pop(0))
+        graph.done(order[-1])
+    return order
+
+
 def _check_references(flags: Mapping[str, Flag]) -> Mapping[str, Flag]:
+    by_variable = {flag.variable: name for name, flag in flags.items()}
     for name, flag in flags.items():
         for need in flag.needs:
             parent, equals, word = need.partition("=")
@@ -136,7 +160,12 @@ def _check_references(flags: Mapping[str, Flag]) -> Mapping[str, Flag]:
         for target, value in flag.implies.items():
             if target in flags and not flags[target].accepts(value):
                 raise ValueError(f"{name} must imply {flags[target].expected} for {target}")
+            if target not in flags and target in by_variable:
+                raise ValueError(f"{name} implies {target}; name its flag, {by_variable[target]}")
+    parents_first(flags)
     return flags
 
 
-Flags = Annotated[dict[Identifier, Flag], AfterValidator(_check_references)]
+Flags = Annotated[
+    dict[Identifier, Flag], Field(max_length=MAX_FLAGS), AfterValidator(_check_references)
+]
