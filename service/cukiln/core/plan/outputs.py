@@ -26,10 +26,11 @@ class TablePlanner:
         self._folder = f"{variant}/{name}"
 
     def plan(self, units: Sequence[Unit]) -> None:
-        cubins, objects = list[Step](), list[Step]()
+        cubins, ptx, objects = list[Step](), list[Step](), list[Step]()
         for unit in units:
             archs = unit.archs_among(self._request.parsed_archs)
             if archs and unit.path.endswith(".cu"):
+                ptx += self._ptx(unit, archs)
                 cubins += self._device_code(unit, archs)
             if archs and self._wanted & {"object", "archive", "shared"}:
                 objects.append(self._object(unit, archs))
@@ -42,16 +43,28 @@ class TablePlanner:
             self._shared(objects)
         if cubins and "cubin-archive" in self._wanted:
             self._cubin_archive(cubins)
+        if ptx and "ptx-header" in self._wanted:
+            self._ptx_header(ptx)
+
+    def _ptx(self, unit: Unit, archs: Sequence[Arch]) -> list[Step]:
+        steps = []
+        for arch in dict.fromkeys(arch.ptx for arch in archs):
+            publish = "ptx" in self._wanted or (arch in archs and "cubin" in self._wanted)
+            if publish or "ptx-header" in self._wanted:
+                # Counted under the arch as it was asked for.
+                wanted = self._wanted & {"ptx", "ptx-header"}
+                counted = [arch.real if wanted and arch.real in archs else arch]
+                path = f"{arch}/{unit.path.removesuffix('.cu')}.ptx"
+                steps.append(
+                    self._compile(unit, [arch], ["-ptx"], path, publish=publish, counted=counted)
+                )
+        return steps
 
     def _device_code(self, unit: Unit, archs: Sequence[Arch]) -> list[Step]:
-        """Plans the outputs that hold no host code, and returns the cubins."""
+        """Plans the cubins and the fatbin, and returns the cubins."""
         cubins = []
         stem = unit.path.removesuffix(".cu")
         for arch in archs:
-            if "ptx" in self._wanted or (arch.virtual and "cubin" in self._wanted):
-                counted = arch.real if arch.real in archs and not arch.virtual else arch
-                path = f"{arch.ptx}/{stem}.ptx"
-                self._compile(unit, [arch.ptx], ["-ptx"], path, counted=[counted])
             if not arch.virtual and self._wanted & {"cubin", "cubin-archive"}:
                 path = f"{arch}/{stem}.cubin"
                 publish = "cubin" in self._wanted
@@ -142,6 +155,15 @@ class TablePlanner:
             "embed.sh": self._plan.keep_file(embedding.SCRIPT),
         }
         self._link([library, header], ["sh", "embed.sh", library, header], inputs, files=files)
+
+    def _ptx_header(self, ptx: Sequence[Step]) -> None:
+        inputs = [
+            Input(step.name, step.action.outputs[0], f"{symbol}.ptx")
+            for symbol, step in embedding.symbols_for(self._name, "arch", ptx).items()
+        ]
+        header = f"{self._name}_ptx.h"
+        files = {"embed.sh": self._plan.keep_file(embedding.PTX_SCRIPT)}
+        self._link([header], ["sh", "embed.sh", header], inputs, files=files)
 
     def _gencodes(self, objects: Sequence[Step]) -> list[str]:
         built = {arch for step in objects for arch in step.archs}
