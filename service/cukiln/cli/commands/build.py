@@ -2,12 +2,14 @@
 
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from cukiln.cli import options, summary, terminal
+from cukiln.cli import interview, options, summary, terminal
 from cukiln.cli.asking import recipe_fields, send_source
 from cukiln.cli.finishing import finish
 from cukiln.cli.native import resolve_native
@@ -17,7 +19,21 @@ from cukiln.client.manifest import DEFAULT_OUTPUT
 app = typer.Typer()
 
 
-@app.command()
+class _Command(TyperCommand):
+    """A script that passes --json reads a problem document, for a mistyped option too."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if not as_json:
+                raise
+            remedy = "`cukiln build --help` lists the options."
+            raise RefusedError("usage", error.format_message(), remedy) from error
+
+
+@app.command(cls=_Command)
 def build(
     source: Annotated[
         str | None,
@@ -39,6 +55,9 @@ def build(
             help="NAME alone is on; on,off builds both. Repeatable.",
         ),
     ] = None,
+    ask: Annotated[
+        bool, typer.Option("--ask", help="Prompt for archs and flags; print the same as a command.")
+    ] = False,
     toolchain: options.Toolchain = None,
     only: Annotated[
         list[str] | None,
@@ -75,6 +94,16 @@ def build(
     with connect(terminal.note) as client:
         sent = send_source(client, source, ref, asked.get("recipe"), out)
         asked |= {"source": sent.reference, "only": only or sent.only}
+        if ask:
+            answers = interview.ask(client, asked)
+            asked |= {
+                "archs": [*asked["archs"], *answers.archs],
+                "flags": [*(flags or []), *answers.flags],
+            }
+            # With these two, stdout is for a script.
+            show = terminal.note if as_json or detach else terminal.say
+            terminal.note("The same without questions:")
+            show(answers.command(sys.argv[1:]))
         if dry_run:
             resolved = client.resolve(**asked)
             summary.print_problems(resolved, sent.root)
