@@ -124,6 +124,15 @@ def macro_of(name: str, declared: Mapping[str, Flag]) -> str | None:
     return flag.define or (None if flag.env or flag.variable else name)
 
 
+def acts_through_rules(name: str, declared: Mapping[str, Flag]) -> bool:
+    """Whether the flag has a purpose even if no source tests a macro of its name."""
+    flag = declared.get(name, Flag())
+    is_parent = any(
+        need.partition("=")[0] == name for other in declared.values() for need in other.needs
+    )
+    return not flag.define and bool(flag.implies or flag.packages or is_parent)
+
+
 def defines(
     variant: Variant, declared: Mapping[str, Flag], without: Collection[str] = ()
 ) -> list[str]:
