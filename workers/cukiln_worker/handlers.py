@@ -8,6 +8,7 @@ from cukiln.core.action import Result
 from cukiln.core.problems import RefusedError
 from cukiln.core.tree import Entry
 from cukiln_worker.job import Job
+from cukiln_worker.nvcc.compile import run_compile
 
 
 def run_command(job: Job) -> Result:
@@ -30,6 +31,6 @@ def solve_packages(job: Job) -> Result:
 HANDLERS: dict[str, Callable[[Job], Result]] = {
     "solve": solve_packages,
     "generate": run_command,
-    "compile": run_command,
+    "compile": run_compile,
     "link": run_command,
 }

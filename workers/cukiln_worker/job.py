@@ -1,8 +1,10 @@
 """One attempt at a run: what its handler works with, and how the outcome becomes a result."""
 
+import re
+import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from threading import Event
@@ -16,6 +18,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
 from cukiln.core.toolchain import Lock
 from cukiln.core.tree import Entry
+from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Command, Executor, Exit, Session, Stop
 from cukiln_worker.log import Log
 from cukiln_worker.outputs import BadOutputError, collect
@@ -25,6 +28,8 @@ from cukiln_worker.workspace import Workspace
 from cukiln_worker.workspaces import Workspaces
 
 REPORT_SECONDS = 0.7
+_KILLED = 128 + signal.SIGKILL
+_KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
 
 
 class Job:
@@ -34,7 +39,7 @@ class Job:
         lease: Lease,
         executor: Callable[[], Executor],
         workspaces: Workspaces,
-        memory: int,
+        capacity: Capacity,
     ) -> None:
         self.service = service
         self.lease = lease
@@ -42,7 +47,11 @@ class Job:
         self.cancelled = Event()
         self.activity: Activity | None = None
         limits = service.settings.limits
-        self.limits = replace(limits, memory_bytes=min(limits.memory_bytes, memory))
+        self.share = capacity.take(lease.action.lane, lease.memory)
+        self.limits = replace(
+            limits, memory_bytes=min(limits.memory_bytes, self.share.memory_limit)
+        )
+        self._capacity = capacity
         self.log = Log(service.blobs, limits.log_bytes)
         self._executor = executor
         self._workspaces = workspaces
@@ -88,15 +97,18 @@ class Job:
             yield session
             self._peak_memory = max(self._peak_memory, session.peak_memory)
 
+    def spare_slots(self, wanted: int) -> AbstractContextManager[int]:
+        return self._capacity.spare_slots(self.share, wanted)
+
     def result(self, ended: Exit) -> Result:
         """Stores the log, and after a success the declared outputs. The session must be over."""
-        problem = self._limit_problem(ended.stopped) if ended.stopped else None
+        stopped = ended.stopped or ("memory" if self._was_killed(ended) else None)
+        problem = self._limit_problem(stopped) if stopped else None
         outputs: dict[str, Entry] = {}
         if ended.status == 0 and not problem:
             try:
-                outputs = collect(
-                    self.workspace, self.action.outputs, self.service.blobs, self.limits
-                )
+                declared = self.action.outputs or self.workspace.changes()
+                outputs = collect(self.workspace, declared, self.service.blobs, self.limits)
             except BadOutputError as error:
                 problem = error.problem()
         return Result(
@@ -114,6 +126,12 @@ class Job:
     def progress(self) -> Progress:
         self._reported = time.monotonic()
         return Progress(self.activity, self.log.pieces())
+
+    def _was_killed(self, ended: Exit) -> bool:
+        """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
+        if self.action.kind != "compile" or ended.status == 0:
+            return False
+        return ended.status == _KILLED or _KILLED_MESSAGE.search(self.log.content()) is not None
 
     def _limit_problem(self, stop: Stop) -> Problem:
         limits = self.limits
@@ -137,6 +155,8 @@ class Job:
             "cancelled": ("cancelled", "It was cancelled.", ""),
         }[stop]
         remedy = (
-            f"Split the work, or raise CUKILN_ACTION_{setting} on the worker." if setting else ""
+            f"Split the work, or give the worker more: see CUKILN_ACTION_{setting}."
+            if setting
+            else ""
         )
         return Problem("error", code, cause, remedy)

@@ -6,11 +6,15 @@ import socket
 import threading
 import time
 from datetime import UTC, datetime
+from functools import cached_property
 
 from cukiln.app import documents, fleet, leases
 from cukiln.app.broker import WORK_TASK, lane_queue, worker_queue
+from cukiln.app.scheduling import Claimant
 from cukiln.app.service import Service
+from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError, Problem
+from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
@@ -30,7 +34,9 @@ class Worker:
         self._service = service
         self.name = f"{socket.gethostname()}-{os.getpid()}"
         self._slots = {"compile": service.settings.jobs}
-        self._memory = available_memory()
+        chosen_mb = service.settings.worker_memory_mb
+        self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
+        self._offers = frozenset[str]()
         self._jobs: dict[str, Job] = {}
         self._claiming = threading.Lock()
         self.is_draining = False
@@ -79,6 +85,7 @@ class Worker:
                 try:
                     self._run(job)
                 finally:
+                    self._capacity.give(job.share)
                     del self._jobs[job.lease.token]
 
         celery.task(name=WORK_TASK)(work)
@@ -92,19 +99,21 @@ class Worker:
             without_gossip=True,
         ).start()
 
-    def _free_slots(self, lane: str) -> int:
-        taken = sum(job.action.lane == lane for job in list(self._jobs.values()))
-        return 0 if self.is_draining else self._slots.get(lane, 0) - taken
+    def _wanting(self, lane: str) -> Claimant | None:
+        """This worker as a claimant, if it has room in the lane and something there fits."""
+        if self.is_draining or self._capacity.free_slots(lane) <= 0:
+            return None
+        memory = self._capacity.free_memory(lane)
+        claimant = Claimant(self.name, self._executor_name, lane, memory, self._offers)
+        return claimant if leases.has_ready_work(self._service, claimant) else None
 
     def _claim(self, lane: str) -> Job | None:
         with self._claiming:
-            if self._free_slots(lane) <= 0 or not leases.has_ready_work(self._service, lane):
-                return None
-            claimant = leases.Claimant(self.name, self._executor_name(), lane)
-            lease = leases.claim(self._service, claimant)
+            claimant = self._wanting(lane)
+            lease = leases.claim(self._service, claimant) if claimant else None
             if lease is None:
                 return None
-            job = Job(self._service, lease, self._sandboxes, self._workspaces, self._memory)
+            job = Job(self._service, lease, self._sandboxes, self._workspaces, self._capacity)
             self._jobs[lease.token] = job
             return job
 
@@ -112,6 +121,7 @@ class Worker:
         self._executor = self._executor or choose_executor(self._service.settings)
         return self._executor
 
+    @cached_property
     def _executor_name(self) -> str:
         try:
             return self._sandboxes().name
@@ -133,6 +143,10 @@ class Worker:
         else:
             if job.cancelled.is_set():
                 leases.give_back(self._service, job.lease, None)
+            elif (
+                job.share.had_company and result.problem and result.problem.code == "out-of-memory"
+            ):
+                leases.retry_alone(self._service, job.lease)
             else:
                 leases.finish(self._service, job.lease, result)
 
@@ -145,19 +159,16 @@ class Worker:
             if token in lost or self._is_stopping:
                 job.cancelled.set()
         # This makes up for lost messages, and for those that went to a busy worker.
-        unserved = {
-            lane: free
-            for lane in self._slots
-            if (free := self._free_slots(lane)) > 0 and leases.has_ready_work(self._service, lane)
-        }
+        lanes = filter(self._wanting, self._slots)
+        unserved = {lane: self._capacity.free_slots(lane) for lane in lanes}
         self._service.broker.nudge(unserved, self.name)
 
     def _announce(self) -> None:
         me = documents.Worker(
             name=self.name,
-            executor=self._executor_name(),
+            executor=self._executor_name,
             jobs=self._slots["compile"],
-            memory_bytes=self._memory,
+            memory_bytes=self._capacity.memory,
             seen_at=datetime.now(UTC),
         )
         fleet.announce(self._service, me)

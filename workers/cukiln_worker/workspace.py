@@ -58,6 +58,20 @@ class Workspace:
         for folder in ("", *tree.folders):
             _settle_folder(f"{self._sources}/{folder}")
 
+    def changes(self) -> list[str]:
+        """The files and links under /src that were written since `reset`, by their paths there."""
+        changed, pending = [], [""]
+        while pending:
+            prefix = pending.pop()
+            with os.scandir(f"{self._sources}/{prefix}") as children:
+                for child in children:
+                    path, laid = prefix + child.name, self._laid.get(prefix + child.name)
+                    if child.is_dir(follow_symlinks=False):
+                        pending.append(f"{path}/")
+                    elif not laid or laid[1] != signature(child.stat(follow_symlinks=False)):
+                        changed.append(f"{sandbox.SOURCES}/{path}")
+        return sorted(changed)
+
     def empty_scratch(self) -> None:
         for folder in (self.root / "out", self.root / "tmp"):
             folder.chmod(_FOLDER_MODE)

@@ -3,14 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import insert, select
 
-from cukiln.app import action_cache
+from cukiln.app import action_cache, compile_cache
+from cukiln.app.history import Forecast, History, identity_of
 from cukiln.app.ledger import UPDATE_STEP, Ledger, Outcome
 from cukiln.app.service import Service
 from cukiln.core.action import Action, Result
-from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
@@ -18,8 +19,12 @@ from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
 from cukiln.store.tables import runs, steps
 
-ASSUMED_SECONDS = 5.0
-ASSUMED_MEMORY = 512 * MIB
+
+class _Miss(NamedTuple):
+    step: Step
+    action: Action
+    identity: str
+    forecast: Forecast
 
 
 def dispatch(
@@ -30,15 +35,25 @@ def dispatch(
     work = [(step, _with_inputs(service.blobs, ledger, step)) for step in specs]
     # A solve is not a compile: it is done once, so that a rebuild keeps its toolchain.
     cacheable = [action for _, action in work if not request.no_cache or action.kind == "solve"]
-    hits = action_cache.look_up(ledger.connection, service.blobs, cacheable)
-    ledger.settle(
-        [
-            Outcome(step, hits[action.key], Reuse.ACTION)
-            for step, action in work
-            if action.key in hits
-        ]
-    )
-    return _queue(ledger, request, [pair for pair in work if pair[1].key not in hits])
+    connection, blobs = ledger.connection, service.blobs
+    whole = action_cache.look_up(connection, blobs, cacheable)
+    by_reads = compile_cache.Lookup(connection, blobs, (a for a in cacheable if a.key not in whole))
+    hits = {key: (result, Reuse.ACTION) for key, result in whole.items()}
+    hits |= {key: (result, Reuse.COMPILE) for key, result in by_reads.hits.items()}
+    ledger.settle([Outcome(step, *hits[action.key]) for step, action in work if action.key in hits])
+
+    missed = [(s, a, identity_of(request.source_name, s)) for s, a in work if a.key not in hits]
+    past = History(connection, blobs, (identity for _, _, identity in missed))
+    misses = [
+        _Miss(
+            step,
+            action,
+            name,
+            past.forecast(name, step, action, by_reads.changes.get(action.key, [])),
+        )
+        for step, action, name in missed
+    ]
+    return _queue(ledger, request, misses)
 
 
 def _with_inputs(blobs: BlobStore, ledger: Ledger, step: Step) -> Action:
@@ -55,20 +70,21 @@ def _with_inputs(blobs: BlobStore, ledger: Ledger, step: Step) -> Action:
     return step.action.on_tree(blobs.put_tree(blobs.tree(step.action.tree).overlaid(inputs)))
 
 
-def _queue(ledger: Ledger, request: Request, misses: Sequence[tuple[Step, Action]]) -> Counter[str]:
+def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter[str]:
     connection, shares = ledger.connection, not request.no_cache
     joinable: dict[str, tuple[int, str]] = {}
-    for batch in batches({action.key for _, action in misses} if shares else ()):
+    for batch in batches({miss.action.key for miss in misses} if shares else ()):
         for run in connection.execute(select(runs).where(runs.c.shared_as.in_(batch))):
             joinable[run.shared_as] = (run.id, run.state)
     ready, changes = Counter[str](), []
-    for step, action in misses:
+    for step, action, identity, forecast in misses:
         joins = action.key in joinable
         if not joins:
             fields = {
                 "state": RunState.READY,
                 "action": action.model_dump_json(exclude_defaults=True),
                 "shared_as": action.key if shares else None,
+                "identity": identity,
                 "reads_cache": shares,
                 "writes_cache": shares or action.kind == "solve",
             }
@@ -86,11 +102,12 @@ def _queue(ledger: Ledger, request: Request, misses: Sequence[tuple[Step, Action
                 "state": StepState.RUNNING if state == RunState.LEASED else StepState.QUEUED,
                 "run": run_id,
                 "reuse": Reuse.SHARED if joins else None,
-                "cost": ASSUMED_SECONDS,
-                "memory": ASSUMED_MEMORY,
+                "why": "the request asked for no cache" if request.no_cache else forecast.why,
+                "cost": forecast.seconds,
+                "memory": forecast.memory,
             }
         )
-        ledger.row["cost_left"] += ASSUMED_SECONDS
+        ledger.row["cost_left"] += forecast.seconds
     if changes:
         connection.execute(UPDATE_STEP, changes)
     return ready

@@ -102,6 +102,7 @@ class Build(ResolvedRequest):
     status: BuildStatus
     refused: bool = Field(description="Failed in its first stages for a fault in the request.")
     tests: Tests
+    plain_steps: int = Field(description="Compiles that were not understood and ran as plain nvcc.")
     activity: Activity | None
     seconds_left: float | None
     created_at: datetime
@@ -123,6 +124,7 @@ class Step(BaseModel):
     environment: dict[str, str] = Field(description="Added to the canonical environment.")
     reuse: Reuse | None
     why: str | None = Field(description="Why it had to run.")
+    plain: str | None = Field(description="Why it ran as plain nvcc, past the finer caches.")
     exit_status: int | None
     seconds: float | None
     peak_memory: int | None

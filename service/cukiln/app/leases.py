@@ -8,27 +8,21 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select, update
 
-from cukiln.app import action_cache
+from cukiln.app import action_cache, compile_cache, history
 from cukiln.app.advance import advance
 from cukiln.app.documents import Activity
 from cukiln.app.ledger import Ledger, Outcome
+from cukiln.app.scheduling import ALONE, Claimant, best_step
 from cukiln.app.service import Service
 from cukiln.core.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.states import ACTIVE, BuildStatus, Reuse, RunState, StepState
+from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
 from cukiln.store.database import Record
 from cukiln.store.tables import builds, runs, steps
 
 MOST_ATTEMPTS = 5
 _ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
-
-
-@dataclass(frozen=True)
-class Claimant:
-    worker: str
-    executor: str
-    lane: str
 
 
 @dataclass(frozen=True)
@@ -41,6 +35,8 @@ class Lease:
     step: str
     reads_cache: bool
     writes_cache: bool
+    memory: int
+    """What it is expected to need."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +45,14 @@ class Progress:
     log_pieces: Sequence[str]
 
 
-def has_ready_work(service: Service, lane: str) -> bool:
+def has_ready_work(service: Service, claimant: Claimant) -> bool:
     with service.database.read() as connection:
-        return _best_step(connection, lane) is not None
+        return best_step(connection, claimant) is not None
 
 
 def claim(service: Service, claimant: Claimant) -> Lease | None:
     with service.database.write() as connection:
-        step = _best_step(connection, claimant.lane)
+        step = best_step(connection, claimant)
         if step is None:
             return None
         now, token = time.time(), secrets.token_hex(16)
@@ -80,7 +76,9 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
             connection, run.id, status=BuildStatus.RUNNING, started_at=started, served_at=now
         )
     action = Action.model_validate_json(run.action)
-    return Lease(run.id, token, action, step.build, step.name, run.reads_cache, run.writes_cache)
+    return Lease(
+        run.id, token, action, step.build, step.name, run.reads_cache, run.writes_cache, step.memory
+    )
 
 
 def renew(service: Service, held: Mapping[str, tuple[int, Progress]]) -> set[str]:
@@ -107,10 +105,13 @@ def renew(service: Service, held: Mapping[str, tuple[int, Progress]]) -> set[str
 def finish(service: Service, lease: Lease, result: Result) -> None:
     """The result's blobs must be stored. A result from a lost lease is dropped."""
     with service.database.write() as connection:
-        if _held_run(connection, lease.run, lease.token) is None:
+        run = _held_run(connection, lease.run, lease.token)
+        if run is None:
             return
         if result.succeeded and lease.writes_cache:
             action_cache.remember(connection, lease.action, result)
+            compile_cache.remember(connection, lease.action, result)
+            history.record(connection, run.identity or "", lease.action, result)
         dirty = _settle(connection, lease.run, result)
     for seq in dirty:
         advance(service, seq)
@@ -125,6 +126,14 @@ def give_back(service: Service, lease: Lease, fault: Problem | None) -> None:
         advance(service, seq)
 
 
+def retry_alone(service: Service, lease: Lease) -> None:
+    """For a run that was killed for memory while it had to share."""
+    with service.database.write() as connection:
+        if run := _held_run(connection, lease.run, lease.token):
+            connection.execute(update(steps).where(steps.c.run == run.id), {"memory": ALONE})
+            _requeue(connection, run, None)
+
+
 def requeue_expired(service: Service) -> None:
     def expired(connection: Connection) -> Sequence[Record]:
         late = select(runs).where(runs.c.state == RunState.LEASED, runs.c.lease_until < time.time())
@@ -137,25 +146,6 @@ def requeue_expired(service: Service) -> None:
         for run in expired(connection):
             message = f"The worker {run.worker} stopped answering."
             _requeue(connection, run, Problem("error", "worker-lost", message, "See its log."))
-
-
-def _best_step(connection: Connection, lane: str) -> Record | None:
-    """Builds take turns, so that a small one is never stuck behind a large one."""
-    queued = select(steps.c.build, steps.c.name, steps.c.run).where(
-        steps.c.state == StepState.QUEUED, steps.c.lane == lane
-    )
-    waiting = queued.where(steps.c.build == builds.c.seq).exists()
-    build = connection.scalar(
-        select(builds.c.seq)
-        .where(builds.c.status.in_(ACTIVE), waiting)
-        .order_by(builds.c.served_at, builds.c.seq)
-        .limit(1)
-    )
-    if build is None:
-        return None
-    return connection.execute(
-        queued.where(steps.c.build == build).order_by(steps.c.cost.desc()).limit(1)
-    ).first()
 
 
 def _held_run(connection: Connection, run: int, token: str) -> Record | None:
@@ -200,7 +190,7 @@ def _settle(connection: Connection, run: int, result: Result) -> list[int]:
     by_build: dict[int, list[Record]] = {}
     for step in connection.execute(on_run).all():
         by_build.setdefault(step.build, []).append(step)
-    dirty = []
+    dirty, reuse = [], Reuse.STEPS if result.compiled == () else None
     for seq, its_steps in by_build.items():
         ledger = Ledger(
             connection, connection.execute(select(builds).where(builds.c.seq == seq)).one()
@@ -208,7 +198,9 @@ def _settle(connection: Connection, run: int, result: Result) -> list[int]:
         ledger.settle(
             [
                 Outcome(
-                    Step.model_validate_json(step.spec), result, step.reuse and Reuse(step.reuse)
+                    Step.model_validate_json(step.spec),
+                    result,
+                    Reuse(step.reuse) if step.reuse else reuse,
                 )
                 for step in its_steps
             ]

@@ -31,6 +31,11 @@ class Outcome(NamedTuple):
     result: Result
     reuse: Reuse | None
 
+    @property
+    def compiled_cells(self) -> list[Cell]:
+        archs = () if self.reuse else self.result.compiled
+        return [cell for cell in self.step.cells if archs is None or cell.arch in archs]
+
 
 def encode_problems(problems: Iterable[Problem]) -> str:
     return json.dumps([asdict(problem) for problem in problems])
@@ -81,6 +86,7 @@ class Ledger:
                 "state": StepState.WAITING if step.inputs else StepState.RELEASED,
                 "spec": step.model_dump_json(exclude_defaults=True),
                 "lane": step.action.lane,
+                "requires": step.requires,
                 "waiting_for": len(needed[step.name]),
             }
             for step in new
@@ -112,7 +118,9 @@ class Ledger:
         self._release([outcome.step.name for outcome in good])
         done = Counter[Cell]()
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
-        self._count(done, {cell for step, _, reuse in good if not reuse for cell in step.cells})
+        self._count(done, {cell for outcome in good for cell in outcome.compiled_cells})
+        if plain := sum(outcome.result.plain is not None for outcome in good):
+            self.row["plain_steps"] = (self.row["plain_steps"] or 0) + plain
         if failed := [step.name for step, result, _ in outcomes if not result.succeeded]:
             self._skip_dependants(failed)
         if failed or not self.has_open_steps:

@@ -93,6 +93,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         compiles=documents.Compiles(
             total=row.compiles_total, done=row.compiles_done, reused=row.compiles_reused
         ),
+        plain_steps=row.plain_steps or 0,
         tests=documents.Tests(),
         left_out=json.loads(row.left_out),
         problems=decode_problems(row.errors) + decode_problems(row.warnings),
@@ -165,6 +166,7 @@ def step_document(row: Record) -> documents.Step:
         environment=step.action.environment,
         reuse=row.reuse,
         why=row.why,
+        plain=result.plain if result else None,
         exit_status=result.exit_status if result else None,
         seconds=result.seconds if result else None,
         peak_memory=result.peak_memory if result else None,

@@ -56,6 +56,8 @@ def outcome(build: Build) -> str:
         text += f" after {wording.duration((build.finished_at - build.created_at).total_seconds())}"
     if (compiles := build.compiles).total:
         text += f": {compiles.done}/{compiles.total} compiles, {compiles.reused} reused"
+    if build.plain_steps:
+        text += f", {build.plain_steps} as plain nvcc"
     if build.archs and build.toolchain:
         text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
     return f"{text}."

@@ -84,6 +84,7 @@ class Build(ResolvedRequest):
     url: str
     status: str
     refused: bool
+    plain_steps: int
     tests: Tests
     activity: Activity | None
     seconds_left: float | None
@@ -109,6 +110,7 @@ class Step(Document):
     environment: Mapping[str, str]
     reuse: str | None
     why: str | None
+    plain: str | None
     exit_status: int | None
     seconds: float | None
     peak_memory: int | None

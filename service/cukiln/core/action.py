@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from cukiln.core import sandbox
 from cukiln.core.digest import key_of
 from cukiln.core.problems import Problem
+from cukiln.core.reads import Reads
 from cukiln.core.tree import Entry
 
 KEY_VERSION = 1
@@ -27,7 +28,8 @@ class Action(BaseModel):
     folder: str = sandbox.SOURCES
     environment: dict[str, str] = {}
     outputs: tuple[str, ...]
-    """Files and folders under /src or /out that it must write."""
+    """Files and folders under /src or /out that it must write. With none named, its outputs
+    are the files that it writes under /src."""
     lane: Lane = "compile"
 
     @cached_property
@@ -57,6 +59,12 @@ class Result(BaseModel):
     peak_memory: int = 0
     problem: Problem | None = None
     """Why it failed, where the exit status and the log do not say."""
+    compiled: tuple[str, ...] | None = None
+    """The archs for which cicc or ptxas ran, where a compile ran step by step."""
+    plain: str | None = None
+    """Why a compile had to run as plain nvcc."""
+    reads: Reads | None = None
+    step_keys: tuple[str, ...] = ()
     blame: Literal["sources", "request", "service"] = "sources"
 
     @property

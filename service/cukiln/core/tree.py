@@ -72,6 +72,14 @@ class Tree(Mapping[str, Entry]):
                 found.add(path)
         return frozenset(found)
 
+    @cached_property
+    def has_links(self) -> bool:
+        return any(entry.kind == "link" for entry in self._entries.values())
+
+    def get(self, path: str, default: None = None) -> Entry | None:  # type: ignore[override]
+        # Mapping's own raises and catches for each miss, and the compile cache asks for many.
+        return self._entries.get(path)
+
     def where(self, wanted: Callable[[str], bool]) -> "Tree":
         return Tree({path: entry for path, entry in self._entries.items() if wanted(path)})
 

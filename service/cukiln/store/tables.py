@@ -52,6 +52,7 @@ builds = Table(
     required("compiles_total", Integer, 0),
     required("compiles_done", Integer, 0),
     required("compiles_reused", Integer, 0),
+    Column("plain_steps", Integer),
     # Expected seconds of the queued steps and of those that ran, and what the latter took.
     required("cost_left", Double, 0),
     required("cost_done", Double, 0),
@@ -77,6 +78,7 @@ steps = Table(
     Column("run", Integer),
     required("cost", Double, 0),
     required("memory", BigInteger, 0),
+    Column("requires", Text),
     Column("reuse", Text),
     Column("why", Text),
     Column("result", Text),
@@ -126,6 +128,8 @@ runs = Table(
     required("action", Text),
     # The action's key, while other builds may join the run.
     Column("shared_as", Text, unique=True),
+    # Its row in the history.
+    Column("identity", Text),
     required("reads_cache", Boolean),
     required("writes_cache", Boolean),
     required("attempts", Integer, 0),

@@ -53,4 +53,6 @@ def _print_step(step: Step) -> None:
     terminal.say(f"\n{terminal.one_line(step.name)}: {', '.join(facts)}")
     if step.why:
         terminal.say(f"  why: {step.why}")
+    if step.plain:
+        terminal.say(f"  plain nvcc: {step.plain}")
     terminal.say(f"  $ {command}")

@@ -41,6 +41,8 @@ class Step(BaseModel):
     source: str | None = None
     archs: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
+    requires: str | None = None
+    """What a worker must offer in order to take it."""
     artifacts: dict[str, str] = {}
     """Output files or folders, and the paths at which they are published."""
 

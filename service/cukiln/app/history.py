@@ -1,0 +1,80 @@
+"""The last run of each piece of work: what it cost, and what has changed since."""
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from cukiln.core import why
+from cukiln.core.action import Action, Result
+from cukiln.core.digest import key_of
+from cukiln.core.limits import MIB
+from cukiln.core.plan.steps import Step
+from cukiln.store.blobs import BlobLostError, BlobStore
+from cukiln.store.database import batches, upsert
+from cukiln.store.tables_caches import history
+
+ASSUMED_SECONDS = 5.0
+ASSUMED_MEMORY = 512 * MIB
+_MEMORY_MARGIN = 1.2
+
+
+@dataclass(frozen=True)
+class Forecast:
+    seconds: float
+    memory: int
+    why: str
+
+
+def identity_of(source_name: str, step: Step) -> str:
+    work = step.source or step.name.removeprefix(f"{step.variant}/")
+    kinds = [posixpath.splitext(output)[1] for output in step.action.outputs]
+    return key_of(source_name, work, step.archs, kinds)
+
+
+def record(connection: Connection, identity: str, action: Action, result: Result) -> None:
+    row: dict[str, object] = {
+        "identity": identity,
+        "action": action.model_dump_json(exclude_defaults=True),
+        "seconds": result.seconds,
+        "peak_memory": result.peak_memory,
+    }
+    # A run that the step cache served says nothing of what a real one costs.
+    if result.compiled == ():
+        known = connection.execute(select(history).filter_by(identity=identity)).first()
+        row["seconds"] = known.seconds if known else ASSUMED_SECONDS
+        row["peak_memory"] = known.peak_memory if known else ASSUMED_MEMORY
+    upsert(connection, history, [row])
+
+
+class History:
+    def __init__(self, connection: Connection, blobs: BlobStore, identities: Iterable[str]) -> None:
+        self._blobs = blobs
+        self._tree_changes: dict[tuple[str, str], list[str]] = {}
+        self._rows = {
+            row.identity: row
+            for batch in batches(set(identities))
+            for row in connection.execute(select(history).where(history.c.identity.in_(batch)))
+        }
+
+    def forecast(self, identity: str, step: Step, action: Action, changes: list[str]) -> Forecast:
+        """`changes` are those among the files that this very command read before, if known."""
+        last = self._rows.get(identity)
+        if last is None:
+            first = f"first built for {', '.join(step.archs)}" if step.archs else "first run"
+            seconds = ASSUMED_SECONDS * max(len(step.archs), 1)
+            return Forecast(seconds, ASSUMED_MEMORY, why.in_a_line(changes) or first)
+        before = Action.model_validate_json(last.action)
+        changes = changes or why.changed_command(before, action) or self._files(before, action)
+        reason = why.in_a_line(changes) or "its stored result was lost"
+        return Forecast(last.seconds, int(last.peak_memory * _MEMORY_MARGIN), reason)
+
+    def _files(self, before: Action, now: Action) -> list[str]:
+        pair = (before.tree, now.tree)
+        if pair not in self._tree_changes:
+            try:
+                self._tree_changes[pair] = why.changed_files(*map(self._blobs.tree, pair))
+            except BlobLostError:
+                self._tree_changes[pair] = ["its inputs changed"]
+        return self._tree_changes[pair]

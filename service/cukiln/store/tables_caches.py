@@ -1,0 +1,32 @@
+"""The tables of the compile and step caches, and of what is remembered about past runs."""
+
+from sqlalchemy import BigInteger, Column, Double, Table, Text
+
+from cukiln.store.tables import metadata, required
+
+compile_cache = Table(
+    "compile_cache",
+    metadata,
+    Column("command_key", Text, primary_key=True),
+    Column("reads_key", Text, primary_key=True),
+    required("result", Text),
+    required("stored_at", Double),
+)
+
+step_cache = Table(
+    "step_cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    required("entry", Text),
+    required("stored_at", Double),
+)
+
+history = Table(
+    "history",
+    metadata,
+    # Stays the same across edits, flags and toolchains.
+    Column("identity", Text, primary_key=True),
+    required("action", Text),
+    required("seconds", Double),
+    required("peak_memory", BigInteger),
+)

@@ -1,0 +1,130 @@
+"""Random edits, after each of which the cached result must be plain nvcc's.
+
+For a long run: DIFFERENTIAL=cuda-12.4,cuda-13.2:SEEDS:EDITS pytest -m system THIS_FILE
+"""
+
+import os
+import random
+from dataclasses import dataclass, field
+
+import pytest
+from support.service import TOOLCHAIN
+
+SOURCE = """{top}#include "config.h"
+#include <assert.h>
+#if __has_include("optional.h")
+#include "optional.h"
+#else
+#define OPTIONAL 0
+#endif
+#ifdef USE_CUB
+#include <cub/util_namespace.cuh>
+CUB_NAMESPACE_BEGIN
+template <int> __global__ void in_cub() {{}}
+template __global__ void in_cub<0>();
+CUB_NAMESPACE_END
+#endif
+#ifndef TILE
+#define TILE 1
+#endif
+#ifdef HOST_FIRST
+#ifndef __CUDA_ARCH__
+int defined_for_the_host_only() {{ return 0; }}
+#endif
+#endif
+namespace {{ __device__ int hidden; }}
+__global__ void k{seed}(int* out) {{
+  assert(out);
+  *out = CONFIG + OPTIONAL + TILE + hidden++; // {remark}
+#ifdef LIST_ARCHS
+  constexpr int archs[] = {{__CUDA_ARCH_LIST__}};
+  out[1] = sizeof archs;
+#endif
+}}
+#ifndef __CUDA_ARCH__
+int host_only() {{ return {host}; }}
+#endif
+{bottom}"""
+DEFINES = ["UNUSED", "TILE=2", "USE_CUB", "LIST_ARCHS", "HOST_FIRST"]
+OPTIONS = [[], [], ["-lineinfo"], ["-g", "-lineinfo"], ["-G"], ["-rdc=true"], ["-t2", "-Xptxas=-v"]]
+ARCHS = [["80"], ["80", "90"], ["90"], ["80", "90-virtual"], ["8.0+PTX", "90a"]]
+OUTPUTS = [["cubin"], ["object"], ["object"], ["cubin", "object"], ["fatbin", "ptx"]]
+
+
+@dataclass
+class Project:
+    chance: random.Random
+    text: dict
+    headers: dict = field(default_factory=lambda: {"late/config.h": "#define CONFIG 1\n"})
+    defines: frozenset = frozenset()
+    options: tuple = ()
+    archs: tuple = ("80",)
+    outputs: tuple = ("object",)
+
+    def edit(self):
+        pick, number = self.chance.choice, self.chance.randrange(4)
+        kind = pick(
+            [
+                *("host", "remark", "top", "bottom", "header", "shadow", "optional", "unrelated"),
+                *("defines", "defines", "options", "options", "archs", "outputs"),
+            ]
+        )
+        if kind in ("host", "remark"):
+            self.text[kind] = "1" * (number + 1)
+        elif kind in ("top", "bottom"):
+            self.text[kind] = "// a comment\n" * number
+        elif kind == "header":
+            self.headers["late/config.h"] = f"#define CONFIG {number}\n"
+        elif kind == "shadow":
+            self.toggle(pick(["early/config.h", "config.h"]), f"#define CONFIG {number + 10}\n")
+        elif kind == "optional":
+            self.toggle(
+                pick(["early/optional.h", "optional.h"]), f"#define OPTIONAL {number + 1}\n"
+            )
+        elif kind == "unrelated":
+            self.toggle("late/other.h", "")
+        elif kind == "defines":
+            self.defines ^= {pick(DEFINES)}
+        else:
+            setattr(
+                self, kind, pick({"options": OPTIONS, "archs": ARCHS, "outputs": OUTPUTS}[kind])
+            )
+        return kind
+
+    def toggle(self, path, text):
+        if self.headers.pop(path, None) is None:
+            self.headers[path] = text
+
+    def request(self):
+        table = {"sources": "k.cu", "include": ["early", "late"]}
+        return {
+            "files": {"k.cu": SOURCE.format(**self.text), **self.headers},
+            "recipe": {"kernels": {"k": table | {"nvcc": self.options, "outputs": self.outputs}}},
+            "archs": self.archs,
+            "flags": sorted(self.defines),
+        }
+
+
+def sequences():
+    toolchains, seeds, edits = os.environ.get("DIFFERENTIAL", f"{TOOLCHAIN}:2:10").split(":")
+    yield TOOLCHAIN, 0, 5
+    for toolchain in toolchains.split(","):
+        for seed in range(1, int(seeds) + 1):
+            yield pytest.param(toolchain, seed, int(edits), marks=pytest.mark.system)
+
+
+@pytest.mark.parametrize(("toolchain", "seed", "edits"), list(sequences()))
+def test_every_cached_result_is_plain_nvccs(service, toolchain, seed, edits):
+    text = {"seed": seed, "top": "", "bottom": "", "remark": "", "host": "0"}
+    project = Project(random.Random(f"{toolchain} {seed}"), text)
+    done, distinct = [], set()
+    for _ in range(edits):
+        request = project.request() | {"toolchain": toolchain}
+        plain = service.submit(**request, no_cache=True)
+        cached = service.build(**request)
+        expected = service.hashes(service.finish(plain))
+        assert service.hashes(cached) == expected, (done, request)
+        assert cached["plain_steps"] == 0, service.steps(cached)
+        distinct.add(tuple(expected.values()))
+        done += [project.edit() for _ in range(project.chance.randint(1, 2))]
+    assert len(distinct) > 1

@@ -1,0 +1,74 @@
+import pytest
+
+from cukiln.core.reads import observe_all
+from cukiln.core.tree import Entry, Tree
+from cukiln.core.why import changed_reads
+from cukiln_worker.nvcc.dryrun import parse_dryrun
+from cukiln_worker.nvcc.options import NotUnderstoodError, understand
+
+ONE, TWO = (Entry("file", digit * 64, 1) for digit in "12")
+TREE = Tree({"a/x.h": ONE, "b/c/y.h": ONE, "b/x.h": ONE, "link": Entry("link", "b/c")})
+
+
+@pytest.mark.parametrize(
+    ("looked_at", "change"),
+    [
+        ("/src/./a/x.h", {"a/x.h": TWO}),
+        ("/src/absent.h", {"absent.h": ONE}),
+        ("/src/gone/../a/x.h", {"gone": Entry("folder")}),
+        ("/src/link/../x.h", {"b/x.h": TWO}),
+        ("/src/link/../x.h", {"link": Entry("link", "a")}),
+        ("/src/../src/a/x.h", {"a/x.h": TWO}),
+    ],
+)
+def test_a_change_shows_however_the_path_was_spelt(looked_at, change):
+    seen = observe_all(TREE, [looked_at, "/tmp/x.ii", "/opt/toolchain/bin/../x.h"])
+    assert changed_reads(seen, TREE.overlaid({"other.h": ONE})) == []
+    assert changed_reads(seen, TREE.overlaid(change))
+
+
+@pytest.mark.parametrize("path", ["", "/usr/local/cuda/include/../../../../src/a/x.h"])
+def test_a_path_that_cannot_be_followed_gives_no_key(path):
+    assert observe_all(TREE, [path]) is None
+
+
+def test_the_options_of_real_builds_are_understood():
+    line = (
+        "nvcc -forward-unknown-to-host-compiler --options-file f.rsp -O3 -std=c++17 -ccbin g++ "
+        "--generate-code=arch=compute_80,code=[sm_80] -Xcompiler=-fPIC,-Wall -Xptxas -v "
+        "-use_fast_math -lineinfo --keep --keep-dir temp -MD -MT k.o -MF k.d -x cu -c k.cu -o k.o"
+    )
+    options = understand(line.split(), {}, lambda _: '-I"a b" -DX=1')
+    assert (options[""], options["I"], options["MT"]) == (["k.cu"], ["a b"], ["k.o"])
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "-ccbin ./cc",
+        "-Xcompiler -fplugin=p.so",
+        "-Xcompiler -B.",
+        "-Xptxas -optf=x",
+        "-dlto",
+        "b.cu",
+        "-DX=$Y",
+        "-optf f",
+    ],
+)
+def test_whatever_could_run_or_read_something_unseen_is_not(extra):
+    with pytest.raises(NotUnderstoodError):
+        understand(["nvcc", "-c", "k.cu", *extra.split()], {}, lambda _: "-Xcicc -O1")
+
+
+@pytest.mark.parametrize("variable", ["NVCC_APPEND_FLAGS", "PATH", "LD_PRELOAD"])
+def test_a_variable_that_steers_the_compiler_is_not(variable):
+    with pytest.raises(NotUnderstoodError, match=variable):
+        understand(["nvcc", "-c", "k.cu"], {variable: "/src/bin"}, str)
+
+
+@pytest.mark.parametrize("step", ["tileiras k.ptx", "ptxas k.ptx; id", 'ptxas "$(id)"', "gcc k.o"])
+def test_an_unknown_step_is_not(step):
+    known = '#$ CICC_PATH=/x\n#$ "$CICC_PATH/cicc" k.ii\n'
+    assert parse_dryrun(known).calls[0].argv == ["/x/cicc", "k.ii"]
+    with pytest.raises(NotUnderstoodError):
+        parse_dryrun(f"{known}#$ {step}\n")
