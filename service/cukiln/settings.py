@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     admin_token: SecretStr | None = None
     public_url: str | None = None
     conda_mirror: str | None = None
+    git_allow: str | None = None
+    git_credentials: SecretStr = SecretStr("")
 
     executor: Literal["auto", "docker", "bubblewrap"] = "auto"
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)

@@ -7,6 +7,7 @@ from cukiln.conda.solve import extend_lock
 from cukiln.core.action import Result
 from cukiln.core.problems import RefusedError
 from cukiln.core.tree import Entry
+from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.compile import run_compile
 
@@ -30,6 +31,7 @@ def solve_packages(job: Job) -> Result:
 
 HANDLERS: dict[str, Callable[[Job], Result]] = {
     "solve": solve_packages,
+    "fetch": fetch_sources,
     "generate": run_command,
     "compile": run_compile,
     "link": run_command,

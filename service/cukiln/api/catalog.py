@@ -19,10 +19,11 @@ def list_recipes(page: ThePage) -> Page[documents.Recipe]:
         [
             documents.Recipe(
                 name=name,
-                description=catalog.read_recipe(folder / FILE_NAME).description,
-                has_sources=catalog.has_sources(folder),
+                description=recipe.description,
+                has_sources=recipe.source is not None or catalog.has_sources(folder),
             )
             for name, folder in catalog.recipe_folders().items()
+            for recipe in [catalog.read_recipe(folder / FILE_NAME)]
         ]
     )
 

@@ -12,6 +12,7 @@ from cukiln.app.history import Forecast, History, identity_of
 from cukiln.app.ledger import UPDATE_STEP, Ledger, Outcome
 from cukiln.app.service import Service
 from cukiln.core.action import Action, Result
+from cukiln.core.plan.fetching import FETCH_KIND
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
@@ -71,7 +72,9 @@ def _with_inputs(blobs: BlobStore, ledger: Ledger, step: Step) -> Action:
 
 
 def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter[str]:
-    connection, shares = ledger.connection, not request.no_cache
+    connection, shares = ledger.connection, not (request.no_cache or request.untrusted)
+    # A fetch is never joined or remembered: its branch may have moved since.
+    shares &= all(miss.action.kind != FETCH_KIND for miss in misses)
     joinable: dict[str, tuple[int, str]] = {}
     for batch in batches({miss.action.key for miss in misses} if shares else ()):
         for run in connection.execute(select(runs).where(runs.c.shared_as.in_(batch))):
@@ -85,8 +88,8 @@ def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter
                 "action": action.model_dump_json(exclude_defaults=True),
                 "shared_as": action.key if shares else None,
                 "identity": identity,
-                "reads_cache": shares,
-                "writes_cache": shares or action.kind == "solve",
+                "reads_cache": not request.no_cache,
+                "writes_cache": shares or (action.kind == "solve" and not request.untrusted),
             }
             run_id = connection.execute(insert(runs).returning(runs.c.id), fields).scalar_one()
             joinable[action.key] = (run_id, RunState.READY)

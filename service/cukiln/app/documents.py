@@ -42,7 +42,10 @@ class Toolchain(ToolchainName):
 
 class Source(BaseModel):
     name: str
-    digest: str | None
+    digest: str | None = Field(description="Null until all of it is fetched.")
+    url: str | None = Field(default=None, description="The git repository.")
+    ref: str | None = None
+    commit: str | None = None
 
 
 class StoredSource(BaseModel):

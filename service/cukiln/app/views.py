@@ -39,11 +39,14 @@ def find_build(service: Service, id_or_prefix: str) -> Record:
 
 
 def request_fields(request: Request) -> dict[str, Any]:
+    git = request.git.model_dump(include={"url", "ref", "commit"}) if request.git else {}
+    digest = None if request.pending else request.source
+    toolchain = documents.ToolchainName(name=request.toolchain_name, digest=request.toolchain)
     return {
-        "source": documents.Source(name=request.source_name, digest=request.source),
+        "source": documents.Source(name=request.source_name, digest=digest, **git),
         "recipe": request.recipe_name,
         "archs": request.archs,
-        "toolchain": documents.ToolchainName(name=request.toolchain_name, digest=request.toolchain),
+        "toolchain": toolchain if request.toolchain else None,
         "variants": request.variants,
         "only": request.only,
     }

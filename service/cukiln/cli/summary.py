@@ -19,6 +19,7 @@ def exit_status(build: Build) -> int:
 
 def print_request(request: ResolvedRequest) -> None:
     rows = [("source", request.source.name), ("recipe", request.recipe or "")]
+    rows += [("ref", request.source.ref or ""), ("commit", request.source.commit or "")]
     if request.toolchain:
         rows.append(("toolchain", f"{request.toolchain.name} ({request.toolchain.digest[:12]})"))
     rows += [("archs", " ".join(request.archs)), ("only", " ".join(request.only))]
@@ -51,7 +52,8 @@ def print_problems(request: ResolvedRequest, root: Path | None = None) -> None:
 def outcome(build: Build) -> str:
     status = {"error": "ended in a fault of the service", "cancelled": "was cancelled"}
     told = "was refused" if build.refused else status.get(build.status, build.status)
-    text = f"Build {build.id} {told if build.is_final else f'is {told}'}"
+    of_commit = f" of {build.source.commit[:12]}" if build.source.commit else ""
+    text = f"Build {build.id}{of_commit} {told if build.is_final else f'is {told}'}"
     if build.finished_at:
         text += f" after {wording.duration((build.finished_at - build.created_at).total_seconds())}"
     if (compiles := build.compiles).total:

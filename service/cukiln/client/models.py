@@ -33,6 +33,9 @@ class Toolchain(ToolchainName):
 class Source(Document):
     name: str
     digest: str | None
+    url: str | None = None
+    ref: str | None = None
+    commit: str | None = None
 
 
 @dataclass(frozen=True)

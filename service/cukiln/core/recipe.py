@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from cukiln.core.recipe_build_systems import Bazel, CMake, Command, Make
 from cukiln.core.recipe_flags import Flags
+from cukiln.core.recipe_sources import Download, GitOptions, PinnedFile
 from cukiln.core.recipe_types import (
     Archs,
     Identifier,
@@ -76,6 +77,11 @@ class Recipe(Table):
     archs: Archs = ()
     """Used when the request names none."""
     flags: Flags = {}
+    source: PinnedFile | None = None
+    """A tar or zip to build when the request names no source."""
+    downloads: dict[Name, Download] = {}
+    """Placed among the sources before anything runs."""
+    git: GitOptions = GitOptions()
     generate: dict[Name, Generator] = {}
     """Run in order; each may take the outputs of earlier ones as inputs."""
     kernels: dict[Name, Kernels] = {}
