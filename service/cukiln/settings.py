@@ -23,6 +23,7 @@ class Settings(BaseSettings):
     broker_url: str | None = None
     store_url: str | None = None
     admin_token: SecretStr | None = None
+    signing_key: Path | None = None
     public_url: str | None = None
     conda_mirror: str | None = None
     git_allow: str | None = None

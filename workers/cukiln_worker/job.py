@@ -22,6 +22,7 @@ from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Command, Executor, Exit, Session, Stop
 from cukiln_worker.log import Log
 from cukiln_worker.outputs import BadOutputError, collect
+from cukiln_worker.pids import shift_pids
 from cukiln_worker.toolchains.installed import InstalledToolchain
 from cukiln_worker.toolchains.provide import provide
 from cukiln_worker.workspace import Workspace
@@ -84,7 +85,8 @@ class Job:
 
     @cached_property
     def workspace(self) -> Workspace:
-        return self._held.enter_context(self._workspaces.borrow())
+        apart = None if self.lease.reads_cache else self.lease.build
+        return self._held.enter_context(self._workspaces.borrow(apart))
 
     @contextmanager
     def sandbox(self) -> Iterator[Session]:
@@ -94,6 +96,8 @@ class Job:
         with executor.session(
             toolchain, self.workspace.root, self.limits, self.cancelled
         ) as session:
+            if not self.lease.reads_cache:
+                shift_pids(session, self.lease.run)
             yield session
             self._peak_memory = max(self._peak_memory, session.peak_memory)
 

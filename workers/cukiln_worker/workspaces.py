@@ -17,7 +17,7 @@ class Workspaces:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._root = parent / worker
         self._numbers = itertools.count()
-        self._idle: list[Workspace] = []
+        self._idle: list[tuple[Workspace, int | None]] = []
         with FileLock(parent.with_suffix(".lock")):
             for folder in parent.iterdir():
                 if (descriptor := _take(folder)) is not None:
@@ -28,17 +28,24 @@ class Workspaces:
             self._owned = _take(self._root)
 
     @contextmanager
-    def borrow(self) -> Iterator[Workspace]:
-        """The one last used, whose files are the likeliest to be wanted again."""
+    def borrow(self, apart: int | None = None) -> Iterator[Workspace]:
+        """The one last used, whose files are the likeliest to be wanted again.
+
+        The build `apart`, which must owe nothing to earlier ones, gets a folder made for it.
+        """
         try:
-            workspace = self._idle.pop()
+            workspace, made_for = self._idle.pop()
         except IndexError:
-            workspace = Workspace(self._root / str(next(self._numbers)))
+            workspace, made_for = None, None
+        if workspace is None or apart not in (None, made_for):
+            if workspace:
+                remove(workspace.root)
+            workspace, made_for = Workspace(self._root / str(next(self._numbers))), apart
         try:
             yield workspace
         finally:
             workspace.empty_scratch()
-            self._idle.append(workspace)
+            self._idle.append((workspace, made_for))
 
     def close(self) -> None:
         remove(self._root)

@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from cukiln.app.proof_documents import VerificationSummary
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, Role, StepState
 
@@ -108,6 +109,7 @@ class Build(ResolvedRequest):
     plain_steps: int = Field(description="Compiles that were not understood and ran as plain nvcc.")
     activity: Activity | None
     seconds_left: float | None
+    verification: VerificationSummary | None = Field(description="The latest that has ended.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None

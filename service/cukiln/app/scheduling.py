@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, or_, select
 
+from cukiln.app.placement import left_to_others
 from cukiln.core.states import ACTIVE, StepState
 from cukiln.store.database import Record
 from cukiln.store.tables import builds, steps
@@ -37,7 +38,11 @@ def best_step(connection: Connection, claimant: Claimant) -> Record | None:
         .where(builds.c.status.in_(ACTIVE), queued.where(steps.c.build == builds.c.seq).exists())
         .order_by(builds.c.served_at, builds.c.seq)
     ).all()
+    is_steered = waiting and claimant.lane != "gpu"
+    left = left_to_others(connection, claimant.worker) if is_steered else set()
     for build in waiting:
+        if build.seq in left:
+            continue
         fitting = queued.where(steps.c.build == build.seq, steps.c.memory <= claimant.free_memory)
         if step := connection.execute(fitting.order_by(steps.c.cost.desc()).limit(1)).first():
             return step

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from sqlalchemy import select
 
-from cukiln.app import leases
+from cukiln.app import leases, verification
 from cukiln.app.advance import advance
 from cukiln.app.service import Service
 from cukiln.core.states import ACTIVE
@@ -28,6 +28,7 @@ def sweep(service: Service) -> None:
             advance(service, seq)
         except Exception:
             log.exception("Could not advance build number %s", seq)
+    verification.sweep(service)
 
 
 @contextmanager

@@ -102,6 +102,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         problems=decode_problems(row.errors) + decode_problems(row.warnings),
         activity=activity,
         seconds_left=seconds_left,
+        verification=json.loads(row.verification or "null"),
         created_at=row.created_at,
         started_at=row.started_at,
         finished_at=row.finished_at,

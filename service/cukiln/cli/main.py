@@ -20,6 +20,8 @@ COMMANDS = {
     "cancel": "cancel",
     "get": "get",
     "list": "list_builds",
+    "verify": "verify",
+    "key": "key",
     "init": "init",
     "doctor": "doctor",
     "serve": "serve",

@@ -47,6 +47,9 @@ class Answer:
         self._response = response
         self._url = url
 
+    def header(self, name: str) -> str:
+        return self._response.getheader(name, "")
+
     def read(self, size: int | None = None) -> bytes:
         with _network(self._url):
             return self._response.read(size)

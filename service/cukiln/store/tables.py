@@ -41,6 +41,8 @@ builds = Table(
     Column("token", Text),
     Column("idempotency_key", Text, unique=True),
     Column("body_digest", Text),
+    # The outcome of its latest verification.
+    Column("verification", Text),
     # Its last stage is planned.
     required("planned", Boolean, False),
     # Something happened that `advance` has yet to act on.

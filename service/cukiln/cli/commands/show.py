@@ -29,6 +29,8 @@ def show(
             return
         terminal.say(f"{summary.outcome(build)}\n{build.url}\n")
         summary.print_request(build)
+        if verified := build.raw.get("verification"):
+            terminal.say(f"\nVerified: {verified['outcome']} (rebuild {verified['rebuild']})")
         for step in steps:
             _print_step(step)
         terminal.say()
