@@ -79,7 +79,7 @@ class Job:
         def show(done: int, total: int) -> None:
             self.activity = Activity(text=f"Installing {self.lock.name}", done=done, total=total)
 
-        installed = provide(self.lock, self.service.settings, show)
+        installed = provide(self.lock, self.service.settings, show, paths=self.action.paths)
         self.activity, self._started = None, time.monotonic()
         return installed
 

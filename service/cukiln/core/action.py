@@ -31,6 +31,8 @@ class Action(BaseModel):
     """Files and folders under /src or /out that it must write. With none named, its outputs
     are the files that it writes under /src."""
     lane: Lane = "compile"
+    paths: dict[str, str] = {}
+    """The recipe's `[paths]`."""
 
     @cached_property
     def command_key(self) -> str:

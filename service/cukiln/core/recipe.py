@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from cukiln.core.path_map import PathMap
 from cukiln.core.recipe_build_systems import Bazel, CMake, Command, Make
 from cukiln.core.recipe_flags import Flags
 from cukiln.core.recipe_sources import Download, GitOptions, PinnedFile
@@ -74,6 +75,8 @@ class Recipe(Table):
     toolchain: Value | None = None
     packages: Words = ()
     """conda-forge packages to add to the toolchain."""
+    paths: PathMap = {}
+    """Paths and program names that the project insists on, and what each is to be."""
     archs: Archs = ()
     """Used when the request names none."""
     flags: Flags = {}

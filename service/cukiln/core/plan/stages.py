@@ -20,6 +20,14 @@ Finished = Mapping[str, Mapping[str, Entry]]
 def plan_next_stage(request: Request, source: Tree, finished: Finished) -> Plan:
     if request.unsolved_packages:
         return _plan_solve(request)
+    plan = _plan_work(request, source, finished)
+    for name, step in plan.steps.items() if request.recipe.paths else ():
+        action = Action(**step.action.model_dump() | {"paths": request.recipe.paths})
+        plan.steps[name] = step.model_copy(update={"action": action})
+    return plan
+
+
+def _plan_work(request: Request, source: Tree, finished: Finished) -> Plan:
     trees = dict.fromkeys(request.variants, source)
     for name in request.recipe.generate:
         plan = Plan(is_last=False)
