@@ -20,6 +20,7 @@ def changed_macros(request: Request) -> dict[str, str]:
         for variant in request.variants.values()
         for name in flags.changed_flags(variant, declared)
         if (macro := flags.macro_of(name, declared)) and not _TOOLKIT_MACRO.match(macro)
+        if not flags.acts_through_rules(name, declared)
     }
 
 
@@ -61,6 +62,8 @@ def meant_as_off(request: Request) -> Iterator[Problem]:
     declared = request.recipe.flags
     for variant in request.variants.values():
         for name, value in flags.changed_flags(variant, declared).items():
+            if name in declared and (declared[name].kind or declared[name].choices):
+                continue
             is_switch = name in declared and isinstance(declared[name].default, bool)
             if str(value).lower() in ("false", "no", "of", "0" if is_switch else "") and value:
                 yield Problem(
