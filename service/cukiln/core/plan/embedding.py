@@ -51,7 +51,7 @@ def symbols_for(table: str, style: str, compiles: Sequence[Step]) -> dict[str, S
     symbols: dict[str, Step] = {}
     for step in compiles:
         source = step.source or ""
-        (arch,) = parse_archs(step.archs)
+        arch = parse_archs(step.archs)[0]
         if style == "xxd":
             words = f"cubin/{posixpath.basename(source)}.cubin"
         else:

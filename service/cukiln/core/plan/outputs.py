@@ -51,9 +51,8 @@ class TablePlanner:
         for arch in dict.fromkeys(arch.ptx for arch in archs):
             publish = "ptx" in self._wanted or (arch in archs and "cubin" in self._wanted)
             if publish or "ptx-header" in self._wanted:
-                # Counted under the arch as it was asked for.
-                wanted = self._wanted & {"ptx", "ptx-header"}
-                counted = [arch.real if wanted and arch.real in archs else arch]
+                serves_both = self._wanted & {"ptx", "ptx-header"}
+                counted = [one for one in archs if one.ptx == arch] if serves_both else [arch]
                 path = f"{arch}/{unit.path.removesuffix('.cu')}.ptx"
                 steps.append(
                     self._compile(unit, [arch], ["-ptx"], path, publish=publish, counted=counted)
