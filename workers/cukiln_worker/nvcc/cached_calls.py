@@ -1,6 +1,6 @@
 """Serves nvcc's steps from the step cache, and runs and stores those that it lacks."""
 
-import shutil
+import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,9 +13,10 @@ from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.dryrun import Call
 from cukiln_worker.nvcc.runner import Runner, StepFailedError
-from cukiln_worker.outputs import store_file
 
 _WAIT_SECONDS = 0.1
+# cicc's stub names itself in line markers, and its name depends on the other archs.
+_OWN_MARKER = b' "\0cukiln: this file\0"\n'
 _turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
 _turns_lock = threading.Lock()
 
@@ -27,7 +28,7 @@ class Cacheable:
     outputs: Mapping[str, str]
     """Each file's path, by its role."""
     unkeyed_names: Sequence[str] = ()
-    """File names that the key leaves out. An output that holds one is not stored."""
+    """Parts of file names that the key leaves out. An output that holds one is not stored."""
 
 
 def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Call]:
@@ -66,7 +67,8 @@ def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
     try:
         said = blobs.get(entry.log) if entry.log else b""
         for role, path in item.outputs.items():
-            shutil.copyfile(blobs.path(entry.outputs[role]), runner.file(path))
+            content = blobs.get(entry.outputs[role])
+            runner.file(path).write_bytes(content.replace(_OWN_MARKER, _own_marker(path)))
     except BlobLostError:
         return False
     item.call.status, item.call.said = 0, said
@@ -79,12 +81,19 @@ def _store(job: Job, runner: Runner, ran: Sequence[Cacheable]) -> None:
         files = {role: runner.file(path) for role, path in item.outputs.items()}
         if not all(file.is_file() for file in files.values()):
             continue
-        if item.unkeyed_names:
-            contents = [file.read_bytes() for file in files.values()]
-            if any(name.encode() in text for name in item.unkeyed_names for text in contents):
-                continue
+        contents = {
+            role: file.read_bytes().replace(_own_marker(item.outputs[role]), _OWN_MARKER)
+            for role, file in files.items()
+        }
+        names = [os.fsencode(name) for name in item.unkeyed_names]
+        if any(name in content for name in names for content in contents.values()):
+            continue
         entries[item.key] = step_cache.StepEntry(
-            outputs={role: store_file(file, blobs).content for role, file in files.items()},
+            outputs={role: blobs.put(content).digest for role, content in contents.items()},
             log=blobs.put(item.call.said).digest if item.call.said else None,
         )
     step_cache.remember(job.service, entries)
+
+
+def _own_marker(path: str) -> bytes:
+    return b' "%s"\n' % os.fsencode(path)

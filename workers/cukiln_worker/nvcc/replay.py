@@ -1,7 +1,6 @@
 """Replays nvcc's steps, with cudafe++, cicc and ptxas each keyed on what it reads."""
 
 import os
-import posixpath
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +19,7 @@ KEY_VERSION = 1
 _MAKES_ID, _ID = "--gen_module_id_file", "--module_id_file_name"
 _CICC_USED = ("-o", "--stub_file_name")
 _CICC_UNUSED = ("--gen_c_file_name", "--gen_device_file_name")
+_TEMP_NAME = re.compile(r"tmpxft_[0-9a-f_]+-\d+_|\d+\.own_id")
 _PTX_FILE = re.compile(rb'\.file\s+\d+\s+"([^"\n]*)"')
 
 
@@ -117,7 +117,7 @@ class Replay:
         has_lines = "lineinfo" in self._options or "G" in self._options
         sources = self._observed(m.path for m in self._markers[source]) if has_lines else None
         key = self._key(call, roles, self._digests[source], self._given_id(call), sources)
-        unkeyed = [posixpath.basename(path) for path in roles if "tmp" in path]
+        unkeyed = _TEMP_NAME.findall(" ".join(roles))
         return Cacheable(call, key, {role: files[role] for role in kept}, unkeyed)
 
     def _cudafe(self, call: Call) -> Cacheable:
@@ -134,7 +134,7 @@ class Replay:
         sources = self._observed(map(os.fsdecode, _PTX_FILE.findall(ptx)))
         roles = {} if "G" in self._options else {source: "input", output: "output"}
         key = self._key(call, roles, digest_of(ptx), sources)
-        unkeyed = [posixpath.basename(path) for path in roles if "tmpxft" in path]
+        unkeyed = _TEMP_NAME.findall(" ".join(roles))
         return Cacheable(call, key, {"cubin": output}, unkeyed)
 
     def _given_id(self, call: Call) -> str | None:
