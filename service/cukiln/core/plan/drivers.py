@@ -1,0 +1,113 @@
+"""Plans an existing build system as one driver step for each variant."""
+
+import posixpath
+import shlex
+from collections.abc import Mapping
+
+from cukiln.core import flags, sandbox
+from cukiln.core.action import Action
+from cukiln.core.arch_spelling import spell
+from cukiln.core.plan.drivers_bazel import bazel_script
+from cukiln.core.plan.drivers_scripts import Script, Wishes, cmake_script, make_script, run_script
+from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.problems import RefusedError, suggest
+from cukiln.core.recipe_build_systems import Bazel, CMake, Command, Destination, Driver, Make
+from cukiln.core.recipe_drivers import BUILD_FILES, driver_of
+from cukiln.core.request import Request
+from cukiln.core.tree import Tree
+
+
+def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
+    """`trees` holds each variant's sources, with what its generators made."""
+    if (found := driver_of(request.recipe)) is None:
+        return
+    name, table = found
+    if request.only and not request.recipe.kernels:
+        raise RefusedError(
+            "only-unsupported",
+            f"--only chooses among [kernels] sources, and here {name} decides what is built.",
+            f"Name fewer targets in the recipe's [{name}] table.",
+        )
+    for variant, tree in trees.items():
+        wishes = _wishes(request, table, variant, _folder(name, table, tree))
+        script = _script(plan, table, wishes, tree)
+        action = Action(
+            kind="driver",
+            lane="driver",
+            toolchain=request.toolchain,
+            tree=plan.keep_tree(script.tree),
+            argv=script.argv,
+            folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
+            environment=wishes.environment | script.environment,
+            outputs=table.artifacts,
+        )
+        published = {sandbox.SOURCES: variant}
+        plan.add(
+            Step(name=f"{variant}/{name}", variant=variant, action=action, artifacts=published)
+        )
+
+
+def _script(plan: Plan, table: Driver, wishes: Wishes, tree: Tree) -> Script:
+    match table:
+        case Make():
+            return make_script(table, wishes, tree)
+        case CMake():
+            return cmake_script(plan, table, wishes, tree)
+        case Bazel():
+            return bazel_script(plan, table, wishes, tree)
+    assert isinstance(table, Command)
+    return run_script(table, wishes, tree)
+
+
+def _folder(name: str, table: Driver, tree: Tree) -> str:
+    folder = posixpath.normpath(table.folder)
+    if folder != "." and tree.resolve(folder) not in tree.folders:
+        tops = sorted(tree.folders, key=lambda path: (path.count("/"), path))[:30]
+        cause = f"The sources have no folder {folder}, which [{name}] names."
+        raise RefusedError("no-build-file", cause, suggest(folder, tops))
+    files = (table.file,) if isinstance(table, Make) and table.file else BUILD_FILES.get(name, ())
+    if files and not any(tree.file_at(f"{folder}/{file}") for file in files):
+        elsewhere = [path for path in tree if posixpath.basename(path) in files]
+        nearest = min(elsewhere, key=len, default=None)
+        raise RefusedError(
+            "no-build-file",
+            f"The sources have no {posixpath.normpath(f'{folder}/{files[0]}')}.",
+            f'There is {nearest}: set folder = "{posixpath.dirname(nearest) or "."}" in [{name}].'
+            if nearest
+            else "Build the folder that the recipe was written for.",
+        )
+    return folder
+
+
+def _wishes(request: Request, table: Driver, variant: str, folder: str) -> Wishes:
+    values, declared, archs = request.variants[variant], request.recipe.flags, request.parsed_archs
+    variables: dict[str, bool | str] = dict(table.variables) | flags.settings(values, declared)
+    environment = table.env | flags.environment(values, declared)
+
+    def send(destination: Destination, text: str, *, append: bool) -> None:
+        if name := destination.variable:
+            before = variables.get(name) if append else None
+            variables[name] = f"{before} {text}" if isinstance(before, str) else text
+        if name := destination.env:
+            before = environment.get(name) if append else None
+            environment[name] = f"{before} {text}" if before else text
+
+    if archs:
+        environment["CUDAARCHS"] = spell(archs, "cmake")
+        environment["TORCH_CUDA_ARCH_LIST"] = spell(archs, "torch")
+        for target in table.archs:
+            send(target, spell(archs, target.spelling, target.separator), append=False)
+    if defines := flags.defines(values, declared):
+        if table.defines:
+            send(table.defines, shlex.join(defines), append=True)
+        else:
+            send(Destination(env="NVCC_APPEND_FLAGS"), _for_nvcc(defines), append=True)
+    if table.jobs:
+        environment["MAX_JOBS"] = str(table.jobs)
+    return Wishes(folder, archs, values, variables, environment)
+
+
+def _for_nvcc(options: list[str]) -> str:
+    """nvcc splits its variables at spaces outside double quotes."""
+    escaped = [option.replace('"', '\\"') for option in options]
+    return " ".join(f'"{option}"' if " " in option else option for option in escaped)

@@ -1,0 +1,86 @@
+"""Runs a driver action: the project's own build, with the shim as its nvcc."""
+
+import posixpath
+from dataclasses import replace
+
+from cukiln.app import fleet
+from cukiln.core import sandbox
+from cukiln.core.action import Result
+from cukiln.core.driven import RECORD, Compile, DriverRecord
+from cukiln.core.driver_diagnosis import diagnose
+from cukiln.core.nvcc_call import read_call
+from cukiln.core.tree import Entry
+from cukiln_worker.driver.built_archs import archs_of
+from cukiln_worker.driver.products import age_old_binaries, choose_artifacts
+from cukiln_worker.driver.relay import Relay
+from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
+from cukiln_worker.driver.snapshot import Snapshot
+from cukiln_worker.executors.base import Command
+from cukiln_worker.job import Job
+from cukiln_worker.outputs import BadOutputError
+
+_SPARE_CALLS = 2
+"""Calls beyond the fleet's slots, so that a slot never waits for the next."""
+_MOST_JOBS = 128
+_LAUNCHERS = {"ccache": "nvcc", "sccache": "nvcc"}
+"""Under these names the shim just runs the command that follows."""
+
+
+def run_driver(job: Job) -> Result:
+    blobs = job.service.blobs
+    tree = blobs.tree(job.action.tree)
+    job.shim, job.paths = SHIM_SOURCE, _LAUNCHERS | job.action.paths
+    with job.sandbox() as session:
+        root = job.workspace.root
+        age_old_binaries(root / "src", tree)
+        snapshot = Snapshot(root / "src", tree, blobs)
+        relay = Relay(job, snapshot)
+        with relay.running(), listening(root / "tmp", blobs, relay.answer):
+            ended = session.run(_command(job), job.log.write)
+    result = job.result(ended, collects=False)
+    if result.problem:
+        return result
+    if ended.status:
+        failed = any(not one.result.succeeded for one in relay.compiles)
+        log = job.log.content().decode(errors="replace")
+        problem = diagnose(log, ended.status, a_compile_failed=failed)
+        return result.model_copy(update={"problem": problem})
+    try:
+        return result.model_copy(update={"outputs": _outputs(job, snapshot, relay)})
+    except BadOutputError as error:
+        return result.model_copy(update={"problem": error.problem()})
+
+
+def _command(job: Job) -> Command:
+    """How many commands run at once depends on the fleet, so it is no part of the action."""
+    slots = sum(worker.jobs for worker in fleet.live_workers(job.service))
+    most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
+    jobs = job.action.environment.get("MAX_JOBS") or str(min(slots + _SPARE_CALLS, most))
+    parallel = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "MAKEFLAGS": f"-j{jobs}"}
+    return replace(job.command, environment=parallel | job.action.environment)
+
+
+def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, Entry]:
+    blobs, prefix = job.service.blobs, f"{sandbox.SOURCES}/"
+    compiles = [one for one in relay.compiles if one.result.succeeded]
+    kept = {path.removeprefix(prefix) for one in compiles for path in _kept_files(one)}
+    artifacts = choose_artifacts(snapshot, job.action.outputs, job.action.folder, kept)
+    compiled = [entry for one in compiles for entry in one.result.outputs.values() if entry.is_file]
+    # An artifact may wrap its code beyond reading, as a C array does.
+    archs = archs_of(blobs, artifacts.values()) or archs_of(blobs, compiled)
+    record = DriverRecord(
+        compiles=sorted(compiles, key=lambda one: one.step.name),
+        macros=sorted(relay.macros),
+        archs=sorted(archs),
+    )
+    stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
+    return {prefix + path: entry for path, entry in artifacts.items()} | {RECORD: stored}
+
+
+def _kept_files(one: Compile) -> list[str]:
+    """What a call left beside the output that it named, as --keep does."""
+    action = one.step.action
+    output = read_call(action.argv[1:], action.folder, {}, lambda _: "").last("o")
+    paths = list(one.result.outputs)
+    named = [p for p in paths if output and posixpath.basename(p) == posixpath.basename(output)]
+    return [path for path in paths if path not in named] if named else []

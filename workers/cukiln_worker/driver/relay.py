@@ -1,0 +1,166 @@
+"""Turns a driver's nvcc calls into steps, and brings their results back.
+
+One thread does it for all callers, so that calls that come together share one snapshot and one
+transaction.
+"""
+
+import posixpath
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+
+from cukiln.app.driven_steps import DrivenSteps
+from cukiln.core import sandbox
+from cukiln.core.action import Action, Result
+from cukiln.core.driven import Compile
+from cukiln.core.limits import MAX_ACTIONS, MIB
+from cukiln.core.nvcc_call import NvccCall, environment_that_matters, read_call
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.core.tree import Tree
+from cukiln_worker.driver.shim_socket import Asked
+from cukiln_worker.driver.snapshot import Snapshot
+from cukiln_worker.job import Job
+
+_POLL_SECONDS = 0.03
+_LONGEST_LABEL = 400
+_STOPPED = Result(problem=Problem("error", "cancelled", "The build was stopped."))
+
+_Answer = Future[Result | None]
+
+
+class Relay:
+    def __init__(self, job: Job, snapshot: Snapshot) -> None:
+        self.compiles: list[Compile] = []
+        self.macros: set[str] = set()
+        self._job = job
+        self._snapshot = snapshot
+        self._steps = DrivenSteps(job.service, job.lease)
+        self._calls: SimpleQueue[tuple[Asked, _Answer] | None] = SimpleQueue()
+        self._waiting: dict[str, tuple[Step, _Answer]] = {}
+        self._unanswered: set[_Answer] = set()
+        self._labels = Counter[str]()
+        self._fault: Exception | None = None
+        self._closing = threading.Lock()
+        self._is_closed = False
+
+    def answer(self, asked: Asked) -> Result | None:
+        answer = _Answer()
+        with self._closing:
+            if self._is_closed:
+                return _STOPPED
+            self._unanswered.add(answer)
+        self._calls.put((asked, answer))
+        return answer.result()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """A fault of the relay's is the worker's, so it is raised here and the run is retried."""
+        self._steps.add([])
+        thread = threading.Thread(target=self._serve, name="relay")
+        thread.start()
+        try:
+            yield
+        finally:
+            self._calls.put(None)
+            thread.join()
+        if self._fault:
+            raise self._fault
+
+    def _serve(self) -> None:
+        try:
+            while (batch := self._next_batch()) is not None:
+                if batch:
+                    self._submit(batch)
+                for label, result in self._steps.ended().items():
+                    step, answer = self._waiting.pop(label)
+                    self.compiles.append(Compile(step=step, result=result))
+                    self._reply(answer, result)
+        except Exception as error:
+            self._fault = error
+        with self._closing:
+            self._is_closed = True
+        for answer in list(self._unanswered):
+            self._reply(answer, _STOPPED)
+
+    def _reply(self, answer: _Answer, result: Result | None) -> None:
+        self._unanswered.remove(answer)
+        answer.set_result(result)
+
+    def _next_batch(self) -> list[tuple[Asked, _Answer]] | None:
+        batch = []
+        with suppress(Empty):
+            call = self._calls.get(timeout=_POLL_SECONDS if self._waiting else None)
+            while call is not None:
+                batch.append(call)
+                call = self._calls.get_nowait()
+            return None
+        return batch
+
+    def _submit(self, batch: list[tuple[Asked, _Answer]]) -> None:
+        travelling = []
+        for asked, answer in batch:
+            environment = self._environment(asked)
+            call = read_call(asked.arguments, asked.folder, environment, self._options_file)
+            self.macros |= call.macros
+            if call.can_travel and self._labels.total() < MAX_ACTIONS:
+                travelling.append((asked, call, answer))
+            else:
+                self._reply(answer, None)
+        if not travelling:
+            return
+        self._snapshot.scan()
+        named = {
+            posixpath.basename(word)
+            for _, call, _ in travelling
+            for word in (*call.inputs, *call.options.get("include", ()))
+        }
+        tree = self._snapshot.for_compile(named, links=any(call.links for _, call, _ in travelling))
+        digest, new = self._job.service.blobs.put_tree(tree), []
+        for asked, call, answer in travelling:
+            new.append(step := self._step(asked, call, tree, digest))
+            self._waiting[step.name] = (step, answer)
+        self._steps.add(new)
+
+    def _environment(self, asked: Asked) -> dict[str, str]:
+        """nvcc's own variables reach it even where a build system clears the environment."""
+        ours = self._job.action.environment
+        return {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
+
+    def _options_file(self, path: str) -> str:
+        inside = path.removeprefix(f"{sandbox.SOURCES}/")
+        if inside != path:
+            with suppress(OSError), self._snapshot.open(inside) as file:
+                return file.read(MIB).decode(errors="replace")
+        return ""
+
+    def _step(self, asked: Asked, call: NvccCall, tree: Tree, digest: str) -> Step:
+        def shown(path: str) -> str:
+            inside = posixpath.join(call.folder, path).removeprefix(f"{sandbox.SOURCES}/")
+            return path if inside.startswith("/") else tree.resolve(inside) or path
+
+        sources = " ".join(map(shown, call.device_sources))
+        label = call.last("o") or sources or call.inputs[0]
+        label = label.removeprefix(f"{sandbox.SOURCES}/").replace("#", "_")[-_LONGEST_LABEL:]
+        self._labels[label] += 1
+        count, driver = self._labels[label], self._job.action
+        action = Action(
+            kind="compile",
+            toolchain=driver.toolchain,
+            tree=digest,
+            argv=("nvcc", *asked.arguments),
+            folder=asked.folder,
+            environment=environment_that_matters(call, self._environment(asked)),
+            outputs=(),
+            paths=driver.paths,
+        )
+        return Step(
+            name=label if count == 1 else f"{label}#{count}",
+            variant="",
+            action=action,
+            source=sources or None,
+            archs=call.archs(self._job.lock.archs) if sources else (),
+        )
