@@ -12,6 +12,7 @@ _RENAMED = {101: 110, 110: 101}
 
 HOST = "host"
 IMAGE_PREFIX = "image:"
+REQUIREMENT_PREFIX = "toolchain:"
 _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/-]{0,254}(@sha256:[0-9a-f]{64})?", re.ASCII)
 
 
@@ -75,3 +76,8 @@ def _remedy(
         older = "an image of CUDA 11.8 or older" if arch.number < 50 else "another toolchain"
         advice.append(f"{arch} needs {' or '.join(able) or older}.")
     return " ".join(advice)
+
+
+def requirement(name: str | None, digest: str) -> str | None:
+    """What a worker must offer to take a step on this toolchain. Any can install a conda one."""
+    return f"{REQUIREMENT_PREFIX}{digest}" if unresolved_lock(name) else None

@@ -9,9 +9,14 @@ from typing import Literal, Protocol
 
 from cukiln.core import sandbox
 from cukiln.core.limits import SandboxLimits
+from cukiln.core.problems import RefusedError
+from cukiln.core.toolchain import Lock
+from cukiln_worker.toolchains.gpus import Gpu
 from cukiln_worker.toolchains.installed import InstalledToolchain
 
 Stop = Literal["time", "memory", "processes", "output", "cancelled"]
+EXECUTOR_FOR = {"host": "bubblewrap", "image": "docker"}
+"""The kinds of toolchain that only one executor can run."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,31 @@ class Executor(Protocol):
     @property
     def name(self) -> str: ...
 
+    def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:
+        """Does ahead of time, and announces, the slow work of a toolchain's first session."""
+
     def session(
         self,
         toolchain: InstalledToolchain,
         workspace: Path,
         limits: SandboxLimits,
         cancelled: Event,
+        gpu: Gpu | None = None,
     ) -> AbstractContextManager[Session]:
-        """Mounts the workspace's src, out and tmp writable. No process outlives the session."""
+        """Mounts the workspace's src, out and tmp writable. No process outlives the session.
+
+        Of this machine's GPUs it shows `gpu` alone, with the driver's libraries.
+        """
 
     def close(self) -> None:
         """Removes whatever was kept between sessions."""
+
+
+def require_fit(lock: Lock, executor: str) -> None:
+    needed = EXECUTOR_FOR.get(lock.kind, executor)
+    if needed != executor:
+        raise RefusedError(
+            "wrong-executor",
+            f"The toolchain {lock.name} runs only under {needed}, and no worker uses that.",
+            f"Set CUKILN_EXECUTOR={needed} for the service or for one of its workers.",
+        )

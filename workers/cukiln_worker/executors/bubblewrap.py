@@ -5,7 +5,7 @@ import re
 import signal
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
@@ -13,10 +13,12 @@ from threading import Event
 from cukiln.core import sandbox
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import ServiceError
-from cukiln_worker.executors.base import Session
+from cukiln_worker.executors.base import Session, require_fit
 from cukiln_worker.executors.sockets import receive_from, send_to
 from cukiln_worker.executors.supervised import SupervisedSession, supervisor_argv
+from cukiln_worker.toolchains.gpus import Gpu
 from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.toolchains.root import DRIVER
 
 # No --die-with-parent, which would tie the sandbox to the thread that started it. The supervisor
 # ends when its socket does, and as it is the first process, all others end with it.
@@ -46,6 +48,9 @@ class BubblewrapExecutor:
             raise ServiceError("no-user-namespaces", cause, _REMEDY)
         self._sizes_tmpfs = self._complaint("--size", "4096", "--tmpfs", "/dev/shm") is None
 
+    def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:
+        require_fit(toolchain.lock, self.name)
+
     @contextmanager
     def session(
         self,
@@ -53,7 +58,9 @@ class BubblewrapExecutor:
         workspace: Path,
         limits: SandboxLimits,
         cancelled: Event,
+        gpu: Gpu | None = None,
     ) -> Iterator[Session]:
+        require_fit(toolchain.lock, self.name)
         worker = (sandbox.UID, sandbox.UID) if os.geteuid() else None
         nproc = 2 * limits.processes + 16 if _counts_processes_by_namespace() else 0
         argv = [
@@ -65,13 +72,15 @@ class BubblewrapExecutor:
             *("--bind", str(workspace / "out"), sandbox.OUTPUTS),
             *("--bind", str(workspace / "tmp"), "/tmp"),
             *_KERNEL_FOLDERS,
+            *(_showing(gpu) if gpu else ()),
             *(("--size", str(limits.memory_bytes)) if self._sizes_tmpfs else ()),
             *("--tmpfs", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"),
             *supervisor_argv(limits, watch_memory=True, nproc=nproc, worker=worker),
         ]
+        environment = {"LD_LIBRARY_PATH": DRIVER, "CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}
         channel = _Bwrap(argv)
         try:
-            with SupervisedSession(channel, limits, cancelled).opened() as session:
+            with SupervisedSession(channel, limits, cancelled, environment).opened() as session:
                 yield session
         finally:
             channel.close()
@@ -96,6 +105,15 @@ class BubblewrapExecutor:
         except OSError as error:
             return str(error)
         return result.stderr.decode(errors="replace").strip() if result.returncode else None
+
+
+def _showing(gpu: Gpu) -> Iterator[str]:
+    for device in gpu.devices:
+        yield from ("--dev-bind", str(device), str(device))
+    yield from ("--tmpfs", DRIVER)
+    for library in gpu.libraries:
+        yield from ("--ro-bind", str(library), f"{DRIVER}/{library.name}")
+    yield from ("--remount-ro", DRIVER)
 
 
 class _Bwrap:

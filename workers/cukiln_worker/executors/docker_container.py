@@ -8,12 +8,13 @@ from pathlib import Path
 import psutil
 from docker import APIClient
 from docker.errors import DockerException
-from docker.types import LogConfig, Mount
+from docker.types import DeviceRequest, LogConfig, Mount
 
 from cukiln.core import sandbox
 from cukiln.core.limits import MIB, SandboxLimits
 from cukiln_worker.executors.docker_stream import DockerStream
 from cukiln_worker.executors.supervised import PATIENCE_SECONDS, supervisor_argv
+from cukiln_worker.toolchains.gpus import Gpu
 
 WORKER_LABEL = "cukiln.worker"
 """Its value is the host name and pid of the worker that made the container."""
@@ -43,6 +44,7 @@ class Container:
         workspace: Path,
         limits: SandboxLimits,
         worker: tuple[int, int] | None,
+        gpu: Gpu | None,
     ) -> None:
         self._api = api
         self._worker = worker
@@ -67,6 +69,9 @@ class Container:
             memswap_limit=memory,
             shm_size=limits.memory_bytes,
             pids_limit=limits.processes + _SPARE_TASKS,
+            device_requests=[DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])]
+            if gpu
+            else None,
             log_config=LogConfig(type="none"),
         )
         # The first process is a supervisor that gets no request. When its stdin closes, as when

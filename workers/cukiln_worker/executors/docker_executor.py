@@ -1,7 +1,7 @@
 """The canonical sandbox from Docker: a container is kept, and each session is one exec in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from threading import Event
@@ -11,11 +11,12 @@ from docker.errors import APIError
 
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import ServiceError
-from cukiln_worker.executors.base import Session
+from cukiln_worker.executors.base import Session, require_fit
 from cukiln_worker.executors.docker_container import ENGINE_ERRORS, Container, reap_containers
 from cukiln_worker.executors.docker_image import provide_image
 from cukiln_worker.executors.docker_stream import DockerStream
 from cukiln_worker.executors.supervised import SupervisedSession
+from cukiln_worker.toolchains.gpus import Gpu
 from cukiln_worker.toolchains.installed import InstalledToolchain
 
 _REMEDY = (
@@ -25,8 +26,18 @@ _REMEDY = (
 
 _Place = tuple[Path, Path]
 """A workspace, and a toolchain's root."""
-_Shape = tuple[int, ...]
+_Shape = tuple[object, ...]
 """What else is fixed when a container is made."""
+
+
+@contextmanager
+def engine_errors(attempt: str) -> Iterator[None]:
+    try:
+        yield
+    except ENGINE_ERRORS as error:
+        raise ServiceError(
+            "sandbox-lost", f"Docker could not {attempt}: {error}.", _REMEDY
+        ) from error
 
 
 class DockerExecutor:
@@ -46,6 +57,14 @@ class DockerExecutor:
             self._worker = (0, 0) if rootless else (os.geteuid(), os.getegid())
         # A session takes its container out, so threads share none and need no lock.
         self._idle: dict[_Place, tuple[_Shape, Container]] = {}
+        self._prepared: set[Path] = set()
+
+    def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:
+        require_fit(toolchain.lock, self.name)
+        if toolchain.root not in self._prepared:
+            with engine_errors("make the toolchain's image"):
+                provide_image(self._api, toolchain, announce)
+            self._prepared.add(toolchain.root)
 
     @contextmanager
     def session(
@@ -54,15 +73,14 @@ class DockerExecutor:
         workspace: Path,
         limits: SandboxLimits,
         cancelled: Event,
+        gpu: Gpu | None = None,
     ) -> Iterator[Session]:
+        require_fit(toolchain.lock, self.name)
         workspace = workspace.absolute()
         inodes = ((workspace / part).stat().st_ino for part in ("src", "out", "tmp"))
-        shape = (limits.memory_bytes, limits.processes, *inodes)
-        try:
-            container, stream = self._start(toolchain, workspace, limits, shape)
-        except ENGINE_ERRORS as error:
-            cause = f"Docker could not start a sandbox: {error}."
-            raise ServiceError("sandbox-lost", cause, _REMEDY) from error
+        shape = (limits.memory_bytes, limits.processes, gpu, *inodes)
+        with engine_errors("start a sandbox"):
+            container, stream = self._start(toolchain, workspace, limits, gpu, shape)
         session = SupervisedSession(stream, limits, cancelled)
         try:
             with closing(stream), session.opened():
@@ -80,7 +98,12 @@ class DockerExecutor:
         self._api.close()
 
     def _start(
-        self, toolchain: InstalledToolchain, workspace: Path, limits: SandboxLimits, shape: _Shape
+        self,
+        toolchain: InstalledToolchain,
+        workspace: Path,
+        limits: SandboxLimits,
+        gpu: Gpu | None,
+        shape: _Shape,
     ) -> tuple[Container, DockerStream]:
         if kept := self._idle.pop((workspace, toolchain.root), None):
             kept_shape, container = kept
@@ -91,7 +114,7 @@ class DockerExecutor:
                 pass  # Someone removed it, or the engine was restarted: make another.
             container.discard()
         image = provide_image(self._api, toolchain)
-        container = Container(self._api, image, workspace, limits, self._worker)
+        container = Container(self._api, image, workspace, limits, self._worker, gpu)
         try:
             return container, container.start_supervisor(limits)
         except BaseException:

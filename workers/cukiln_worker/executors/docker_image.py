@@ -1,9 +1,9 @@
-"""Makes a toolchain's Docker image from its installed files. Nothing is pulled."""
+"""Makes a toolchain's Docker image from its installed files, or from the image that it names."""
 
 import json
 import os
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from docker import APIClient
@@ -12,25 +12,40 @@ from filelock import FileLock
 from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
 from cukiln_worker.executors.docker_layer import add_layer
+from cukiln_worker.executors.docker_pull import pinned_image
 from cukiln_worker.toolchains.installed import InstalledToolchain
 
 REPOSITORY = "cukiln-toolchain"
 _CHUNK = 1 << 20
 
 
-def provide_image(api: APIClient, toolchain: InstalledToolchain) -> str:
-    """The image's name. It is imported on first use."""
+def provide_image(
+    api: APIClient,
+    toolchain: InstalledToolchain,
+    announce: Callable[[str], None] = lambda text: None,
+) -> str:
+    """The image's name. It is made on first use."""
     image = f"{REPOSITORY}:{toolchain.root.name}"
+    if api.images(image, quiet=True):
+        return image
+    announce(f"Making the Docker image of {toolchain.lock.name}")
     with FileLock(f"{toolchain.root}.image.lock"):
-        if api.images(image, quiet=True):
-            return image
-        if toolchain.base:
-            files = {path: toolchain.root / path.lstrip("/") for path in toolchain.added}
-            files |= {at: source for source, at in toolchain.binds}
-            add_layer(api, provide_image(api, toolchain.base), image, files)
-        else:
-            _import(api, toolchain)
+        if not api.images(image, quiet=True):
+            _make(api, toolchain, image)
     return image
+
+
+def _make(api: APIClient, toolchain: InstalledToolchain, image: str) -> None:
+    if toolchain.base:
+        base = provide_image(api, toolchain.base)
+    elif toolchain.lock.kind == "image":
+        base = pinned_image(api, toolchain.lock)
+    else:
+        _import(api, toolchain)
+        return
+    files = {path: toolchain.root / path.lstrip("/") for path in toolchain.added}
+    files |= {at: source for source, at in toolchain.binds}
+    add_layer(api, base, image, files, toolchain.setup)
 
 
 def _import(api: APIClient, toolchain: InstalledToolchain) -> None:

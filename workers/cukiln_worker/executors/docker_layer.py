@@ -49,7 +49,7 @@ def add_layer(
                 raise RefusedError(
                     "unfit-image",
                     f"The image cannot be made a sandbox: {said[-2000:]}",
-                    "Name an x86-64 image with nvcc, gcc, g++ and bash, such as a CUDA `devel` one.",
+                    "Name an image with nvcc, gcc, g++ and bash, such as a CUDA `devel` one.",
                 )
         repository, tag = image.split(":")
         api.commit(container, repository, tag, conf=_CONFIGURATION)

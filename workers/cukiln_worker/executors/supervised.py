@@ -7,7 +7,7 @@ anything had been left behind.
 
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from threading import Event
 from typing import Protocol, cast
@@ -23,6 +23,7 @@ POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 60.0
 """How long a supervisor may take to start, to take a request, or to end."""
 
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _HEAD = struct.Struct("<cI")
 
 
@@ -48,7 +49,15 @@ def supervisor_argv(
 
 
 class SupervisedSession:
-    def __init__(self, channel: Channel, limits: SandboxLimits, cancelled: Event) -> None:
+    def __init__(
+        self,
+        channel: Channel,
+        limits: SandboxLimits,
+        cancelled: Event,
+        environment: Mapping[str, str] = {},
+    ) -> None:
+        """`environment` is for every command. One that sets LD_LIBRARY_PATH only adds to it."""
+        self._environment = environment
         self.peak_memory = 0
         self.tidy = False
         """It ended in order: no stop, and nothing left behind."""
@@ -69,7 +78,7 @@ class SupervisedSession:
             self._end(_discard)
 
     def run(self, command: Command, write: Callable[[bytes], None]) -> Exit:
-        request = _encode(command)
+        request = _encode(command, self._environment)
         if not self._must_stop():
             # If the supervisor is gone, its last frames say why.
             with suppress(OSError):
@@ -129,8 +138,10 @@ class SupervisedSession:
         return kind, body
 
 
-def _encode(command: Command) -> bytes:
-    environment = {**sandbox.ENVIRONMENT, **command.environment}
+def _encode(command: Command, fixed: Mapping[str, str]) -> bytes:
+    environment = {**sandbox.ENVIRONMENT, **command.environment, **fixed}
+    if _LIBRARY_PATH in fixed and (own := command.environment.get(_LIBRARY_PATH)):
+        environment[_LIBRARY_PATH] += f":{own}"
     strings = [command.folder, str(len(command.argv)), *command.argv]
     strings += [f"{name}={value}" for name, value in environment.items()]
     if not command.argv or any("\0" in string for string in strings):

@@ -31,9 +31,14 @@ def fitted(
     sources = [digest_of(file.read_bytes()) for file in (Path(__file__), shim) if file]
     name = key_of(base.root.name, sources, dict(links))[:20]
     root = make_once(base.root.with_name(name), fill)
-    binds = ((base.prefix / "bin/nvcc", NVCC_PROGRAM), (root / _NVCC[1:], REAL_NVCC))
+    binds = [
+        (root / source.relative_to(base.root) if source.is_relative_to(base.root) else source, at)
+        for source, at in base.binds
+    ]
+    if shim:
+        binds += [(base.prefix / "bin/nvcc", NVCC_PROGRAM), (root / _NVCC[1:], REAL_NVCC)]
     added = (*links, _NVCC) if shim else tuple(links)
-    return replace(base, root=root, binds=binds if shim else (), base=base, added=added)
+    return replace(base, root=root, binds=tuple(binds), base=base, added=added)
 
 
 def _compile_shim(gcc: Path, shim: Path, output: Path) -> None:

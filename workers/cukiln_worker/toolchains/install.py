@@ -1,32 +1,54 @@
 """`python -m cukiln_worker.toolchains.install NAME`: what `cukiln toolchain install` becomes."""
 
 import sys
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
-from cukiln.app.catalog import toolchains
-from cukiln.core.problems import CukilnError
-from cukiln.core.toolchain_choice import choose_toolchain
+from cukiln.app.catalog import LOCK_FILE_NAME, find_toolchain, read_lock_file
+from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.text import decode_text
+from cukiln.core.toolchain import Lock
 from cukiln.settings import load_settings
+from cukiln_worker.toolchains.installed import InstalledToolchain
 from cukiln_worker.toolchains.provide import provide
 
 
-def main(name: str) -> int:
+def install(name: str) -> InstalledToolchain:
+    """`name` is a bundled toolchain's, or the path of a recipe's lock file."""
+    lock = _lock(name)
+    if lock.kind != "conda":
+        cause = f"{name} is no conda toolchain, so there is nothing to install or export."
+        raise RefusedError("not-conda", cause, "`cukiln toolchain list` shows those that are.")
     columns = (*Progress.get_default_columns(), DownloadColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(f"Installing {lock.name}")
+        return provide(
+            lock, load_settings(), lambda done, total: bar.update(task, completed=done, total=total)
+        )
+
+
+def _lock(name: str) -> Lock:
+    if not name.endswith(".lock") or not Path(name).is_file():
+        return find_toolchain(name, (), (), None).lock
+    locks = read_lock_file(decode_text(Path(name).read_bytes()))
+    if len(locks) != 1:
+        raise RefusedError(
+            "ambiguous-lock",
+            f"{name} holds {len(locks)} toolchains.",
+            f"Name a {LOCK_FILE_NAME} that holds one: `cukiln toolchain lock` writes it anew.",
+        )
+    return locks[0]
+
+
+def main(name: str) -> int:
     try:
-        lock = choose_toolchain(name, [], toolchains())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(f"Installing {lock.name}")
-            installed = provide(
-                lock,
-                load_settings(),
-                lambda done, total: bar.update(task, completed=done, total=total),
-            )
+        installed = install(name)
     except CukilnError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
-    print(f"{lock.name} is installed in {installed.prefix}.")
+    print(f"{installed.lock.name} is installed in {installed.prefix}.")
     return 0
 
 

@@ -19,3 +19,5 @@ class InstalledToolchain:
     """The same toolchain with no shim and no mapped path, if this one has any."""
     added: tuple[str, ...] = ()
     """The paths in `root` that differ from the base's."""
+    setup: tuple[str, ...] = ()
+    """For an image, where `root` holds only `added`: the command that then makes it ready."""

@@ -10,6 +10,8 @@ from cukiln.core.path_map import links_of
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
 from cukiln_worker.toolchains.fittings import fitted
+from cukiln_worker.toolchains.host_root import provide_host
+from cukiln_worker.toolchains.image_root import provide_image_root
 from cukiln_worker.toolchains.installed import InstalledToolchain
 from cukiln_worker.toolchains.root import build_root, conda_gcc
 
@@ -28,6 +30,10 @@ def provide(
     a macro too. `paths` is a recipe's table of that name.
     """
     links = links_of(paths)
+    if lock.kind == "host":
+        return provide_host(lock, settings.cache, shim, links)
+    if lock.kind == "image":
+        return provide_image_root(lock, settings.cache, shim, links)
     prefix = install_lock(
         lock,
         settings.cache,

@@ -1,7 +1,6 @@
 """Regenerates the bundled locks: python -m cukiln_worker.toolchains.refresh [NAME ...]"""
 
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -15,8 +14,8 @@ from cukiln.core.problems import CukilnError, RefusedError, suggest
 from cukiln.core.toolchain import Lock, Package
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings, load_settings
-from cukiln_worker.executors.base import Command, Session
 from cukiln_worker.executors.choose import choose_executor
+from cukiln_worker.toolchains.probe import described
 from cukiln_worker.toolchains.provide import provide
 
 _GCC = "gxx_linux-64=13"
@@ -61,34 +60,8 @@ def _described(name: str, packages: tuple[Package, ...], settings: Settings) -> 
         workspace = Path(scratch)
         for part in ("src", "out", "tmp"):
             (workspace / part).mkdir()
-        (workspace / "src/empty.cu").touch()
         with executor.session(toolchain, workspace, settings.limits, Event()) as session:
-            (version,) = re.findall(r", V([\d.]+)", _ask(session, "--version"))
-            numbers = sorted(map(int, re.findall(r"sm_(\d+)", _ask(session, "--list-gpu-code"))))
-            # That list leaves out the a and f forms. The help has them, and a dry run checks it.
-            documented = set(re.findall(r"sm_(\w+)", _ask(session, "--help")))
-            forms = [f"{number}{suffix}" for number in numbers for suffix in ("", "a", "f")]
-            archs = [
-                f"sm_{form}" for form in forms if form in documented and _accepts(session, form)
-            ]
-    return Lock(name=name, nvcc=version, archs=tuple(archs), packages=packages)
-
-
-def _ask(session: Session, option: str) -> str:
-    output = bytearray()
-    session.run(Command(["nvcc", option]), output.extend)
-    return output.decode()
-
-
-def _accepts(session: Session, form: str) -> bool:
-    argv = [
-        "nvcc",
-        "--dryrun",
-        "-cubin",
-        f"-gencode=arch=compute_{form},code=sm_{form}",
-        "empty.cu",
-    ]
-    return session.run(Command(argv), lambda output: None).status == 0
+            return described(toolchain.lock, session)
 
 
 def _write(lock: Lock, path: Path) -> None:

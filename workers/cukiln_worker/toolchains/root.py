@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from cukiln.conda.adapt import ARCHIVERS
 from cukiln.conda.sealed import make_once
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of, key_of
@@ -53,6 +54,11 @@ FILES = {
     "/etc/hosts": f"127.0.0.1 localhost {sandbox.HOSTNAME}\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 }
+SYSTEM_ARCHIVERS = {
+    f"/usr/local/bin/{tool}": f"#!/bin/bash\nreal=/usr/bin/{tool}\n{script}"
+    for tool, script in ARCHIVERS.items()
+}
+"""For a host or an image. A conda prefix has its own wrapped in place."""
 COMPILED = {
     PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),

@@ -11,8 +11,10 @@ from cukiln.cli.handover import become
 from cukiln.client import RefusedError, connect
 
 app = typer.Typer()
-group = typer.Typer(help="List, lock and install toolchains.", no_args_is_help=True)
+group = typer.Typer(help="List, lock, install and export toolchains.", no_args_is_help=True)
 app.add_typer(group, name="toolchain")
+
+_Name = Annotated[str, typer.Argument(help="Such as cuda-13.0, or a recipe's cukiln.lock.")]
 
 
 @group.command("list")
@@ -49,6 +51,16 @@ def lock(
 
 
 @group.command()
-def install(name: Annotated[str, typer.Argument(help="Such as cuda-13.0.")]) -> None:
+def install(name: _Name) -> None:
     """Install a toolchain on this machine ahead of time."""
     become("cukiln_worker.toolchains.install", name)
+
+
+@group.command()
+def export(
+    name: _Name,
+    tag: Annotated[str, typer.Option(help="The image's name. Default: cukiln:NAME.")] = "",
+    out: Annotated[Path | None, typer.Option(help="Also write a file for `docker load`.")] = None,
+) -> None:
+    """Make a toolchain an image that plain `docker run` can use."""
+    become("cukiln_worker.toolchains.export", name, tag, str(out or ""))

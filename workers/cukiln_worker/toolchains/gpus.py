@@ -1,0 +1,87 @@
+"""This machine's GPUs, and the driver's files that a sandbox needs to use one."""
+
+import ctypes
+from dataclasses import dataclass
+from pathlib import Path
+
+from cukiln.core.problems import ServiceError
+
+_NVML = "libnvidia-ml.so"
+_LIBRARIES = (
+    *("libcuda", "libcudadebugger", "libnvidia-ml", "libnvidia-ptxjitcompiler"),
+    *("libnvidia-nvvm*", "libnvidia-gpucomp", "libnvidia-tileiras"),
+)
+_SHARED_DEVICES = ("nvidiactl", "nvidia-uvm", "nvidia-uvm-tools")
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    uuid: str
+    minor: int
+    """The N of /dev/nvidiaN, which need not be the index."""
+    name: str
+    capability: str
+    """Such as 9.0."""
+    driver: str
+    libraries: tuple[Path, ...] = ()
+    """The driver's, under each of their names."""
+
+    @property
+    def devices(self) -> list[Path]:
+        shared = (Path("/dev", name) for name in _SHARED_DEVICES)
+        return [Path(f"/dev/nvidia{self.minor}"), *filter(Path.exists, shared)]
+
+
+def list_gpus() -> list[Gpu]:
+    """Empty where there is no driver. GPUs that this process may not open are left out."""
+    try:
+        nvml = ctypes.CDLL(f"{_NVML}.1")
+    except OSError:
+        return []
+    if nvml.nvmlInit_v2():
+        return []
+    try:
+        count = ctypes.c_uint()
+        _call(nvml, "nvmlDeviceGetCount_v2", ctypes.byref(count))
+        libraries = _driver_libraries()
+        return [gpu for index in range(count.value) if (gpu := _describe(nvml, index, libraries))]
+    finally:
+        nvml.nvmlShutdown()
+
+
+def _describe(nvml: ctypes.CDLL, index: int, libraries: tuple[Path, ...]) -> Gpu | None:
+    def text(function: str, *arguments: object) -> str:
+        buffer = ctypes.create_string_buffer(256)
+        _call(nvml, function, *arguments, buffer, len(buffer))
+        return buffer.value.decode()
+
+    device = ctypes.c_void_p()
+    if nvml.nvmlDeviceGetHandleByIndex_v2(index, ctypes.byref(device)):
+        return None
+    minor, capability = ctypes.c_uint(), (ctypes.c_int(), ctypes.c_int())
+    _call(nvml, "nvmlDeviceGetMinorNumber", device, ctypes.byref(minor))
+    _call(nvml, "nvmlDeviceGetCudaComputeCapability", device, *map(ctypes.byref, capability))
+    return Gpu(
+        index=index,
+        uuid=text("nvmlDeviceGetUUID", device),
+        minor=minor.value,
+        name=text("nvmlDeviceGetName", device),
+        capability=".".join(str(part.value) for part in capability),
+        driver=text("nvmlSystemGetDriverVersion"),
+        libraries=libraries,
+    )
+
+
+def _call(nvml: ctypes.CDLL, function: str, *arguments: object) -> None:
+    if status := nvml[function](*arguments):
+        cause = f"NVIDIA's driver answered {function} with error {status}."
+        raise ServiceError("gpu-unreadable", cause, "Check the GPUs with `nvidia-smi`.")
+
+
+def _driver_libraries() -> tuple[Path, ...]:
+    """They lie beside NVML, which is loaded."""
+    mapped = Path("/proc/self/maps").read_text().splitlines()
+    folder = next(Path(line[line.index("/") :]).parent for line in mapped if _NVML in line)
+    found = (path for name in _LIBRARIES for path in folder.glob(f"{name}.so*"))
+    return tuple(sorted(filter(Path.exists, found)))

@@ -1,0 +1,87 @@
+"""Which steps on host and image toolchains this worker should take."""
+
+import time
+
+from sqlalchemy import select
+
+from cukiln.app import fleet
+from cukiln.app.service import Service
+from cukiln.core.problems import CukilnError
+from cukiln.core.states import ACTIVE, StepState
+from cukiln.core.toolchain import Lock
+from cukiln.core.toolchain_choice import HOST, REQUIREMENT_PREFIX
+from cukiln.store.database import upsert
+from cukiln.store.tables import builds, steps
+from cukiln.store.tables_offers import offers
+from cukiln_worker.executors.base import EXECUTOR_FOR
+from cukiln_worker.toolchains.host import find_nvcc, this_host
+
+RENEW_SECONDS = 1.0
+PATIENCE_SECONDS = 10.0
+"""A step that no worker has offered to take for this long is taken by any, to fail it."""
+
+resolved_here: set[str] = set()
+"""The digests that this process has made, whose steps need not wait for the next renewal."""
+
+
+class ToolchainOffers:
+    def __init__(self, service: Service, executor: str) -> None:
+        self._service = service
+        self._executor = executor
+        self._verdicts: dict[str, bool] = {}
+        self._unoffered_since: dict[str, float] = {}
+        self._hopeless: set[str] = set()
+        self._renewed = 0.0
+        host = Lock(name=HOST, kind="host")
+        self._verdicts[REQUIREMENT_PREFIX + host.digest] = self._fits(host)
+
+    def current(self) -> frozenset[str]:
+        verdicts = {REQUIREMENT_PREFIX + digest: True for digest in resolved_here.copy()}
+        own = (each for each, fits in (verdicts | self._verdicts).items() if fits)
+        return frozenset({*own, *self._hopeless})
+
+    def renew(self) -> None:
+        now = time.time()
+        if now - self._renewed < RENEW_SECONDS:
+            return
+        self._renewed = now
+        wanted, offered, is_alone = self._look(now)
+        own = {each for each in wanted if self._fits(self._lock(each))}
+        if own:
+            with self._service.database.write() as connection:
+                upsert(connection, offers, [{"requirement": each, "seen_at": now} for each in own])
+        self._unoffered_since = {
+            each: self._unoffered_since.get(each, now) for each in wanted - own - offered
+        }
+        given_up = {
+            each for each, since in self._unoffered_since.items() if now - since > PATIENCE_SECONDS
+        }
+        self._verdicts = self._verdicts | {each: each in own for each in wanted}
+        self._hopeless = wanted if is_alone else given_up
+
+    def _look(self, now: float) -> tuple[set[str], set[str], bool]:
+        queued = (
+            select(steps.c.requires)
+            .where(steps.c.build.in_(select(builds.c.seq).where(builds.c.status.in_(ACTIVE))))
+            .where(steps.c.state == StepState.QUEUED)
+            .where(steps.c.requires.startswith(REQUIREMENT_PREFIX))
+        )
+        recent = select(offers.c.requirement).where(offers.c.seen_at > now - PATIENCE_SECONDS)
+        with self._service.database.read() as connection:
+            if not (wanted := set(connection.scalars(queued.distinct()))):
+                return set(), set(), False
+            return wanted, set(connection.scalars(recent)), len(fleet.live_rows(connection)) <= 1
+
+    def _fits(self, lock: Lock) -> bool:
+        if EXECUTOR_FOR[lock.kind] != self._executor:
+            return False
+        if lock.kind != "host":
+            return True
+        try:
+            return this_host().identity == lock.identity if lock.identity else bool(find_nvcc())
+        except CukilnError:
+            return False
+
+    def _lock(self, requirement: str) -> Lock:
+        digest = requirement.removeprefix(REQUIREMENT_PREFIX)
+        return Lock.model_validate_json(self._service.blobs.get(digest))
