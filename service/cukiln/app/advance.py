@@ -10,10 +10,12 @@ from sqlalchemy.exc import OperationalError
 from cukiln.app import conclude, views
 from cukiln.app.dispatch import dispatch
 from cukiln.app.documents import LeftOut
-from cukiln.app.ledger import Ledger
+from cukiln.app.gathering import SOURCE_STEP, gaps_in, read_fetched
+from cukiln.app.ledger import Ledger, decode_problems, encode_problems
+from cukiln.app.resolve import next_plan, resolve
 from cukiln.app.service import Service
 from cukiln.core.action import Result
-from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK, plan_next_stage
+from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK
 from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import CukilnError, Problem, RefusedError
 from cukiln.core.request import Request
@@ -95,6 +97,7 @@ class Advance:
             ready += dispatch(self._service, ledger, self._request, released)
         elif failed := ledger.steps_in(StepState.FAILED):
             status = conclude.record_failures(self._service.blobs, ledger, failed)
+            self._blame_gaps()
             if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:
                 ledger.end(status)
             return False
@@ -111,10 +114,28 @@ class Advance:
             step.name: Result.model_validate_json(step.result).outputs
             for step in self._ledger.steps_in(StepState.SUCCEEDED)
         }
-        if self._request.unsolved_packages:
-            lock = finished[SOLVE_STEP][SOLVED_LOCK].content
-            solved = {"toolchain": lock, "unsolved_packages": ()}
-            self._request = self._request.model_copy(update=solved)
-            self._ledger.row["request"] = self._request.model_dump_json()
-        source = self._service.blobs.tree(self._request.source)
-        self.add(plan_next_stage(self._request, source, finished))
+        blobs, request = self._service.blobs, self._request
+        if request.pending:
+            # First, so that a build that is now refused still shows its commit.
+            if request.git and SOURCE_STEP in finished:
+                commit = read_fetched(blobs, finished, SOURCE_STEP).commit
+                self._change(git=request.git.model_copy(update={"commit": commit}))
+            self._request = resolve(blobs, request.pending.asked, finished, request.untrusted)
+            self._change()
+        elif request.unsolved_packages:
+            self._change(toolchain=finished[SOLVE_STEP][SOLVED_LOCK].content, unsolved_packages=())
+        self.add(next_plan(blobs, self._request, finished))
+
+    def _change(self, **fields: object) -> None:
+        self._request = self._request.model_copy(update=fields)
+        self._ledger.row["request"] = self._request.model_dump_json()
+
+    def _blame_gaps(self) -> None:
+        """An empty submodule or an LFS pointer was a warning, until something failed for it."""
+        ledger = self._ledger
+        said = "\n".join(error.message for error in decode_problems(ledger.row["errors"]))
+        causes = gaps_in(self._service.blobs, self._request.source).causes_of(said)
+        ledger.blame(causes)
+        codes = {cause.code for cause in causes}
+        warnings = decode_problems(ledger.row["warnings"])
+        ledger.row["warnings"] = encode_problems(w for w in warnings if w.code not in codes)

@@ -1,106 +1,104 @@
 """Fills in a request's defaults from its sources and its recipe, or refuses it."""
 
-import posixpath
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from cukiln.app import catalog, sources
+from cukiln.app import catalog
+from cukiln.app.gathering import Gathering, gaps_in
+from cukiln.app.recipe_choice import FoundRecipe, given_recipe, recipe_among
 from cukiln.core.arch import parse_archs
-from cukiln.core.flags import expand_variants
+from cukiln.core.flags import resolve_flags
+from cukiln.core.plan.fetching import plan_fetches
+from cukiln.core.plan.stages import Finished, plan_next_stage
+from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe import LOOSE_KERNELS, Recipe
-from cukiln.core.recipe_text import FILE_NAME, parse_recipe, recipe_from
-from cukiln.core.request import BuildRequest, Request
-from cukiln.core.text import decode_text
-from cukiln.core.toolchain import Lock
-from cukiln.core.toolchain_choice import choose_toolchain
+from cukiln.core.recipe_drivers import driver_packages, has_driver, with_detected_driver
+from cukiln.core.recipe_text import FILE_NAME
+from cukiln.core.request import BuildRequest, Pending, Request
 from cukiln.core.tree import Tree
 from cukiln.store.blobs import BlobStore
 
 
-@dataclass(frozen=True)
-class FoundRecipe:
-    name: str | None
-    recipe: Recipe
-    lock_text: str | None = None
+def resolve(
+    blobs: BlobStore, asked: BuildRequest, finished: Finished | None = None, untrusted: bool = False
+) -> Request:
+    """As far as the finished fetches allow; the request is `pending` if it needs more of them."""
+    gathering = Gathering(blobs, asked, finished or {})
+    found = given_recipe(asked)
+    tree = gathering.own_tree(found.recipe if found else None)
+    if found is None and tree is not None:
+        found = recipe_among(blobs, asked, tree, untrusted)
+    tree = gathering.completed(tree, found.recipe) if found else None
+    recipe = found.recipe if found else Recipe()
+    if tree is not None:
+        with _naming_gaps(blobs, tree.digest):
+            recipe = _with_work(recipe, tree)
+        gathering.warnings += gaps_in(blobs, tree.digest).warnings()
+    choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(asked)
+    choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
+    return Request(
+        **choices,
+        source_name=gathering.name,
+        source=blobs.put_tree(Tree()) if tree is None else tree.digest,
+        git=gathering.git,
+        recipe_name=found.name if found else None,
+        recipe=recipe,
+        only=asked.only,
+        baseline=asked.baseline,
+        no_cache=asked.no_cache,
+        untrusted=untrusted,
+        pending=Pending(asked=gathering.asked, fetches=gathering.fetches) if tree is None else None,
+    )
 
 
-def resolve(blobs: BlobStore, asked: BuildRequest) -> Request:
-    source_name, tree = _source(blobs, asked)
-    found = _recipe(blobs, asked, tree)
-    recipe = _with_default_kernels(found.recipe, tree)
+def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:
+    if request.pending:
+        return plan_fetches(request, request.pending.fetches)
+    with _naming_gaps(blobs, request.source):
+        plan = plan_next_stage(request, blobs.tree(request.source), finished)
+    plan.warnings[:0] = request.warnings
+    return plan
+
+
+def _choices(
+    blobs: BlobStore, asked: BuildRequest, found: FoundRecipe, recipe: Recipe
+) -> dict[str, Any]:
     archs = parse_archs(asked.archs or recipe.archs)
-    if not archs:
+    if not archs and recipe.kernels:
         raise RefusedError(
             "no-arch",
             "Neither the request nor a recipe names a GPU arch.",
             'Add --arch 80,90a (in JSON, "archs"), or set `archs` in cukiln.toml.',
         )
-    variants = expand_variants(asked.flags, recipe.flags)
-    base = choose_toolchain(asked.toolchain or recipe.toolchain, archs, catalog.toolchains())
-    packages = tuple(sorted(set(recipe.packages)))
-    lock = _locked(base, packages, found.lock_text)
-    return Request(
-        source_name=source_name,
-        source=tree.digest,
-        recipe_name=found.name,
-        recipe=recipe,
-        archs=tuple(map(str, archs)),
-        toolchain_name=base.name,
-        toolchain=blobs.put((lock or base).encode()).digest,
-        unsolved_packages=() if lock else packages,
-        variants=variants,
-        only=asked.only,
-        baseline=asked.baseline,
-        no_cache=asked.no_cache,
-    )
+    flags = resolve_flags(asked.flags, recipe.flags, archs)
+    packages = (*recipe.packages, *flags.packages, *driver_packages(recipe))
+    name = asked.toolchain or recipe.toolchain
+    toolchain = catalog.find_toolchain(name, archs, packages, found.lock_text)
+    return {
+        "archs": tuple(map(str, archs)),
+        "toolchain_name": toolchain.name,
+        "toolchain": blobs.put(toolchain.lock.encode()).digest,
+        "unsolved_packages": toolchain.unsolved,
+        "variants": flags.variants,
+        "warnings": (*found.warnings, *flags.warnings),
+    }
 
 
-def _source(blobs: BlobStore, asked: BuildRequest) -> tuple[str, Tree]:
-    source = asked.source
-    if source is None:
-        folder = catalog.recipe_folder(asked.recipe) if isinstance(asked.recipe, str) else None
-        if folder is None or not catalog.has_sources(folder):
-            raise RefusedError(
-                "no-source",
-                "The request names no source, and its recipe has no sample of its own.",
-                'Add "source", with "files" or the "digest" of an upload.',
-            )
-        return folder.name, sources.store_folder(blobs, folder)
-    if source.files is not None:
-        tree = sources.store_files(blobs, source.files)
-        return source.name or next(iter(tree), "files"), tree
-    if source.digest is not None:
-        return source.name or "upload", sources.stored_tree(blobs, source.digest)
-    raise RefusedError(
-        "git-unsupported",
-        "This service does not clone git repositories.",
-        "Clone it yourself, and build the folder.",
-    )
+def _choices_so_far(asked: BuildRequest) -> dict[str, Any]:
+    """Until the recipe is fetched, only a toolchain that the request names can be judged."""
+    archs = parse_archs(asked.archs)
+    if asked.toolchain:
+        catalog.find_toolchain(asked.toolchain, archs, (), None)
+    return {"archs": tuple(map(str, archs)), "toolchain_name": "", "toolchain": "", "variants": {}}
 
 
-def _recipe(blobs: BlobStore, asked: BuildRequest, tree: Tree) -> FoundRecipe:
-    def text_at(path: str) -> str | None:
-        entry = tree.file_at(path)
-        return decode_text(blobs.get(entry.content)) if entry else None
-
-    if asked.recipe_text is not None:
-        return FoundRecipe(None, parse_recipe(asked.recipe_text, "The recipe"), asked.lock_text)
-    if isinstance(asked.recipe, dict):
-        return FoundRecipe(None, recipe_from(asked.recipe), asked.lock_text)
-    path = asked.recipe or FILE_NAME
-    if path not in catalog.recipe_folders() and (text := text_at(path)) is not None:
-        lock_path = posixpath.join(posixpath.dirname(path), catalog.LOCK_FILE_NAME)
-        return FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
-    if not asked.recipe:
-        return FoundRecipe(None, Recipe())
-    folder = catalog.recipe_folder(asked.recipe)
-    lock_file = folder / catalog.LOCK_FILE_NAME
-    lock_text = lock_file.read_text() if lock_file.exists() else None
-    return FoundRecipe(asked.recipe, catalog.read_recipe(folder / FILE_NAME), lock_text)
-
-
-def _with_default_kernels(recipe: Recipe, tree: Tree) -> Recipe:
-    if recipe.kernels:
+def _with_work(recipe: Recipe, tree: Tree) -> Recipe:
+    """A recipe that names nothing to build gets the sources' build system, or each .cu file."""
+    if not (recipe.kernels or has_driver(recipe)):
+        recipe = with_detected_driver(recipe, tree)
+    if recipe.kernels or has_driver(recipe):
         return recipe
     if not recipe.generate and not any(path.endswith(".cu") for path in tree):
         raise RefusedError(
@@ -111,18 +109,12 @@ def _with_default_kernels(recipe: Recipe, tree: Tree) -> Recipe:
     return recipe.model_copy(update={"kernels": LOOSE_KERNELS.kernels})
 
 
-def _locked(base: Lock, packages: tuple[str, ...], lock_text: str | None) -> Lock | None:
-    """The lock with the recipe's packages, or None if the build has to solve them."""
-    if not packages:
-        return base
-    for lock in catalog.read_lock_file(lock_text) if lock_text else ():
-        if lock.name == base.name:
-            if lock.extras != packages:
-                raise RefusedError(
-                    "stale-lock",
-                    f"{catalog.LOCK_FILE_NAME} was made for the packages {list(lock.extras)}, "
-                    f"but the recipe lists {list(packages)}.",
-                    "Run `cukiln toolchain lock`.",
-                )
-            return lock
-    return None
+@contextmanager
+def _naming_gaps(blobs: BlobStore, source: str) -> Iterator[None]:
+    """Files that a refusal misses may lie in a submodule that was never checked out."""
+    try:
+        yield
+    except RefusedError as error:
+        for gap in gaps_in(blobs, source).causes_of(error.cause):
+            raise RefusedError(gap.code, f"{error.cause} {gap.message}", gap.remedy) from error
+        raise

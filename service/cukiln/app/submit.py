@@ -3,34 +3,47 @@
 import secrets
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select
 
 from cukiln.app import views
 from cukiln.app.advance import Advance
 from cukiln.app.documents import Compiles, ResolvedRequest
-from cukiln.app.resolve import resolve
+from cukiln.app.resolve import next_plan, resolve
 from cukiln.app.service import Service
 from cukiln.core.digest import key_of
-from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.plan.steps import Plan
-from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
+from cukiln.core.problems import ConflictError, NotFoundError, Problem, RefusedError
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
+from cukiln.core.urls import AllowList, Url
 from cukiln.store.tables import builds
 
 _ID_ALPHABET = "abcdefghjkmnpqrstvwxyz23456789"
 _ID_LENGTH = 10
+_NOT_FETCHED = Problem(
+    "warning",
+    "not-fetched",
+    "A dry run fetches nothing, so what depends on the fetched files is not resolved.",
+    "Start the build to see it.",
+)
+
+
+class Created(NamedTuple):
+    id: str
+    ready: Counter[str]
+    """For `service.broker.nudge`, once the transaction is committed."""
 
 
 def dry_run(service: Service, asked: BuildRequest) -> ResolvedRequest:
     request = _resolve(service, asked)
-    plan = plan_next_stage(request, service.blobs.tree(request.source), {})
+    plan = next_plan(service.blobs, request, {})
     return ResolvedRequest(
         **views.request_fields(request),
         compiles=Compiles(total=len(plan.cells)),
         left_out=views.summarise_left_out(plan.left_out),
-        problems=plan.warnings,
+        problems=[*request.warnings, _NOT_FETCHED] if request.pending else plan.warnings,
     )
 
 
@@ -44,7 +57,7 @@ def submit(
         if earlier := _earlier_build(connection, key, body):
             return earlier
     request = _resolve(service, asked)
-    plan = plan_next_stage(request, service.blobs.tree(request.source), {})
+    plan = next_plan(service.blobs, request, {})
     with service.database.write() as connection:
         if earlier := _earlier_build(connection, key, body):
             return earlier
@@ -56,11 +69,25 @@ def submit(
 
 def submit_resolved(service: Service, request: Request, token: str | None) -> str:
     """Builds a stored request again, as it stands. Returns the new build's id."""
-    plan = plan_next_stage(request, service.blobs.tree(request.source), {})
+    plan = next_plan(service.blobs, request, {})
     with service.database.write() as connection:
         build_id, ready = _create(service, connection, request, plan, {"token": token})
     service.broker.nudge(ready)
     return build_id
+
+
+def submit_within(
+    service: Service,
+    connection: Connection,
+    asked: BuildRequest,
+    token: str | None,
+    *,
+    untrusted: bool = False,
+) -> Created:
+    """Creates the build in the caller's write transaction. A refusal comes before any write."""
+    request = _resolve(service, asked, untrusted)
+    plan = next_plan(service.blobs, request, {})
+    return _create(service, connection, request, plan, {"token": token})
 
 
 def _create(
@@ -69,7 +96,7 @@ def _create(
     request: Request,
     plan: Plan,
     columns: dict[str, str | None],
-) -> tuple[str, Counter[str]]:
+) -> Created:
     build_id = "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH))
     row = {
         "id": build_id,
@@ -80,17 +107,21 @@ def _create(
     build = connection.execute(insert(builds).returning(builds), row | columns).one()
     advance = Advance(service, connection, build)
     advance.add(plan)
-    return build_id, advance.run()
+    return Created(build_id, advance.run())
 
 
-def _resolve(service: Service, asked: BuildRequest) -> Request:
+def _resolve(service: Service, asked: BuildRequest, untrusted: bool = False) -> Request:
     if asked.baseline:
         try:
             baseline = views.find_build(service, asked.baseline)
         except NotFoundError as error:
             raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
         asked = asked.model_copy(update={"baseline": baseline.id})
-    return resolve(service.blobs, asked)
+    request = resolve(service.blobs, asked, untrusted=untrusted)
+    # The worker checks again, with the addresses that it is about to use.
+    for fetch in request.pending.fetches.values() if request.pending else ():
+        AllowList(service.settings.git_allow).check(Url.parse(fetch.url))
+    return request
 
 
 def _earlier_build(connection: Connection, key: str | None, body: str | None) -> str | None:

@@ -52,7 +52,7 @@ class Mirror:
         self._network = network
 
     def fetch(self, ref: str | None, commit: str | None) -> str:
-        """Returns the commit. A name is looked up anew each time; a known commit needs no server."""
+        """Returns the commit. A name is looked up each time; a known commit needs no server."""
         if commit is None and re.fullmatch(r"[0-9a-fA-F]{40}", ref or ""):
             ref, commit = None, (ref or "").lower()
         if commit:

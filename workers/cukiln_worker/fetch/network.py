@@ -16,7 +16,7 @@ from cukiln.core.urls import AllowList, Credentials, Resolver, Url
 
 MOST_REDIRECTS = 10
 SILENCE_SECONDS = 60
-CREDENTIALS_REMEDY = "Correct the URL; if it is private, set CUKILN_GIT_CREDENTIALS=PREFIX=USER:TOKEN on the workers."
+CREDENTIALS_REMEDY = "Correct the URL; if it is private, give the workers CUKILN_GIT_CREDENTIALS."
 
 
 def system_resolver(host: str) -> list[str]:
