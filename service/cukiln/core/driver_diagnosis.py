@@ -3,31 +3,9 @@
 import re
 
 from cukiln.core.diagnostics import excerpt
+from cukiln.core.missing_packages import missing_package
 from cukiln.core.problems import Problem
 
-_PACKAGES = {
-    r"cublas\w*\.h": "libcublas-dev",
-    r"cudnn\w*\.h": "libcudnn-dev",
-    r"cufft\w*\.h": "libcufft-dev",
-    r"curand\w*\.h": "libcurand-dev",
-    r"cusolver\w*\.h": "libcusolver-dev",
-    r"cusparse(_v2)?\.h": "libcusparse-dev",
-    r"cufile\.h": "libcufile-dev",
-    r"npp\w*\.h": "libnpp-dev",
-    r"nvjpeg\.h": "libnvjpeg-dev",
-    r"nvJitLink\.h": "libnvjitlink-dev",
-    r"nvrtc\.h": "cuda-nvrtc-dev",
-    r"nvml\.h": "cuda-nvml-dev",
-    r"nvToolsExt\w*\.h|nvtx3/\S+": "cuda-nvtx-dev",
-    r"cupti\w*\.h": "cuda-cupti-dev",
-    r"cuda_?[pP]rofiler\w*\.h": "cuda-profiler-api",
-    r"nccl\.h": "nccl",
-    r"cutensor\.h": "cutensor",
-    r"(cutlass|cute)/\S+": "cutlass",
-    r"gtest/\S+": "gtest",
-}
-_MISSING_HEADER = re.compile(r"fatal error: (\S+): No such file")
-_MISSING_LIBRARY = re.compile(r"cannot find -l(\w+)|\bCUDA::(\w+)\s+but the target was not found")
 _MISSING_TARGET = re.compile(
     r"No rule to make target [`']([^']+)'\.|ninja: error: unknown target '([^']+)'|"
     r"(?:Skipping '([^']+)': )no such (?:target|package)"
@@ -43,17 +21,6 @@ _MISSING_PROGRAM = re.compile(
     r"^(?:\S+: )(?:line \d+: )?([\w./+-]+): (?:command not found|No such file or directory)$", re.M
 )
 _LAST_LINES = 8
-
-
-def missing_package(log: str) -> str:
-    """The remedy for a header or library of a known CUDA package, or else nothing."""
-    names = _MISSING_HEADER.findall(log)
-    names += [f"{first or second}.h" for first, second in _MISSING_LIBRARY.findall(log)]
-    for name in names:
-        for pattern, package in _PACKAGES.items():
-            if re.fullmatch(pattern, name):
-                return f'It comes with {package}: add "{package}" to `packages` in cukiln.toml.'
-    return ""
 
 
 def diagnose(log: str, status: int, *, a_compile_failed: bool) -> Problem:
