@@ -2,16 +2,16 @@
 
 from pydantic import BaseModel, Field
 
-from cukiln.app import catalog, sources
+from cukiln.app import sources
+from cukiln.app.recipe_choice import given_recipe, recipe_among
 from cukiln.core.arch import parse_archs
 from cukiln.core.flag_rules import Rules
 from cukiln.core.flags import FlagValue, asked_combinations, resolve_flags
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe import Recipe
 from cukiln.core.recipe_flags import Kind
-from cukiln.core.recipe_text import FILE_NAME, parse_recipe, recipe_from
 from cukiln.core.request import BuildRequest
-from cukiln.core.text import decode_text
+from cukiln.core.tree import Tree
 from cukiln.store.blobs import BlobStore
 
 
@@ -67,22 +67,11 @@ def flag_form(blobs: BlobStore, asked: BuildRequest) -> FlagForm:
 
 def _recipe(blobs: BlobStore, asked: BuildRequest) -> Recipe:
     """Unlike a build, a form needs the sources only where they hold the recipe."""
-    if asked.recipe_text is not None:
-        return parse_recipe(asked.recipe_text, "The recipe")
-    if isinstance(asked.recipe, dict):
-        return recipe_from(asked.recipe)
-    path = asked.recipe or FILE_NAME
-    if path not in catalog.recipe_folders() and (text := _source_text(blobs, asked, path)):
-        return parse_recipe(text, path)
-    if not asked.recipe:
-        return Recipe()
-    return catalog.read_recipe(catalog.recipe_folder(asked.recipe) / FILE_NAME)
-
-
-def _source_text(blobs: BlobStore, asked: BuildRequest, path: str) -> str | None:
+    if found := given_recipe(asked):
+        return found.recipe
     if asked.source is None:
-        return None
-    if asked.source.files is not None:
+        tree = Tree()
+    elif asked.source.files is not None:
         tree = sources.store_files(blobs, asked.source.files)
     elif asked.source.digest is not None:
         tree = sources.stored_tree(blobs, asked.source.digest)
@@ -92,5 +81,4 @@ def _source_text(blobs: BlobStore, asked: BuildRequest, path: str) -> str | None
             "A git source's recipe, and so its flags, are known only once a build has fetched it.",
             "Clone it and name the folder, or give a bundled or local recipe with --recipe.",
         )
-    entry = tree.file_at(path)
-    return decode_text(blobs.get(entry.content)) if entry else None
+    return recipe_among(blobs, asked, tree, untrusted=False).recipe
