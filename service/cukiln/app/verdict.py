@@ -112,4 +112,10 @@ def _refuted(
         # A rebuild that hit a limit or was stopped contradicts nothing; a compiler's error does.
         contradicted = again and again.step.action == step.action and again.result.problem is None
         if contradicted or outcome == Outcome.DIFFERS:
-            yield result
+            yield _narrowed(result, again.result) if again else result
+
+
+def _narrowed(result: Result, again: Result) -> Result:
+    """Without the outputs that did reproduce, which other entries may rightly hold too."""
+    wrong = {p: e for p, e in result.outputs.items() if e.size and again.outputs.get(p) != e}
+    return result.model_copy(update={"outputs": wrong}) if wrong else result

@@ -45,7 +45,7 @@ def verify_bundle(
         }
         (terminal.note if as_json else terminal.say)(
             f"{path} is intact: {wording.count(count, 'artifact')} of build {bundle.build_id}, "
-            f"signed by the trusted key {bundle.key_id[:16]}."
+            f"signed by the trusted key {bundle.key_id}."
         )
         status = _rebuild(bundle, source, report, as_json) if rebuild else 0
     if as_json:
@@ -77,6 +77,8 @@ def _rebuild(bundle: Bundle, source: Path | None, report: dict[str, Any], as_jso
     with connect(terminal.note) as client:
         build = follow(client, start_rebuild(client, bundle, source), None, as_json)
         if build.status == "succeeded":
+            if build.toolchain and build.toolchain.digest != bundle.request["toolchain"]:
+                terminal.warn(f"The toolchain {build.toolchain.name} is not the same one here.")
             made = {a.path: Entry("file", a.sha256, a.size) for a in client.artifacts(build.id)}
             differences = compare(original, Side(made, lambda p: client.read_artifact(build.id, p)))
             outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED

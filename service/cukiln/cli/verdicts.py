@@ -21,7 +21,7 @@ def print_differences(differences: Sequence[Difference | Recorded], total: int) 
 
 
 def sentence(outcome: str | None, build_id: str, rebuild: str, total: int, differing: int) -> str:
-    artifacts = wording.count(total, "artifact")
+    artifacts = wording.count(max(total, differing), "artifact")
     if outcome == Outcome.REPRODUCED:
         return f"Build {build_id} reproduced: {artifacts}, byte for byte."
     if outcome == Outcome.DIFFERS:

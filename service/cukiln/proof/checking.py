@@ -80,6 +80,8 @@ def _read_members(file: IO[bytes]) -> tuple[dict[str, Entry], dict[str, int]]:
         file.seek(0)
         with tarfile.open(fileobj=file, mode="r:", encoding="utf-8") as tar:
             for member in tar:
+                if member.size < 0:
+                    raise ValueError("a size is negative")
                 path = member.name.partition("/")[2]
                 offsets[path] = member.offset_data
                 if member.type == tarfile.REGTYPE and not member.sparse:
@@ -90,7 +92,14 @@ def _read_members(file: IO[bytes]) -> tuple[dict[str, Entry], dict[str, int]]:
                     entries[path] = Entry("file", hashed.hexdigest(), member.size)
                 else:
                     entries[path] = Entry("link" if member.issym() else "folder", member.linkname)
-    except (tarfile.TarError, ValueError, OverflowError, MemoryError) as error:
+    except (
+        tarfile.TarError,
+        OSError,
+        ValueError,
+        OverflowError,
+        MemoryError,
+        RecursionError,
+    ) as error:
         raise RejectedError(
             "bad-bundle",
             f"It is not a whole, uncompressed tar: {error}.",

@@ -3,13 +3,14 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from cukiln.core.digest import canonical_json, digest_of
+from cukiln.core.digest import canonical_json
 from cukiln.proof.layout import ATTESTATION, RejectedError
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
@@ -28,10 +29,9 @@ class Opened(NamedTuple):
 
 
 def key_id(key: PublicKey) -> str:
-    der = key.public_bytes(
-        serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
-    return digest_of(der)
+    """The key's SSH fingerprint. Go's DSSE library passes over a signature with any other id."""
+    line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
+    return "SHA256:" + b64encode(sha256(b64decode(line.split()[1])).digest()).decode().rstrip("=")
 
 
 def public_pem(key: PublicKey) -> bytes:
@@ -62,13 +62,13 @@ def unseal(envelope: bytes, trusted: Iterable[PublicKey]) -> Opened:
     if key is None:
         raise UnknownSignerError(
             "unknown-signer",
-            f"The bundle names the signing key {signer[:16]!r}, which is not one that you trust.",
+            f"The bundle names the signing key {signer[:100]!r}, which is not one that you trust.",
             "If you trust its service, get the key with `cukiln key` there and pass --key FILE.",
         )
     try:
         key.verify(signature, _signed_bytes(payload), ec.ECDSA(hashes.SHA256()))
     except InvalidSignature:
-        cause = f"{ATTESTATION} is not what the key {signer[:16]} signed."
+        cause = f"{ATTESTATION} is not what the key {signer} signed."
         raise RejectedError("bad-signature", cause) from None
     return Opened(json.loads(payload), signer)
 

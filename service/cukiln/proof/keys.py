@@ -10,9 +10,10 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from cukiln.core.digest import digest_of
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.core.text import decode_text
-from cukiln.proof.envelope import PrivateKey, PublicKey, key_id, public_pem
+from cukiln.proof.envelope import PrivateKey, PublicKey, public_pem
 
 KEY_FILE = "signing-key.pem"
 TRUSTED_FOLDER = "trusted-keys"
@@ -34,9 +35,10 @@ def signing_key(home: Path, named: Path | None) -> PrivateKey:
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)
         if not isinstance(key, PrivateKey) or not isinstance(key.curve, ec.SECP256R1):
             raise ValueError("it is of another kind")
-        own = home / TRUSTED_FOLDER / f"{key_id(key.public_key())[:16]}.pem"
+        public = public_pem(key.public_key())
+        own = home / TRUSTED_FOLDER / f"{digest_of(public)[:16]}.pem"
         if not own.exists():
-            _create(own, public_pem(key.public_key()))
+            _create(own, public)
     except (OSError, ValueError, TypeError, UnsupportedAlgorithm) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is no plain P-256 key"
         raise ServiceError(
