@@ -7,6 +7,7 @@ from cukiln.conda.solve import extend_lock
 from cukiln.core.action import Result
 from cukiln.core.problems import RefusedError
 from cukiln.core.tree import Entry
+from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.compile import run_compile
@@ -35,4 +36,5 @@ HANDLERS: dict[str, Callable[[Job], Result]] = {
     "generate": run_command,
     "compile": run_compile,
     "link": run_command,
+    "driver": run_driver,
 }

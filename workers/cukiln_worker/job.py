@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from threading import Event
 from typing import Self
 
@@ -47,6 +48,9 @@ class Job:
         self.action = lease.action
         self.cancelled = Event()
         self.activity: Activity | None = None
+        # A handler may change these before it starts its sandbox.
+        self.shim: Path | None = None
+        self.paths = self.action.paths
         limits = service.settings.limits
         self.share = capacity.take(lease.action.lane, lease.memory)
         self.limits = replace(
@@ -79,7 +83,9 @@ class Job:
         def show(done: int, total: int) -> None:
             self.activity = Activity(text=f"Installing {self.lock.name}", done=done, total=total)
 
-        installed = provide(self.lock, self.service.settings, show, paths=self.action.paths)
+        installed = provide(
+            self.lock, self.service.settings, show, shim=self.shim, paths=self.paths
+        )
         self.activity, self._started = None, time.monotonic()
         return installed
 
@@ -104,12 +110,12 @@ class Job:
     def spare_slots(self, wanted: int) -> AbstractContextManager[int]:
         return self._capacity.spare_slots(self.share, wanted)
 
-    def result(self, ended: Exit) -> Result:
+    def result(self, ended: Exit, *, collects: bool = True) -> Result:
         """Stores the log, and after a success the declared outputs. The session must be over."""
         stopped = ended.stopped or ("memory" if self._was_killed(ended) else None)
         problem = self._limit_problem(stopped) if stopped else None
         outputs: dict[str, Entry] = {}
-        if ended.status == 0 and not problem:
+        if collects and ended.status == 0 and not problem:
             try:
                 declared = self.action.outputs or self.workspace.changes()
                 outputs = collect(self.workspace, declared, self.service.blobs, self.limits)

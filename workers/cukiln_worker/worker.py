@@ -33,7 +33,10 @@ class Worker:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.name = f"{socket.gethostname()}-{os.getpid()}"
-        self._slots = {"compile": service.settings.jobs}
+        self._slots = {
+            "compile": service.settings.jobs,
+            "driver": max(2, service.settings.jobs // 4),
+        }
         chosen_mb = service.settings.worker_memory_mb
         self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
         self._offers = frozenset[str]()

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import OperationalError
 
-from cukiln.app import conclude, views
+from cukiln.app import conclude, driven, views
 from cukiln.app.dispatch import dispatch
 from cukiln.app.documents import LeftOut
 from cukiln.app.gathering import SOURCE_STEP, gaps_in, read_fetched
@@ -95,7 +95,7 @@ class Advance:
         ledger = self._ledger
         if released := ledger.steps_in(StepState.RELEASED):
             ready += dispatch(self._service, ledger, self._request, released)
-        elif failed := ledger.steps_in(StepState.FAILED):
+        elif failed := driven.failures(ledger):
             status = conclude.record_failures(self._service.blobs, ledger, failed)
             self._blame_gaps()
             if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:

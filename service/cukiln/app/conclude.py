@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from sqlalchemy import select
 
-from cukiln.app import must_equal
+from cukiln.app import driven, must_equal
 from cukiln.app.ledger import Ledger, encode_problems
 from cukiln.app.logs import read_log
 from cukiln.app.service import Service
@@ -46,6 +46,8 @@ def record_failures(blobs: BlobStore, ledger: Ledger, failed: Sequence[Record]) 
 
 def check(service: Service, ledger: Ledger, request: Request) -> BuildStatus:
     """Runs once every step has succeeded."""
+    if not driven.close_drivers(service.blobs, ledger, request):
+        return BuildStatus.FAILED
     ledger.warn(_flag_warnings(service.blobs, ledger, request))
     if not must_equal.check(service.blobs, ledger, request):
         return BuildStatus.FAILED

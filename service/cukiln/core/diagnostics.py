@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cukiln.core.action import Result
+from cukiln.core.missing_packages import missing_package
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 
@@ -48,7 +49,7 @@ def describe_failures(failures: Iterable[tuple[Step, Result, str]]) -> list[Prob
 def _remedy(log: str) -> str:
     if "null character" in log and "unrecognized token" in log:
         return "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
-    return ""
+    return missing_package(log)
 
 
 def _with_place(steps: Sequence[Step], message: str) -> str:

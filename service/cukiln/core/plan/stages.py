@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from cukiln.core import sandbox
 from cukiln.core.action import Action
+from cukiln.core.plan.drivers import plan_driver
 from cukiln.core.plan.generators import dropped_sources, generator_step, with_generated
 from cukiln.core.plan.kernels import plan_kernels
 from cukiln.core.plan.steps import Plan, Step
@@ -43,7 +44,9 @@ def _plan_work(request: Request, source: Tree, finished: Finished) -> Plan:
         }
     plan = Plan()
     plan.warnings += dropped_sources(source, trees.values())
-    plan_kernels(plan, request, trees)
+    if request.recipe.kernels:
+        plan_kernels(plan, request, trees)
+    plan_driver(plan, request, trees)
     return plan
 
 
