@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from support.service import running_service
 
-pytest_plugins = ["support.dockerd"]
+pytest_plugins = ["support.cuda_image", "support.dockerd"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

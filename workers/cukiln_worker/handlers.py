@@ -5,12 +5,12 @@ from collections.abc import Callable
 from cukiln.app.documents import Activity
 from cukiln.conda.solve import extend_lock
 from cukiln.core.action import Result
-from cukiln.core.problems import RefusedError
 from cukiln.core.tree import Entry
 from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.compile import run_compile
+from cukiln_worker.toolchains.resolve import resolve_toolchain
 
 
 def run_command(job: Job) -> Result:
@@ -20,12 +20,11 @@ def run_command(job: Job) -> Result:
 
 
 def solve_packages(job: Job) -> Result:
+    if job.lock.kind != "conda":
+        return resolve_toolchain(job)
     settings, packages = job.service.settings, job.action.argv
     job.activity = Activity(text=f"Adding {', '.join(packages)} to {job.lock.name}")
-    try:
-        lock = extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
-    except RefusedError as error:
-        return Result(problem=error.problem(), blame="request")
+    lock = extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
     stored = Entry("file", *job.service.blobs.put(lock.encode()))
     return Result(exit_status=0, outputs={job.action.outputs[0]: stored})
 

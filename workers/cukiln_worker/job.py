@@ -74,6 +74,10 @@ class Job:
     def command(self) -> Command:
         return Command(self.action.argv, self.action.folder, self.action.environment)
 
+    @property
+    def executor(self) -> Executor:
+        return self._executor()
+
     @cached_property
     def lock(self) -> Lock:
         return Lock.model_validate_json(self.service.blobs.get(self.action.toolchain))
@@ -97,7 +101,10 @@ class Job:
     @contextmanager
     def sandbox(self) -> Iterator[Session]:
         """A session with the action's tree at /src, and nothing in /out or /tmp."""
-        executor, toolchain, blobs = self._executor(), self.toolchain, self.service.blobs
+        executor, toolchain, blobs = self.executor, self.toolchain, self.service.blobs
+        executor.prepare(toolchain, self._announce)
+        if self.activity:
+            self.activity, self._started = None, time.monotonic()
         self.workspace.reset(blobs.tree(self.action.tree), blobs)
         with executor.session(
             toolchain, self.workspace.root, self.limits, self.cancelled
@@ -129,6 +136,9 @@ class Job:
             peak_memory=self._peak_memory,
             problem=problem,
         )
+
+    def _announce(self, text: str) -> None:
+        self.activity = Activity(text=text)
 
     def is_due_to_report(self) -> bool:
         return time.monotonic() - self._reported > REPORT_SECONDS

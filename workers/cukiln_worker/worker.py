@@ -12,14 +12,16 @@ from cukiln.app import documents, fleet, leases
 from cukiln.app.broker import WORK_TASK, lane_queue, worker_queue
 from cukiln.app.scheduling import Claimant
 from cukiln.app.service import Service
+from cukiln.core.action import Result
 from cukiln.core.limits import MIB
-from cukiln.core.problems import CukilnError, Problem
+from cukiln.core.problems import CukilnError, Problem, RefusedError
 from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
 from cukiln_worker.job import Job
 from cukiln_worker.memory import available_memory
+from cukiln_worker.toolchains.offers import ToolchainOffers
 from cukiln_worker.workspaces import Workspaces
 
 BEAT_SECONDS = 0.25
@@ -39,7 +41,6 @@ class Worker:
         }
         chosen_mb = service.settings.worker_memory_mb
         self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
-        self._offers = frozenset[str]()
         self._jobs: dict[str, Job] = {}
         self._claiming = threading.Lock()
         self.is_draining = False
@@ -50,6 +51,7 @@ class Worker:
             # A farm's worker must not join without a sandbox. A local one does, so that each
             # build can tell its user how to mend the machine.
             self._executor = choose_executor(service.settings)
+        self._offers = ToolchainOffers(service, self._executor_name)
 
     def stop(self, *, at_once: bool) -> None:
         self.is_draining = True
@@ -107,7 +109,7 @@ class Worker:
         if self.is_draining or self._capacity.free_slots(lane) <= 0:
             return None
         memory = self._capacity.free_memory(lane)
-        claimant = Claimant(self.name, self._executor_name, lane, memory, self._offers)
+        claimant = Claimant(self.name, self._executor_name, lane, memory, self._offers.current())
         return claimant if leases.has_ready_work(self._service, claimant) else None
 
     def _claim(self, lane: str) -> Job | None:
@@ -135,6 +137,9 @@ class Worker:
         try:
             with job:
                 result = HANDLERS[job.action.kind](job)
+        except RefusedError as error:
+            refusal = Result(problem=error.problem(), blame="request")
+            leases.finish(self._service, job.lease, refusal)
         except CukilnError as error:
             log.warning("%s: %s", job.lease.step, error)
             leases.give_back(self._service, job.lease, error.problem())
@@ -161,6 +166,7 @@ class Worker:
         for token, job in jobs.items():
             if token in lost or self._is_stopping:
                 job.cancelled.set()
+        self._offers.renew()
         # This makes up for lost messages, and for those that went to a busy worker.
         lanes = filter(self._wanting, self._slots)
         unserved = {lane: self._capacity.free_slots(lane) for lane in lanes}

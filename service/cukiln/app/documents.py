@@ -33,6 +33,7 @@ class ProblemDocument(BaseModel):
 class ToolchainName(BaseModel):
     name: str
     digest: str
+    pinned: bool = Field(default=True, description="False for `host`, which sees a worker's /usr.")
 
 
 class Toolchain(ToolchainName):

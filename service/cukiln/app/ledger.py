@@ -13,6 +13,7 @@ from cukiln.core.action import Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import OPEN_STEPS, BuildStatus, Reuse, RunState, StepState
+from cukiln.core.toolchain_choice import requirement
 from cukiln.store.database import Record, batches, upsert
 from cukiln.store.tables import artifacts, builds, cells, needs, runs, steps
 
@@ -79,6 +80,7 @@ class Ledger:
     def add_steps(self, new: Sequence[Step]) -> None:
         """A step's inputs must be among the steps that are added with it."""
         needed = {step.name: {source.step for source in step.inputs} for step in new}
+        toolchain = json.loads(self.row["request"]).get("toolchain_name")
         step_rows = [
             {
                 "build": self.seq,
@@ -86,7 +88,7 @@ class Ledger:
                 "state": StepState.WAITING if step.inputs else StepState.RELEASED,
                 "spec": step.model_dump_json(exclude_defaults=True),
                 "lane": step.action.lane,
-                "requires": step.requires,
+                "requires": step.requires or requirement(toolchain, step.action.toolchain),
                 "waiting_for": len(needed[step.name]),
             }
             for step in new

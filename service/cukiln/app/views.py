@@ -17,6 +17,7 @@ from cukiln.core.plan.steps import LeftOut, Step
 from cukiln.core.problems import NotFoundError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
+from cukiln.core.toolchain_choice import HOST
 from cukiln.store.database import Record
 from cukiln.store.tables import artifacts, builds, runs, steps
 
@@ -41,7 +42,9 @@ def find_build(service: Service, id_or_prefix: str) -> Record:
 def request_fields(request: Request) -> dict[str, Any]:
     git = request.git.model_dump(include={"url", "ref", "commit"}) if request.git else {}
     digest = None if request.pending else request.source
-    toolchain = documents.ToolchainName(name=request.toolchain_name, digest=request.toolchain)
+    toolchain = documents.ToolchainName(
+        name=request.toolchain_name, digest=request.toolchain, pinned=request.toolchain_name != HOST
+    )
     return {
         "source": documents.Source(name=request.source_name, digest=digest, **git),
         "recipe": request.recipe_name,

@@ -21,7 +21,8 @@ def print_request(request: ResolvedRequest) -> None:
     rows = [("source", request.source.name), ("recipe", request.recipe or "")]
     rows += [("ref", request.source.ref or ""), ("commit", request.source.commit or "")]
     if request.toolchain:
-        rows.append(("toolchain", f"{request.toolchain.name} ({request.toolchain.digest[:12]})"))
+        pin = request.toolchain.digest[:12] + ("" if request.toolchain.pinned else ", not pinned")
+        rows.append(("toolchain", f"{request.toolchain.name} ({pin})"))
     rows += [("archs", " ".join(request.archs)), ("only", " ".join(request.only))]
     for name, flags in request.variants.items():
         settings = [
@@ -61,7 +62,8 @@ def outcome(build: Build) -> str:
     if build.plain_steps:
         text += f", {build.plain_steps} as plain nvcc"
     if build.archs and build.toolchain:
-        text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
+        pin = "" if build.toolchain.pinned else ", not pinned"
+        text += f" ({' '.join(build.archs)}; {build.toolchain.name}{pin})"
     return f"{text}."
 
 

@@ -1,7 +1,7 @@
 """The service's documents. States are plain strings, so that a newer service may add some."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from cukiln.client.document import Document
@@ -20,6 +20,7 @@ class Problem(Document):
 class ToolchainName(Document):
     name: str
     digest: str
+    pinned: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,15 @@ from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.digest import DIGEST_PATTERN
 from cukiln.core.flags import FlagValue
 from cukiln.core.problems import Problem
-from cukiln.core.recipe import Archs, Paths, Recipe, Table, Text, Value
+from cukiln.core.recipe import Recipe
+from cukiln.core.recipe_types import Archs, Paths, Table, Text, Value
 
 _Scalar = StrictBool | int | float | str
 
 
 class GitSource(Table):
     url: Text
-    ref: Text | None = None
+    ref: Text | None = Field(default=None, max_length=1000)
     """A branch, tag, commit or full ref. Default: the repository's HEAD."""
     commit: str | None = Field(default=None, pattern=r"^[0-9a-f]{40}$")
     """The commit to build, wherever `ref` has moved since."""
@@ -97,7 +98,7 @@ class Request(BaseModel):
     toolchain: str
     """The lock's digest."""
     unsolved_packages: tuple[str, ...] = ()
-    """Extra packages that the build has yet to add to the lock."""
+    """The `solve` step's arguments, until it is done: see `catalog.find_toolchain`."""
     variants: dict[str, dict[str, FlagValue]]
     only: tuple[str, ...] = ()
     baseline: str | None = None
