@@ -35,6 +35,11 @@ class Image:
     def arch(self) -> Arch:
         return self.entry.arch
 
+    @property
+    def label(self) -> str:
+        """As nvcc's `code=` names it: sm_90, compute_90 or lto_90."""
+        return f"lto_{self.arch.target}" if self.kind == "lto" else str(self.arch)
+
     @cached_property
     def content(self) -> bytes:
         """The cubin or the PTX, as a file of its own."""

@@ -5,6 +5,7 @@ import re
 
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.module import Kernel, Module
+from cukiln.binaries.names import without_path_hashes
 from cukiln.core.arch import Arch
 
 _HEAD_BYTES = 1 << 16
@@ -35,6 +36,13 @@ def read_ptx(content: bytes) -> Module:
         toolkit=(int(release[1]), int(release[2])) if release else None,
         isa=(int(version[1]), int(version[2])),
     )
+
+
+def comparable_lines(entry: str) -> list[str]:
+    """Without spacing, line numbers, path hashes, and the function's place in its labels."""
+    text = without_path_hashes(re.sub(r"\$L__BB\d+_|(?<=__local_depot)\d+", "", entry))
+    lines = (" ".join(line.split()) for line in text.splitlines())
+    return [line for line in lines if line and not line.startswith(".loc ")]
 
 
 def _without_comments(text: bytes) -> bytes:

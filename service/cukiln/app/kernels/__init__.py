@@ -1,0 +1,1 @@
+"""Makes, stores and serves kernel reports, listings, diffs and the gates' results."""

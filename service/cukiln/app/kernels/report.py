@@ -1,0 +1,201 @@
+"""A build's kernel report. It is made on first use, and then read from its table.
+
+`build` is a row of the builds table, as `views.find_build` gives it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import Connection, Select, func, insert, literal, select, tuple_
+
+from cukiln.app.documents import Page
+from cukiln.app.kernels.documents import ArchTotal, KernelSummary
+from cukiln.app.kernels.gather import Draft, gather, with_occupancy
+from cukiln.app.paging import Paging
+from cukiln.app.service import Service
+from cukiln.core.arch import parse_archs
+from cukiln.core.kernels.rows import Kernel, arch_named
+from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
+from cukiln.core.request import Request
+from cukiln.core.states import BuildStatus
+from cukiln.store.blobs import BlobStore
+from cukiln.store.database import Record, upsert
+from cukiln.store.tables_kernels import UNKNOWN, kernel_reports, kernels
+
+Sort = Literal[
+    "name",
+    "registers",
+    "spills",
+    "stack_bytes",
+    "shared_bytes",
+    "constant_bytes",
+    "code_bytes",
+    "occupancy",
+]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which kernels, in which order, and for which launch."""
+
+    variant: str | None = None
+    arch: str | None = None
+    search: str | None = None
+    """Part of a name, symbol or source, in any case."""
+    spilling: bool = False
+    sort: Sort = "name"
+    descending: bool = False
+    block_size: int | None = None
+    dynamic_shared: int = 0
+
+
+def summary(service: Service, build: Record) -> KernelSummary:
+    ensure(service, build)
+    with service.database.read() as connection:
+        return stored_summary(connection, build.seq)
+
+
+def list_kernels(
+    service: Service, build: Record, selection: Selection, paging: Paging
+) -> Page[Kernel]:
+    ensure(service, build)
+    query, key = _query(build, selection), _key(selection)
+    with service.database.read() as connection:
+        if paging.cursor:
+            # The cursor is the last kernel's number, which gives its place in any order.
+            last = connection.execute(
+                select(*key).filter_by(build=build.seq, number=paging.position(int))
+            ).first()
+            if last is None:
+                cause = "This cursor is not valid."
+                raise RefusedError("bad-cursor", cause, "Pass a page's `next` as it is.")
+            here, there = tuple_(*key), tuple_(*map(literal, last, (each.type for each in key)))
+            query = query.where(here < there if selection.descending else here > there)
+        documents = connection.scalars(query.limit(paging.limit + 1)).all()
+    items = [_shown(document, selection) for document in documents[: paging.limit]]
+    more = len(documents) > paging.limit
+    return Page(items=items, next=paging.cursor_at(items[-1].number) if more else None)
+
+
+def all_kernels(service: Service, build: Record, selection: Selection) -> list[Kernel]:
+    ensure(service, build)
+    with service.database.read() as connection:
+        return [_shown(each, selection) for each in connection.scalars(_query(build, selection))]
+
+
+def find_kernel(service: Service, build: Record, number: int) -> Kernel:
+    return Kernel.model_validate_json(find_row(service, build, number).document)
+
+
+def find_row(service: Service, build: Record, number: int) -> Record:
+    ensure(service, build)
+    with service.database.read() as connection:
+        wanted = select(kernels).filter_by(build=build.seq, number=number)
+        row = connection.execute(wanted).first() if 0 < number < 2**31 else None
+    if row is None:
+        cause = f"Build {build.id} has no kernel number {number}."
+        raise NotFoundError("unknown-kernel", cause, f"`cukiln kernels {build.id}` lists them.")
+    return row
+
+
+def check_variant(build: Record, variant: str) -> None:
+    known = Request.model_validate_json(build.request).variants
+    if variant not in known:
+        cause = f"Build {build.id} has no variant {variant[:200]!r}."
+        raise NotFoundError("unknown-variant", cause, suggest(variant[:200], known))
+
+
+def ensure(service: Service, build: Record) -> None:
+    if not BuildStatus(build.status).is_final:
+        raise ConflictError(
+            "not-finished",
+            f"Build {build.id} has not ended, so it has no kernel report yet.",
+            f"Wait for it with `cukiln watch {build.id}`.",
+        )
+    with service.database.read() as connection:
+        if _exists(connection, build.seq):
+            return
+        draft = gather(connection, service.blobs, build.seq)
+    with service.database.write() as connection:
+        if not _exists(connection, build.seq):
+            _store(connection, build.seq, draft)
+
+
+def ensure_within(connection: Connection, blobs: BlobStore, seq: int) -> None:
+    """For a caller that holds the write transaction."""
+    if not _exists(connection, seq):
+        _store(connection, seq, gather(connection, blobs, seq))
+
+
+def stored_kernels(connection: Connection, seq: int) -> list[Kernel]:
+    documents = select(kernels.c.document).filter_by(build=seq).order_by(kernels.c.number)
+    return [Kernel.model_validate_json(document) for document in connection.scalars(documents)]
+
+
+def stored_summary(connection: Connection, seq: int) -> KernelSummary:
+    stored = connection.execute(select(kernel_reports.c.summary).filter_by(build=seq)).scalar_one()
+    return KernelSummary.model_validate_json(stored)
+
+
+def save_summary(connection: Connection, seq: int, summary: KernelSummary) -> None:
+    """Counts the spills anew."""
+    count = select(func.count()).where(kernels.c.build == seq)
+    unknown = count.where(kernels.c.spills == UNKNOWN, kernels.c.registers != UNKNOWN)
+    summary.spilling = connection.scalar(count.where(kernels.c.spills > 0)) or 0
+    summary.spills_unknown = connection.scalar(unknown) or 0
+    upsert(connection, kernel_reports, [{"build": seq, "summary": summary.model_dump_json()}])
+
+
+def _exists(connection: Connection, seq: int) -> bool:
+    return connection.scalar(select(kernel_reports.c.build).filter_by(build=seq)) is not None
+
+
+def _store(connection: Connection, seq: int, draft: Draft) -> None:
+    draft.readings.remember(connection)
+    if draft.rows:
+        connection.execute(insert(kernels), draft.rows)
+    totals: dict[tuple[str, str], ArchTotal] = {}
+    for row in draft.rows:
+        empty = ArchTotal(variant=row["variant"], arch=row["arch"], kernels=0, code_bytes=0)
+        total = totals.setdefault((empty.variant, empty.arch), empty)
+        total.kernels += 1
+        total.code_bytes += row["code_bytes"]
+    counted = KernelSummary(
+        kernels=len(draft.rows),
+        spilling=0,
+        spills_unknown=0,
+        totals=sorted(totals.values(), key=lambda total: (total.variant, arch_named(total.arch))),
+        largest_artifacts=draft.largest_artifacts,
+        problems=draft.problems,
+    )
+    save_summary(connection, seq, counted)
+
+
+def _key(selection: Selection) -> list[Any]:
+    by_name = selection.sort == "name"
+    return [kernels.c.number] if by_name else [kernels.c[selection.sort], kernels.c.number]
+
+
+def _query(build: Record, selection: Selection) -> Select[*tuple[Any, ...]]:
+    if selection.sort == "occupancy" and (selection.block_size or selection.dynamic_shared):
+        cause = "Kernels can be sorted by occupancy only for their own block sizes."
+        raise RefusedError("bad-sort", cause, "Sort by registers, or sort the CSV.")
+    query = select(kernels.c.document).filter_by(build=build.seq)
+    if selection.variant:
+        check_variant(build, selection.variant)
+        query = query.filter_by(variant=selection.variant)
+    if selection.arch:
+        query = query.where(kernels.c.arch.in_([str(a) for a in parse_archs([selection.arch])]))
+    if selection.search:
+        words = selection.search.lower().replace("\0", "\ufffd")
+        query = query.where(kernels.c.words.contains(words, autoescape=True))
+    if selection.spilling:
+        query = query.where(kernels.c.spills > 0)
+    return query.order_by(*(k.desc() if selection.descending else k for k in _key(selection)))
+
+
+def _shown(document: str, selection: Selection) -> Kernel:
+    kernel = Kernel.model_validate_json(document)
+    if selection.block_size or selection.dynamic_shared:
+        return with_occupancy(kernel, selection.block_size, selection.dynamic_shared)
+    return kernel

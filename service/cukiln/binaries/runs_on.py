@@ -1,0 +1,177 @@
+"""Where a file will run, read from the file alone."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cukiln.binaries import archive, elf, gpus
+from cukiln.binaries.images import Unit, kind_of, units_with_code
+from cukiln.core.arch import GPU_NAMES
+from cukiln.core.problems import Problem, RefusedError
+
+_NEEDED = re.compile(r"(GLIBC|GLIBCXX)_(\d{1,4}(?:\.\d{1,4}){1,3})")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What is known of the machine, as the user wrote it. Only that is checked."""
+
+    gpu: str | None = None
+    driver: str | None = None
+    glibc: str | None = None
+    libstdcxx: str | None = None
+
+
+@dataclass(frozen=True)
+class GpuSupport:
+    gpu: str
+    names: str
+    runs: Literal["natively", "by JIT", "partly", "no"]
+    least_driver: int | None
+    kernels_without_code: int
+    example: str | None
+    """One of those kernels."""
+
+
+@dataclass(frozen=True)
+class RunsOn:
+    kind: str
+    bytes_by_arch: dict[str, int]
+    """As stored in the file, so after compression."""
+    cuda: str | None
+    glibc: str | None
+    libstdcxx: str | None
+    """The newest GLIBCXX version that it needs."""
+    libraries: list[str]
+    gpus: list[GpuSupport]
+    notes: list[str]
+    will_run: bool | None = None
+    """Null where nothing was said of the machine."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def runs_on(content: bytes, machine: Machine) -> RunsOn:
+    gpu = None if machine.gpu is None else gpus.parse_gpu(machine.gpu)
+    driver = None
+    if machine.driver is not None:
+        driver = gpus.parse_version(machine.driver, "the driver", "535 or 535.104.05")[0]
+        if driver < 100:
+            cause = f"{machine.driver!r} looks like a CUDA release, not a driver's version."
+            raise RefusedError("bad-version", cause, "nvidia-smi prints it as `Driver Version`.")
+    kind, units = kind_of(content), units_with_code(content)
+    if kind is None or not units:
+        raise _not_cuda(content, kind)
+    images = [image for unit in units for image in unit]
+    host = elf.Elf(content) if kind in ("library", "program") else None
+    needs: dict[str, tuple[int, ...]] = {}
+    for found in filter(None, map(_NEEDED.fullmatch, host.needed_versions() if host else ())):
+        needs[found[1]] = max(needs.get(found[1], ()), tuple(map(int, found[2].split("."))))
+    sizes = Counter[str]()
+    for image in sorted(images, key=lambda image: image.arch):
+        sizes[image.label] += len(image.entry.stored)
+    kernels = [{k.symbol for image in unit for k in image.kernels} or {""} for unit in units]
+    support = {number: _support(units, kernels, number) for number in GPU_NAMES}
+    problems = _library_problems(needs, machine)
+    if gpu is not None:
+        problems += _gpu_problems(units, support[gpu], gpu, driver)
+    elif driver is not None:
+        easiest = min(support, key=lambda number: support[number].least_driver or 10**6)
+        problems += _driver_problems(support[easiest], easiest, driver)
+    notes = []
+    if any(image.module.relocatable for image in images):
+        notes.append("It holds relocatable device code, which runs only once it is device-linked.")
+    if any((image.module.isa or ()) > gpus.NEWEST_ISA for image in images):
+        notes.append("Its PTX is newer than any that cukiln knows, and may need a later driver.")
+    return RunsOn(
+        kind=kind,
+        bytes_by_arch=dict(sizes),
+        cuda=_dotted(max(image.module.toolkit or () for image in images)),
+        glibc=_dotted(needs.get("GLIBC")),
+        libstdcxx=_dotted(needs.get("GLIBCXX")),
+        libraries=host.needed_libraries() if host else [],
+        gpus=list(support.values()),
+        notes=notes,
+        will_run=None if machine == Machine() else not problems,
+        problems=problems,
+    )
+
+
+def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
+    cause = f"This {kind} holds no CUDA code." if kind else "This is not a file of CUDA code."
+    remedy = "Name a cubin, PTX, fatbin, or a Linux object, archive, library or program."
+    if not content:
+        cause = "The file is empty."
+    elif content.startswith(archive.THIN_MAGIC):
+        cause, remedy = "A thin archive holds only its members' paths.", "Name a member."
+    elif content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+        remedy = "Unpack it, and name a library from it."
+    return RefusedError("not-cuda", cause, remedy)
+
+
+def _support(units: list[Unit], kernels: list[set[str]], gpu: int) -> GpuSupport:
+    """A kernel runs if any unit that has it loads: an archive may keep a cubin for each arch."""
+    best: dict[str, tuple[bool, int]] = {}
+    for unit, symbols in zip(units, kernels, strict=True):
+        loadable = [image for image in unit if gpus.loads(image, gpu)]
+        if ways := [(image.kind == "ptx", gpus.least_driver(image, gpu)) for image in loadable]:
+            way = min(ways)
+            best.update({symbol: min(way, best.get(symbol, way)) for symbol in symbols})
+    missing = sorted(set().union(*kernels) - best.keys())
+    by_jit = any(is_ptx for is_ptx, _ in best.values())
+    return GpuSupport(
+        gpu=gpus.capability(gpu),
+        names=GPU_NAMES[gpu],
+        runs="no" if not best else "partly" if missing else "by JIT" if by_jit else "natively",
+        least_driver=max((driver for _, driver in best.values()), default=0) or None,
+        kernels_without_code=len(missing),
+        example=missing[0] or None if missing else None,
+    )
+
+
+def _gpu_problems(
+    units: list[Unit], support: GpuSupport, gpu: int, driver: int | None
+) -> list[Problem]:
+    problems = _driver_problems(support, gpu, driver) if driver else []
+    if support.runs in ("no", "partly"):
+        idle = [unit for unit in units if not any(gpus.loads(image, gpu) for image in unit)]
+        reasons = "; ".join(map(gpus.why_not, sorted({i.arch for unit in idle for i in unit})))
+        subject = "It has no code"
+        if support.runs == "partly":
+            example = f", such as {support.example[:200]}," if support.example else ""
+            subject = f"{support.kernels_without_code:,} of its kernels{example} have no code"
+        cause = f"{subject} for a {support.gpu} GPU ({support.names}): {reasons}."
+        problems.insert(0, Problem("error", "no-code-for-gpu", cause, f"Build with --arch {gpu}."))
+    return problems
+
+
+def _driver_problems(support: GpuSupport, gpu: int, driver: int) -> list[Problem]:
+    if driver >= (support.least_driver or 0):
+        return []
+    needs = f"driver {support.least_driver} or later, and this is {driver}"
+    if support.runs == "by JIT":
+        cause = f"On a {support.gpu} GPU the driver must compile its PTX, which takes {needs}."
+        remedy = f"Build machine code with --arch {gpu}, or upgrade the driver."
+    else:
+        cause = f"On a {support.gpu} GPU its code needs {needs}."
+        remedy = "Upgrade the driver, or build with an older --toolchain."
+    return [Problem("error", "driver-too-old", cause, remedy)]
+
+
+def _library_problems(needs: dict[str, tuple[int, ...]], machine: Machine) -> list[Problem]:
+    older_sysroot = "Build it against an older glibc; cukiln's conda toolchains use 2.28."
+    link_statically = "Link it with -static-libstdc++, or install a newer libstdc++."
+    problems = []
+    for name, prefix, present, example, remedy in (
+        ("glibc", "GLIBC", machine.glibc, "2.28", older_sysroot),
+        ("libstdc++", "GLIBCXX", machine.libstdcxx, "3.4.25", link_statically),
+    ):
+        needed = needs.get(prefix, ())
+        if present is not None and (has := gpus.parse_version(present, name, example)) < needed:
+            cause = f"It needs {name} {_dotted(needed)}, and the machine has {_dotted(has)}."
+            problems.append(Problem("error", f"{prefix.lower()}-too-old", cause, remedy))
+    return problems
+
+
+def _dotted(version: tuple[int, ...] | None) -> str | None:
+    return ".".join(map(str, version)) if version else None

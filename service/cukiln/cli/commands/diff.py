@@ -1,0 +1,147 @@
+"""`cukiln diff`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from cukiln.cli import options, terminal, wording
+from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
+from cukiln.client import Client, Document, connect
+
+app = typer.Typer()
+_MARKS = {"added": "+", "removed": "-", "changed": "~"}
+_COLUMNS = {
+    "REGS": "registers",
+    "SPILLS": "spill_stores",
+    "STACK": "stack_bytes",
+    "SHARED": "shared_bytes",
+    "CODE": "code_bytes",
+    "OCCUPANCY": "occupancy",
+}
+_MOST_FILES = 30
+_MOST_OPCODES = 12
+
+
+@app.command()
+def diff(
+    before: Annotated[str, typer.Argument(metavar="A", help="ID, or ID:variant.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="ID, or ID:variant.")],
+    sass: Annotated[
+        bool, typer.Option("--sass", help="Add each changed kernel's normalised SASS diff.")
+    ] = False,
+    search: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only kernels whose name or source holds this.")
+    ] = "",
+    wide: Annotated[bool, typer.Option("--wide", help="Whole names, and every file.")] = False,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 1 if a kernel or an artifact differs.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Compare two builds, or two variants, kernel by kernel."""
+    sides = {"before": before, "after": after}
+    with connect(terminal.note) as client:
+        summary = client.request("GET", "/diff", query=sides)
+        changes = [
+            dict(change.raw)
+            for change in client.pages(Document, "/diff/kernels", sides)
+            if _holds(_latest(change.raw), search)
+        ]
+        artifacts = [each.raw for each in client.pages(Document, "/diff/artifacts", sides)]
+        if not as_json:
+            _print_request(summary, wide)
+            _print_files("Artifacts", artifacts, len(artifacts), wide)
+            _print_kernels(summary, changes, wide)
+        for change in changes:
+            if sass and change["change"] == "changed":
+                change["code"] = _code_diff(client, sides, change)
+                if not as_json:
+                    _print_code(change, wide)
+    if as_json:
+        terminal.print_json({**summary, "kernels": changes, "artifacts": artifacts})
+    if exit_code and (changes or artifacts):
+        raise typer.Exit(1)
+
+
+def _latest(change: Any) -> Any:
+    return change["after"] or change["before"]
+
+
+def _holds(kernel: Any, text: str) -> bool:
+    return any(text.lower() in kernel[field].lower() for field in ("name", "symbol", "source"))
+
+
+def _code_diff(client: Client, sides: dict[str, str], change: Any) -> Any:
+    numbers = {f"{side}_kernel": change[side]["number"] for side in sides}
+    return when_ready(client, "GET", "/diff/code", sides | numbers)
+
+
+def _print_request(summary: Any, wide: bool) -> None:
+    for mark, side in (("A", summary["before"]), ("B", summary["after"])):
+        left = ", ".join(side["unpaired_variants"])
+        compared = ", ".join(dict.fromkeys(side["variants"]))
+        terminal.say(
+            f"{mark}: {side['build']}:{compared}" + (f" (not compared: {left})" if left else "")
+        )
+    changes = [change for change in summary["request"] if change["what"] != "source"]
+    if changes:
+        terminal.say("\nRequest")
+        rows = ((c["what"], f"{_value(c['before'])} -> {_value(c['after'])}") for c in changes)
+        terminal.print_table(rows, "  ")
+    _print_files("Sources", summary["sources"], summary["sources_changed"], wide)
+
+
+def _value(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "unset", True: "on", False: "off"}[value]
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _print_files(title: str, files: list[Any], total: int, wide: bool) -> None:
+    if files:
+        shown = files if wide else files[:_MOST_FILES]
+        terminal.say(f"\n{title}")
+        terminal.print_table(
+            (
+                (_MARKS[f["change"]], f["path"], _moved(f["size_before"], f["size_after"]))
+                for f in shown
+            ),
+            "  ",
+        )
+        if total > len(shown):
+            terminal.say(f"  … and {total - len(shown):,} more")
+
+
+def _moved(before: float | None, after: float | None) -> str:
+    if before is None or after is None or before == after:
+        return figure(before if after is None else after)
+    return f"{figure(after)} ({round(after - before, 2):+,.15g})"
+
+
+def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
+    texts = ["arch", "variant"] if len(set(summary["after"]["variants"])) > 1 else ["arch"]
+    rows = [("", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
+    for change in changes:
+        old, new, kernel = change["before"] or {}, change["after"] or {}, _latest(change)
+        figures = (_moved(old.get(name), new.get(name)) for name in _COLUMNS.values())
+        name = kernel_name(kernel["name"], wide) + (f" in {kernel['source']}" if wide else "")
+        rows.append((_MARKS[change["change"]], *(kernel[text] for text in texts), *figures, name))
+    if changes:
+        terminal.say("\nKernels")
+        terminal.print_table(rows, "  ")
+    deltas = summary["deltas"]
+    terminal.say(
+        f"\n{wording.count(summary['changed'], 'kernel')} changed, {summary['added']:,} added, "
+        f"{summary['removed']:,} removed, {summary['unchanged']:,} the same. "
+        f"Code {deltas['code_bytes']:+,.0f} bytes; spills {deltas['spill_stores']:+,.0f}."
+    )
+
+
+def _print_code(change: Any, wide: bool) -> None:
+    code, kernel = change["code"], change["after"]
+    terminal.say(f"\n{terminal.one_line(kernel_name(kernel['name'], wide))} ({kernel['arch']})")
+    moved = [f"{name} {count:+,}" for name, count in code["opcodes"].items()][:_MOST_OPCODES]
+    count = _moved(code["instructions_before"], code["instructions_after"])
+    terminal.say(", ".join([f"{count} instructions", *moved]))
+    terminal.say(code["text"] or "The same instructions; scheduling or constants differ.\n", end="")
