@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, func, insert, literal, select, tuple_
 from cukiln.app.documents import Page
 from cukiln.app.kernels.documents import ArchTotal, KernelSummary
 from cukiln.app.kernels.gather import Draft, gather, with_occupancy
-from cukiln.app.paging import Paging
+from cukiln.app.paging import Paging, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.arch import parse_archs
 from cukiln.core.kernels.rows import Kernel, arch_named
@@ -74,7 +74,7 @@ def list_kernels(
         documents = connection.scalars(query.limit(paging.limit + 1)).all()
     items = [_shown(document, selection) for document in documents[: paging.limit]]
     more = len(documents) > paging.limit
-    return Page(items=items, next=paging.cursor_at(items[-1].number) if more else None)
+    return Page(items=items, next=cursor_at(items[-1].number) if more else None)
 
 
 def all_kernels(service: Service, build: Record, selection: Selection) -> list[Kernel]:
