@@ -49,6 +49,11 @@ def test_an_arch_that_leaves_nothing_to_build_is_refused():
         plan(MIXED, ["wgmma.cu"], "90")
 
 
+def test_only_need_not_cover_all_the_archs_that_the_recipe_defaults_to():
+    recipe = Recipe(archs=["80", "90a"], kernels=MIXED.kernels)
+    assert len(plan(recipe, ["plain.cu", "wgmma.cu"], "80,90a", only=["wgmma.cu"]).cells) == 1
+
+
 def test_only_takes_paths_or_file_names_and_must_match():
     recipe = Recipe(kernels={"k": {"sources": ["**/*.cu"]}})
     paths = ["a/x.cu", "b/x.cu", "b/y.cu"]

@@ -31,6 +31,9 @@ class CukilnError(Exception):
         self.cause = cause
         self.remedy = remedy
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.code, self.cause, self.remedy)
+
     def problem(self) -> Problem:
         return Problem("error", self.code, self.cause, self.remedy)
 

@@ -60,8 +60,10 @@ def _check_only(patterns: Sequence[str], paths: Sequence[str]) -> None:
 def _check_archs(plan: Plan, request: Request, units: Sequence[Unit]) -> None:
     planned = {cell.arch for cell in plan.cells}
     offered = sorted({arch for unit in units for arch in unit.allowed or ()})
+    # A few sources need not cover all of the recipe's own archs.
+    is_narrowed = bool(planned and request.only) and request.archs == request.recipe.archs
     for arch in request.parsed_archs:
-        if str(arch) not in planned and str(arch.ptx) not in planned:
+        if not is_narrowed and planned.isdisjoint((str(arch), str(arch.ptx))):
             raise RefusedError(
                 "nothing-to-build",
                 f"The recipe builds none of the chosen sources for {arch}.",
