@@ -149,3 +149,14 @@ def test_the_command_line_builds_a_url_and_shows_its_commit(fetcher, forge, tmp_
     assert len(list(tmp_path.rglob("k*.cubin"))) == 1
     refused = build("--ref=nothing", "--json")
     assert refused.returncode == 2 and json.loads(refused.stdout)["refused"]
+
+
+def test_a_makefile_from_git_sees_its_version(fetcher, forge):
+    files = {
+        "Makefile": "version:\n\tgit describe --tags --dirty > $@\n",
+        "cukiln.toml": 'git.describe = true\nmake.artifacts = ["version"]\n',
+    }
+    repository = forge.repository(files)
+    repository.git("tag", "v3")
+    build = fetcher.build(source=repository.source(), archs=[])
+    assert fetcher.read(build, "default/version") == b"v3\n"

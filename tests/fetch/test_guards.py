@@ -47,12 +47,15 @@ def test_a_credential_goes_only_to_its_prefix_and_is_kept_nowhere(fetcher, forge
         run = ["sh", "-c", "env > seen; cat .git/config /proc/[0-9]*/environ >> seen; true"]
         inputs = ["**"]
         outputs = ["seen"]
+        artifacts = ["seen"]
     """
     public = forge.repository({"a.txt": ""})
     lfs = {".gitattributes": LFS_HEADERS, "a.h": forge.in_lfs(b"// private\n", under="private")}
     private = forge.repository({"k.cu": kernel(), "cukiln.toml": recipe} | lfs, under="private")
     private.add_submodule("third", forge.redirect(public.url, under="private"), public.head)
     build = fetcher.build(source=private.source())
+    seen = fetcher.read(build, "default/seen")
+    assert b"[core]" in seen and b"SOURCE_DATE_EPOCH" in seen
     assert {header for _, header in forge.requests_for(private.url)} == {AUTHORIZATION}
     assert {header for _, header in forge.requests_for(public.url)} == {None}
 

@@ -62,3 +62,10 @@ def test_the_stored_request_rebuilds_with_no_fetch(fetcher, forge, inside):
     again = fetcher.finish({"id": submit.submit_resolved(inside, request, None)})
     assert again["source"] == first["source"] and "source" not in fetcher.steps(again)
     assert fetcher.hashes(again) == fetcher.hashes(first) != {}
+
+
+def test_an_untrusted_commit_reads_no_repository_on_the_workers_disk(forge, untrusted):
+    local, fork = forge.repository({"k.cu": ""}, "local"), forge.repository({})
+    fork.add_submodule("third", f"file://{local.folder}", local.head)
+    (problem,) = untrusted(fork.source())["problems"]
+    assert "An untrusted build may not read" in problem["message"]

@@ -36,7 +36,7 @@ def resolve(
         with _naming_gaps(blobs, tree.digest):
             recipe = _with_work(recipe, tree)
         gathering.warnings += gaps_in(blobs, tree.digest).warnings()
-    choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(asked)
+    choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(blobs, asked)
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
     return Request(
         **choices,
@@ -86,12 +86,14 @@ def _choices(
     }
 
 
-def _choices_so_far(asked: BuildRequest) -> dict[str, Any]:
+def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:
     """Until the recipe is fetched, only a toolchain that the request names can be judged."""
-    archs = parse_archs(asked.archs)
+    archs, name, digest = parse_archs(asked.archs), "", ""
     if asked.toolchain:
-        catalog.find_toolchain(asked.toolchain, archs, (), None)
-    return {"archs": tuple(map(str, archs)), "toolchain_name": "", "toolchain": "", "variants": {}}
+        toolchain = catalog.find_toolchain(asked.toolchain, archs, (), None)
+        name, digest = toolchain.name, blobs.put(toolchain.lock.encode()).digest
+    spelt = tuple(map(str, archs))
+    return {"archs": spelt, "toolchain_name": name, "toolchain": digest, "variants": {}}
 
 
 def _with_work(recipe: Recipe, tree: Tree) -> Recipe:

@@ -36,7 +36,7 @@ class Url:
         spelt = f"file://{text}" if text.startswith("/") else text
         if scp := _SCP.fullmatch(text):
             spelt = f"ssh://{scp[1]}/{scp[2]}"
-        if len(text) > MAX_URL_LENGTH or re.search(r"[\x00-\x1f\x7f\\]", text):
+        if len(text) > MAX_URL_LENGTH or "\\" in text or not text.isprintable():
             raise _bad("is too long, or holds a backslash or a control character")
         try:
             split = urlsplit(spelt)

@@ -71,9 +71,7 @@ class Checkout:
             addresses = dict(_submodule_addresses(mirror.git, commit))
         self._entries |= {"/".join((*within, path)): entry for path, entry in entries.items()}
         if self.fetch.untrusted:
-            # A stranger's .gitmodules could name any repository that the service can read.
-            network = replace(downloads.network, credentials=Credentials())
-            downloads = replace(downloads, network=network)
+            downloads = _anonymous(downloads)
         for path, each in listed.items():
             if each.mode != _SUBMODULE_MODE:
                 continue
@@ -82,15 +80,25 @@ class Checkout:
                 self._entries[place] = Entry("folder")
                 continue
             try:
-                inner = url.relative(addresses[path])
-                allowed = downloads.network.allowed
-                if not allowed.covers(inner) and allowed.covers(inner.over_https):
-                    inner = inner.over_https
+                inner = self._reachable(url.relative(addresses[path]))
                 self._add(downloads, inner, None, each.name, (*within, path))
             except RefusedError as error:
                 cause = f"Submodule {path}: {error.cause}"
                 raise RefusedError(error.code, cause, error.remedy) from None
         return commit
+
+    def _reachable(self, url: Url) -> Url:
+        """A submodule's URL, over https where only that is open to this build."""
+        allowed = self.downloads.network.allowed
+        if self.fetch.untrusted and url.scheme == "file":
+            raise RefusedError(
+                "url-not-allowed",
+                f"An untrusted build may not read {url}.",
+                "Name the submodule by its https URL.",
+            )
+        if self.fetch.untrusted and url.scheme == "ssh":
+            return url.over_https
+        return url.over_https if not allowed.covers(url) and allowed.covers(url.over_https) else url
 
     def _files(
         self, downloads: Downloads, mirror: Mirror, commit: str, listed: dict[str, Listed]
@@ -114,8 +122,7 @@ class Checkout:
             home = mirror.url if is_stored else mirror.home
             server = Url.parse(named) if named else lfs.server_of(home)
             if self.fetch.untrusted and named:
-                network = replace(downloads.network, credentials=Credentials())
-                downloads = replace(downloads, network=network)
+                downloads = _anonymous(downloads)
             for path, entry in lfs.fetch_objects(downloads, server, pointers).items():
                 entries[path] = entry._replace(kind=entries[path].kind)
         return entries
@@ -150,6 +157,11 @@ class Checkout:
             remedy = "If the build reads one, commit a copy of its target."
             self.warnings.append(Problem("warning", "unsafe-link", message, remedy))
         return tree.where(lambda path: path not in stray)
+
+
+def _anonymous(downloads: Downloads) -> Downloads:
+    """A stranger's commit could name any repository that the service can read."""
+    return replace(downloads, network=replace(downloads.network, credentials=Credentials()))
 
 
 def _config(git: Git, commit: str, file: str) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """HTTP for fetches: every hop passes the allow-list, and gets only its own credential."""
 
+import logging
 import socket
+import ssl
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from threading import Event
 from urllib.parse import urljoin
 
@@ -17,6 +20,9 @@ from cukiln.core.urls import AllowList, Credentials, Resolver, Url
 MOST_REDIRECTS = 10
 SILENCE_SECONDS = 60
 CREDENTIALS_REMEDY = "Correct the URL; if it is private, give the workers CUKILN_GIT_CREDENTIALS."
+
+# It would log each URL whole, with the signature of a signed link.
+logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 def system_resolver(host: str) -> list[str]:
@@ -100,7 +106,11 @@ class Network:
         headers = {"host": target.netloc.decode(), "accept-encoding": "identity"}
         if authorization := self.credentials.authorization(url):
             headers["authorization"] = authorization
-        client = stack.enter_context(httpx.Client(timeout=SILENCE_SECONDS, auth=httpx.Auth()))
+        # With a transport of its own, httpx does not match an address against no_proxy's names.
+        direct = httpx.HTTPTransport(verify=_trust()) if addresses else None
+        client = stack.enter_context(
+            httpx.Client(timeout=SILENCE_SECONDS, verify=_trust(), transport=direct)
+        )
         places = [target.copy_with(host=address) for address in addresses] or [target]
         while True:
             stream = client.stream(
@@ -115,6 +125,11 @@ class Network:
             except (httpx.ConnectError, httpx.ConnectTimeout):
                 if not places:
                     raise
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
 
 
 def _has_proxy(url: Url) -> bool:
