@@ -22,6 +22,11 @@ def absent_archs(
     request: Request, system: str, step: str, record: DriverRecord
 ) -> Iterator[Problem]:
     built = parse_archs(record.archs)
+    if request.archs and not built and not record.compiles and request.recipe.flags:
+        # A flag may well turn the whole GPU backend off.
+        cause = f"{step} compiled no GPU code, so the archs had no effect on it."
+        yield Problem("warning", "no-gpu-code", cause, "Check its flags.", step)
+        return
     is_all_ptx = all(arch.virtual for arch in built)
     absent = []
     for arch in request.parsed_archs:
