@@ -86,9 +86,15 @@ def test_a_build_of_something_else_says_that_it_did_not_compare(service, rule, a
     assert outcome(held_to(service, "stale", rule, **asked)) == ["succeeded", "not-compared"]
 
 
-def test_a_build_that_overwrites_the_committed_file_is_still_held_to_it(service):
-    write = {"run": ["sh", "-c", "echo new >t.h"], "outputs": "t.h", "artifacts": "t.h"}
-    recipe = {"generate": {"t": write}, "kernels": KERNELS, "must_equal": [{"artifact": "t.h"}]}
-    build = service.submit(FILES | {"t.h": "old\n"}, wait=800, recipe=recipe)
-    assert outcome(build) == ["failed", "committed-file-differs"]
-    assert "\n-old\n+new" in build["problems"][0]["message"]
+def test_a_makefile_that_overwrites_the_committed_file_is_still_held_to_it(service):
+    makefile = "all:\n\tnvcc -ptx -arch=sm_80 k.cu -o ../include/k.ptx\n"
+    files = {"gpu/Makefile": makefile, "gpu/k.cu": kernel(), "include/k.ptx": "old\n"}
+    recipe = {
+        "make": {"folder": "gpu", "artifacts": ["include/k.ptx"]},
+        "must_equal": [{"artifact": "include/k.ptx"}],
+    }
+    stale = service.submit(files, wait=800, recipe=recipe)
+    assert outcome(stale) == ["failed", "committed-file-differs"]
+    assert "\n-old\n+//" in stale["problems"][0]["message"]
+    files["include/k.ptx"] = service.read(stale, "default/include/k.ptx").decode()
+    assert outcome(service.submit(files, wait=800, recipe=recipe)) == ["succeeded"]
