@@ -1,6 +1,7 @@
 """Plans an existing build system as one driver step for each variant."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Mapping
 
@@ -108,6 +109,7 @@ def _wishes(request: Request, table: Driver, variant: str, folder: str) -> Wishe
 
 
 def _for_nvcc(options: list[str]) -> str:
-    """nvcc splits its variables at spaces outside double quotes."""
-    escaped = [option.replace('"', '\\"') for option in options]
-    return " ".join(f'"{option}"' if " " in option else option for option in escaped)
+    """nvcc splits its variables at spaces outside quotes; to a macro, a comment is a space."""
+    return " ".join(
+        re.sub(r'("[^"]*")| ', lambda found: found[1] or "/**/", option) for option in options
+    )

@@ -1,0 +1,68 @@
+"""Which nvcc calls leave the driver's sandbox, and how archs are read and spelled."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cukiln.core.arch import parse_archs
+from cukiln.core.arch_spelling import spell
+from cukiln.core.nvcc_call import environment_that_matters, read_call
+
+SUPPORTED = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_90a")
+ARCH_LISTS = st.lists(st.sampled_from(["75", "8.0+PTX", "86", "90a", "120f"]), min_size=1)
+
+
+def call(line, folder="/src", **environment):
+    return read_call(line.split(), folder, environment, lambda _: "")
+
+
+@pytest.mark.parametrize(
+    ("line", "travels"),
+    [
+        ("-c k.cu -o k.o", True),
+        ("main.cu -o app", True),
+        ("-x cu -c k.inl", True),
+        ("-c k.cu -Xcompiler -E", True),
+        ("-MD -MT k.cu -dlink k.o -o link.o", False),
+        ("--version", False),
+        ("-M k.cu", False),
+        ("-c k.cu -o /tmp/k.o", False),
+        ("-c k.cu -I/tmp/made", False),
+        ("-v CMakeCUDACompilerId.cu", False),
+    ],
+)
+def test_only_compiles_of_the_sources_travel(line, travels):
+    assert call(line).can_travel == travels
+
+
+@pytest.mark.parametrize(
+    ("line", "archs"),
+    [
+        ("", "sm_75"),
+        ("-arch sm_86", "sm_86"),
+        ("-arch=sm_86 -ptx", "compute_86"),
+        ("-arch=all-major", "sm_80 sm_90"),
+        ("-arch=compute_80 -code=sm_80,sm_86", "sm_80 sm_86"),
+        ('-gencode arch=compute_90a,code="sm_90a"', "sm_90a"),
+        ("--generate-code=arch=compute_80,code=[compute_80,sm_80]", "sm_80 compute_80"),
+    ],
+)
+def test_a_calls_archs_are_read_in_every_form(line, archs):
+    assert call(f"{line} k.cu").archs(SUPPORTED) == tuple(archs.split())
+
+
+@given(ARCH_LISTS)
+def test_a_spelled_list_reads_back(words):
+    archs = parse_archs(words)
+    assert parse_archs([spell(archs, "torch")]) == parse_archs([spell(archs, "sm")]) == archs
+    assert call(spell(archs, "gencode")).archs(SUPPORTED) == tuple(map(str, archs))
+
+
+def test_cmake_gets_ptx_only_where_it_was_asked_for():
+    assert spell(parse_archs(["80", "9.0+PTX", "compute_120"]), "cmake") == "80-real;90;120-virtual"
+
+
+def test_only_what_compilers_read_enters_a_compiles_key():
+    environment = {"MAKEFLAGS": "-j4", "PWD": "/src", "CPATH": "x", "TOOL": "1"}
+    assert environment_that_matters(call("k.cu"), environment) == {"CPATH": "x"}
+    assert "TOOL" in environment_that_matters(call("-ccbin tools/cc k.cu"), environment)
