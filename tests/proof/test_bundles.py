@@ -157,7 +157,7 @@ def test_a_failed_build_has_no_bundle(service):
 def test_five_thousand_artifacts_are_paged_and_come_as_one_resumable_bundle(
     service, key_file, tmp_path
 ):
-    build = service.build({"cukiln.toml": MANY})
+    build = service.build({"cukiln.toml": MANY}, archs=[])
     page = service.http.get(f"/builds/{build['id']}/artifacts").json()
     assert len(page["items"]) < 5000
     assert len(service.hashes(build)) == 5000
