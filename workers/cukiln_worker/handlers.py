@@ -35,5 +35,6 @@ HANDLERS: dict[str, Callable[[Job], Result]] = {
     "generate": run_command,
     "compile": run_compile,
     "link": run_command,
+    "inspect": run_command,
     "driver": run_driver,
 }

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, Depends, FastAPI
 
 from cukiln import __version__
-from cukiln.api import artifacts, builds, catalog, errors, flags, proof, sources, tokens
+from cukiln.api import artifacts, builds, catalog, errors, flags, kernels, proof, sources, tokens
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
 from cukiln.api.watching import Watcher
@@ -41,7 +41,7 @@ def create_app(service: Service) -> FastAPI:
     errors.install(app)
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
-    for module in (sources, builds, artifacts, proof, catalog, flags, tokens):
+    for module in (sources, builds, artifacts, kernels, proof, catalog, flags, tokens):
         api.include_router(module.router)
     app.include_router(api)
     app.include_router(proof.public_router)

@@ -104,7 +104,8 @@ class Advance:
         elif ledger.has_open_steps:
             return False
         elif ledger.row["planned"]:
-            ledger.end(conclude.check(self._service, ledger, self._request))
+            if ending := conclude.check(self._service, ledger, self._request):
+                ledger.end(ending)
         else:
             self._plan()
         return True

@@ -7,6 +7,7 @@ from functools import lru_cache
 from sqlalchemy import select
 
 from cukiln.app import driven, must_equal
+from cukiln.app.kernels import gates
 from cukiln.app.ledger import Ledger, encode_problems
 from cukiln.app.logs import read_log
 from cukiln.app.service import Service
@@ -44,14 +45,14 @@ def record_failures(blobs: BlobStore, ledger: Ledger, failed: Sequence[Record]) 
     return BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED
 
 
-def check(service: Service, ledger: Ledger, request: Request) -> BuildStatus:
-    """Runs once every step has succeeded."""
+def check(service: Service, ledger: Ledger, request: Request) -> BuildStatus | None:
+    """Runs once every step has succeeded. None where a gate has added steps of its own."""
     if not driven.close_drivers(service.blobs, ledger, request):
         return BuildStatus.FAILED
     ledger.warn(_flag_warnings(service.blobs, ledger, request))
     if not must_equal.check(service.blobs, ledger, request):
         return BuildStatus.FAILED
-    return BuildStatus.SUCCEEDED
+    return gates.check(service.blobs, ledger, request)
 
 
 def _flag_warnings(blobs: BlobStore, ledger: Ledger, request: Request) -> Iterator[Problem]:

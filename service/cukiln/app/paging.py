@@ -32,20 +32,20 @@ class Paging:
         descending: bool = False,
     ) -> tuple[Sequence[Record], str | None]:
         if self.cursor:
-            last = self._position(key.type.python_type)
+            last = self.position(key.type.python_type)
             query = query.where(key < last if descending else key > last)
         query = query.order_by(key.desc() if descending else key).limit(self.limit + 1)
         rows = connection.execute(query).all()
         more = len(rows) > self.limit
-        return rows[: self.limit], _encode(getattr(rows[-2], key.name)) if more else None
+        return rows[: self.limit], cursor_at(getattr(rows[-2], key.name)) if more else None
 
     def cut(self, items: Sequence[_Item]) -> Page[_Item]:
         """For short lists that are already in memory."""
-        start = int(self._position(int)) if self.cursor else 0
+        start = int(self.position(int)) if self.cursor else 0
         end = start + self.limit
-        return Page(items=list(items[start:end]), next=_encode(end) if end < len(items) else None)
+        return Page(items=list(items[start:end]), next=cursor_at(end) if end < len(items) else None)
 
-    def _position(self, kind: type[Any]) -> int | str:
+    def position(self, kind: type[Any]) -> int | str:
         try:
             text = base64.urlsafe_b64decode(f"{self.cursor}==").decode()
             if kind is int and 0 <= int(text) <= _LARGEST_NUMBER:
@@ -59,5 +59,5 @@ class Paging:
         )
 
 
-def _encode(position: object) -> str:
+def cursor_at(position: object) -> str:
     return base64.urlsafe_b64encode(str(position).encode()).decode().rstrip("=")

@@ -62,7 +62,7 @@ def submit(
         if earlier := _earlier_build(connection, key, body):
             return earlier
         columns = {"token": token, "idempotency_key": key or None, "body_digest": body}
-        build_id, ready = _create(service, connection, request, plan, columns)
+        build_id, ready = create(service, connection, request, plan, columns)
     service.broker.nudge(ready)
     return build_id
 
@@ -71,7 +71,7 @@ def submit_resolved(service: Service, request: Request, token: str | None) -> st
     """Builds a stored request again, as it stands. Returns the new build's id."""
     plan = next_plan(service.blobs, request, {})
     with service.database.write() as connection:
-        build_id, ready = _create(service, connection, request, plan, {"token": token})
+        build_id, ready = create(service, connection, request, plan, {"token": token})
     service.broker.nudge(ready)
     return build_id
 
@@ -87,10 +87,10 @@ def submit_within(
     """Creates the build in the caller's write transaction. A refusal comes before any write."""
     request = _resolve(service, asked, untrusted)
     plan = next_plan(service.blobs, request, {})
-    return _create(service, connection, request, plan, {"token": token})
+    return create(service, connection, request, plan, {"token": token})
 
 
-def _create(
+def create(
     service: Service,
     connection: Connection,
     request: Request,

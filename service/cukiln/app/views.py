@@ -20,6 +20,7 @@ from cukiln.core.states import BuildStatus, StepState
 from cukiln.core.toolchain_choice import HOST
 from cukiln.store.database import Record
 from cukiln.store.tables import artifacts, builds, runs, steps
+from cukiln.store.tables_kernels import inspections
 
 _SAMPLE_SOURCES = 5
 
@@ -77,6 +78,7 @@ def list_builds(
     service: Service, paging: Paging, base_url: str, status: BuildStatus | None = None
 ) -> Page[documents.Build]:
     query = select(builds).filter_by(status=status) if status else select(builds)
+    query = query.where(builds.c.seq.not_in(select(inspections.c.build)))
     with service.database.read() as connection:
         rows, cursor = paging.fetch(connection, query, builds.c.seq, descending=True)
         return Page(items=[build_document(connection, row, base_url) for row in rows], next=cursor)

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from cukiln.core.path_map import PathMap
 from cukiln.core.recipe_build_systems import Bazel, CMake, Command, Make
 from cukiln.core.recipe_flags import Flags
+from cukiln.core.recipe_gates import Gates
 from cukiln.core.recipe_must_equal import MustEqual
 from cukiln.core.recipe_sources import Download, GitOptions, PinnedFile
 from cukiln.core.recipe_types import (
@@ -90,6 +91,7 @@ class Recipe(Table):
     """Run in order; each may take the outputs of earlier ones as inputs."""
     kernels: dict[Name, Kernels] = {}
     must_equal: tuple[MustEqual, ...] = ()
+    gates: Gates | None = None
     make: Make | None = None
     cmake: CMake | None = None
     bazel: Bazel | None = None
