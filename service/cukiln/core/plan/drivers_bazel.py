@@ -1,7 +1,6 @@
 """The command that drives Bazel, with no server, no sandbox of its own and no network."""
 
 import posixpath
-import shlex
 
 from cukiln.core import sandbox
 from cukiln.core.arch_spelling import spell
@@ -21,11 +20,24 @@ _CC_RULES = (
 _JAVA_RULES = ("java_binary", "java_import", "java_library", "java_runtime", "java_toolchain")
 _STAND_INS = {"rules_cc": ("cc", _CC_RULES), "rules_java": ("java", _JAVA_RULES)}
 """Bazel downloads these for any build, though they only pass calls on to its native rules."""
-_STARTUP = (
-    *("--batch", "--nohome_rc", "--nosystem_rc", "--install_base=/tmp/bazel-install"),
-    f"--output_base={sandbox.SOURCES}/{HOME}/base",
-    "--host_jvm_args=-XX:TieredStopAtLevel=1",
-)
+_LAUNCHER = f"""\
+set -e
+bazel=bazel
+if command -v bazel-real > /dev/null; then
+    # conda's Bazel works only from the files that it comes with, which find their libraries by a
+    # relative path and count as corrupt unless they are dated far ahead.
+    bazel=bazel-real
+    mkdir -p /tmp/bazel/share/bazel
+    ln -s {sandbox.TOOLCHAIN}/lib /tmp/bazel/lib
+    cp -r --no-preserve=ownership {sandbox.TOOLCHAIN}/share/bazel/install /tmp/bazel/share/bazel
+    chmod -R u+w /tmp/bazel/share
+    find /tmp/bazel/share -type f -exec touch -d 2100-01-01 {{}} +
+fi
+printf '\\n{HOME}\\n' >> .bazelignore
+exec $bazel --batch --nohome_rc --nosystem_rc --host_jvm_args=-XX:TieredStopAtLevel=1 \\
+    --output_user_root=/tmp/bazel/share/bazel --output_base={sandbox.SOURCES}/{HOME}/base \\
+    build --jobs="$MAX_JOBS" --local_cpu_resources="$MAX_JOBS" "$@"
+"""
 # The numbered paths of Bazel's own sandbox would reach line info.
 _BUILD = ("--spawn_strategy=local", "--color=no", "--curses=no", "--verbose_failures")
 
@@ -39,7 +51,7 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
     options = [*_BUILD, *(f"--action_env={name}" for name in sorted(passed))]
     if "downloads" in tree.folders:
         options.append(f"--distdir={sandbox.SOURCES}/downloads")
-    laid = {}
+    laid = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
     for name, (package, rules) in _STAND_INS.items():
         if not any(name in word for word in (*tree, *table.options)):
             files = {
@@ -57,16 +69,11 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
             options.append(f"--config={config.replace('{value}', str(value))}")
     for name, value in wishes.variables.items():
         options.append(f"--define={name}={str(value).lower() if type(value) is bool else value}")
-    command = ["bazel", *_STARTUP, "build", *options]
-    script = (
-        f"printf '\\n{HOME}\\n' >> .bazelignore && "
-        f'{shlex.join(command)} --jobs="$MAX_JOBS" --local_cpu_resources="$MAX_JOBS" '
-        f"{shlex.join([*table.options, '--', *table.targets])}"
-    )
+    argv = ("sh", f"{sandbox.SOURCES}/{HOME}/build", *options, *table.options, "--", *table.targets)
     # What an earlier run on someone's own machine left would be in the way of Bazel's links.
     old = [posixpath.normpath(f"{wishes.folder}/bazel-{name}") for name in ("bin", "out")]
     tree = tree.where(lambda path: not f"{path}/".startswith((f"{old[0]}/", f"{old[1]}/")))
-    return Script(("sh", "-c", script), tree.overlaid(laid), wishes.folder, environment)
+    return Script(argv, tree.overlaid(laid), wishes.folder, environment)
 
 
 def _passing(rules: tuple[str, ...]) -> str:

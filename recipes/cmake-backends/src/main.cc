@@ -1,0 +1,3 @@
+#include "backends.h"
+
+int main() { print_backends(); }
