@@ -17,8 +17,8 @@ from cukiln_worker.nvcc.runner import SCRATCH, Runner
 
 KEY_VERSION = 1
 _MAKES_ID, _ID = "--gen_module_id_file", "--module_id_file_name"
-_CICC_USED = ("-o", "--stub_file_name")
-_CICC_UNUSED = ("--gen_c_file_name", "--gen_device_file_name")
+_STUB = "--stub_file_name"
+_CICC_SIDE_FILES = ("--gen_c_file_name", _STUB, "--gen_device_file_name")
 _TEMP_NAME = re.compile(r"tmpxft_[0-9a-f_]+-\d+_|\d+\.own_id")
 _PTX_FILE = re.compile(rb'\.file\s+\d+\s+"([^"\n]*)"')
 
@@ -83,7 +83,7 @@ class Replay:
         """
         file, asked = self._runner.file, self._dryrun.of("cicc")
         own_ids = [f"{SCRATCH}/{n}.own_id" for n in range(len(asked))]
-        trials = [Call("cicc", _making_id(*pair)) for pair in zip(asked, own_ids, strict=True)]
+        trials = [self._trial(*pair) for pair in zip(asked, own_ids, strict=True)]
         try:
             self._cached([self._cicc(trial) for trial in trials])
         finally:
@@ -102,17 +102,27 @@ class Replay:
             call.status = None
         self._cached([self._cicc(call) for call in again])
 
+    def _trial(self, call: Call, own_id: str) -> Call:
+        argv = [word for word in call.argv if word != _MAKES_ID]
+        place = argv.index(call.value(_ID)) - 1
+        files = [_MAKES_ID, _ID, own_id]
+        if _STUB not in argv and not self._names_count:
+            # -ptx asks for no stub; with one, its result serves the other kinds of output too.
+            files += [word for option in _CICC_SIDE_FILES for word in (option, own_id + option)]
+        return Call("cicc", [*argv[:place], *files, *argv[place + 2 :]])
+
     def _cached(self, wanted: Sequence[Cacheable]) -> None:
         self.keys += (item.key for item in wanted)
         self._ran += run_cached(self._job, self._runner, wanted)
 
     def _cicc(self, call: Call) -> Cacheable:
         source = call.input(".ii")
-        files = {option: call.value(option) for option in (*_CICC_USED, *_CICC_UNUSED, _ID)}
+        side_files = [option for option in _CICC_SIDE_FILES if option in call.argv]
+        files = {option: call.value(option) for option in ("-o", _ID, *side_files)}
         roles = {files[_ID]: _ID}
         if not self._names_count:
             roles |= {path: role for role, path in files.items()} | {source: "input"}
-        kept = [*_CICC_USED, *(_CICC_UNUSED if "keep" in self._options else ())]
+        kept = ["-o", *(o for o in side_files if o == _STUB or "keep" in self._options)]
         kept += [_ID] if _MAKES_ID in call.argv else []
         has_lines = "lineinfo" in self._options or "G" in self._options
         sources = self._observed(m.path for m in self._markers[source]) if has_lines else None
@@ -156,9 +166,3 @@ class Replay:
         world = action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
         argv = [[roles[word]] if word in roles else word for word in call.argv]
         return key_of(KEY_VERSION, sandbox.VERSION, world, argv, inputs)
-
-
-def _making_id(call: Call, path: str) -> list[str]:
-    argv = [word for word in call.argv if word != _MAKES_ID]
-    place = argv.index(call.value(_ID)) - 1
-    return [*argv[:place], _MAKES_ID, _ID, path, *argv[place + 2 :]]
