@@ -1,0 +1,66 @@
+"""A session or a one-time code stands in for a token, and ends no later than that does."""
+
+import secrets
+import time
+from typing import Literal
+
+from sqlalchemy import Connection, delete, insert, or_, select
+
+from cukiln.app.documents import Token
+from cukiln.app.service import Service
+from cukiln.core.digest import digest_of
+from cukiln.store.tables import tokens
+from cukiln.store.tables_sessions import sessions
+
+Kind = Literal["session", "code"]
+LIFETIMES: dict[Kind, int] = {"session": 30 * 86400, "code": 3600}
+
+
+def issue(service: Service, token: Token, kind: Kind) -> str:
+    """Returns the secret, of which only the hash is stored."""
+    secret, now = secrets.token_urlsafe(16), time.time()
+    with service.database.write() as connection:
+        connection.execute(delete(sessions).where(sessions.c.expires_at < now))
+        row = {
+            "secret_digest": _hashed(secret),
+            "kind": kind,
+            "token_digest": connection.scalar(
+                select(tokens.c.secret_digest).filter_by(id=token.id)
+            ),
+            "expires_at": now + LIFETIMES[kind],
+        }
+        connection.execute(insert(sessions), row)
+    return secret
+
+
+def token_of(service: Service, session: str) -> Token | None:
+    with service.database.read() as connection:
+        return _token(connection, session, "session")
+
+
+def redeem(service: Service, code: str) -> Token | None:
+    with service.database.write() as connection:
+        token = _token(connection, code, "code")
+        connection.execute(delete(sessions).filter_by(secret_digest=_hashed(code), kind="code"))
+    return token
+
+
+def end(service: Service, session: str) -> None:
+    with service.database.write() as connection:
+        connection.execute(delete(sessions).filter_by(secret_digest=_hashed(session)))
+
+
+def _token(connection: Connection, secret: str, kind: Kind) -> Token | None:
+    now = time.time()
+    row = connection.execute(
+        select(tokens)
+        .join(sessions, sessions.c.token_digest == tokens.c.secret_digest)
+        .where(sessions.c.secret_digest == _hashed(secret), sessions.c.kind == kind)
+        .where(sessions.c.expires_at > now, ~tokens.c.revoked)
+        .where(or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now))
+    ).first()
+    return Token.model_validate(row._asdict()) if row else None
+
+
+def _hashed(secret: str) -> str:
+    return digest_of(secret.encode(errors="replace"))
