@@ -26,6 +26,8 @@ class Settings(BaseSettings):
     signing_key: Path | None = None
     public_url: str | None = None
     conda_mirror: str | None = None
+    image_allow: str = "nvidia/cuda"
+    """The repositories, or their owners or registries, that may be pulled; comma-separated."""
     git_allow: str | None = None
     git_credentials: SecretStr = SecretStr("")
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from cukiln.app import compile_cache
 from cukiln.core.action import Result
+from cukiln.core.path_map import links_of
 from cukiln.core.reads import observe_all
 from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.dryrun import Dryrun, parse_dryrun
-from cukiln_worker.nvcc.options import NotUnderstoodError, understand
+from cukiln_worker.nvcc.options import NotUnderstoodError, is_in_toolchain, understand
 from cukiln_worker.nvcc.replay import Replay
 from cukiln_worker.nvcc.runner import Runner, StepFailedError
 
@@ -39,6 +40,8 @@ def _by_steps(job: Job) -> Result:
         seen.add(path)
         return blobs.get(entry.content).decode(errors="replace")
 
+    if not all(map(is_in_toolchain, links_of(action.paths).values())):
+        raise NotUnderstoodError("a mapped path may lead to the sources")
     options = understand(action.argv, action.environment, read_options)
     with job.sandbox() as session:
         said = bytearray()
