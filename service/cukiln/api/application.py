@@ -6,7 +6,18 @@ from contextlib import asynccontextmanager
 from fastapi import APIRouter, Depends, FastAPI
 
 from cukiln import __version__
-from cukiln.api import artifacts, builds, catalog, errors, flags, kernels, proof, sources, tokens
+from cukiln.api import (
+    artifacts,
+    builds,
+    catalog,
+    errors,
+    flags,
+    kernels,
+    proof,
+    sign_in,
+    sources,
+    tokens,
+)
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
 from cukiln.api.watching import Watcher
@@ -32,6 +43,7 @@ def create_app(service: Service) -> FastAPI:
         summary="A reproducible build service for CUDA code",
         version=__version__,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -43,6 +55,7 @@ def create_app(service: Service) -> FastAPI:
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
     for module in (sources, builds, artifacts, kernels, proof, catalog, flags, tokens):
         api.include_router(module.router)
+    api.include_router(sign_in.router)
     app.include_router(api)
     app.include_router(proof.public_router)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from cukiln.cli import terminal
+from cukiln.cli.links import build_link
 from cukiln.cli.progress import Display
 from cukiln.client import Build, Client, ServiceError, UnreachableError
 from cukiln.client.discovery import remote_url
@@ -28,7 +29,7 @@ def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Bui
     resume = f"cukiln watch {build.id}" + (f" --out {shlex.quote(str(out))}" if out else "")
     stall = _Stall(client)
     try:
-        terminal.note(f"Build {build.id}  {build.url}")
+        terminal.note(f"Build {build.id}  {build_link(client, build)}")
         with Display() as display:
             while not build.is_final:
                 before, build = build, _poll(client, build.id, resume, display)

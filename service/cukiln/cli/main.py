@@ -26,6 +26,7 @@ COMMANDS = {
     "runs-on": "runs_on",
     "verify": "verify",
     "key": "key",
+    "dashboard": "dashboard",
     "init": "init",
     "doctor": "doctor",
     "serve": "serve",

@@ -24,6 +24,7 @@ from cukiln.server.local_token import local_token
 from cukiln.server.private_redis import private_redis
 from cukiln.server.reporting import Reporter
 from cukiln.settings import Settings
+from cukiln.web.front import WithDashboard
 
 TICK_SECONDS = 0.02
 CHECK_SECONDS = 1
@@ -56,7 +57,7 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
 
         lifetime = Lifetime(settings.home, service.active_builds, children, end)
         config = uvicorn.Config(
-            LocalRoutes(create_app(service), lifetime, token),
+            LocalRoutes(WithDashboard(create_app(service)), lifetime, token),
             lifespan="on",
             ws="none",
             log_config=None,

@@ -1,6 +1,13 @@
 """Every table, for the migrations to be checked against."""
 
-from cukiln.store import tables, tables_caches, tables_kernels, tables_offers, tables_proof
+from cukiln.store import (
+    tables,
+    tables_caches,
+    tables_kernels,
+    tables_offers,
+    tables_proof,
+    tables_sessions,
+)
 
-MODULES = (tables_kernels, tables_offers, tables_proof, tables, tables_caches)
+MODULES = (tables_sessions, tables_kernels, tables_offers, tables_proof, tables, tables_caches)
 metadata = tables.metadata

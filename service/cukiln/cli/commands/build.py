@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 from cukiln.cli import interview, options, summary, terminal
 from cukiln.cli.asking import recipe_fields, send_source
 from cukiln.cli.finishing import finish
+from cukiln.cli.links import build_link
 from cukiln.cli.native import resolve_native
 from cukiln.client import RefusedError, connect
 from cukiln.client.manifest import DEFAULT_OUTPUT
@@ -115,7 +116,7 @@ def build(
         started = client.submit(**asked)
         if not detach:
             finish(client, started, out=out, force=force, as_json=as_json, root=sent.root)
-        terminal.note(f"Build {started.id}  {started.url}")
+        terminal.note(f"Build {started.id}  {build_link(client, started)}")
         terminal.note(f"Follow it with `cukiln watch {started.id} --out {shlex.quote(str(out))}`.")
         if as_json:
             terminal.print_json(started.raw)
