@@ -72,6 +72,8 @@ def _decompress(compression: str, stored: bytes, size: int) -> bytes:
         import zstandard
 
         try:
+            if zstandard.frame_content_size(stored) not in (size, -1):
+                return b""
             return zstandard.ZstdDecompressor().stream_reader(stored).read(size)
         except zstandard.ZstdError:
             return b""
@@ -79,7 +81,9 @@ def _decompress(compression: str, stored: bytes, size: int) -> bytes:
         import lz4.block
 
         try:
-            return bytes(lz4.block.decompress(stored, uncompressed_size=size))
+            return bytes(
+                lz4.block.decompress(stored, uncompressed_size=min(size, 256 * len(stored)))
+            )
         except (lz4.block.LZ4BlockError, ValueError):
             return b""
     try:
