@@ -151,6 +151,16 @@ def test_a_rebuild_goes_to_another_worker_but_does_not_wait_for_a_dead_one(own_s
 
 
 @pytest.mark.system
+def test_a_make_build_reproduces_and_evicts_nothing(service):
+    makefile = "k.cubin: k.cu\n\tnvcc -cubin -arch=sm_80 -o $@ $<\n"
+    recipe = '[make]\nartifacts = ["k.cubin"]'
+    build = service.build({"Makefile": makefile, "k.cu": kernel(), "cukiln.toml": recipe})
+    report = verify(service, build)
+    assert (report["outcome"], report["evicted"], report["problems"]) == ("reproduced", 0, [])
+    assert service.get({"id": report["rebuild"]})["compiles"]["reused"] == 0
+
+
+@pytest.mark.system
 def test_the_attention_sample_verifies(service):
     build = service.build(recipe="attention", only=["attention_h32.cu"])
     report = verify(service, build)

@@ -1,4 +1,4 @@
-"""Builds a resolved request that came from outside, in a bundle."""
+"""The request of a rebuild, and the building of one that came from outside, in a bundle."""
 
 import re
 
@@ -25,6 +25,12 @@ class RebuildRequest(BaseModel):
     """Its toolchain.lock.json."""
 
 
+def afresh(request: Request) -> Request:
+    """Without gates: they change no byte, and their baseline may be gone or elsewhere."""
+    recipe = request.recipe.model_copy(update={"gates": None})
+    return request.model_copy(update={"recipe": recipe, "baseline": None, "no_cache": True})
+
+
 def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
     """Anyone can write such a request, so it is untrusted: never signed, and never cached."""
     request = asked.request
@@ -38,12 +44,10 @@ def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
     here = {
         "toolchain": service.blobs.put(found.lock.encode()).digest,
         "unsolved_packages": found.unsolved,
-        "baseline": None,
         "git": None,
-        "no_cache": True,
         "untrusted": True,
     }
-    return submit_resolved(service, request.model_copy(update=here), token)
+    return submit_resolved(service, afresh(request).model_copy(update=here), token)
 
 
 def _check(request: Request, lock: Lock) -> None:

@@ -12,6 +12,7 @@ from cukiln.app.ledger import decode_problems
 from cukiln.app.proof_documents import Verification
 from cukiln.app.provenance import artifact_entries
 from cukiln.app.service import Service
+from cukiln.core import driven
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
@@ -21,7 +22,7 @@ from cukiln.proof.outcomes import Outcome
 from cukiln.store.tables import builds, steps
 
 MOST_LISTED = 1000
-_NOT_REPEATABLE = ("solve", "fetch", "test")
+_NOT_REPEATABLE = ("solve", "fetch", "inspect", "test")
 """Kinds of action that are not rerun, or whose reports hold times."""
 
 
@@ -94,9 +95,15 @@ def _side(service: Service, connection: Connection, seq: int) -> Side:
 def _finished(connection: Connection, seq: int) -> dict[str, _Done]:
     rows = connection.execute(select(steps).filter_by(build=seq).where(steps.c.result.is_not(None)))
     return {
-        row.name: _Done(Step.model_validate_json(row.spec), Result.model_validate_json(row.result))
-        for row in rows
+        row.name: _Done(Step.model_validate_json(row.spec), _products(row.result)) for row in rows
     }
+
+
+def _products(encoded: str) -> Result:
+    """A driver's record is our own bookkeeping, and holds times."""
+    result = Result.model_validate_json(encoded)
+    outputs = {path: entry for path, entry in result.outputs.items() if path != driven.RECORD}
+    return result.model_copy(update={"outputs": outputs})
 
 
 def _refuted(

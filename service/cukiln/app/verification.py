@@ -12,6 +12,7 @@ from cukiln.app.ledger import Ledger
 from cukiln.app.paging import Paging
 from cukiln.app.proof_documents import Verification, VerificationSummary
 from cukiln.app.provenance import artifact_entries, require_success
+from cukiln.app.rebuilds import afresh
 from cukiln.app.service import Service
 from cukiln.app.submit import submit_resolved
 from cukiln.core.problems import NotFoundError
@@ -48,7 +49,7 @@ def start(service: Service, build: Record, token: str | None) -> Verification:
         added = insert(verifications).values(waits_until=now + placement.PATIENCE_SECONDS, **row)
         this = verifications.c.seq == connection.scalar(added.returning(verifications.c.seq))
     try:
-        request = Request.model_validate_json(build.request).model_copy(update={"no_cache": True})
+        request = afresh(Request.model_validate_json(build.request))
         report.rebuild = submit_resolved(service, request, token)
     finally:
         submitted = {"rebuild": report.rebuild, "report": report.model_dump_json()}
