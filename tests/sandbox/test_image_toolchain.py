@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from threading import Thread
 
 import docker
 import pytest
@@ -38,9 +39,22 @@ def api(docker_host: str) -> Iterator[docker.APIClient]:
 
 
 @pytest.fixture(scope="module")
-def site(docker_host: str, tmp_path_factory: pytest.TempPathFactory) -> Iterator[RunningService]:
+def registry() -> Iterator[str]:
+    """One that has no image."""
+    with Mirror() as server:
+        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def site(
+    docker_host: str, registry: str, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[RunningService]:
     home = tmp_path_factory.mktemp("home")
-    with running_service(home, env={"DOCKER_HOST": docker_host}, executor="docker") as service:
+    with running_service(
+        home, env={"DOCKER_HOST": docker_host}, executor="docker", image_allow=f"{registry}/ours"
+    ) as service:
         yield service
 
 
@@ -58,12 +72,13 @@ def test_sm_37_builds_twice_to_the_same_bytes(site: RunningService, cuda_11_tool
 
 
 def test_each_unfit_image_is_refused_with_its_cause(
-    site: RunningService, cuda_11_toolchain: str, debian_image: str, mirror: Mirror
+    site: RunningService, cuda_11_toolchain: str, debian_image: str, registry: str
 ) -> None:
     for toolchain, cause in (
         (cuda_11_toolchain, "cannot build for sm_90a"),
         (f"image:{debian_image}", "it has no gcc"),
-        (f"image:127.0.0.1:{mirror.server_port}/cuda:1", "neither has nor can pull"),
+        (f"image:{registry}/ours/cuda:1", "neither has nor can pull"),
+        (f"image:{registry}/ours-not/cuda:1", "may not pull it"),
     ):
         build = site.submit({"k.cu": kernel()}, wait=200, toolchain=toolchain, archs=["90a"])
         assert build["status"] == "failed"

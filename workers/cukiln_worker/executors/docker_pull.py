@@ -11,14 +11,24 @@ from cukiln.core.toolchain import Lock
 from cukiln.core.toolchain_choice import IMAGE_PREFIX
 
 
-def identify_image(api: APIClient, lock: Lock) -> Lock:
+def identify_image(api: APIClient, lock: Lock, allowed: str = "") -> Lock:
     """An image that the engine has is not pulled again, so a tag keeps its first meaning."""
     reference = lock.name.removeprefix(IMAGE_PREFIX)
-    image = _inspect(api, reference) or _pull(api, reference)
+    repository, _ = parse_repository_tag(reference.partition("@")[0])
+    image = _inspect(api, reference)
+    if image is None:
+        prefixes = tuple(f"{each.strip(' /')}/" for each in allowed.split(","))
+        if not f"{repository}/".startswith(prefixes):
+            raise RefusedError(
+                "image-not-allowed",
+                f"The worker's Docker has no image {reference}, and may not pull it.",
+                "Get it there with `docker pull` or `docker build`, or add its name to "
+                "CUKILN_IMAGE_ALLOW on the worker.",
+            )
+        image = _pull(api, reference)
     if (image["Os"], image["Architecture"]) != ("linux", "amd64"):
         cause = f"{reference} is an image for {image['Os']}/{image['Architecture']}."
         raise RefusedError("unfit-image", cause, "Name one for linux/amd64.")
-    repository, _ = parse_repository_tag(reference)
     origins = sorted(image.get("RepoDigests") or [""], key=lambda at: not at.startswith(repository))
     return Lock(name=lock.name, kind="image", identity=image["Id"], origin=origins[0])
 
@@ -38,7 +48,7 @@ def pinned_image(api: APIClient, lock: Lock) -> str:
 
 def _inspect(api: APIClient, reference: str) -> Any:
     try:
-        return api.inspect_image(reference)
+        return api.inspect_image(reference)  # type: ignore[no-untyped-call]
     except ImageNotFound:
         return None
     except APIError as error:
@@ -56,7 +66,7 @@ def _pull(api: APIClient, reference: str) -> Any:
                 raise _unavailable(reference, event["error"])
     except APIError as error:
         raise _unavailable(reference, error.explanation) from error
-    return api.inspect_image(reference)
+    return _inspect(api, reference)
 
 
 def _unavailable(reference: str, reason: object) -> RefusedError:

@@ -73,7 +73,7 @@ class ToolchainOffers:
             return wanted, set(connection.scalars(recent)), len(fleet.live_rows(connection)) <= 1
 
     def _fits(self, lock: Lock) -> bool:
-        if EXECUTOR_FOR[lock.kind] != self._executor:
+        if EXECUTOR_FOR.get(lock.kind, self._executor) != self._executor:
             return False
         if lock.kind != "host":
             return True

@@ -24,7 +24,7 @@ def resolve_toolchain(job: Job) -> Result:
     job.lease = replace(job.lease, writes_cache=False)
     require_fit(job.lock, job.executor.name)
     job.activity = Activity(text=f"Looking at {job.lock.name}")
-    job.lock = _identified(job.lock)
+    job.lock = _identified(job.lock, job.service.settings.image_allow)
     if job.lock.digest not in _probed:
         with job.sandbox() as session:
             _probed[job.lock.digest] = described(job.lock, session)
@@ -36,7 +36,7 @@ def resolve_toolchain(job: Job) -> Result:
     return Result(exit_status=0, outputs={job.action.outputs[0]: stored})
 
 
-def _identified(lock: Lock) -> Lock:
+def _identified(lock: Lock, allowed: str) -> Lock:
     if lock.kind == "host":
         return Lock(name=lock.name, kind="host", identity=this_host().identity)
     # Most workers never need the SDK, which is slow to import.
@@ -46,4 +46,4 @@ def _identified(lock: Lock) -> Lock:
     from cukiln_worker.executors.docker_pull import identify_image
 
     with engine_errors(f"look at {lock.name}"), closing(docker.from_env()) as client:
-        return identify_image(client.api, lock)
+        return identify_image(client.api, lock, allowed)

@@ -63,4 +63,8 @@ def export(
     out: Annotated[Path | None, typer.Option(help="Also write a file for `docker load`.")] = None,
 ) -> None:
     """Make a toolchain an image that plain `docker run` can use."""
+    if out and (out.is_dir() or not out.parent.is_dir()):
+        raise RefusedError(
+            "bad-out", f"{out} cannot be written.", "Name a file in a folder that exists."
+        )
     become("cukiln_worker.toolchains.export", name, tag, str(out or ""))
