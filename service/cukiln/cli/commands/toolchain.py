@@ -1,5 +1,6 @@
 """`cukiln toolchain …`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ app = typer.Typer()
 group = typer.Typer(help="List, lock, install and export toolchains.", no_args_is_help=True)
 app.add_typer(group, name="toolchain")
 
+_TAG = re.compile(r"([a-z0-9.-]+:\d+/)?[a-z0-9]+([._/-]+[a-z0-9]+)*(:\w[\w.-]{0,127})?", re.ASCII)
 _Name = Annotated[str, typer.Argument(help="Such as cuda-13.0, or a recipe's cukiln.lock.")]
 
 
@@ -63,6 +65,12 @@ def export(
     out: Annotated[Path | None, typer.Option(help="Also write a file for `docker load`.")] = None,
 ) -> None:
     """Make a toolchain an image that plain `docker run` can use."""
+    if tag and not _TAG.fullmatch(tag):
+        raise RefusedError(
+            "bad-tag",
+            f"{tag!r} is no image name.",
+            "Write one such as team/cuda:13.0, in lower case.",
+        )
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise RefusedError(
             "bad-out", f"{out} cannot be written.", "Name a file in a folder that exists."
