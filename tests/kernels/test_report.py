@@ -7,6 +7,25 @@ from kernels.workshop import SPILLING, VARIED, kernels_of, recipe
 from support.service import kernel
 
 FIGURES = ("registers", "spill_stores", "spill_loads", "stack_bytes")
+NOTED = r"""
+__device__ __noinline__ void callee(volatile float* data) {
+  float held[48];
+  for (int i = 0; i < 48; ++i) held[i] = data[i];
+  for (int i = 0; i < 48; ++i) data[i] = held[47 - i];
+}
+extern "C" __global__ void __launch_bounds__(1024, 2) caller(float* data) { callee(data); }
+extern "C" __global__ void serial(float* out, long a, long b) {
+  float d[4] = {};
+  asm volatile("wgmma.fence.sync.aligned;");
+  for (int i = 0; i < out[9]; ++i) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0,%1,%2,%3},%4,%5,1,1,1,0,0;"
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(a), "l"(b));
+    d[0] += out[i];
+  }
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+  out[0] = d[0] + d[1] + d[2] + d[3];
+}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +135,28 @@ def test_a_makefiles_program_is_reported_from_its_compiles(service):
         "k.cu",
         "default/app",
     )
+
+
+def test_ptxas_notes_and_a_callees_spills_reach_their_kernel(service):
+    build = service.build({"k.cu": NOTED}, recipe=recipe(), archs=["90a"])
+    caller, serial = kernels_of(service, build)
+    assert (caller["spill_stores"] == 0, caller["callee_spill_stores"] > 0) == (True, True)
+    assert [row["name"] for row in kernels_of(service, build, spilling=True)] == ["caller"]
+    assert any("warpgroup.wait is injected" in note for note in serial["notes"])
+
+
+def test_thousands_of_kernels_are_paged_and_a_damaged_artifact_is_named(service):
+    entries = "".join(f".entry k{n}() {{ {'ret; ' * (n % 7 + 1)}}}\n" for n in range(5000))
+    text = f".version 8.0\n.target sm_80\n{entries}"
+    files = {"k.cu": SPILLING, "many.ptx": text, "short.ptx": text[:-9]}
+    copy = {"run": ["sh", "-c", "mkdir ptx; cp *.ptx ptx"], "inputs": ["*.ptx"]}
+    generate = {"copy": copy | {"outputs": ["ptx"], "artifacts": ["ptx"]}}
+    build = service.build(files, recipe=recipe() | {"generate": generate})
+    rows = kernels_of(service, build, arch="compute_80", sort="code_bytes", limit=1000)
+    assert sorted(row["name"] for row in rows) == sorted(f"k{n}" for n in range(5000))
+    assert [row["code_bytes"] for row in rows] == sorted(row["code_bytes"] for row in rows)
+    [problem] = service.http.get(f"/builds/{build['id']}/kernels/summary").json()["problems"]
+    assert "short.ptx is left out" in problem["message"]
 
 
 def test_a_build_that_has_not_ended_has_no_report(service):

@@ -1,8 +1,10 @@
 """Reads that stay inside a file. Whatever is wrong with one is a DamagedError."""
 
 import struct
+from collections.abc import Iterable
 from typing import Any
 
+from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError
 
 
@@ -28,6 +30,16 @@ def check_inside(content: bytes, start: int, size: int, what: str) -> None:
 def unpack(layout: str, content: bytes, start: int, what: str) -> tuple[Any, ...]:
     check_inside(content, start, struct.calcsize(layout), what)
     return struct.unpack_from(layout, content, start)
+
+
+def strings_at(table: bytes, starts: Iterable[int]) -> list[str]:
+    """Names may share their ends, but not so that a small file fills the memory."""
+    names, room = [], 32 * len(table) + MIB
+    for start in starts:
+        names.append(string_at(table, start))
+        if (room := room - len(names[-1])) < 0:
+            raise DamagedError("its names overlap")
+    return names
 
 
 def string_at(table: bytes, start: int) -> str:

@@ -45,10 +45,14 @@ def read_cubin(content: bytes) -> Module:
             caller, _, callee = function.name[1:].partition("$")
             callees[caller].append(callee)
     reserved = RESERVED_SHARED_BYTES if arch.number >= 90 and elf.kind != RELOCATABLE else 0
+    entries = {
+        symbol.name: (index, symbol)
+        for index, symbol in enumerate(elf.symbols)
+        if symbol.kind == _FUNCTION and symbol.other & _ENTRY
+    }
     kernels = []
-    for index, symbol in enumerate(elf.symbols):
-        text = elf.section(f".text.{symbol.name}")
-        if symbol.kind != _FUNCTION or not symbol.other & _ENTRY or text is None:
+    for index, symbol in entries.values():
+        if (text := elf.section(f".text.{symbol.name}")) is None:
             continue
         own = dict(_attributes(elf, f".nv.info.{symbol.name}"))
         shared = elf.section(f".nv.shared.{symbol.name}")

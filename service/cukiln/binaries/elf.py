@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from cukiln.binaries.bounds import DamagedError, check_inside, string_at, unpack
+from cukiln.binaries.bounds import DamagedError, check_inside, string_at, strings_at, unpack
 
 MAGIC = b"\x7fELF\x02\x01"
 CUDA_MACHINE = 190
@@ -56,12 +56,16 @@ class Elf:
             first = unpack(_SECTION.format, content, start + table, "the section table")
             count, names = count or first[5], first[6] if names == _IN_FIRST_SECTION else names
         self.sections = self._read_sections(table, count, names)
+        stored = [each for each in self.sections if self._is_stored(each)]
         self.size: int = max(
             table + count * _SECTION.size,
             segments + segment_count * segment_size,
-            *(each.offset + each.size for each in self.sections if self._is_stored(each)),
+            *(each.offset + each.size for each in stored),
         )
         check_inside(content, start, self.size, "its last section")
+        # From sm_100 on, a cubin names some of its data twice.
+        if sum(each.size for each in stored) > 2 * self.size:
+            raise DamagedError("its sections overlap")
 
     def section(self, name: str) -> Section | None:
         return self._by_name.get(name)
@@ -76,16 +80,16 @@ class Elf:
     @cached_property
     def symbols(self) -> list[Symbol]:
         table, names = self._table(_SYMBOLS)
-        whole = table[: len(table) - len(table) % _SYMBOL.size]
+        rows = list(_SYMBOL.iter_unpack(table[: len(table) - len(table) % _SYMBOL.size]))
+        named = zip(strings_at(names, (row[0] for row in rows)), rows, strict=True)
         return [
-            Symbol(string_at(names, name), info & 0xF, other, section)
-            for name, info, other, section, _, _ in _SYMBOL.iter_unpack(whole)
+            Symbol(name, info & 0xF, other, where) for name, (_, info, other, where, _, _) in named
         ]
 
     def needed_libraries(self) -> list[str]:
         table, names = self._table(_DYNAMIC)
         entries = struct.iter_unpack("<QQ", table[: len(table) - len(table) % 16])
-        return [string_at(names, min(value, len(names))) for tag, value in entries if tag == 1]
+        return strings_at(names, (min(value, len(names)) for tag, value in entries if tag == 1))
 
     def needed_versions(self) -> Iterator[str]:
         """Such as GLIBC_2.34 and GLIBCXX_3.4.29."""
@@ -137,7 +141,8 @@ class Elf:
             raise DamagedError("the sections' names are missing")
         start = self._start + rows[names][4]
         text = self._content[start : start + rows[names][5]]
+        named = zip(strings_at(text, (row[0] for row in rows)), rows, strict=True)
         return [
-            Section(string_at(text, name), kind, flags, offset, length, link, info)
-            for name, kind, flags, _, offset, length, link, info, _, _ in rows
+            Section(name, kind, flags, offset, length, link, info)
+            for name, (_, kind, flags, _, offset, length, link, info, _, _) in named
         ]

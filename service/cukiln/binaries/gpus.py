@@ -36,7 +36,7 @@ def loads(image: Image, gpu: int) -> bool:
 
 def least_driver(image: Image, gpu: int) -> int:
     """Machine code runs on its major release's first driver; PTX needs one that knows its ISA."""
-    module = image.module
+    module = image.outline
     floors = [_DRIVER_BY_GPU.get(gpu, 0)]
     if module.isa:
         floors += [driver for isa, driver in _DRIVER_BY_ISA.items() if isa <= module.isa]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cukiln.binaries import archive, cubin, elf, fatbin, ptx
@@ -48,13 +48,22 @@ class Image:
 
     @cached_property
     def module(self) -> Module:
-        if self.kind == "lto":
-            return Module(self.arch, (), has_functions=True, relocatable=True)
-        return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(self.content)
+        return self._read(self.content)
+
+    @cached_property
+    def outline(self) -> Module:
+        """The module with only its kernels' symbols: a library's code can unpack to gigabytes."""
+        module = self._read(self.entry.unpacked())
+        return replace(module, kernels=tuple(Kernel(each.symbol, b"") for each in module.kernels))
 
     @property
     def kernels(self) -> tuple[Kernel, ...]:
         return self.module.kernels
+
+    def _read(self, content: bytes) -> Module:
+        if self.kind == "lto":
+            return Module(self.arch, (), has_functions=True, relocatable=True)
+        return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(content)
 
 
 Unit = list[Image]
@@ -92,7 +101,7 @@ def units_in(content: bytes) -> list[Unit]:
 def units_with_code(content: bytes) -> list[Unit]:
     """Without the empty unit that nvcc links in, for its default arch, unless that is all."""
     units = [unit for unit in units_in(content) if unit]
-    return [u for u in units if any(image.module.has_functions for image in u)] or units
+    return [u for u in units if any(image.outline.has_functions for image in u)] or units
 
 
 def _units(content: bytes, member: str) -> Iterator[Unit]:

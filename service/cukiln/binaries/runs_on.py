@@ -70,7 +70,9 @@ def runs_on(content: bytes, machine: Machine) -> RunsOn:
     sizes = Counter[str]()
     for image in sorted(images, key=lambda image: image.arch):
         sizes[image.label] += len(image.entry.stored)
-    kernels = [{k.symbol for image in unit for k in image.kernels} or {""} for unit in units]
+    kernels = [
+        {k.symbol for image in unit for k in image.outline.kernels} or {""} for unit in units
+    ]
     support = {number: _support(units, kernels, number) for number in GPU_NAMES}
     problems = _library_problems(needs, machine)
     if gpu is not None:
@@ -79,14 +81,14 @@ def runs_on(content: bytes, machine: Machine) -> RunsOn:
         easiest = min(support, key=lambda number: support[number].least_driver or 10**6)
         problems += _driver_problems(support[easiest], easiest, driver)
     notes = []
-    if any(image.module.relocatable for image in images):
+    if any(image.outline.relocatable for image in images):
         notes.append("It holds relocatable device code, which runs only once it is device-linked.")
-    if any((image.module.isa or ()) > gpus.NEWEST_ISA for image in images):
+    if any((image.outline.isa or ()) > gpus.NEWEST_ISA for image in images):
         notes.append("Its PTX is newer than any that cukiln knows, and may need a later driver.")
     return RunsOn(
         kind=kind,
         bytes_by_arch=dict(sizes),
-        cuda=_dotted(max(image.module.toolkit or () for image in images)),
+        cuda=_dotted(max(image.outline.toolkit or () for image in images)),
         glibc=_dotted(needs.get("GLIBC")),
         libstdcxx=_dotted(needs.get("GLIBCXX")),
         libraries=host.needed_libraries() if host else [],
@@ -136,12 +138,13 @@ def _gpu_problems(
     if support.runs in ("no", "partly"):
         idle = [unit for unit in units if not any(gpus.loads(image, gpu) for image in unit)]
         reasons = "; ".join(map(gpus.why_not, sorted({i.arch for unit in idle for i in unit})))
-        subject = "It has no code"
+        subject, remedy = "It has no code", f"Build with --arch {gpu}."
         if support.runs == "partly":
             example = f", such as {support.example[:200]}," if support.example else ""
             subject = f"{support.kernels_without_code:,} of its kernels{example} have no code"
+            remedy += " A library that picks its kernels by GPU may not need them."
         cause = f"{subject} for a {support.gpu} GPU ({support.names}): {reasons}."
-        problems.insert(0, Problem("error", "no-code-for-gpu", cause, f"Build with --arch {gpu}."))
+        problems.insert(0, Problem("error", "no-code-for-gpu", cause, remedy))
     return problems
 
 
@@ -159,7 +162,7 @@ def _driver_problems(support: GpuSupport, gpu: int, driver: int) -> list[Problem
 
 
 def _library_problems(needs: dict[str, tuple[int, ...]], machine: Machine) -> list[Problem]:
-    older_sysroot = "Build it against an older glibc; cukiln's conda toolchains use 2.28."
+    older_sysroot = "Use a newer system, or an older sysroot: cukiln's toolchains have 2.28."
     link_statically = "Link it with -static-libstdc++, or install a newer libstdc++."
     problems = []
     for name, prefix, present, example, remedy in (

@@ -105,7 +105,7 @@ def _reached_gates(connection: Connection, seq: int) -> bool:
 def _measure_spills(blobs: BlobStore, ledger: Ledger, seqs: Sequence[int]) -> bool:
     """The baseline's compiles are repeated as steps of this build too."""
     connection = ledger.connection
-    wanted = {seq: probes.needed(connection, seq) for seq in seqs}
+    wanted = {seq: probes.needed(connection, blobs, seq) for seq in seqs}
     ours = select(steps.c.name, steps.c.result).filter_by(build=ledger.seq)
     rows = connection.execute(ours.where(steps.c.name.startswith(PROBE_PREFIX)))
     ran = {name.removeprefix(PROBE_PREFIX): result for name, result in rows}

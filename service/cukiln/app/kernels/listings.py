@@ -40,7 +40,7 @@ _KEEP_PTX = (
 def measure_spills(service: Service, build: Record) -> Measurement:
     report.ensure(service, build)
     with service.database.read() as connection:
-        wanted = probes.needed(connection, build.seq)
+        wanted = probes.needed(connection, service.blobs, build.seq)
     results = inspections.run(service, build, wanted.values()) if wanted else {}
     if results:
         by_step = {name: results[action.key] for name, action in wanted.items()}

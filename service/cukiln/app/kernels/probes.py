@@ -20,14 +20,14 @@ from cukiln.store.tables_kernels import UNKNOWN, kernels
 _UNMEASURED = (kernels.c.spills == UNKNOWN) & (kernels.c.registers != UNKNOWN)
 
 
-def needed(connection: Connection, seq: int) -> dict[str, Action]:
+def needed(connection: Connection, blobs: BlobStore, seq: int) -> dict[str, Action]:
     """What to run, by the name of the step that it repeats."""
     lacking = select(kernels.c.step).filter_by(build=seq).where(_UNMEASURED).distinct()
     probes = {}
     for batch in batches(filter(None, connection.scalars(lacking).all())):
         specs = select(steps.c.spec).filter_by(build=seq).where(steps.c.name.in_(batch))
         for step in map(Step.model_validate_json, connection.scalars(specs)):
-            if not step.inputs:
+            if not step.inputs and blobs.is_intact(step.action.tree):
                 program, *options = step.action.argv
                 probes[step.name] = changed(step.action, argv=(program, "-Xptxas=-v", *options))
     return probes

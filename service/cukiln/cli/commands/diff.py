@@ -121,12 +121,13 @@ def _moved(before: float | None, after: float | None) -> str:
 
 def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
     texts = ["arch", "variant"] if len(set(summary["after"]["variants"])) > 1 else ["arch"]
-    rows = [("", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
+    rows = [("", "#", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
     for change in changes:
         old, new, kernel = change["before"] or {}, change["after"] or {}, _latest(change)
         figures = (_moved(old.get(name), new.get(name)) for name in _COLUMNS.values())
         name = kernel_name(kernel["name"], wide) + (f" in {kernel['source']}" if wide else "")
-        rows.append((_MARKS[change["change"]], *(kernel[text] for text in texts), *figures, name))
+        mark = _MARKS[change["change"]]
+        rows.append((mark, kernel["number"], *(kernel[text] for text in texts), *figures, name))
     if changes:
         terminal.say("\nKernels")
         terminal.print_table(rows, "  ")

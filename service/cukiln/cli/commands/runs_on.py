@@ -69,7 +69,9 @@ def _print(answer: RunsOn, gpu: str | None) -> None:
     terminal.print_table([("GPU", "RUNS", "LEAST DRIVER", "SUCH AS"), *rows])
     for note in answer.notes:
         terminal.say(note)
-    if answer.will_run is False:
+    if any(each.gpu == gpu and each.runs == "partly" for each in answer.gpus):
+        terminal.say("\nSome of its kernels will not run there.")
+    elif answer.will_run is False:
         terminal.say("\nIt will not run there.")
     elif answer.will_run:
         how = next((f" on {gpu}, {each.runs}" for each in answer.gpus if each.gpu == gpu), " there")
