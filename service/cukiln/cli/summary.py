@@ -62,8 +62,9 @@ def outcome(build: Build) -> str:
     if build.plain_steps:
         text += f", {build.plain_steps} as plain nvcc"
     if build.archs and build.toolchain:
-        pin = "" if build.toolchain.pinned else ", not pinned"
-        text += f" ({' '.join(build.archs)}; {build.toolchain.name}{pin})"
+        text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
+    if build.toolchain and not build.toolchain.pinned:
+        text += "; the toolchain is not pinned"
     return f"{text}."
 
 
