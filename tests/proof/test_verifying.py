@@ -7,6 +7,7 @@ import pytest
 from support.service import eventually, kernel, running_service
 
 from cukiln.store.blobs import BlobStore
+from cukiln_worker.workspaces import Workspaces
 
 GENERATED = """
 [generate.stamp]
@@ -71,6 +72,17 @@ def test_a_leaked_pid_shows_although_a_sandbox_numbers_its_own(service):
     verify(service, build, wait=0)
     # Nobody asks for this verification again.
     assert eventually(lambda: service.get(build)["verification"])["outcome"] == "differs"
+
+
+def test_a_rebuild_gets_a_folder_that_no_earlier_build_used(tmp_path):
+    def folder(apart):
+        with workspaces.borrow(apart) as workspace:
+            return workspace.root
+
+    workspaces = Workspaces(tmp_path / "work", "worker")
+    ordinary, first, first_again, second = map(folder, (None, 1, 1, 2))
+    assert first == first_again
+    assert len({ordinary, first, second}) == 3
 
 
 def test_a_poisoned_cache_entry_is_evicted(service):

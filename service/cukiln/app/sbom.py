@@ -15,7 +15,7 @@ from cukiln.core.toolchain import Lock, Package
 
 def sbom_of(lock: Lock) -> str:
     """The same text for the same lock: its serial number and its time are fixed."""
-    fields = lock.model_dump(mode="json", exclude={"packages", "archs", "name", "nvcc", "format"})
+    fields = lock.model_dump(include={"kind", "platform", "identity", "origin", "compiler"})
     toolchain = Component(
         type=ComponentType.PLATFORM,
         bom_ref="toolchain",
@@ -23,9 +23,7 @@ def sbom_of(lock: Lock) -> str:
         version=lock.nvcc or None,
         hashes=[_sha256(lock.digest)],
         properties=[
-            Property(name=f"cukiln:{name}", value=value)
-            for name, value in fields.items()
-            if value and isinstance(value, str)
+            Property(name=f"cukiln:{name}", value=value) for name, value in fields.items() if value
         ],
     )
     packages = [_component(package, lock.channel) for package in lock.packages]
