@@ -4,21 +4,32 @@ import hashlib
 import io
 import os
 import tempfile
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from cukiln.core.digest import digest_of
+from cukiln.core.digest import digest_of, is_digest
 from cukiln.core.problems import ServiceError
 from cukiln.core.tree import Tree
+from cukiln.store.outage import disk_full, is_disk_full
 
 CHUNK_BYTES = 1 << 20
+FRESH_SECONDS = 10
+"""A blob that is stored again is made new, unless it is younger than this."""
+MARK = b"This blob store belongs to a cukiln service.\n"
 
 
 class Blob(NamedTuple):
     digest: str
     size: int
+
+
+class Listed(NamedTuple):
+    size: int
+    stored_at: float
 
 
 class BlobLostError(ServiceError):
@@ -34,6 +45,8 @@ class BlobLostError(ServiceError):
 
 
 class BlobStore:
+    """Any call may raise OutageError. Collection spares new blobs, so storing one reserves it."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self._incoming = root / "incoming"
@@ -41,45 +54,112 @@ class BlobStore:
         self.tree = lru_cache(maxsize=32)(self._read_tree)
 
     def put_stream(self, stream: IO[bytes]) -> Blob:
-        hasher, size = hashlib.sha256(), 0
-        descriptor, name = tempfile.mkstemp(dir=self._incoming)
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                while chunk := stream.read(CHUNK_BYTES):
-                    hasher.update(chunk)
-                    size += file.write(chunk)
-                os.fchmod(descriptor, 0o444)
-            # No fsync: every read checks the hash, so a torn blob is a lost one, not a wrong one.
-            target = self._location(hasher.hexdigest())
-            target.parent.mkdir(exist_ok=True)
-            Path(name).replace(target)
-        finally:
-            Path(name).unlink(missing_ok=True)
-        return Blob(hasher.hexdigest(), size)
+        return self._write(iter(lambda: stream.read(CHUNK_BYTES), b""))
 
     def put(self, content: bytes) -> Blob:
         blob = Blob(digest_of(content), len(content))
-        return blob if self.is_intact(blob.digest) else self.put_stream(io.BytesIO(content))
+        with suppress(BlobLostError, FileNotFoundError, PermissionError):
+            refresh(self.path(blob.digest))
+            return blob
+        return self.put_stream(io.BytesIO(content))
 
     def put_tree(self, tree: Tree) -> str:
         return self.put(tree.encode()).digest
+
+    def batch(self) -> AbstractContextManager[None]:
+        """This thread's puts may overlap; they are all stored when the block ends."""
+        return nullcontext()
+
+    def prefetch(self, digests: Iterable[str]) -> None:
+        """Says that these are about to be read."""
 
     def missing(self, digests: Iterable[str]) -> set[str]:
         return {d for d in digests if not os.access(f"{self.root}/{d[:2]}/{d}", os.F_OK)}
 
     def lost(self, digests: Iterable[str]) -> set[str]:
         """Those that are missing or damaged."""
-        return {digest for digest in digests if not self.is_intact(digest)}
+        return {digest for digest in digests if not self._has_file(digest)}
 
     def is_intact(self, digest: str) -> bool:
+        return not self.lost([digest])
+
+    def path(self, digest: str) -> Path:
+        """A read-only file with the blob's bytes, checked against its hash. Never link to it."""
+        return self._checked_file(digest)
+
+    def get(self, digest: str) -> bytes:
+        return self.path(digest).read_bytes()
+
+    def beginnings(self, digests: Iterable[str], length: int) -> dict[str, bytes]:
+        """The first bytes, unchecked, of those that are there."""
+        found = {}
+        for digest in digests:
+            with suppress(FileNotFoundError), self._location(digest).open("rb") as file:
+                found[digest] = file.read(length)
+        return found
+
+    def listing(self) -> dict[str, Listed]:
+        return dict(self._files())
+
+    def check(self, digests: Iterable[str]) -> set[str]:
+        """Like `lost`, but reads every byte now, whatever was seen before."""
+        _hashes_to.cache_clear()
+        return self.lost(digests)
+
+    def remove(self, digests: Iterable[str], stored_before: float) -> Mapping[str, int]:
+        """Returns the sizes of those that it removed."""
+        removed = {}
+        for digest in digests:
+            with suppress(FileNotFoundError):
+                status = self._location(digest).stat()
+                if status.st_mtime < stored_before:
+                    self._location(digest).unlink()
+                    removed[digest] = status.st_size
+        return removed
+
+    def remove_drafts(self, written_before: float) -> None:
+        """Those that a killed process left."""
+        for draft in self._incoming.iterdir():
+            with suppress(FileNotFoundError):
+                if draft.stat().st_mtime < written_before:
+                    draft.unlink()
+
+    def probe(self) -> None:
+        """Raises OutageError unless a blob can be stored. It leaves the mark of a shared store."""
+        self.put_stream(io.BytesIO(MARK))
+
+    def _write(self, chunks: Iterable[bytes], expected: str | None = None) -> Blob:
+        hasher, size, name = hashlib.sha256(), 0, None
         try:
-            self.path(digest)
+            descriptor, name = tempfile.mkstemp(dir=self._incoming)
+            with os.fdopen(descriptor, "wb") as file:
+                for chunk in chunks:
+                    hasher.update(chunk)
+                    size += file.write(chunk)
+                os.fchmod(descriptor, 0o444)
+            if expected and expected != hasher.hexdigest():
+                raise BlobLostError(expected)
+            # No fsync: every read checks the hash, so a torn blob is a lost one, not a wrong one.
+            target = self._location(hasher.hexdigest())
+            target.parent.mkdir(exist_ok=True)
+            Path(name).replace(target)
+        except OSError as error:
+            if is_disk_full(error):
+                raise disk_full(self.root) from error
+            raise
+        finally:
+            if name:
+                Path(name).unlink(missing_ok=True)
+        return Blob(hasher.hexdigest(), size)
+
+    def _has_file(self, digest: str) -> bool:
+        try:
+            self._checked_file(digest)
         except BlobLostError:
             return False
         return True
 
-    def path(self, digest: str) -> Path:
-        """A read-only file with the blob's bytes, checked against its hash. Never link to it."""
+    def _checked_file(self, digest: str) -> Path:
         location = self._location(digest)
         try:
             if not _hashes_to(digest, str(location), location.stat().st_ctime_ns):
@@ -89,14 +169,25 @@ class BlobStore:
             raise BlobLostError(digest) from None
         return location
 
-    def get(self, digest: str) -> bytes:
-        return self.path(digest).read_bytes()
+    def _files(self) -> Iterator[tuple[str, Listed]]:
+        for folder in self.root.glob("[0-9a-f][0-9a-f]"):
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    with suppress(FileNotFoundError):
+                        if is_digest(entry.name):
+                            yield entry.name, Listed(entry.stat().st_size, entry.stat().st_mtime)
 
     def _read_tree(self, digest: str) -> Tree:
         return Tree.decode(self.get(digest))
 
     def _location(self, digest: str) -> Path:
         return Path(f"{self.root}/{digest[:2]}/{digest}")
+
+
+def refresh(file: Path) -> None:
+    # Not every time, since a touched file is hashed again.
+    if file.stat().st_mtime < time.time() - FRESH_SECONDS:
+        os.utime(file)
 
 
 @lru_cache(maxsize=65536)

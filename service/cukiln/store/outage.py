@@ -1,0 +1,50 @@
+"""Troubles that pass. They delay a build, and are no reason to end it."""
+
+import errno
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy.exc import OperationalError
+
+from cukiln.core.problems import ServiceError
+
+PATIENCE_SECONDS = 600
+PAUSE_SECONDS = 0.5
+
+_Value = TypeVar("_Value")
+log = logging.getLogger(__name__)
+
+
+class OutageError(ServiceError):
+    """The blob store does not answer, or a disk is full."""
+
+
+def disk_full(folder: object) -> OutageError:
+    return OutageError(
+        "disk-full", f"The disk that holds {folder} is full.", "Free some space; see `cukiln gc`."
+    )
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def patiently(
+    attempt: Callable[[], _Value],
+    seconds: float = PATIENCE_SECONDS,
+    gives_up: Callable[[], bool] = lambda: False,
+) -> _Value:
+    """Repeats `attempt` through an outage, and raises its last error when patience runs out."""
+    deadline, has_warned = time.monotonic() + seconds, False
+    while True:
+        try:
+            return attempt()
+        except (OutageError, OperationalError) as error:
+            if time.monotonic() > deadline or gives_up():
+                raise
+            if not has_warned:
+                log.warning("Waiting for an outage to pass: %s", error)
+            has_warned = True
+            time.sleep(PAUSE_SECONDS)
