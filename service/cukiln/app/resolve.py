@@ -22,7 +22,11 @@ from cukiln.store.blobs import BlobStore
 
 
 def resolve(
-    blobs: BlobStore, asked: BuildRequest, finished: Finished | None = None, untrusted: bool = False
+    blobs: BlobStore,
+    asked: BuildRequest,
+    finished: Finished | None = None,
+    untrusted: bool = False,
+    reviewed: Recipe | None = None,
 ) -> Request:
     """As far as the finished fetches allow; the request is `pending` if it needs more of them."""
     gathering = Gathering(blobs, asked, finished or {})
@@ -38,6 +42,7 @@ def resolve(
         gathering.warnings += gaps_in(blobs, tree.digest).warnings()
     choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(blobs, asked)
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
+    pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
     return Request(
         **choices,
         source_name=gathering.name,
@@ -49,7 +54,7 @@ def resolve(
         baseline=asked.baseline,
         no_cache=asked.no_cache,
         untrusted=untrusted,
-        pending=Pending(asked=gathering.asked, fetches=gathering.fetches) if tree is None else None,
+        pending=pending if tree is None else None,
     )
 
 

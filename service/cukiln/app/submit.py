@@ -15,6 +15,7 @@ from cukiln.app.service import Service
 from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import ConflictError, NotFoundError, Problem, RefusedError
+from cukiln.core.recipe import Recipe
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
 from cukiln.core.urls import AllowList, Url
@@ -83,9 +84,10 @@ def submit_within(
     token: str | None,
     *,
     untrusted: bool = False,
+    reviewed: Recipe | None = None,
 ) -> Created:
     """Creates the build in the caller's write transaction. A refusal comes before any write."""
-    request = _resolve(service, asked, untrusted)
+    request = _resolve(service, asked, untrusted, reviewed)
     plan = next_plan(service.blobs, request, {})
     return create(service, connection, request, plan, {"token": token})
 
@@ -110,14 +112,16 @@ def create(
     return Created(build_id, advance.run())
 
 
-def _resolve(service: Service, asked: BuildRequest, untrusted: bool = False) -> Request:
+def _resolve(
+    service: Service, asked: BuildRequest, untrusted: bool = False, reviewed: Recipe | None = None
+) -> Request:
     if asked.baseline:
         try:
             baseline = views.find_build(service, asked.baseline)
         except NotFoundError as error:
             raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
         asked = asked.model_copy(update={"baseline": baseline.id})
-    request = resolve(service.blobs, asked, untrusted=untrusted)
+    request = resolve(service.blobs, asked, untrusted=untrusted, reviewed=reviewed)
     # The worker checks again, with the addresses that it is about to use.
     for fetch in request.pending.fetches.values() if request.pending else ():
         AllowList(service.settings.git_allow).check(Url.parse(fetch.url))

@@ -80,6 +80,8 @@ class Pending(BaseModel):
     asked: BuildRequest
     fetches: dict[str, Fetch]
     """By step name."""
+    reviewed: Recipe | None = None
+    """A trusted recipe, whose downloads and toolchain an untrusted one may keep."""
 
 
 class Request(BaseModel):

@@ -1,0 +1,137 @@
+"""Routes for projects, their webhooks, their badges and their latest good builds."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+
+from cukiln.api import errors
+from cukiln.api.access import BaseUrl, ThePage, TheService, admin, builder
+from cukiln.api.bodies import BINARY_BODY, json_body, read_bytes, read_model
+from cukiln.app import views
+from cukiln.app.ci import branches, deliveries, projects
+from cukiln.app.ci.documents import Delivery, Project
+from cukiln.app.documents import Build, Page
+from cukiln.core.ci.badge import badge
+from cukiln.core.ci.project import NewProject, ProjectChange
+from cukiln.core.limits import MIB
+from cukiln.core.states import BuildStatus
+
+MAX_HOOK_BYTES = 25 * MIB
+_ADMINS = [Depends(admin)]
+_FRESH = {"Cache-Control": "no-cache, max-age=0"}
+
+router = APIRouter(prefix="/projects", tags=["projects"])
+public_router = APIRouter(tags=["projects"], responses=errors.RESPONSES)
+
+
+class _Badge(Response):
+    media_type = "image/svg+xml"
+
+    @classmethod
+    def of(cls, status: BuildStatus | None) -> Response:
+        return cls(badge(status), headers=_FRESH)
+
+
+@router.get("")
+def list_projects(service: TheService, page: ThePage, base_url: BaseUrl) -> Page[Project]:
+    return projects.list_projects(service, page, base_url)
+
+
+@router.post("", status_code=201, dependencies=_ADMINS, openapi_extra=json_body(NewProject))
+async def add_project(request: Request, service: TheService, base_url: BaseUrl) -> Project:
+    asked = await read_model(request, NewProject)
+    return await run_in_threadpool(projects.add_project, service, asked, base_url)
+
+
+@router.get("/{name}")
+def get_project(name: str, service: TheService, base_url: BaseUrl) -> Project:
+    return projects.show_project(service, name, base_url)
+
+
+@router.patch("/{name}", dependencies=_ADMINS, openapi_extra=json_body(ProjectChange))
+async def change_project(
+    name: str, request: Request, service: TheService, base_url: BaseUrl
+) -> Project:
+    asked = await read_model(request, ProjectChange)
+    return await run_in_threadpool(projects.change_project, service, name, asked, base_url)
+
+
+@router.delete("/{name}", status_code=204, dependencies=_ADMINS)
+def remove_project(name: str, service: TheService) -> None:
+    """Its builds stay."""
+    projects.remove_project(service, name)
+
+
+@router.get("/{name}/builds")
+def list_project_builds(
+    name: str, service: TheService, page: ThePage, base_url: BaseUrl
+) -> Page[Build]:
+    return branches.list_builds(service, name, page, base_url)
+
+
+@router.get("/{name}/deliveries")
+def list_deliveries(name: str, service: TheService, page: ThePage) -> Page[Delivery]:
+    """The newest first."""
+    return deliveries.list_deliveries(service, name, page)
+
+
+@router.post("/{name}/deliveries/{id}/replay", status_code=201, dependencies=[Depends(builder)])
+def replay_delivery(
+    name: str,
+    number: Annotated[int, Path(alias="id", ge=1, lt=2**31)],
+    service: TheService,
+    base_url: BaseUrl,
+) -> Delivery:
+    return deliveries.replay(service, name, number, base_url)
+
+
+@router.get("/{name}/latest")
+def get_latest_build(
+    name: str, service: TheService, base_url: BaseUrl, branch: str | None = None
+) -> Build:
+    """The branch's latest build that succeeded. Default: the repository's default branch."""
+    return views.show_build(service, branches.latest_good(service, name, branch).seq, base_url)
+
+
+@router.get("/{name}/latest/{path:path}", status_code=307, response_class=RedirectResponse)
+def follow_latest_build(
+    name: str, path: str, request: Request, service: TheService, branch: str | None = None
+) -> Response:
+    """Redirects to that path of the latest good build, such as `bundle` or `artifacts/PATH`."""
+    build = branches.latest_good(service, name, branch)
+    query = request.url.remove_query_params("branch").query
+    # Relative, so that a client keeps its token and a proxy its prefix.
+    target = f"{'../' * (3 + path.count('/'))}builds/{build.id}/{quote(path)}"
+    return RedirectResponse(f"{target}?{query}" if query else target, headers=_FRESH)
+
+
+@router.get("/{name}/badge.svg", response_class=_Badge)
+def get_badge(name: str, service: TheService, branch: str | None = None) -> Response:
+    return _Badge.of(branches.badge_status(service, name, branch, is_public=False))
+
+
+@public_router.get("/badges/{name}.svg", response_class=_Badge)
+def get_public_badge(name: str, service: TheService, branch: str | None = None) -> Response:
+    """Needs no token, and exists only where the project has `public_badge`."""
+    return _Badge.of(branches.badge_status(service, name, branch, is_public=True))
+
+
+@public_router.post(
+    "/hooks/{project}",
+    status_code=202,
+    responses={200: {"model": Delivery, "description": "It started no build."}},
+    openapi_extra=BINARY_BODY,
+)
+async def receive_hook(
+    project: str, request: Request, response: Response, service: TheService, base_url: BaseUrl
+) -> Delivery:
+    """A forge's webhook, proved with the project's secret in place of a token."""
+    body = await read_bytes(request, MAX_HOOK_BYTES)
+    delivery = await run_in_threadpool(
+        deliveries.receive, service, project, request.headers, body, base_url
+    )
+    response.status_code = 202 if delivery.outcome == "built" else 200
+    return delivery

@@ -1,0 +1,1 @@
+"""Projects, their webhook deliveries, and the statuses and comments that go back."""

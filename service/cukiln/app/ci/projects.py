@@ -1,0 +1,137 @@
+"""Adds, shows, changes and removes projects."""
+
+import time
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from cukiln.app import submit
+from cukiln.app.ci import vault
+from cukiln.app.ci.documents import Project
+from cukiln.app.documents import Page
+from cukiln.app.paging import Paging
+from cukiln.app.service import Service
+from cukiln.core.ci import addresses
+from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
+from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
+from cukiln.core.request import AskedSource, BuildRequest, GitSource
+from cukiln.store.database import Record
+from cukiln.store.tables_ci import projects, pull_comments
+
+_SETTINGS = set(ProjectSettings.model_fields)
+
+
+def add_project(service: Service, asked: NewProject, base_url: str) -> Project:
+    settings = ProjectSettings(**asked.model_dump(include=_SETTINGS))
+    _check(service, settings, has_token=bool(asked.forge_token))
+    row = {
+        "name": asked.name,
+        "settings": settings.model_dump_json(),
+        "created_at": time.time(),
+        **_sealed(service, asked.name, secret=asked.secret, forge_token=asked.forge_token),
+    }
+    with service.database.write() as connection:
+        if connection.scalar(select(projects.c.name).filter_by(name=asked.name)):
+            raise ConflictError(
+                "project-exists",
+                f"There is already a project {asked.name}.",
+                "Change it with `cukiln project set`, or choose another name.",
+            )
+        stored = connection.execute(insert(projects).returning(projects), row).one()
+    return _document(stored, base_url)
+
+
+def change_project(service: Service, name: str, asked: ProjectChange, base_url: str) -> Project:
+    given = asked.model_dump(exclude_unset=True)
+    secrets = {field: given.pop(field) for field in given.keys() - _SETTINGS}
+    sealed = _sealed(service, name, **secrets)
+    with service.database.write() as connection:
+        row = find_project(connection, name)
+        before = settings_of(row)
+        after = before.model_copy(update=given)
+        keeps_token = bool(row.forge_token) and "forge_token" not in secrets
+        _check(service, after, has_token=keeps_token or bool(secrets.get("forge_token")))
+        if keeps_token and addresses.token_hosts(after) - addresses.token_hosts(before):
+            raise RefusedError(
+                "token-not-moved",
+                "The stored forge token is never sent to another host than it was given for.",
+                "Give --forge-token again with the new address.",
+            )
+        if (after.git, after.forge) != (before.git, before.forge):
+            # Their ids may name others' comments there.
+            connection.execute(update(pull_comments).filter_by(project=name), {"comment": None})
+        changes = sealed | {"settings": after.model_dump_json()}
+        connection.execute(update(projects).filter_by(name=name), changes)
+        return _document(find_project(connection, name), base_url)
+
+
+def remove_project(service: Service, name: str) -> None:
+    """Its builds stay."""
+    with service.database.write() as connection:
+        find_project(connection, name)
+        connection.execute(delete(projects).filter_by(name=name))
+
+
+def show_project(service: Service, name: str, base_url: str) -> Project:
+    with service.database.read() as connection:
+        return _document(find_project(connection, name), base_url)
+
+
+def list_projects(service: Service, paging: Paging, base_url: str) -> Page[Project]:
+    with service.database.read() as connection:
+        rows, cursor = paging.fetch(connection, select(projects), projects.c.name)
+    return Page(items=[_document(row, base_url) for row in rows], next=cursor)
+
+
+def find_project(connection: Connection, name: str) -> Record:
+    row = connection.execute(select(projects).filter_by(name=name)).first()
+    if row is None:
+        raise unknown_project(name)
+    return row
+
+
+def unknown_project(name: str) -> NotFoundError:
+    cause = f"There is no project {name[:100]!r}."
+    return NotFoundError("unknown-project", cause, "`cukiln project list` shows the projects.")
+
+
+def settings_of(project: Record) -> ProjectSettings:
+    return ProjectSettings.model_validate_json(project.settings)
+
+
+def build_request(
+    settings: ProjectSettings, source: AskedSource, baseline: str | None = None
+) -> BuildRequest:
+    return BuildRequest(
+        source=source,
+        recipe=settings.recipe,
+        archs=settings.archs,
+        toolchain=settings.toolchain,
+        flags=list(settings.flags),
+        baseline=baseline,
+    )
+
+
+def _check(service: Service, settings: ProjectSettings, *, has_token: bool) -> None:
+    """What would refuse every push is refused now: the URL, the archs, the toolchain."""
+    submit.dry_run(service, build_request(settings, AskedSource(git=GitSource(url=settings.git))))
+    if has_token or settings.api_url:
+        addresses.repository_api(settings)
+
+
+def _sealed(service: Service, name: str, **secrets: str | None) -> dict[str, str | None]:
+    return {
+        field: vault.seal(service.settings, name, field, text) if text else None
+        for field, text in secrets.items()
+    }
+
+
+def _document(row: Record, base_url: str) -> Project:
+    return Project(
+        **settings_of(row).model_dump(),
+        name=row.name,
+        has_forge_token=bool(row.forge_token),
+        default_branch=row.default_branch,
+        hook_url=f"{base_url}/hooks/{row.name}",
+        badge_url=f"{base_url}/badges/{row.name}.svg",
+        created_at=row.created_at,
+    )

@@ -1,0 +1,235 @@
+"""`cukiln project …`."""
+
+import secrets
+from enum import StrEnum
+from itertools import islice
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import typer
+
+from cukiln.cli import options, terminal, wording
+from cukiln.client import connect
+from cukiln.client.projects import Delivery, Project
+
+app = typer.Typer()
+group = typer.Typer(help="Build a repository's pushes and pull requests.", no_args_is_help=True)
+app.add_typer(group, name="project")
+
+
+class Forge(StrEnum):
+    GITHUB = "github"
+    GITLAB = "gitlab"
+    GITEA = "gitea"
+    FORGEJO = "forgejo"
+
+
+def _patterns(option: str, meaning: str, default: str = "all") -> Any:
+    text = f"{meaning} Repeatable; !GLOB excludes, and '' is none. Default: {default}."
+    return typer.Option(option, metavar="GLOB", help=text)
+
+
+_GIT = typer.Option(metavar="URL", help="The repository. No other is ever cloned.")
+_FORGE = typer.Option(help="What hosts it.", case_sensitive=False)
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Secret = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", envvar="CUKILN_HOOK_SECRET", help="The webhook's secret."),
+]
+ForgeToken = Annotated[
+    str | None,
+    typer.Option(
+        metavar="TEXT",
+        envvar="CUKILN_FORGE_TOKEN",
+        help="For statuses, comments and a private repository.",
+    ),
+]
+ApiUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The forge's API. Default: derived from --git.")
+]
+Branches = Annotated[list[str] | None, _patterns("--branch", "Branches that build.")]
+Tags = Annotated[list[str] | None, _patterns("--tag", "Tags that build.")]
+Pulls = Annotated[
+    list[str] | None, _patterns("--pull-request", "Branches whose incoming pull requests build.")
+]
+Paths = Annotated[list[str] | None, _patterns("--path", "A push must change one of these.", "none")]
+Forks = Annotated[
+    bool | None, typer.Option("--forks/--no-forks", help="Build forks' pull requests, untrusted.")
+]
+PublicBadge = Annotated[
+    bool | None, typer.Option("--public-badge/--no-public-badge", help="Serve it with no token.")
+]
+Recipe = Annotated[
+    str | None, typer.Option(metavar="NAME|PATH", help="Default: the commit's cukiln.toml.")
+]
+Flags = Annotated[
+    list[str] | None, typer.Option("--flag", metavar="NAME[=V[,V…]]", help="Repeatable.")
+]
+
+
+@group.command()
+def add(
+    context: typer.Context,
+    name: Name,
+    git: Annotated[str, _GIT],
+    forge: Annotated[Forge, _FORGE],
+    secret: Secret = None,
+    forge_token: ForgeToken = None,
+    api_url: ApiUrl = None,
+    branches: Branches = None,
+    tags: Tags = None,
+    pull_requests: Pulls = None,
+    paths: Paths = None,
+    forks: Forks = None,
+    public_badge: PublicBadge = None,
+    recipe: Recipe = None,
+    archs: options.Archs = None,
+    toolchain: options.Toolchain = None,
+    flags: Flags = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add a project (admins only). Without --secret, one is made and shown once."""
+    made = secrets.token_hex(24)
+    asked = {"name": name, "secret": made} | _given(context)
+    with connect(terminal.note) as client:
+        project = Project.parse(client.request("POST", "/projects", document=asked))
+    _print(project, as_json)
+    terminal.note(f"Add a webhook for pushes, tags and pull requests to {project.hook_url}")
+    if secret is None:
+        terminal.note(f"Its secret, shown only now: {made}")
+    if not project.has_forge_token:
+        terminal.note("Without --forge-token, it posts no statuses and no comments.")
+
+
+@group.command("set")
+def change(
+    context: typer.Context,
+    name: Name,
+    git: Annotated[str | None, _GIT] = None,
+    forge: Annotated[Forge | None, _FORGE] = None,
+    secret: Secret = None,
+    forge_token: ForgeToken = None,
+    api_url: ApiUrl = None,
+    branches: Branches = None,
+    tags: Tags = None,
+    pull_requests: Pulls = None,
+    paths: Paths = None,
+    forks: Forks = None,
+    public_badge: PublicBadge = None,
+    recipe: Recipe = None,
+    archs: options.Archs = None,
+    toolchain: options.Toolchain = None,
+    flags: Flags = None,
+    as_json: options.Json = False,
+) -> None:
+    """Change the settings that are given (admins only). '' clears one."""
+    with connect(terminal.note) as client:
+        answer = client.request("PATCH", _path(name), document=_given(context))
+    _print(Project.parse(answer), as_json)
+
+
+@group.command("list")
+def list_projects(as_json: options.Json = False) -> None:
+    """List the projects."""
+    with connect(terminal.note) as client:
+        projects = list(client.pages(Project, "/projects"))
+    if as_json:
+        terminal.print_items(projects)
+        return
+    rows = [(each.name, each.forge, each.git) for each in projects]
+    terminal.print_table([("NAME", "FORGE", "REPOSITORY"), *rows])
+
+
+@group.command()
+def show(name: Name, as_json: options.Json = False) -> None:
+    """Show a project, without its secrets."""
+    with connect(terminal.note) as client:
+        _print(Project.parse(client.request("GET", _path(name))), as_json)
+
+
+@group.command()
+def remove(name: Name) -> None:
+    """Remove a project and its deliveries (admins only). Its builds stay."""
+    with connect(terminal.note) as client:
+        client.request("DELETE", _path(name))
+    terminal.say(f"Removed {name}.")
+
+
+@group.command()
+def deliveries(
+    name: Name,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many.")] = 20,
+    as_json: options.Json = False,
+) -> None:
+    """List what the forge has sent, and what came of it, the newest first."""
+    with connect(terminal.note) as client:
+        pages = client.pages(Delivery, f"{_path(name)}/deliveries", {"limit": limit})
+        found = list(islice(pages, limit))
+    if as_json:
+        terminal.print_items(found)
+        return
+    heading = ("ID", "RECEIVED", "EVENT", "OUTCOME", "BUILD", "REASON")
+    terminal.print_table([heading, *map(_row, found)])
+
+
+@group.command()
+def replay(
+    name: Name,
+    delivery: Annotated[int, typer.Argument(metavar="DELIVERY", help="Its ID in the list.")],
+    as_json: options.Json = False,
+) -> None:
+    """Act on a delivery again, under the project's present settings."""
+    with connect(terminal.note) as client:
+        again = Delivery.parse(
+            client.request("POST", f"{_path(name)}/deliveries/{delivery}/replay")
+        )
+    if as_json:
+        terminal.print_json(again.raw)
+    else:
+        terminal.say(again.reason + (f" cukiln watch {again.build}" if again.build else ""))
+    raise typer.Exit(0 if again.build else 2)
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    """The options are named as the API's keys."""
+    given: dict[str, Any] = {}
+    for key, value in context.params.items():
+        if key in ("name", "as_json") or value in (None, (), []):
+            continue
+        if isinstance(value, list | tuple):
+            given[key] = [each for each in value if each]
+        else:
+            given[key] = None if value == "" and key != "secret" else value
+    if given.get("forge") == Forge.FORGEJO:
+        given["forge"] = Forge.GITEA
+    return given
+
+
+def _path(name: str) -> str:
+    return f"/projects/{quote(name, safe='')}"
+
+
+def _print(project: Project, as_json: bool) -> None:
+    if as_json:
+        terminal.print_json(project.raw)
+        return
+    shown = {"name": project.name, **project.raw, "created_at": wording.moment(project.created_at)}
+    terminal.print_table((key.replace("_", " "), _spelt(value)) for key, value in shown.items())
+
+
+def _spelt(value: object) -> object:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (" ".join(value) if isinstance(value, list) else value) or "-"
+
+
+def _row(delivery: Delivery) -> tuple[object, ...]:
+    trouble = next((f" {each.error}" for each in delivery.notices if each.error), "")
+    return (
+        delivery.id,
+        wording.moment(delivery.received_at),
+        delivery.event,
+        delivery.outcome,
+        delivery.build or "-",
+        delivery.reason + trouble,
+    )

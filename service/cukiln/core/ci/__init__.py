@@ -1,0 +1,1 @@
+"""The rules of CI triggers: projects, what forges send, and what is said back to them."""

@@ -1,0 +1,95 @@
+"""A project's settings, and which events they let build."""
+
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from cukiln.core import globs
+from cukiln.core.ci.events import Event, Forge
+from cukiln.core.recipe_types import Archs, Table, Text, Value, Words
+
+ProjectName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Secret = Annotated[Text, Field(min_length=1, max_length=1000, repr=False)]
+ForgeToken = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[!-+\--~]*\s*$", max_length=4000)
+]
+Patterns = Annotated[Words, Field(max_length=200)]
+
+
+def _readable(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    globs.from_root(pattern.removeprefix("!") for pattern in patterns)
+    return patterns
+
+
+class ProjectSettings(Table):
+    git: Text
+    """The repository's URL. No other is ever cloned for this project."""
+    forge: Forge
+    api_url: Text | None = None
+    """The root of the forge's API. Default: derived from `git`."""
+    branches: Patterns = ("*",)
+    """Patterns of the branches that build. The last match decides, and `!` excludes."""
+    tags: Patterns = ("*",)
+    pull_requests: Patterns = ("*",)
+    """Patterns of the target branches whose pull requests build."""
+    paths: Annotated[Patterns, AfterValidator(_readable)] = ()
+    """A push to a branch builds only if it changes one of these. With none, every push does."""
+    forks: bool = False
+    """Build pull requests from forks, as untrusted."""
+    public_badge: bool = False
+    recipe: Text | None = None
+    """The path of a recipe in the commit, or a bundled one. Default: its cukiln.toml."""
+    archs: Archs = ()
+    toolchain: Value | None = None
+    flags: Words = ()
+    """As for `cukiln build --flag`."""
+
+
+class Secrets(Table):
+    secret: Secret
+    """What the forge proves its deliveries with."""
+    forge_token: ForgeToken | None = Field(default=None, repr=False)
+    """For statuses, comments and a private repository."""
+
+
+class NewProject(Secrets, ProjectSettings):
+    name: ProjectName
+
+
+class ProjectChange(Secrets, ProjectSettings):
+    """A key that is left out stays as it is."""
+
+    git: Text = ""
+    forge: Forge = Forge.GITHUB
+    secret: Secret = Field(default="", repr=False)
+
+
+def why_not_built(project: ProjectSettings, event: Event) -> str | None:
+    if event.kind == "pull":
+        if event.from_fork and not project.forks:
+            return "It comes from a fork, and the project does not build those."
+        if not _chosen(project.pull_requests, event.target_branch, fnmatchcase):
+            return f"The project builds no pull requests into {event.target_branch}."
+        return None
+    patterns = project.branches if event.kind == "branch" else project.tags
+    if not _chosen(patterns, event.name, fnmatchcase):
+        return f"The project does not build the {event.subject}."
+    if not (project.paths and event.changed):
+        return None
+    matcher = cache(lambda pattern: globs.from_root([pattern]))
+    if any(
+        _chosen(project.paths, path, lambda p, glob: matcher(glob)(p)) for path in event.changed
+    ):
+        return None
+    return "The push changed none of the project's paths."
+
+
+def _chosen(patterns: Sequence[str], name: str, matches: Callable[[str, str], bool]) -> bool:
+    for pattern in reversed(patterns):
+        if matches(name, pattern.removeprefix("!")):
+            return not pattern.startswith("!")
+    # A list that starts by excluding means all the rest.
+    return bool(patterns) and patterns[0].startswith("!")
