@@ -1,5 +1,6 @@
 """The workers that are alive."""
 
+import json
 import time
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from cukiln.app.documents import Worker
 from cukiln.app.service import Service
+from cukiln.core.testing.cases import GpuKind
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables import workers
 
@@ -17,6 +19,8 @@ SILENT_SECONDS = 30
 def announce(service: Service, worker: Worker) -> None:
     with service.database.write() as connection:
         row = worker.model_dump() | {"seen_at": worker.seen_at.timestamp()}
+        if "gpus" in row:
+            row["gpus"] = json.dumps(row["gpus"])
         upsert(connection, workers, [row])
 
 
@@ -32,4 +36,14 @@ def live_rows(connection: Connection) -> Sequence[Record]:
 
 def live_workers(service: Service) -> list[Worker]:
     with service.database.read() as connection:
-        return [Worker.model_validate(row._asdict()) for row in live_rows(connection)]
+        return list(map(_document, live_rows(connection)))
+
+
+def gpu_kinds(connection: Connection) -> list[GpuKind]:
+    return list({gpu for row in live_rows(connection) for gpu in _document(row).gpus})
+
+
+def _document(row: Record) -> Worker:
+    return Worker.model_validate(
+        row._asdict() | {"gpus": json.loads(row._asdict().get("gpus") or "[]")}
+    )

@@ -1,0 +1,1 @@
+"""What a test run is, and how its reports are read, judged and merged."""

@@ -1,0 +1,1 @@
+"""Runs tests: on a GPU or none, in the toolchain or in a bare sandbox."""
