@@ -54,7 +54,7 @@ class Arch:
 
     @property
     def real(self) -> "Arch":
-        return Arch(self.number, self.suffix)
+        return Arch(self.number, self.suffix) if self.virtual else self
 
     @property
     def ptx(self) -> "Arch":

@@ -20,6 +20,7 @@ Scalar = bool | int | float | str
 AskedFlags = Mapping[str, Scalar | Sequence[Scalar]] | Sequence[str]
 
 MAX_NAME_LENGTH = 120
+_PLAIN = Flag()
 MAX_COMBINATIONS = 1024
 """The largest matrix that is tried; the rules may leave few enough of it."""
 
@@ -105,7 +106,7 @@ def changed_flags(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, F
     return {
         name: value
         for name, value in sorted(variant.items())
-        if value != declared.get(name, Flag()).default
+        if value != declared.get(name, _PLAIN).default
     }
 
 
@@ -120,13 +121,13 @@ def variant_name(variant: Variant, declared: Mapping[str, Flag]) -> str:
 
 
 def macro_of(name: str, declared: Mapping[str, Flag]) -> str | None:
-    flag = declared.get(name, Flag())
+    flag = declared.get(name, _PLAIN)
     return flag.define or (None if flag.env or flag.variable else name)
 
 
 def acts_through_rules(name: str, declared: Mapping[str, Flag]) -> bool:
     """Whether the flag has a purpose even if no source tests a macro of its name."""
-    flag = declared.get(name, Flag())
+    flag = declared.get(name, _PLAIN)
     is_parent = any(
         need.partition("=")[0] == name for other in declared.values() for need in other.needs
     )
