@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo lint test test-system lock
+.PHONY: setup demo lint test test-system bench lock
 
 setup: $(READY)
 
@@ -29,6 +29,10 @@ test: $(READY)
 
 test-system: $(READY)
 	$(BIN)/pytest -m system
+
+# make bench OPTIONS='--fmha TREE --kernels FILE'
+bench: $(READY)
+	$(BIN)/python -m benchmarks.peers $(OPTIONS)
 
 lock:
 	uv pip compile -q --extra dev --generate-hashes --no-header --no-annotate \

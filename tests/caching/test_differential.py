@@ -128,3 +128,37 @@ def test_every_cached_result_is_plain_nvccs(service, toolchain, seed, edits):
         distinct.add(tuple(expected.values()))
         done += [project.edit() for _ in range(project.chance.randint(1, 2))]
     assert len(distinct) > 1
+
+
+SIDE_FILES = """
+mkdir -p made/kept
+nvcc -arch=sm_80 -I 'my headers' -isystem system -MD -MT 'a target' -MF made/a.d -c k.cu -o made/a.o
+nvcc -arch=sm_80 -I 'my headers' -isystem system -MMD -lineinfo -c ./k.cu -o made/b.o
+nvcc -gencode=arch=compute_80,code=sm_80 -optf more --keep --keep-dir made/kept -c k.cu -o made/c.o
+nvcc -arch=sm_80 -MD -c host.cpp -o made/host.o
+"""
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "toolchain", os.environ.get("DIFFERENTIAL", TOOLCHAIN).split(":")[0].split(",")
+)
+def test_depfiles_and_kept_files_are_plain_nvccs_too(service, toolchain):
+    files = {
+        "k.cu": '#include "a#b.h"\n#include <s.h>\n__global__ void side() {}\n#line 7 "other.cu"\n',
+        "host.cpp": "#include <stddef.h>\nsize_t zero;\n",
+        "my headers/a#b.h": "",
+        "system/s.h": "",
+        "more": '-I"my headers" -isystem system',
+    }
+    command = {"run": ["sh", "-ec", SIDE_FILES], "artifacts": ["made"]}
+    request = {"recipe": {"command": command}, "toolchain": toolchain}
+    expected = service.hashes(service.build(files, no_cache=True, **request))
+    assert len(expected) > 15
+    for edit in ({}, {"k.cu": files["k.cu"] + "// This leaves the preprocessed text alone.\n"}):
+        build = service.build(files | edit, **request)
+        assert build["plain_steps"] == 0, service.steps(build)
+        # Line info holds the source's size.
+        differing = {path for path, _ in service.hashes(build).items() ^ expected.items()}
+        assert [path.rpartition("/")[2] for path in differing] == (["b.o"] if edit else [])
+    assert any(step["reuse"] == "steps" for step in service.steps(build).values())

@@ -1,0 +1,180 @@
+"""Each way of building the workload. All see the same toolchain, and the tree at /src."""
+
+import json
+import os
+import shlex
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.workload import Workload
+from cukiln.app import sources
+from cukiln.app.resolve import resolve
+from cukiln.conda.tools import find_tool
+from cukiln.core import sandbox
+from cukiln.core.digest import digest_of
+from cukiln.core.plan.stages import plan_next_stage
+from cukiln.core.request import BuildRequest
+from cukiln.settings import Settings
+from cukiln.store.blobs import BlobStore
+from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.toolchains.root import REAL_NVCC
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    hashes: list[str]
+    ptxas_runs: int | None = None
+    service_memory: int | None = None
+
+
+def _timed(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(
+            f"{shlex.join(command)[:300]} failed:\n{(done.stdout + done.stderr)[-3000:]}"
+        )
+    return time.perf_counter() - started
+
+
+def _hashes(folder: Path) -> list[str]:
+    return sorted(digest_of(file.read_bytes()) for file in folder.rglob("*.cubin"))
+
+
+class Make:
+    """`make -j` with the very commands that cukiln plans, and perhaps a launcher before nvcc."""
+
+    def __init__(
+        self, workload: Workload, root: Path, toolchain: InstalledToolchain, launcher: Path | None
+    ) -> None:
+        self._workload, self._toolchain, self._launcher = workload, toolchain, launcher
+        self.tree, self._out = root / "tree", root / "out"
+        workload.lay_out(self.tree)
+        self._out.mkdir()
+        self._blobs = BlobStore(root / "blobs")
+
+    def build(self, flags: list[str], jobs: int) -> Timing:
+        shutil.rmtree(self._out / "made", ignore_errors=True)
+        (self._out / "made").mkdir()
+        (self._out / "Makefile").write_text(self._makefile(flags))
+        return Timing(self._run(f"make -s -j{jobs} -f /out/Makefile"), _hashes(self._out / "made"))
+
+    def close(self) -> None:
+        """Its processes end with each run's pid namespace."""
+
+    def _makefile(self, flags: list[str]) -> str:
+        tree = sources.store_folder(self._blobs, self.tree)
+        asked = {"source": {"digest": tree.digest}, "flags": flags, "only": self._workload.only}
+        request = resolve(self._blobs, BuildRequest.model_validate(asked))
+        request = request.model_copy(update={"unsolved_packages": ()})
+        steps = plan_next_stage(request, tree, {}).steps.values()
+        # The sandbox's `nvcc` makes calls take turns, so the peers get the real one.
+        launcher = f"/tmp/tools/bin/{self._launcher.name} " if self._launcher else ""
+        rules = [f"all: {' '.join(f'k{n}' for n in range(len(steps)))}"]
+        for n, step in enumerate(steps):
+            *options, _, source = step.action.argv[1:]
+            words = shlex.join([*options, f"/out/made/{n}.cubin", source])
+            rules.append(f"k{n}:\n\t{launcher}{REAL_NVCC} {words}")
+        return "\n".join(rules) + "\n"
+
+    def _run(self, script: str) -> float:
+        toolchain, launcher = self._toolchain, self._launcher
+        read_only = [(toolchain.root, "/"), (toolchain.prefix, sandbox.TOOLCHAIN), *toolchain.binds]
+        command = [
+            str(find_tool("bwrap", Settings())),
+            "--unshare-all",
+            "--as-pid-1",
+            "--chdir",
+            "/src",
+        ]
+        command += [word for path, at in read_only for word in ("--ro-bind", str(path), at)]
+        command += ["--bind", str(self.tree), "/src", "--bind", str(self._out), "/out"]
+        command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+        command += ["--ro-bind", str(launcher.parent.parent), "/tmp/tools"] if launcher else []
+        # sccache's server is up before the clock starts, as cukiln's service is.
+        is_sccache = launcher and launcher.name == "sccache"
+        start = _START_SCCACHE if is_sccache else ""
+        clocked = f"set -e; {start}a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME >/out/clock"
+        caches = {"CCACHE_DIR": "/out/ccache", "SCCACHE_DIR": "/out/sccache"}
+        _timed([*command, "/bin/bash", "-c", clocked], self.tree, sandbox.ENVIRONMENT | caches)
+        began, ended = map(float, (self._out / "clock").read_text().split())
+        return ended - began
+
+
+class OwnMakefile(Make):
+    """fmha_v2's own Makefile, with nothing between it and nvcc."""
+
+    def build(self, flags: list[str], jobs: int) -> Timing:
+        targets = " ".join(f"cubin/{name}.cubin" for name in self._workload.only)
+        script = f"make -s dirs; make -s -j{jobs} GENERATE_CUBIN=1 NVCC={REAL_NVCC} {targets}"
+        return Timing(self._run(script), _hashes(self.tree / "cubin"))
+
+
+class Cukiln:
+    """The whole `cukiln build` command, with its local service already running."""
+
+    def __init__(
+        self, workload: Workload, root: Path, jobs: int, executor: str, makefile: bool
+    ) -> None:
+        self.tree, self._home, self._out = root / "tree", root / "home", root / "out"
+        workload.lay_out(self.tree)
+        settings = {"HOME": str(self._home), "JOBS": str(jobs), "EXECUTOR": executor}
+        self._env = {k: v for k, v in os.environ.items() if k != "CUKILN_URL"}
+        self._env |= {f"CUKILN_{name}": value for name, value in settings.items()}
+        self._options = ["--toolchain", workload.toolchain, "--out", str(self._out)]
+        recipe = self.tree / "cukiln.toml"
+        head = recipe.read_text().partition("[flags")[0]
+        self._warm_up(root / "warm-up", head)
+        if makefile:
+            targets = ["dirs", *(f"cubin/{name}.cubin" for name in workload.only)]
+            recipe.write_text(head + _MAKE_TABLE.format(json.dumps(targets)))
+        else:
+            self._options += [f"--only={name}" for name in workload.only]
+
+    def build(self, flags: list[str], jobs: int) -> Timing:
+        shutil.rmtree(self._out, ignore_errors=True)
+        before = self._ptxas_entries()
+        seconds = self._cukiln("build", *self._options, *(f"--flag={flag}" for flag in flags))
+        service = psutil.Process(json.loads((self._home / "service.json").read_text())["pid"])
+        memory = sum(p.memory_info().rss for p in [service, *service.children(recursive=True)])
+        return Timing(seconds, _hashes(self._out), self._ptxas_entries() - before, memory)
+
+    def close(self) -> None:
+        self._cukiln("stop")
+
+    def _warm_up(self, folder: Path, recipe: str) -> None:
+        """Starts the service and readies the toolchain, on a kernel that is not the workload's."""
+        folder.mkdir()
+        (folder / "cukiln.toml").write_text(recipe)
+        (folder / "k.cu").write_text("__global__ void k() {}\n")
+        for lock in self.tree.glob("cukiln.lock"):
+            shutil.copy(lock, folder)
+        self._cukiln("build", str(folder), "--arch=80,86", *self._options)
+
+    def _ptxas_entries(self) -> int:
+        with closing(sqlite3.connect(self._home / "cukiln.db")) as database:
+            query = """SELECT count(*) FROM step_cache WHERE entry LIKE '%"cubin"%'"""
+            return int(database.execute(query).fetchone()[0])
+
+    def _cukiln(self, *arguments: str) -> float:
+        return _timed([sys.executable, "-m", "cukiln", *arguments], self.tree, self._env)
+
+
+_START_SCCACHE = (
+    "export LD_LIBRARY_PATH=/opt/toolchain/lib; /tmp/tools/bin/sccache --start-server; "
+)
+_MAKE_TABLE = """[make]
+targets = {}
+variables = {{ GENERATE_CUBIN = "1" }}
+artifacts = ["cubin/*.cubin"]
+"""

@@ -1,0 +1,20 @@
+"""The toolchain that cukiln will use for a workload, made ready for the peers too."""
+
+from benchmarks.workload import Workload
+from cukiln.app import catalog
+from cukiln.core.toolchain import Lock
+from cukiln.settings import Settings
+from cukiln_worker.toolchains.host import this_host
+from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.toolchains.provide import provide
+
+
+def toolchain_for(workload: Workload) -> InstalledToolchain:
+    if workload.toolchain == "host":
+        lock = Lock(name="host", kind="host", identity=this_host().identity)
+    else:
+        folder = catalog.recipe_folder(workload.recipe)
+        packages = catalog.read_recipe(folder / "cukiln.toml").packages
+        locks = (folder / catalog.LOCK_FILE_NAME).read_text() if packages else None
+        lock = catalog.find_toolchain(workload.toolchain, [], packages, locks).lock
+    return provide(lock, Settings(), lambda *_: None)

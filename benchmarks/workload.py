@@ -1,0 +1,61 @@
+"""What is built, and the edits that make each scenario."""
+
+import re
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cukiln.app import catalog
+
+ADDED_KERNEL = '\nextern "C" __global__ void added_by_the_benchmark(int* out) { *out = 1; }\n'
+SCENARIOS = {
+    "cold": "cold",
+    "again": "the same request again",
+    "edit": "one kernel file edited",
+    "flag": "HALF_ACCUMULATION switched off",
+    "comment": "a comment line added to a shared header",
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    recipe: str
+    tree: Path
+    shared_header: str
+    edited_kernel: str
+    toolchain: str
+    only: list[str] = field(default_factory=list)
+
+    @classmethod
+    def sample(cls, toolchain: str) -> "Workload":
+        folder = catalog.recipe_folder("attention")
+        return cls("attention", folder, "src/forward.cuh", "src/attention_h64.cu", toolchain)
+
+    @classmethod
+    def fmha(cls, tree: Path, kernels: Path | None, toolchain: str) -> "Workload":
+        names = kernels.read_text().split() if kernels else []
+        first = names[0] if names else min(tree.glob("generated/*_sm*.cu")).name
+        return cls("fmha-v2", tree, "src/fmha/utils.h", f"generated/{first}", toolchain, names)
+
+    def lay_out(self, folder: Path) -> None:
+        """A copy of the tree, with a recipe that makes just the cubins of what is there."""
+        shutil.copytree(self.tree, folder, copy_function=shutil.copyfile)
+        bundled = catalog.recipe_folder(self.recipe)
+        text = (bundled / "cukiln.toml").read_text()
+        text = re.sub(r"(?m)^\[(generate|tests)\..*\n(.+\n)*", "", text)
+        text = re.sub(r"(?m)^outputs = .*", 'outputs = ["cubin"]', text)
+        if self.toolchain == "host":
+            text = re.sub(r"(?m)^packages = .*", "", text)
+        elif (bundled / catalog.LOCK_FILE_NAME).exists():
+            shutil.copy(bundled / catalog.LOCK_FILE_NAME, folder)
+        (folder / "cukiln.toml").write_text(text)
+
+    def enter(self, scenario: str, folder: Path) -> list[str]:
+        """Makes the scenario's edit, on top of the earlier ones, and returns its flags."""
+        if scenario == "edit":
+            with (folder / self.edited_kernel).open("a") as kernel:
+                kernel.write(ADDED_KERNEL)
+        if scenario == "comment":
+            header = folder / self.shared_header
+            header.write_text(f"// A remark.\n{header.read_text()}")
+        return ["HALF_ACCUMULATION=off"] if scenario == "flag" else []
