@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     store_url: str | None = None
     admin_token: SecretStr | None = None
     signing_key: Path | None = None
+    secrets_key: Path | None = None
     public_url: str | None = None
     conda_mirror: str | None = None
     image_allow: str = "nvidia/cuda"

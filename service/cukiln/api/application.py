@@ -13,6 +13,7 @@ from cukiln.api import (
     errors,
     flags,
     kernels,
+    projects,
     proof,
     sign_in,
     sources,
@@ -56,8 +57,10 @@ def create_app(service: Service) -> FastAPI:
     for module in (sources, builds, artifacts, kernels, proof, catalog, flags, tokens):
         api.include_router(module.router)
     api.include_router(sign_in.router)
+    api.include_router(projects.router)
     app.include_router(api)
     app.include_router(proof.public_router)
+    app.include_router(projects.public_router)
 
     @app.get("/healthz", tags=["service"])
     async def health() -> Health:

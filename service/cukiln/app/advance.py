@@ -121,7 +121,8 @@ class Advance:
             if request.git and SOURCE_STEP in finished:
                 commit = read_fetched(blobs, finished, SOURCE_STEP).commit
                 self._change(git=request.git.model_copy(update={"commit": commit}))
-            self._request = resolve(blobs, request.pending.asked, finished, request.untrusted)
+            asked, reviewed = request.pending.asked, request.pending.reviewed
+            self._request = resolve(blobs, asked, finished, request.untrusted, reviewed)
             self._change()
         elif request.unsolved_packages:
             self._change(toolchain=finished[SOLVE_STEP][SOLVED_LOCK].content, unsolved_packages=())

@@ -39,7 +39,13 @@ def given_recipe(asked: BuildRequest) -> FoundRecipe | None:
     return FoundRecipe(asked.recipe, catalog.read_recipe(folder / FILE_NAME), lock_text)
 
 
-def recipe_among(blobs: BlobStore, asked: BuildRequest, tree: Tree, untrusted: bool) -> FoundRecipe:
+def recipe_among(
+    blobs: BlobStore,
+    asked: BuildRequest,
+    tree: Tree,
+    untrusted: bool,
+    reviewed: Recipe | None = None,
+) -> FoundRecipe:
     def text_at(path: str) -> str | None:
         entry = tree.file_at(path)
         return decode_text(blobs.get(entry.content)) if entry else None
@@ -55,18 +61,21 @@ def recipe_among(blobs: BlobStore, asked: BuildRequest, tree: Tree, untrusted: b
         return FoundRecipe(None, Recipe())
     lock_path = posixpath.join(posixpath.dirname(path), catalog.LOCK_FILE_NAME)
     found = FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
-    return _distrusted(found, asked) if untrusted else found
+    return _distrusted(found, asked, reviewed or Recipe()) if untrusted else found
 
 
 def _is_recipe(path: str) -> bool:
     return posixpath.basename(path) == FILE_NAME
 
 
-def _distrusted(found: FoundRecipe, asked: BuildRequest) -> FoundRecipe:
-    """A stranger's recipe chooses nothing that a worker fetches outside the sandbox."""
+def _distrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
+    """A stranger's recipe chooses nothing that a worker fetches, but may keep what was reviewed."""
     recipe = found.recipe
-    chosen = ["downloads"] if recipe.downloads else []
-    if not asked.toolchain and unresolved_lock(recipe.toolchain):
+    known = {(each.url, each.sha256) for each in reviewed.downloads.values()}
+    is_new = any((each.url, each.sha256) not in known for each in recipe.downloads.values())
+    chosen = ["downloads"] if is_new else []
+    is_kept = asked.toolchain or recipe.toolchain == reviewed.toolchain
+    if not is_kept and unresolved_lock(recipe.toolchain):
         chosen.append(f"the toolchain {recipe.toolchain}")
     if chosen:
         raise RefusedError(

@@ -34,6 +34,7 @@ COMMANDS = {
     "stop": "stop",
     "recipe": "recipe",
     "toolchain": "toolchain",
+    "project": "project",
     "token": "token",
 }
 

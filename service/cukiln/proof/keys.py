@@ -31,14 +31,14 @@ def signing_key(home: Path, named: Path | None) -> PrivateKey:
                 serialization.PrivateFormat.PKCS8,
                 serialization.NoEncryption(),
             )
-            _create(path, made)
+            create_key_file(path, made)
         key = serialization.load_pem_private_key(path.read_bytes(), password=None)
         if not isinstance(key, PrivateKey) or not isinstance(key.curve, ec.SECP256R1):
             raise ValueError("it is of another kind")
         public = public_pem(key.public_key())
         own = home / TRUSTED_FOLDER / f"{digest_of(public)[:16]}.pem"
         if not own.exists():
-            _create(own, public)
+            create_key_file(own, public)
     except (OSError, ValueError, TypeError, UnsupportedAlgorithm) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is no plain P-256 key"
         raise ServiceError(
@@ -74,7 +74,7 @@ def parse_public_keys(content: bytes, origin: str) -> list[PublicKey]:
     )
 
 
-def _create(path: Path, content: bytes) -> None:
+def create_key_file(path: Path, content: bytes) -> None:
     """Private and whole; of two that make the file at once, the first wins."""
     path.parent.mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:

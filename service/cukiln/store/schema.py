@@ -3,11 +3,20 @@
 from cukiln.store import (
     tables,
     tables_caches,
+    tables_ci,
     tables_kernels,
     tables_offers,
     tables_proof,
     tables_sessions,
 )
 
-MODULES = (tables_sessions, tables_kernels, tables_offers, tables_proof, tables, tables_caches)
+MODULES = (
+    tables_ci,
+    tables_sessions,
+    tables_kernels,
+    tables_offers,
+    tables_proof,
+    tables,
+    tables_caches,
+)
 metadata = tables.metadata
