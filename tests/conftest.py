@@ -4,16 +4,16 @@ import pytest
 from hypothesis import settings
 from support.service import running_service
 
-pytest_plugins = ["support.cuda_image", "support.dockerd"]
+pytest_plugins = ["support.backends", "support.cuda_image", "support.dockerd"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def service(tmp_path_factory):
+def service(tmp_path_factory, backends):
     """One service for the tests that do not mind sharing its cache."""
-    with running_service(tmp_path_factory.mktemp("home")) as started:
+    with running_service(tmp_path_factory.mktemp("home"), **backends) as started:
         yield started
 
 

@@ -22,6 +22,11 @@ class Settings(BaseSettings):
     database_url: str | None = None
     broker_url: str | None = None
     store_url: str | None = None
+    blob_cache_mb: int = Field(default=10_240, gt=0)
+    keep_days: float = Field(default=90, ge=0)
+    keep_mb: int | None = Field(default=None, gt=0)
+    gc_seconds: float = Field(default=6 * 3600, ge=0)
+    gc_grace_seconds: float = Field(default=3600, ge=0)
     admin_token: SecretStr | None = None
     signing_key: Path | None = None
     secrets_key: Path | None = None

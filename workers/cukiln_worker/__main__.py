@@ -20,7 +20,8 @@ def main() -> int:
     logging.getLogger("celery").setLevel(logging.WARNING)
     try:
         settings = load_settings()
-        worker = Worker(Service.open(settings.model_copy(update={"jobs": jobs or settings.jobs})))
+        settings = settings.model_copy(update={"jobs": jobs or settings.jobs})
+        worker = Worker(Service.open(settings, joining=True))
     except CukilnError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status

@@ -11,6 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import Self
 
+from cukiln.app import outages
 from cukiln.app.documents import Activity
 from cukiln.app.leases import Lease, Progress
 from cukiln.app.service import Service
@@ -67,8 +68,10 @@ class Job:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         self._held.close()
+        if error:
+            outages.sit_out(self.service, self.cancelled)
 
     @property
     def command(self) -> Command:
@@ -121,6 +124,9 @@ class Job:
         """Stores the log, and after a success the declared outputs. The session must be over."""
         stopped = ended.stopped or ("memory" if self._was_killed(ended) else None)
         problem = self._limit_problem(stopped) if stopped else None
+        if ended.status != 0 and not problem:
+            # A full disk is not the sources' fault.
+            outages.require_room(self.service.settings.home)
         outputs: dict[str, Entry] = {}
         if collects and ended.status == 0 and not problem:
             try:

@@ -1,9 +1,11 @@
 """A run's log: capped, visibly, and stored in pieces while it grows."""
 
 import threading
+from contextlib import suppress
 
 from cukiln.core.limits import MIB
 from cukiln.store.blobs import BlobStore
+from cukiln.store.outage import OutageError
 
 _MOST_PIECES = 2000
 _TAIL_BYTES = 64 * 1024
@@ -35,8 +37,10 @@ class Log:
             end = self._head.rfind(b"\n", self._stored_bytes) + 1
             new = bytes(self._head[self._stored_bytes : end])
         if new and len(self._pieces) < _MOST_PIECES:
-            self._pieces.append(self._blobs.put(new).digest)
-            self._stored_bytes = end
+            # Leases must be renewed all the same.
+            with suppress(OutageError):
+                self._pieces.append(self._blobs.put(new).digest)
+                self._stored_bytes = end
         return list(self._pieces)
 
     def content(self) -> bytes:

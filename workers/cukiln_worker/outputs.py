@@ -26,7 +26,8 @@ def collect(
             f"Its outputs are larger than the limit of {limits.output_bytes // MIB:,} MiB.",
             "Split the work, or raise CUKILN_ACTION_OUTPUT_MB on the worker.",
         )
-    return {path: store_file(file, blobs) for path, file in sorted(files.items())}
+    with blobs.batch():
+        return {path: store_file(file, blobs) for path, file in sorted(files.items())}
 
 
 def store_file(file: Path, blobs: BlobStore) -> Entry:

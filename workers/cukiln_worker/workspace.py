@@ -50,6 +50,7 @@ class Workspace:
     def reset(self, tree: Tree, blobs: BlobStore) -> None:
         self.empty_scratch()
         intact = self._prune(tree)
+        blobs.prefetch(e.content for path, e in tree.items() if e.is_file and path not in intact)
         for folder in sorted(tree.folders - intact):
             (self._sources / folder).mkdir()
         for path, entry in tree.items():

@@ -39,6 +39,7 @@ async def pack_artifacts(request: Request, build: TheBuild, service: TheService)
         if strange := set(wanted) - views.artifact_digests(service, build.seq):
             cause = f"No artifact of this build has the digest {min(strange)[:100]!r}."
             raise NotFoundError("unknown-artifact", cause, "GET its /artifacts for the digests.")
+        service.blobs.prefetch(wanted)
         return {digest: service.blobs.path(digest) for digest in wanted}
 
     return StreamingResponse(_tar(await run_in_threadpool(locate)), media_type="application/x-tar")

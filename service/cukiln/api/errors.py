@@ -5,7 +5,7 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
@@ -60,6 +60,11 @@ def install(app: FastAPI) -> None:
     async def database_down(_request: Request, _error: Exception) -> Response:
         cause = "The database did not answer, or its disk is full."
         return problem_response(ServiceError("database-down", cause, "Try again shortly."))
+
+    @app.exception_handler(DataError)
+    async def out_of_range(_request: Request, _error: Exception) -> Response:
+        cause = "A value in the request is out of the database's range."
+        return problem_response(RefusedError("bad-request", cause, "See /openapi.json."))
 
     @app.exception_handler(Exception)
     async def unexpected(_request: Request, _error: Exception) -> Response:

@@ -21,6 +21,7 @@ from cukiln.core.problems import CukilnError, Problem, RefusedError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
+from cukiln.store.outage import OutageError
 from cukiln.store.tables import builds
 
 MOST_FAILURES = 20
@@ -37,7 +38,7 @@ def advance(service: Service, seq: int) -> None:
             behind = select(builds).where(builds.c.seq == seq, builds.c.dirty)
             build = connection.execute(behind).first()
             ready = Advance(service, connection, build).run() if build else Counter[str]()
-    except (OperationalError, OSError):
+    except (OperationalError, OutageError, OSError):
         # An outage passes, and the sweeper then tries again.
         raise
     except Exception as error:
@@ -69,8 +70,9 @@ class Advance:
         self._request = Request.model_validate_json(build.request)
 
     def add(self, plan: Plan) -> None:
-        for content in plan.blobs.values():
-            self._service.blobs.put(content)
+        with self._service.blobs.batch():
+            for content in plan.blobs.values():
+                self._service.blobs.put(content)
         self._ledger.add_steps(list(plan.steps.values()))
         self._ledger.warn(plan.warnings)
         left_out = _LEFT_OUT.dump_json(views.summarise_left_out(plan.left_out)).decode()
@@ -82,6 +84,8 @@ class Advance:
         try:
             while not BuildStatus(ledger.row["status"]).is_final and self._move(ready):
                 pass
+        except OutageError:
+            raise
         except CukilnError as error:
             refused = isinstance(error, RefusedError)
             ledger.blame([error.problem()])

@@ -46,7 +46,7 @@ class _Member(NamedTuple):
 
 def unpack(archive: Path, blobs: BlobStore) -> Tree:
     """The archive's tree, without litter or a wrapping folder; its files are put in `blobs`."""
-    with archive.open("rb") as file, ExitStack() as stack:
+    with archive.open("rb") as file, ExitStack() as stack, blobs.batch():
         with _refusing_damage():
             listed = list(_within_limits(_list(file, stack)))
         layout = _lay_out(listed)

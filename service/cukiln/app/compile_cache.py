@@ -51,6 +51,7 @@ class Lookup:
         self.changes: dict[str, list[str]] = {}
         self._blobs = blobs
         self._common_changes: dict[tuple[str, str], list[str]] = {}
+        self._fitting: dict[str, Result] = {}
         compiles = {action.key: action for action in actions if action.kind == "compile"}
         stored: dict[str, list[str]] = {}
         for batch in batches({action.command_key for action in compiles.values()}):
@@ -59,6 +60,12 @@ class Lookup:
                 stored.setdefault(row.command_key, []).append(row.result)
         for action in compiles.values():
             self._try(action, map(Result.model_validate_json, stored.get(action.command_key, ())))
+        lost = blobs.lost({digest for result in self._fitting.values() for digest in result.blobs})
+        for key, result in self._fitting.items():
+            if lost.isdisjoint(result.blobs):
+                self.hits[key] = result
+            else:
+                self.changes.setdefault(key, ["its stored result was lost"])
 
     def _try(self, action: Action, newest_first: Iterable[Result]) -> None:
         for result in newest_first:
@@ -66,10 +73,10 @@ class Lookup:
                 changes = self._changes(result.reads, action.tree) if result.reads else ["?"]
             except BlobLostError:
                 continue
-            if not changes and not self._blobs.lost(result.blobs):
-                self.hits[action.key] = result
+            if not changes:
+                self._fitting[action.key] = result
                 return
-            self.changes.setdefault(action.key, changes or ["its stored result was lost"])
+            self.changes.setdefault(action.key, changes)
 
     def _changes(self, reads: Reads, digest: str) -> list[str]:
         tree = self._blobs.tree(digest)

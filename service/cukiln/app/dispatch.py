@@ -33,7 +33,8 @@ def dispatch(
 ) -> Counter[str]:
     """Returns how many runs became ready in each lane."""
     specs = [Step.model_validate_json(row.spec) for row in released]
-    work = [(step, _with_inputs(service.blobs, ledger, step)) for step in specs]
+    with service.blobs.batch():
+        work = [(step, _with_inputs(service.blobs, ledger, step)) for step in specs]
     # A solve is not a compile: it is done once, so that a rebuild keeps its toolchain.
     cacheable = [action for _, action in work if not request.no_cache or action.kind == "solve"]
     connection, blobs = ledger.connection, service.blobs

@@ -4,9 +4,11 @@ import json
 import secrets
 import time
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select, update
+from sqlalchemy.exc import OperationalError
 
 from cukiln.app import action_cache, compile_cache, history
 from cukiln.app.advance import advance
@@ -18,7 +20,9 @@ from cukiln.core.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
+from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
+from cukiln.store.outage import OutageError, patiently
 from cukiln.store.tables import builds, runs, steps
 
 MOST_ATTEMPTS = 5
@@ -104,17 +108,25 @@ def renew(service: Service, held: Mapping[str, tuple[int, Progress]]) -> set[str
 
 def finish(service: Service, lease: Lease, result: Result) -> None:
     """The result's blobs must be stored. A result from a lost lease is dropped."""
+    for seq in patiently(lambda: _hand_in(service, lease, result)):
+        # The sweeper advances it once the outage has passed.
+        with suppress(OperationalError, OutageError):
+            advance(service, seq)
+
+
+def _hand_in(service: Service, lease: Lease, result: Result) -> Collection[int]:
     with service.database.write() as connection:
         run = _held_run(connection, lease.run, lease.token)
         if run is None:
-            return
+            return []
+        # Collection deletes only in a write transaction, so what is there now will stay.
+        if gone := service.blobs.missing(result.blobs):
+            return _requeue(connection, run, BlobLostError(min(gone)).problem())
         if result.succeeded and lease.writes_cache:
             action_cache.remember(connection, lease.action, result)
             compile_cache.remember(connection, lease.action, result)
             history.record(connection, run.identity or "", lease.action, result)
-        dirty = _settle(connection, lease.run, result)
-    for seq in dirty:
-        advance(service, seq)
+        return _settle(connection, lease.run, result)
 
 
 def give_back(service: Service, lease: Lease, fault: Problem | None) -> None:

@@ -25,7 +25,7 @@ def store_tree(blobs: BlobStore, encoded: bytes) -> StoredSource:
 
 def store_blobs(blobs: BlobStore, pack: Path) -> None:
     try:
-        with tarfile.open(pack, "r:") as tar:
+        with tarfile.open(pack, "r:") as tar, blobs.batch():
             for member in tar:
                 stream = tar.extractfile(member) if member.type == tarfile.REGTYPE else None
                 if (
@@ -51,7 +51,10 @@ def store_files(blobs: BlobStore, files: Mapping[str, str]) -> Tree:
     Tree(
         {path: Entry("file", "0" * 64, len(content)) for path, content in contents.items()}
     ).check()
-    tree = Tree({path: Entry("file", *blobs.put(content)) for path, content in contents.items()})
+    with blobs.batch():
+        tree = Tree(
+            {path: Entry("file", *blobs.put(content)) for path, content in contents.items()}
+        )
     blobs.put_tree(tree)
     return tree
 
