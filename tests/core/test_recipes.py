@@ -48,5 +48,13 @@ def test_each_bundled_recipe_is_described_and_pins_its_packages(name):
     assert recipe.description
     if recipe.packages:
         for lock in catalog.read_lock_file((folder / "cukiln.lock").read_text()):
-            assert set(lock.extras) == set(recipe.packages)
+            assert set(lock.extras) >= set(recipe.packages)
             assert set(catalog.toolchains()[lock.name].packages) < set(lock.packages)
+
+
+def test_one_lock_serves_each_choice_of_the_packages_that_it_holds():
+    lock = catalog.toolchains()["cuda-13.0"].model_copy(update={"extras": ("a", "b")})
+    text = catalog.LockFile(toolchains=[lock]).model_dump_json()
+    assert catalog.find_toolchain("cuda-13.0", [], ["a"], text).lock.extras == ("a", "b")
+    with pytest.raises(RefusedError, match="toolchain lock"):
+        catalog.find_toolchain("cuda-13.0", [], ["a", "c"], text)

@@ -12,6 +12,7 @@ from cukiln.conda.solve import extend_lock
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe import Recipe
+from cukiln.core.recipe_drivers import driver_packages
 from cukiln.core.recipe_text import FILE_NAME, parse_recipe
 from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
@@ -59,7 +60,7 @@ def find_toolchain(
     extras = tuple(sorted(set(packages)))
     for lock in read_lock_file(lock_text) if extras and lock_text else ():
         if lock.name == base.name and lock.kind == "conda":
-            if lock.extras != extras:
+            if not set(extras) <= set(lock.extras):
                 raise RefusedError(
                     "stale-lock",
                     f"{LOCK_FILE_NAME} was made for the packages {list(lock.extras)}, "
@@ -107,9 +108,11 @@ def read_lock_file(text: str) -> list[Lock]:
 
 
 def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | None = None) -> Path:
-    """Solves the recipe's packages for its toolchain, and for any other already in the file."""
+    """Solves all that the recipe may need, for its toolchain and any other already in the file."""
     recipe = read_recipe(recipe_file)
-    if not recipe.packages:
+    of_flags = (package for flag in recipe.flags.values() for package in flag.packages)
+    packages = (*recipe.packages, *of_flags, *driver_packages(recipe))
+    if not packages:
         raise RefusedError(
             "nothing-to-lock",
             f"{recipe_file} lists no `packages`, so its toolchain is pinned as it is.",
@@ -121,7 +124,7 @@ def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | No
     if target.exists():
         names |= {lock.name for lock in read_lock_file(decode_text(target.read_bytes()))}
     locks = [
-        extend_lock(toolchains()[name], recipe.packages, settings.cache, settings.conda_mirror)
+        extend_lock(toolchains()[name], packages, settings.cache, settings.conda_mirror)
         for name in sorted(names & toolchains().keys())
     ]
     entries = ",\n".join(lock.encode().decode() for lock in locks)
