@@ -1,0 +1,91 @@
+"""Finds builds by words, status, arch and project."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Select, or_, select
+
+from cukiln.app import views
+from cukiln.app.documents import Build, Page
+from cukiln.app.paging import Paging
+from cukiln.app.service import Service
+from cukiln.core.arch import parse_archs
+from cukiln.core.flags import FlagValue, changed_flags
+from cukiln.core.request import Request
+from cukiln.core.states import BuildStatus
+from cukiln.store.database import Record
+from cukiln.store.json_fields import as_json
+from cukiln.store.tables import builds
+from cukiln.store.tables_kernels import inspections
+
+_MOST_WORDS = 10
+
+
+@dataclass(frozen=True)
+class Filter:
+    words: str = ""
+    """Each must be in the id, source, commit, ref, recipe or toolchain."""
+    status: BuildStatus | None = None
+    arch: str = ""
+
+
+@dataclass(frozen=True)
+class Listed:
+    build: Build
+    flags: dict[str, list[FlagValue]]
+
+
+def search(service: Service, wanted: Filter, paging: Paging) -> Page[Listed]:
+    with service.database.read() as connection:
+        query = _query(connection, wanted)
+        rows, cursor = paging.fetch(connection, query, builds.c.seq, descending=True)
+        items = [
+            Listed(views.build_document(connection, row, ""), flags_of(_request(row)))
+            for row in rows
+        ]
+    return Page(items=items, next=cursor)
+
+
+def flags_of(request: Request) -> dict[str, list[FlagValue]]:
+    """The flags that leave their default in some variant, with every value that they take."""
+    variants = request.variants.values()
+    names = {name for flags in variants for name in changed_flags(flags, request.recipe.flags)}
+    return {
+        name: list(dict.fromkeys(flags.get(name, False) for flags in variants))
+        for name in sorted(names)
+    }
+
+
+def project_history(service: Service, build: Record, most: int) -> list[Record]:
+    """Up to this build, those of its repository or source name that succeeded; oldest first."""
+    request = _request(build)
+    with service.database.read() as connection:
+        stored = as_json(connection, builds.c.request)
+        same = (
+            stored["git", "url"].as_string() == request.git.url
+            if request.git
+            else stored["source_name"].as_string() == request.source_name
+        )
+        earlier = (builds.c.seq < build.seq) & (builds.c.status == BuildStatus.SUCCEEDED) & same
+        query = _shown().where(earlier).order_by(builds.c.seq.desc()).limit(most - 1)
+        return [*reversed(connection.execute(query).all()), build]
+
+
+def _shown() -> Select[*tuple[Any, ...]]:
+    return select(builds).where(builds.c.seq.not_in(select(inspections.c.build)))
+
+
+def _query(connection: Connection, wanted: Filter) -> Select[*tuple[Any, ...]]:
+    request, query = as_json(connection, builds.c.request), _shown()
+    names = [request[name] for name in ("source_name", "recipe_name", "toolchain_name")]
+    names += [request["git", name] for name in ("url", "ref", "commit")]
+    texts = [builds.c.id, *(name.as_string() for name in names)]
+    for word in wanted.words.split()[:_MOST_WORDS]:
+        query = query.where(or_(*(text.icontains(word, autoescape=True) for text in texts)))
+    for arch in parse_archs([wanted.arch]):
+        query = query.where(request["archs"].as_string().contains(f'"{arch}"', autoescape=True))
+    return query.where(builds.c.status == wanted.status) if wanted.status else query
+
+
+def _request(build: Record) -> Request:
+    return Request.model_validate_json(build.request)

@@ -1,0 +1,106 @@
+"""What the service is doing, what it stores, and the compile time that its caches saved."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from sqlalchemy import case, func, select
+
+from cukiln.app.service import Service
+from cukiln.core.states import Reuse, StepState
+from cukiln.store.database import Database, Record
+from cukiln.store.json_fields import as_json
+from cukiln.store.tables import builds, runs, steps
+from cukiln.store.tables_caches import history
+
+DAYS = 7
+_KEPT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Savings:
+    compiles: int
+    reused: int
+    seconds_saved: float
+    seconds_spent: float
+
+
+@dataclass(frozen=True)
+class Storage:
+    blobs: int
+    blob_bytes: int
+    free_bytes: int
+
+
+def queue(service: Service) -> Counter[str]:
+    """Runs that wait for a worker, by lane."""
+    waiting = select(steps.c.lane, func.count(steps.c.run.distinct())).group_by(steps.c.lane)
+    active = select(builds.c.seq).where(builds.c.finished_at.is_(None))
+    waiting = waiting.where(steps.c.build.in_(active), steps.c.state == StepState.QUEUED)
+    with service.database.read() as connection:
+        return Counter({row[0]: row[1] for row in connection.execute(waiting)})
+
+
+def running(service: Service) -> list[Record]:
+    """Each running step's `name`, `build`, `lane`, `worker` and `started_at`."""
+    query = (
+        select(steps.c.name, steps.c.lane, builds.c.id.label("build"))
+        .add_columns(runs.c.worker, runs.c.started_at)
+        .join(builds, builds.c.seq == steps.c.build)
+        .join(runs, runs.c.id == steps.c.run)
+        .where(builds.c.finished_at.is_(None), steps.c.state == StepState.RUNNING)
+    )
+    with service.database.read() as connection:
+        return list(connection.execute(query.order_by(runs.c.started_at)))
+
+
+def savings(service: Service) -> Savings:
+    """Of the last days; worked out anew when a build has ended."""
+    with service.database.read() as connection:
+        latest = connection.scalar(select(func.max(builds.c.finished_at)))
+    return _savings(service.database, latest, _period())
+
+
+def storage(service: Service) -> Storage:
+    return _storage(service.blobs.root, _period())
+
+
+def _period() -> int:
+    return int(time.time() // _KEPT_SECONDS)
+
+
+@lru_cache(maxsize=1)
+def _savings(database: Database, _latest: float | None, _period: int) -> Savings:
+    recent = builds.c.finished_at > time.time() - DAYS * 86400
+    totals = (builds.c.compiles_done, builds.c.compiles_reused, builds.c.seconds_spent)
+    with database.read() as connection:
+        done, reused, spent = connection.execute(select(*map(func.sum, totals)).where(recent)).one()
+        # A reused result keeps its first run's seconds, unless the step cache served it.
+        own = as_json(connection, steps.c.result)["seconds"].as_float()
+        by_steps = case((history.c.seconds > own, history.c.seconds - own), else_=0)
+        saved = connection.scalar(
+            select(func.sum(case((steps.c.reuse == Reuse.STEPS, by_steps), else_=own)))
+            .select_from(steps)
+            .join(builds, builds.c.seq == steps.c.build)
+            .outerjoin(runs, runs.c.id == steps.c.run)
+            .outerjoin(history, history.c.identity == runs.c.identity)
+            .where(recent, steps.c.reuse.is_not(None))
+        )
+    return Savings(done or 0, reused or 0, saved or 0, spent or 0)
+
+
+@lru_cache(maxsize=1)
+def _storage(root: Path, _period: int) -> Storage:
+    count = size = 0
+    for folder in root.glob("??"):
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    size += entry.stat().st_size
+                    count += 1
+    return Storage(count, size, shutil.disk_usage(root).free)

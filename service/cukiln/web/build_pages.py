@@ -1,0 +1,31 @@
+"""What every tab of a build has in common."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Request, Response
+
+from cukiln.api.access import TheBuild, TheService
+from cukiln.app import views
+from cukiln.app.paging import Paging
+from cukiln.web.rendering import render
+
+ROWS = 50
+
+
+class BuildPage:
+    def __init__(
+        self, request: Request, service: TheService, row: TheBuild, cursor: str | None = None
+    ) -> None:
+        self._request = request
+        self.service = service
+        self.row = row
+        # Read before what the tab shows, so that a page which says "ended" lacks nothing.
+        self.build = views.show_build(service, row.seq, "")
+        self.paging = Paging(cursor, ROWS)
+
+    def render(self, template: str, **values: Any) -> Response:
+        values.setdefault("is_live", not self.build.status.is_final)
+        return render(self._request, f"build/{template}", build=self.build, **values)
+
+
+ThePage = Annotated[BuildPage, Depends()]

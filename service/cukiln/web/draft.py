@@ -1,0 +1,104 @@
+"""A build request as the form holds it, and the commands that would ask for the same."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from cukiln.core.problems import RefusedError
+from cukiln.core.request import BuildRequest
+from cukiln.web.signing_in import Form
+
+ORIGINS = {"sample": "Recipe", "paste": "Paste", "upload": "Upload", "git": "Git"}
+DEFAULT_FILE = "kernel.cu"
+_FLAG_FIELD = "flag."
+
+
+@dataclass(frozen=True)
+class Draft:
+    form: Form
+
+    def text(self, name: str) -> str:
+        return self.form.get(name, "").strip()
+
+    @property
+    def origin(self) -> str:
+        return self.text("origin") if self.text("origin") in ORIGINS else "sample"
+
+    @property
+    def file_name(self) -> str:
+        return self.text("file_name") or DEFAULT_FILE
+
+    @property
+    def recipe(self) -> str:
+        return self.text("sample" if self.origin == "sample" else "recipe")
+
+    @property
+    def archs(self) -> list[str]:
+        archs = self.form.getlist("arch")
+        newest = archs[-1].replace("sm_", "compute_") if archs and self.text("ptx") else None
+        return [*archs, newest] if newest else archs
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """Those of the form's own fields that were set, whatever recipe they were made for."""
+        fields = (name for name in self.form if name.startswith(_FLAG_FIELD) and self.text(name))
+        return {name.removeprefix(_FLAG_FIELD): self.text(name) for name in fields}
+
+    @property
+    def source(self) -> dict[str, Any] | None:
+        """None for a recipe's own sources, and while the form lacks them."""
+        if self.origin == "paste" and self.text("code"):
+            return {"files": {self.file_name: self.form["code"].replace("\r\n", "\n")}}
+        if self.origin == "upload" and self.text("digest"):
+            return {"digest": self.text("digest"), "name": self.text("upload_name")[:200] or None}
+        if self.origin == "git" and self.text("url"):
+            ref = {"ref": self.text("ref")} if self.text("ref") else {}
+            return {"git": {"url": self.text("url"), **ref}}
+        return None
+
+    def request(self, flags: list[str], archs: list[str]) -> BuildRequest:
+        fields = {
+            "source": self.source,
+            "recipe": self.recipe,
+            "archs": archs,
+            "toolchain": self.text("toolchain"),
+            "flags": flags,
+            "only": self.text("only").split(),
+            "baseline": self.text("baseline"),
+            "no_cache": bool(self.text("no_cache")),
+        }
+        try:
+            return BuildRequest.model_validate({key: it for key, it in fields.items() if it})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"`{'.'.join(map(str, fault['loc']))}` is not valid: {fault['msg']}."
+            raise RefusedError("bad-request", cause, "Correct it.") from error
+
+
+def cli_command(asked: BuildRequest) -> str:
+    source, words = asked.source, ["cukiln", "build"]
+    if source and source.git:
+        words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
+    elif source:
+        name = next(iter(source.files or ()), source.name or ".")
+        words.append(f"./{name}" if name.startswith("-") else name)
+    options = {
+        "--recipe": [asked.recipe],
+        "--arch": [",".join(arch.removeprefix("sm_") for arch in asked.archs)],
+        "--toolchain": [asked.toolchain],
+        "--flag": list(asked.flags),
+        "--only": list(asked.only),
+        "--baseline": [asked.baseline],
+    }
+    for option, values in options.items():
+        words += [word for value in values if value for word in (option, str(value))]
+    return shlex.join(words + ["--no-cache"] * asked.no_cache)
+
+
+def curl_command(asked: BuildRequest, base_url: str) -> str:
+    body = json.dumps(asked.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)
+    url = shlex.quote(f"{base_url}/api/v1/builds")
+    return f'curl {url} \\\n  -H "Authorization: Bearer $CUKILN_TOKEN" \\\n  -d {shlex.quote(body)}'

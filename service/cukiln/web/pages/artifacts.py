@@ -1,0 +1,36 @@
+"""A build's artifacts, where each one runs, and the downloads, which are the API's own."""
+
+from fastapi import APIRouter, Response
+
+from cukiln.api import artifacts, kernels, proof
+from cukiln.app import views
+from cukiln.app.browsing import step_search
+from cukiln.binaries.runs_on import Machine
+from cukiln.core.problems import RefusedError
+from cukiln.web.build_pages import ThePage
+from cukiln.web.pages.builds import Words
+
+router = APIRouter(prefix="/builds/{id}")
+router.get("/files/{path:path}")(artifacts.get_artifact)
+router.get("/bundle")(proof.get_bundle)
+router.get("/provenance")(proof.get_provenance)
+router.get("/sbom")(proof.get_sbom)
+
+
+@router.get("/artifacts")
+def list_artifacts(page: ThePage, q: Words = "") -> Response:
+    found, cursor = step_search.search_artifacts(page.service, page.row.seq, q, page.paging)
+    totals = step_search.artifact_totals(page.service, page.row.seq)
+    return page.render("artifacts.html", artifacts=found, cursor=cursor, totals=totals)
+
+
+@router.get("/artifacts/{path:path}")
+def show_artifact(page: ThePage, path: str) -> Response:
+    artifact = views.find_artifact(page.service, page.row.seq, path)
+    try:
+        runs_on, fault = kernels.get_runs_on(page.row, page.service, path, Machine()), None
+    except RefusedError as error:
+        runs_on, fault = None, error.cause
+    return page.render(
+        "artifact.html", artifact=artifact, runs_on=runs_on, fault=fault, is_live=False
+    )

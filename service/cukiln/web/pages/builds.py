@@ -1,0 +1,113 @@
+"""The list of builds, a build's overview and checks, and what can be done to it."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from cukiln.api.access import TheBuild, TheService
+from cukiln.app import advance, placement, submit, verification
+from cukiln.app.browsing import build_search, grid, source_lines, step_search
+from cukiln.app.kernels import gates
+from cukiln.app.paging import Paging
+from cukiln.core.kernels.rows import arch_named
+from cukiln.core.request import Request as StoredRequest
+from cukiln.core.states import BuildStatus
+from cukiln.web.build_pages import ThePage
+from cukiln.web.rendering import render
+from cukiln.web.signing_in import Builder, builder, checked_form
+
+_BUILDS_A_PAGE = 25
+Words = Annotated[str, Query(max_length=1000)]
+
+router = APIRouter()
+_ACTING = [Depends(builder), Depends(checked_form)]
+
+
+@router.get("/")
+@router.get("/builds")
+def list_builds(
+    request: Request,
+    service: TheService,
+    q: Words = "",
+    status: BuildStatus | Literal[""] = "",
+    arch: Words = "",
+    cursor: str | None = None,
+) -> Response:
+    wanted = build_search.Filter(q, status or None, arch)
+    page = build_search.search(service, wanted, Paging(cursor, _BUILDS_A_PAGE))
+    archs = {name for each in page.items for name in each.build.archs}
+    return render(
+        request,
+        "builds.html",
+        page=page,
+        statuses=list(BuildStatus),
+        archs=sorted(archs, key=arch_named),
+        is_filtered=wanted != build_search.Filter(),
+    )
+
+
+@router.get("/builds/{id}")
+def overview(page: ThePage) -> Response:
+    service, row, build = page.service, page.row, page.build
+    request = StoredRequest.model_validate_json(row.request)
+    squares = grid.squares(service, row)
+    errors = [problem for problem in build.problems if problem.severity == "error"]
+    checks = verification.list_verifications(service, row, Paging(limit=1)).items
+    is_verifying = bool(checks) and checks[0].outcome is None
+    earlier = build_search.project_history(service, row, 2)[:-1]
+    return page.render(
+        "overview.html",
+        squares=squares,
+        archs=sorted({*build.archs, *(arch for _, arch in squares)}, key=arch_named),
+        errors=errors,
+        source=source_lines.lines_at(service, row.seq, errors[0]) if errors else None,
+        flags=build_search.flags_of(request),
+        request=request,
+        previous=earlier[0].id if earlier else None,
+        artifacts=step_search.artifact_totals(service, row.seq),
+        gates=gates.show(service, row),
+        timeline=step_search.timeline(service, row),
+        verification=checks[0] if checks else None,
+        is_live=is_verifying or not build.status.is_final,
+    )
+
+
+@router.get("/builds/{id}/gates")
+def show_gates(page: ThePage) -> Response:
+    findings = gates.list_findings(page.service, page.row, page.paging)
+    return page.render("gates.html", gates=gates.show(page.service, page.row), findings=findings)
+
+
+@router.get("/builds/{id}/proof")
+def show_proof(page: ThePage) -> Response:
+    checks = verification.list_verifications(page.service, page.row, page.paging)
+    with page.service.database.read() as connection:
+        place = placement.place_of(connection, page.row.seq)
+    is_verifying = any(check.outcome is None for check in checks.items)
+    return page.render(
+        "proof.html",
+        request=StoredRequest.model_validate_json(page.row.request),
+        place=place,
+        checks=checks,
+        is_live=is_verifying or not page.build.status.is_final,
+    )
+
+
+@router.post("/builds/{id}/cancel", dependencies=_ACTING)
+def cancel(build: TheBuild, service: TheService) -> Response:
+    advance.cancel(service, build.seq)
+    return RedirectResponse(f"/builds/{build.id}", 303)
+
+
+@router.post("/builds/{id}/rebuild", dependencies=_ACTING)
+def rebuild(build: TheBuild, service: TheService, token: Builder) -> Response:
+    request = StoredRequest.model_validate_json(build.request)
+    again = submit.submit_resolved(service, request, token.id)
+    return RedirectResponse(f"/builds/{again}", 303)
+
+
+@router.post("/builds/{id}/verify", dependencies=_ACTING)
+def verify(build: TheBuild, service: TheService, token: Builder) -> Response:
+    verification.start(service, build, token.id)
+    return RedirectResponse(f"/builds/{build.id}/proof", 303)

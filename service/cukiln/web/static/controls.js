@@ -1,0 +1,59 @@
+// The theme switch, copy buttons, confirmations and the key for search.
+
+const YEAR_SECONDS = 365 * 86400;
+
+function switchTheme() {
+  const root = document.documentElement;
+  const preferred = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme ?? preferred) === "dark" ? "light" : "dark";
+  // A cookie, so that the server sends the next page in the right colours.
+  document.cookie = `cukiln-theme=${root.dataset.theme}; path=/; max-age=${YEAR_SECONDS}; samesite=lax`;
+}
+
+async function copy(button) {
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+  } catch {
+    // Over plain HTTP, browsers offer no clipboard.
+    return prompt("Copy this:", button.dataset.copy);
+  }
+  const icon = button.querySelector("use");
+  icon.setAttribute("href", "#i-good");
+  button.classList.add("copied");
+  setTimeout(() => {
+    icon.setAttribute("href", "#i-copy");
+    button.classList.remove("copied");
+  }, 1200);
+}
+
+// The server answers 202 for as long as a worker is at it.
+async function postUntilDone(form) {
+  Object.assign(form.querySelector("button"), { disabled: true, textContent: "Working…" });
+  const body = new URLSearchParams(new FormData(form));
+  const answer = await fetch(form.action, { method: "POST", body }).catch(() => null);
+  if (answer?.status === 202) setTimeout(() => postUntilDone(form), 1000);
+  else if (answer?.ok) location.assign(answer.url);
+  else form.submit();
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.closest("[data-theme-switch]")) switchTheme();
+  if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
+  if ("repeat" in form.dataset) {
+    event.preventDefault();
+    postUntilDone(form);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("[type=search]");
+  if (event.key === "/" && search && !event.target.closest("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});

@@ -1,0 +1,76 @@
+"""What the form offers under the choices made so far, and what they would build."""
+
+from dataclasses import dataclass
+
+from cukiln.app import catalog, submit
+from cukiln.app.documents import ResolvedRequest
+from cukiln.app.flag_form import FlagField, flag_form
+from cukiln.app.service import Service
+from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.problems import RefusedError
+from cukiln.core.request import BuildRequest
+from cukiln.web.draft import Draft
+
+_MISSING = {
+    "paste": "Paste a kernel to see what it would build.",
+    "upload": "Choose a file to see what it would build.",
+    "git": "Give the repository's URL to see what it would build.",
+}
+
+
+@dataclass(frozen=True)
+class ArchChoice:
+    name: str
+    lacking_because: str | None
+
+
+class Survey:
+    """`asked` is set once the form is complete; `resolved` only if nothing is refused."""
+
+    def __init__(self, service: Service, draft: Draft) -> None:
+        self.arch_choices = _arch_choices(draft.text("toolchain"))
+        self.recipe_archs: list[str] = []
+        self.fields: list[FlagField] = []
+        self.asked: BuildRequest | None = None
+        self.resolved: ResolvedRequest | None = None
+        self.fault: RefusedError | None = None
+        self.missing = None if draft.source else _MISSING.get(draft.origin)
+        try:
+            self._work_out(service, draft)
+        except RefusedError as error:
+            self.fault = error
+
+    def _work_out(self, service: Service, draft: Draft) -> None:
+        # The form may still hold an arch or a flag that the latest choice has just disabled.
+        lacking = {choice.name for choice in self.arch_choices if choice.lacking_because}
+        archs = [arch for arch in draft.archs if arch.replace("compute_", "sm_") not in lacking]
+        flags = []
+        if draft.recipe or not (draft.origin == "git" or self.missing):
+            unset = flag_form(service.blobs, draft.request([], []))
+            self.recipe_archs, self.fields = unset.archs, unset.flags
+            flags = _flags(draft, self.fields)
+            self.fields = flag_form(service.blobs, draft.request(flags, archs)).flags
+            flags = _flags(draft, [field for field in self.fields if not field.fixed_because])
+        if not self.fields:
+            flags = draft.text("defines").split()
+        if not self.missing:
+            self.asked = draft.request(flags, archs)
+            self.resolved = submit.dry_run(service, self.asked)
+
+
+def _flags(draft: Draft, fields: list[FlagField]) -> list[str]:
+    given = draft.flags
+    return [f"{field.name}={given[field.name]}" for field in fields if field.name in given]
+
+
+def _arch_choices(toolchain: str) -> list[ArchChoice]:
+    locks = catalog.toolchains()
+    known = parse_archs(arch for lock in locks.values() for arch in lock.archs)
+
+    def reason(arch: Arch) -> str | None:
+        if toolchain not in locks or str(arch) in locks[toolchain].archs:
+            return None
+        able = [name for name, lock in locks.items() if str(arch) in lock.archs]
+        return f"Not in {toolchain}; use {able[-1]}"
+
+    return [ArchChoice(str(arch), reason(arch)) for arch in known]

@@ -1,0 +1,125 @@
+"""How figures, times and others' text are written on a page."""
+
+import re
+import time
+from datetime import UTC, datetime
+
+from markupsafe import Markup, escape
+
+from cukiln.core.arch import GPU_NAMES
+from cukiln.core.flags import FlagValue
+from cukiln.core.kernels.rows import arch_named
+
+NOTHING = "\N{EN DASH}"
+_AGES = ((86400, "d"), (3600, "h"), (60, "min"))
+_SEVERITY = re.compile(r"^.*?\b(error|fatal|warning)\b.*$", re.IGNORECASE | re.MULTILINE)
+_TOKENS = re.compile(
+    r"(?P<comment>//.*|/\*.*?\*/)|(?P<register>%\w+|\bU?[RP](?:\d+|Z|T)\b)"
+    r"|(?P<spill>\b(?:STL|LDL|st\.local|ld\.local)[\w.]*)"
+)
+_MOST_COLOURED = 300_000
+
+
+def number(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def signed(value: float) -> str:
+    return f"{round(value, 1):+,.10g}".replace("-", "\N{MINUS SIGN}")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: float | None) -> str:
+    if count is None:
+        return NOTHING
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if count >= 1 << power:
+            return f"{count / (1 << power):.1f} {unit}"
+    return f"{count:.0f} B"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return NOTHING
+    if seconds < 10:
+        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60:,} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def since(start: datetime | float, end: datetime | None = None) -> float:
+    return max((end.timestamp() if end else time.time()) - _moment(start).timestamp(), 0)
+
+
+def stamp(moment: datetime | float) -> str:
+    return f"{_moment(moment):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def ago(moment: datetime | float) -> Markup:
+    age = since(moment)
+    words = next((f"{age // unit:.0f} {name} ago" for unit, name in _AGES if age >= unit), None)
+    tag = Markup('<time datetime="{}" title="{}">{}</time>')
+    return tag.format(_moment(moment).isoformat(), stamp(moment), words or "just now")
+
+
+def gpus(arch: str) -> str:
+    parsed = arch_named(arch)
+    names = GPU_NAMES.get(parsed.number, "")
+    return f"{names} and later, by JIT" if names and parsed.virtual and not parsed.suffix else names
+
+
+def flag_value(value: FlagValue) -> str:
+    return "on" if value is True else "off" if value is False else value
+
+
+def prose(text: str) -> Markup:
+    """A message, with what it quotes in backticks set as code."""
+    return _marked(text, re.compile(r"`([^`\n]+)`"), Markup("<code>{1}</code>"))
+
+
+def found(text: str, words: str) -> Markup:
+    return _marked(text, re.compile(re.escape(words), re.IGNORECASE), Markup("<mark>{0}</mark>"))
+
+
+def log_text(text: str, words: str = "") -> Markup:
+    if words:
+        return found(text, words)
+    parts, end = [], 0
+    for line in _SEVERITY.finditer(text):
+        kind = "warning" if line[1].lower() == "warning" else "error"
+        parts += [text[end : line.start()], Markup('<b class="{}">{}</b>').format(kind, line[0])]
+        end = line.end()
+    return Markup().join([*parts, text[end:]])
+
+
+def assembly(text: str) -> Markup:
+    if len(text) > _MOST_COLOURED:
+        return escape(text)
+    return _marked(text, _TOKENS, Markup('<span class="{kind}">{0}</span>'))
+
+
+def _marked(text: str, pattern: re.Pattern[str], tag: Markup) -> Markup:
+    """`Markup` escapes whatever is formatted or joined into it."""
+    parts, end = [], 0
+    for match in pattern.finditer(text):
+        parts += [
+            text[end : match.start()],
+            tag.format(match[0], *match.groups(), kind=match.lastgroup),
+        ]
+        end = match.end()
+    return Markup().join([*parts, text[end:]])
+
+
+def _moment(moment: datetime | float) -> datetime:
+    return moment if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
+
+
+FILTERS = (
+    *(number, signed, counted, size, duration, since, stamp, ago),
+    *(gpus, flag_value, prose, found, log_text, assembly),
+)
