@@ -10,6 +10,8 @@ from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.compile import run_compile
+from cukiln_worker.testing.build_folder import keeping_tree
+from cukiln_worker.testing.handler import run_test
 from cukiln_worker.toolchains.resolve import resolve_toolchain
 
 
@@ -36,5 +38,6 @@ HANDLERS: dict[str, Callable[[Job], Result]] = {
     "compile": run_compile,
     "link": run_command,
     "inspect": run_command,
-    "driver": run_driver,
+    "driver": keeping_tree(run_driver),
+    "test": run_test,
 }

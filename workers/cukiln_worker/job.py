@@ -25,6 +25,7 @@ from cukiln_worker.executors.base import Command, Executor, Exit, Session, Stop
 from cukiln_worker.log import Log
 from cukiln_worker.outputs import BadOutputError, collect
 from cukiln_worker.pids import shift_pids
+from cukiln_worker.toolchains.gpus import Gpu
 from cukiln_worker.toolchains.installed import InstalledToolchain
 from cukiln_worker.toolchains.provide import provide
 from cukiln_worker.workspace import Workspace
@@ -51,6 +52,7 @@ class Job:
         self.activity: Activity | None = None
         # A handler may change these before it starts its sandbox.
         self.shim: Path | None = None
+        self.gpu: Gpu | None = None
         self.paths = self.action.paths
         limits = service.settings.limits
         self.share = capacity.take(lease.action.lane, lease.memory)
@@ -110,7 +112,7 @@ class Job:
             self.activity, self._started = None, time.monotonic()
         self.workspace.reset(blobs.tree(self.action.tree), blobs)
         with executor.session(
-            toolchain, self.workspace.root, self.limits, self.cancelled
+            toolchain, self.workspace.root, self.limits, self.cancelled, self.gpu
         ) as session:
             if not self.lease.reads_cache:
                 shift_pids(session, self.lease.run)

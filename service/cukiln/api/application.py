@@ -17,6 +17,7 @@ from cukiln.api import (
     proof,
     sign_in,
     sources,
+    testing,
     tokens,
 )
 from cukiln.api.access import viewer
@@ -54,7 +55,7 @@ def create_app(service: Service) -> FastAPI:
     errors.install(app)
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
-    for module in (sources, builds, artifacts, kernels, proof, catalog, flags, tokens):
+    for module in (sources, builds, testing, artifacts, kernels, proof, catalog, flags, tokens):
         api.include_router(module.router)
     api.include_router(sign_in.router)
     api.include_router(projects.router)

@@ -14,6 +14,7 @@ from cukiln.app.gathering import SOURCE_STEP, gaps_in, read_fetched
 from cukiln.app.ledger import Ledger, decode_problems, encode_problems
 from cukiln.app.resolve import next_plan, resolve
 from cukiln.app.service import Service
+from cukiln.app.testing import reporting, staging
 from cukiln.core.action import Result
 from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK
 from cukiln.core.plan.steps import Plan
@@ -99,7 +100,7 @@ class Advance:
         ledger = self._ledger
         if released := ledger.steps_in(StepState.RELEASED):
             ready += dispatch(self._service, ledger, self._request, released)
-        elif failed := driven.failures(ledger):
+        elif failed := reporting.without_runs(driven.failures(ledger)):
             status = conclude.record_failures(self._service.blobs, ledger, failed)
             self._blame_gaps()
             if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:
@@ -108,11 +109,19 @@ class Advance:
         elif ledger.has_open_steps:
             return False
         elif ledger.row["planned"]:
-            if ending := conclude.check(self._service, ledger, self._request):
-                ledger.end(ending)
+            if staging.waits_for_fleet(ledger, self._request):
+                return False
+            self._test_or_end()
         else:
             self._plan()
         return True
+
+    def _test_or_end(self) -> None:
+        blobs, ledger, request = self._service.blobs, self._ledger, self._request
+        if staging.add_next_steps(blobs, ledger, request):
+            return
+        if ending := conclude.check(self._service, ledger, request):
+            ledger.end(reporting.conclude(blobs, ledger, request, ending))
 
     def _plan(self) -> None:
         finished = {

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from cukiln.app.proof_documents import VerificationSummary
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, Role, StepState
+from cukiln.core.testing.cases import GpuKind
 
 Item = TypeVar("Item")
 FlagValues = dict[str, bool | str]
@@ -64,10 +65,13 @@ class Compiles(BaseModel):
 
 
 class Tests(BaseModel):
+    """Counts cases. A test that was not run counts as one for each variant."""
+
     passed: int = 0
     failed: int = 0
     skipped: int = 0
     not_run: int = 0
+    cached: int = Field(default=0, description="Of the passed, those from an earlier run.")
 
 
 class Activity(BaseModel):
@@ -141,7 +145,7 @@ class Step(BaseModel):
 
 
 class Artifact(BaseModel):
-    path: str = Field(description="Starts with the variant's name.")
+    path: str = Field(description="Starts with the variant's name, or with test-reports.")
     sha256: str
     size: int
     executable: bool
@@ -171,6 +175,7 @@ class Worker(BaseModel):
     executor: str
     jobs: int
     memory_bytes: int
+    gpus: list[GpuKind] = []
     seen_at: datetime
 
 

@@ -16,6 +16,7 @@ from cukiln.app.documents import Activity
 from cukiln.app.ledger import Ledger, Outcome
 from cukiln.app.scheduling import ALONE, Claimant, best_step
 from cukiln.app.service import Service
+from cukiln.app.testing import stranded
 from cukiln.core.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
@@ -147,6 +148,9 @@ def retry_alone(service: Service, lease: Lease) -> None:
 
 
 def requeue_expired(service: Service) -> None:
+    """Also gives up the tests that wait for a GPU which has left."""
+    stranded.release(service)
+
     def expired(connection: Connection) -> Sequence[Record]:
         late = select(runs).where(runs.c.state == RunState.LEASED, runs.c.lease_until < time.time())
         return connection.execute(late).all()

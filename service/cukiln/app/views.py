@@ -102,7 +102,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
             total=row.compiles_total, done=row.compiles_done, reused=row.compiles_reused
         ),
         plain_steps=row.plain_steps or 0,
-        tests=documents.Tests(),
+        tests=json.loads(row.tests or "{}"),
         left_out=json.loads(row.left_out),
         problems=decode_problems(row.errors) + decode_problems(row.warnings),
         activity=activity,

@@ -24,6 +24,7 @@ COMMANDS = {
     "diff": "diff",
     "gates": "gates",
     "runs-on": "runs_on",
+    "test": "run_tests",
     "verify": "verify",
     "key": "key",
     "dashboard": "dashboard",

@@ -65,7 +65,20 @@ def outcome(build: Build) -> str:
         text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
-    return f"{text}."
+    return f"{text}.{_tests(build)}"
+
+
+def _tests(build: Build) -> str:
+    tests = build.tests
+    cached = f" ({tests.cached:,} cached)" if tests.cached else ""
+    counts = {
+        f"passed{cached}": tests.passed,
+        "FAILED": tests.failed,
+        "skipped": tests.skipped,
+        "NOT RUN": tests.not_run,
+    }
+    told = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)
+    return f" Tests: {told}." if told else ""
 
 
 def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:

@@ -52,6 +52,7 @@ class Tests(Document):
     failed: int
     skipped: int
     not_run: int
+    cached: int = 0
 
 
 @dataclass(frozen=True)

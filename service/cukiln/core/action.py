@@ -9,6 +9,7 @@ from cukiln.core import sandbox
 from cukiln.core.digest import key_of
 from cukiln.core.problems import Problem
 from cukiln.core.reads import Reads
+from cukiln.core.testing.cases import Terms
 from cukiln.core.tree import Entry
 
 KEY_VERSION = 1
@@ -33,6 +34,9 @@ class Action(BaseModel):
     lane: Lane = "compile"
     paths: dict[str, str] = {}
     """The recipe's `[paths]`."""
+    test: Terms | None = None
+    keeps_tree: bool = False
+    """A driver's: tests will run among all that it writes."""
 
     @cached_property
     def command_key(self) -> str:

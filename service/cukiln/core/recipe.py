@@ -10,6 +10,7 @@ from cukiln.core.recipe_flags import Flags
 from cukiln.core.recipe_gates import Gates
 from cukiln.core.recipe_must_equal import MustEqual
 from cukiln.core.recipe_sources import Download, GitOptions, PinnedFile
+from cukiln.core.recipe_tests import Test
 from cukiln.core.recipe_types import (
     Archs,
     Identifier,
@@ -92,6 +93,7 @@ class Recipe(Table):
     kernels: dict[Name, Kernels] = {}
     must_equal: tuple[MustEqual, ...] = ()
     gates: Gates | None = None
+    tests: dict[Name, Test] = {}
     make: Make | None = None
     cmake: CMake | None = None
     bazel: Bazel | None = None

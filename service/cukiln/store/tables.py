@@ -55,6 +55,8 @@ builds = Table(
     required("compiles_done", Integer, 0),
     required("compiles_reused", Integer, 0),
     Column("plain_steps", Integer),
+    # The counts of its test cases, once they are reported.
+    Column("tests", Text),
     # Expected seconds of the queued steps and of those that ran, and what the latter took.
     required("cost_left", Double, 0),
     required("cost_done", Double, 0),
@@ -163,6 +165,7 @@ workers = Table(
     required("executor", Text),
     required("jobs", Integer),
     required("memory_bytes", BigInteger),
+    Column("gpus", Text),
     required("seen_at", Double),
 )
 

@@ -9,6 +9,7 @@ from cukiln.core.plan.generators import dropped_sources, generator_step, with_ge
 from cukiln.core.plan.kernels import plan_kernels
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.request import Request
+from cukiln.core.testing.preparing import prepare_for_tests
 from cukiln.core.tree import Entry, Tree
 
 SOLVE_STEP = "toolchain"
@@ -47,6 +48,7 @@ def _plan_work(request: Request, source: Tree, finished: Finished) -> Plan:
     if request.recipe.kernels:
         plan_kernels(plan, request, trees)
     plan_driver(plan, request, trees)
+    prepare_for_tests(plan, request, trees)
     return plan
 
 
