@@ -9,8 +9,9 @@ from kernels.workshop import bench_in
 from cukiln.binaries import archive
 from cukiln.binaries.archs import archs_in
 from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.demangle import demangled
 from cukiln.binaries.images import images_in, kind_of
-from cukiln.binaries.names import demangled, identity, short_name
+from cukiln.binaries.names import identity, short_name
 from cukiln.binaries.ptxas_log import read_log
 from cukiln.binaries.runs_on import Machine, runs_on
 from cukiln.core.problems import RefusedError

@@ -38,9 +38,10 @@ def kernels(
     sort: Annotated[Sort, typer.Option(help="The worst first.")] = Sort.NAME,
     limit: Annotated[int | None, typer.Option(min=1, help="How many to list.")] = None,
     block_size: Annotated[
-        int | None, typer.Option(help="For occupancy. Default: the launch bound, else 256.")
+        int | None,
+        typer.Option(min=1, max=1024, help="For occupancy. Default: the launch bound, else 256."),
     ] = None,
-    dynamic_shared: Annotated[int, typer.Option(metavar="BYTES", help="For occupancy.")] = 0,
+    dynamic_shared: Annotated[int, typer.Option(min=0, metavar="BYTES", help="For occupancy.")] = 0,
     measure: Annotated[
         bool, typer.Option("--measure-spills", help="Run ptxas where -Xptxas=-v was lacking.")
     ] = False,
