@@ -9,11 +9,11 @@ from kernels.workshop import bench_in
 from cukiln.binaries import archive
 from cukiln.binaries.archs import archs_in
 from cukiln.binaries.bounds import DamagedError
-from cukiln.binaries.demangle import demangled
 from cukiln.binaries.images import images_in, kind_of
-from cukiln.binaries.names import identity, short_name
+from cukiln.binaries.names import demangled
 from cukiln.binaries.ptxas_log import read_log
 from cukiln.binaries.runs_on import Machine, runs_on
+from cukiln.binaries.spelling import identity, short_name
 from cukiln.core.problems import RefusedError
 
 ALL = {"sm_80", "compute_80", "sm_90a"}

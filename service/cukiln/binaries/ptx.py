@@ -5,7 +5,7 @@ import re
 
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.module import Kernel, Module
-from cukiln.binaries.names import without_path_hashes
+from cukiln.binaries.spelling import without_path_hashes
 from cukiln.core.arch import Arch
 
 _HEAD_BYTES = 1 << 16

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cukiln.binaries.names import short_name
+from cukiln.binaries.spelling import short_name
 from cukiln.cli import terminal
 from cukiln.client import Client
 

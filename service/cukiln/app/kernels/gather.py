@@ -12,10 +12,10 @@ from sqlalchemy import Connection, select
 from cukiln.app.kernels.documents import ArtifactBytes
 from cukiln.app.kernels.readings import Found, Readings
 from cukiln.app.logs import read_log
-from cukiln.binaries.names import short_name
 from cukiln.binaries.occupancy import DEFAULT_BLOCK_SIZE, occupancy
 from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log
+from cukiln.binaries.spelling import short_name
 from cukiln.core.action import Result
 from cukiln.core.kernels.rows import Kernel, arch_named
 from cukiln.core.plan.steps import Step

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from cukiln.binaries.bounds import DamagedError
-from cukiln.binaries.demangle import demangled
 from cukiln.binaries.images import images_in
+from cukiln.binaries.names import demangled
 from cukiln.binaries.ptx import comparable_lines
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import GIB

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cukiln.binaries.names import identity
+from cukiln.binaries.spelling import identity
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.request import Request
 

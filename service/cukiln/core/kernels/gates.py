@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from cukiln.binaries.names import short_name
+from cukiln.binaries.spelling import short_name
 from cukiln.core.kernels.compare import pair_kernels, pair_variants
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.recipe_gates import Budget, GateName, Gates, Tolerance
