@@ -64,7 +64,8 @@ def test_the_bytes_are_those_of_the_same_compile_without_make(service):
 
 def test_an_old_output_never_passes_for_a_new_one(service):
     makefile = "all: k.fatbin\nk.fatbin: k.cubin\n\tcat $< vendor.a > $@\n" + ONE_CUBIN
-    files = {"Makefile": makefile, "k.cu": kernel(), "k.cubin": "old", "vendor.a": "prebuilt"}
+    files = {"k.cu": kernel(), "k.cubin": "old", "vendor.a": "prebuilt"}
+    files |= {"Makefile": makefile + "-include k.d\n", "k.o": "old", "k.d": "k.cubin: /gone.h\n"}
     build = service.build(files)
     assert set(service.hashes(build)) == {"default/k.cubin", "default/k.fatbin"}
     joined = service.read(build, "default/k.fatbin")
@@ -89,15 +90,19 @@ def test_flags_arrive_as_defines_variables_and_switches(service):
     assert hashes["tile_16/k.cubin"] != hashes["tile_16+two/k.cubin"]
     assert service.read(build, "tile_16/seen.txt") == b"16 unset\n"
     assert build["problems"] == []
+    assert not any(step["plain"] for step in service.steps(build).values())
 
 
 def test_a_flag_that_reaches_no_compile_is_named(service):
-    flags = {"TWO": {}, "TILE": {"variable": "TILE_SIZE"}}
+    flags = {"TWO": {}, "TILE": {"variable": "TILE_SIZE"}, "X": {"variable": "USE_X"}}
     recipe = {"flags": flags, "make": {"defines": {"variable": "UNREAD"}}}
-    files = {"Makefile": ONE_CUBIN, "k.cu": kernel("#ifdef TWO\n*out = 2;\n#endif")}
-    build = service.build(files, recipe=recipe, flags=["TWO", "TILE=4"])
+    makefile = ONE_CUBIN + "CHOSEN = $(USE_$(BACKEND))\n"
+    files = {"Makefile": makefile, "k.cu": kernel("#ifdef TWO\n*out = 2;\n#endif")}
+    build = service.build(files, recipe=recipe, flags=["TWO", "TILE=4", "X"])
     said = [p["message"] for p in build["problems"] if p["code"] == "flag-reached-no-compile"]
-    assert ["-DTWO" in said[0], "TILE_SIZE" in said[1]] == [True, True]
+    macro, variable = said
+    assert "-DTWO" in macro
+    assert "TILE_SIZE" in variable
 
 
 def test_a_makefile_that_ignores_the_archs_fails(service):
@@ -131,3 +136,11 @@ def test_a_missing_target_and_an_empty_glob_are_explained(service):
 def test_a_makefile_in_another_folder_is_pointed_out(service):
     problem = service.refusal({"gpu/Makefile": ONE_CUBIN}, recipe={"make": {}})
     assert 'folder = "gpu"' in str(problem)
+
+
+def test_the_kernel_report_covers_a_makefiles_compiles(service):
+    files = {"Makefile": ONE_CUBIN, "k.cu": kernel(name="reported")}
+    for build in (service.build(files), service.build(files)):
+        (row,) = service.items(f"/builds/{build['id']}/kernels")
+        assert (row["source"], row["arch"]) == ("k.cu", "sm_80")
+        assert "reported" in row["name"]

@@ -12,8 +12,8 @@ SUPPORTED = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_90a")
 ARCH_LISTS = st.lists(st.sampled_from(["75", "8.0+PTX", "86", "90a", "120f"]), min_size=1)
 
 
-def call(line, folder="/src", **environment):
-    return read_call(line.split(), folder, environment, lambda _: "")
+def call(line):
+    return read_call(line.split(), "/src", lambda _: "")
 
 
 @pytest.mark.parametrize(

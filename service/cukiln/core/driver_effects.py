@@ -86,7 +86,10 @@ def unread_variables(
         words = list(filter(None, (flag.variable, flag.env)))
         if not words or flag.implies or any(map(_READ_BY_TOOLS.match, words)):
             continue
-        mention = re.compile(rf"\b({'|'.join(words)})\b".encode())
+        # A build file may put the name together, as in USE_${backend}.
+        stems = [word[: at.end()] for word in words for at in re.finditer("_", word)]
+        forms = [*(rf"{word}\b" for word in words), *(rf"{stem}[$%{{]" for stem in stems)]
+        mention = re.compile(rf"\b({'|'.join(forms)})".encode())
         if not any(map(mention.search, build_files())):
             yield Problem(
                 "warning",

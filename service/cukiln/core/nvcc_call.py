@@ -45,6 +45,7 @@ _READ_BY_COMPILERS = re.compile(
     r"SOURCE_DATE_EPOCH"
 )
 _OF_THE_MOMENT = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD")
+_ADDED_FLAGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _DEEPEST_OPTIONS_FILE = 8
 
 
@@ -52,7 +53,7 @@ _DEEPEST_OPTIONS_FILE = 8
 class NvccCall:
     folder: str
     words: list[str] = field(default_factory=list)
-    """The arguments, with nvcc's variables and options files spliced in."""
+    """The arguments, with options files spliced in."""
     options: dict[str, list[str]] = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
 
@@ -106,12 +107,13 @@ class NvccCall:
         return tuple(map(str, sorted(found)))
 
 
-def read_call(
-    arguments: Sequence[str],
-    folder: str,
-    environment: Mapping[str, str],
-    read_file: Callable[[str], str],
-) -> NvccCall:
+def with_added_flags(arguments: Sequence[str], environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The arguments as nvcc reads them. It splits at spaces outside quotes, which it keeps."""
+    before, after = (re.findall(r'(?:"[^"]*"|\S)+', environment.get(v, "")) for v in _ADDED_FLAGS)
+    return (*before, *arguments, *after)
+
+
+def read_call(arguments: Sequence[str], folder: str, read_file: Callable[[str], str]) -> NvccCall:
     """`read_file` takes an options file's absolute path."""
     call = NvccCall(folder)
 
@@ -132,8 +134,7 @@ def read_call(
                 for path in value.split(","):
                     take(iter(_split(read_file(call.absolute(path)))), depth + 1)
 
-    before, after = (environment.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND"))
-    take(iter([*_split(before), *arguments, *_split(after)]), 0)
+    take(iter(arguments), 0)
     return call
 
 
@@ -145,6 +146,7 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
         name: value
         for name, value in sorted(environment.items())
         if value != sandbox.ENVIRONMENT.get(name)
+        and name not in _ADDED_FLAGS
         and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _OF_THE_MOMENT.fullmatch(name)))
     }
 

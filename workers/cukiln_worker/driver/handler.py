@@ -80,7 +80,7 @@ def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, Entry]:
 def _kept_files(one: Compile) -> list[str]:
     """What a call left beside the output that it named, as --keep does."""
     action = one.step.action
-    output = read_call(action.argv[1:], action.folder, {}, lambda _: "").last("o")
+    output = read_call(action.argv[1:], action.folder, lambda _: "").last("o")
     paths = list(one.result.outputs)
     named = [p for p in paths if output and posixpath.basename(p) == posixpath.basename(output)]
     return [path for path in paths if path not in named] if named else []

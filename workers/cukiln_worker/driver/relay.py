@@ -17,7 +17,7 @@ from cukiln.core import sandbox
 from cukiln.core.action import Action, Result
 from cukiln.core.driven import Compile
 from cukiln.core.limits import MAX_ACTIONS, MIB
-from cukiln.core.nvcc_call import NvccCall, environment_that_matters, read_call
+from cukiln.core.nvcc_call import NvccCall, environment_that_matters, read_call, with_added_flags
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.tree import Tree
@@ -103,8 +103,8 @@ class Relay:
     def _submit(self, batch: list[tuple[Asked, _Answer]]) -> None:
         travelling = []
         for asked, answer in batch:
-            environment = self._environment(asked)
-            call = read_call(asked.arguments, asked.folder, environment, self._options_file)
+            asked = self._spelled_out(asked)
+            call = read_call(asked.arguments, asked.folder, self._options_file)
             self.macros |= call.macros
             if call.can_travel and self._labels.total() < MAX_ACTIONS:
                 travelling.append((asked, call, answer))
@@ -125,10 +125,11 @@ class Relay:
             self._waiting[step.name] = (step, answer)
         self._steps.add(new)
 
-    def _environment(self, asked: Asked) -> dict[str, str]:
+    def _spelled_out(self, asked: Asked) -> Asked:
         """nvcc's own variables reach it even where a build system clears the environment."""
         ours = self._job.action.environment
-        return {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
+        environment = {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
+        return Asked(asked.folder, with_added_flags(asked.arguments, environment), environment)
 
     def _options_file(self, path: str) -> str:
         inside = path.removeprefix(f"{sandbox.SOURCES}/")
@@ -153,7 +154,7 @@ class Relay:
             tree=digest,
             argv=("nvcc", *asked.arguments),
             folder=asked.folder,
-            environment=environment_that_matters(call, self._environment(asked)),
+            environment=environment_that_matters(call, asked.environment),
             outputs=(),
             paths=driver.paths,
         )

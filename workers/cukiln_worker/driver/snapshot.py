@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 import stat
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from cukiln.store.blobs import BlobStore
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
 _DEEPEST = 200
+_CLOCK_TICK_NS = 20_000_000
 _BY_PRODUCT = re.compile(
     r"\.(ii|gpu|module_id|cudafe1\.\w+(\.c)?|d|log|ninja_log|ninja_deps|profile\.gz)$"
 )
@@ -76,12 +78,15 @@ class Snapshot:
         known = self._known.get(path)
         if signature is None or (known and known[0] == signature):
             return known[1] if known and signature else None
+        is_settled = time.time_ns() - signature[-1] > _CLOCK_TICK_NS
         try:
             check_path(path)
             entry = self._read(path, signature[0])
         except (OSError, RefusedError):
             return None
-        self._known[path] = (signature, entry)
+        # Within one tick a file can change again and keep its times.
+        if is_settled:
+            self._known[path] = (signature, entry)
         return entry
 
     def open(self, path: str) -> IO[bytes]:

@@ -44,7 +44,9 @@ def make_script(table: Make, wishes: Wishes, tree: Tree) -> Script:
         names = list(targets)
         rounds += [names] if are_files else [[name] for name in names]
     commands = [[*make, *targets] for targets in rounds or [[]]]
-    return Script(_in_order(commands), _without_artifacts(table, tree), wishes.folder)
+    # An old object's depfile names the headers of someone's own machine.
+    fresh = tree.where(lambda path: not (path.endswith(".d") and f"{path[:-2]}.o" in tree))
+    return Script(_in_order(commands), _without_artifacts(table, fresh), wishes.folder)
 
 
 def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script:
