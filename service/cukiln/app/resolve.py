@@ -33,7 +33,7 @@ def resolve(
     found = given_recipe(asked)
     tree = gathering.own_tree(found.recipe if found else None)
     if found is None and tree is not None:
-        found = recipe_among(blobs, asked, tree, untrusted)
+        found = recipe_among(blobs, asked, tree, untrusted, reviewed)
     tree = gathering.completed(tree, found.recipe) if found else None
     recipe = found.recipe if found else Recipe()
     if tree is not None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, insert, select
 
 from cukiln.app import submit
 from cukiln.app.ci import branches, outbox, projects
@@ -55,7 +55,7 @@ class Trigger:
             return Decision("refused", str(error))
         if event.kind == "pull" and is_latest:
             self._cancel(f"Build {created.id} of the same pull request took its place.")
-        seq = self.connection.execute(builds.select().filter_by(id=created.id)).one().seq
+        seq = self.connection.execute(select(builds.c.seq).filter_by(id=created.id)).scalar_one()
         row = {
             "build": seq,
             "project": self.project.name,
@@ -108,7 +108,7 @@ class Trigger:
     def _cancel(self, why: str) -> None:
         query = branches.newest_first(self.project.name, kind="pull", name=self.event.name)
         for build in self.connection.execute(query.where(builds.c.status.in_(ACTIVE))).all():
-            current = self.connection.execute(builds.select().filter_by(seq=build.seq)).one()
+            current = self.connection.execute(select(builds).filter_by(seq=build.seq)).one()
             ledger = Ledger(self.connection, current)
             ledger.warn([Problem("warning", "superseded", why)])
             ledger.end(BuildStatus.CANCELLED)

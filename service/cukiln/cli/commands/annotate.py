@@ -1,0 +1,55 @@
+"""`cukiln annotate`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cukiln.cli import terminal
+from cukiln.cli.annotations import Annotation, annotations_in, for_github, for_gitlab
+from cukiln.core.problems import RefusedError
+from cukiln.core.text import decode_text
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    GITHUB = "github"
+    GITLAB = "gitlab"
+
+
+@app.command()
+def annotate(
+    file: Annotated[Path, typer.Argument(help="What `cukiln build --json` printed.")],
+    style: Annotated[
+        Format, typer.Option("--format", help="Workflow commands, or a Code Quality report.")
+    ] = Format.GITHUB,
+    root: Annotated[
+        str, typer.Option(metavar="DIR", help="Where the sources lie in the repository.")
+    ] = ".",
+) -> None:
+    """Print a build's errors and warnings as annotations for GitHub Actions or GitLab CI."""
+    found = list(dict.fromkeys(_read(file, root)))
+    if style == Format.GITLAB:
+        terminal.print_json(for_gitlab(found, root))
+        return
+    for annotation in found:
+        terminal.say(for_github(annotation))
+
+
+def _read(file: Path, root: str) -> list[Annotation]:
+    try:
+        document = json.loads(decode_text(file.read_bytes()))
+        if "problems" not in document:
+            return [Annotation("error", document["code"], document["detail"])]
+        return [
+            annotation
+            for each in document["problems"]
+            for annotation in annotations_in(each["severity"], each["code"], each["message"], root)
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        why = error.strerror if isinstance(error, OSError) else "it holds no build"
+        remedy = "Write it with `cukiln build --json > FILE`."
+        raise RefusedError("unreadable-file", f"Cannot read {file}: {why}.", remedy) from error
