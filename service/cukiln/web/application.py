@@ -16,10 +16,12 @@ from cukiln.web.pages import (
     account,
     artifacts,
     builds,
+    checks,
     compare,
     fleet,
     kernels,
     new_build,
+    projects,
     reference,
     steps,
 )
@@ -45,7 +47,8 @@ def create_dashboard(api: FastAPI) -> ASGIApp:
     _install_errors(app)
 
     pages = APIRouter(dependencies=[Depends(visitor)])
-    for module in (new_build, builds, steps, artifacts, kernels, compare, fleet, account):
+    of_builds = (new_build, builds, steps, artifacts, kernels, checks, compare)
+    for module in (*of_builds, fleet, projects, account):
         pages.include_router(module.router)
     app.include_router(pages)
     for public in (account.public_router, reference.router):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app import views
@@ -10,6 +10,7 @@ from cukiln.app.paging import Paging
 from cukiln.web.rendering import render
 
 ROWS = 50
+Words = Annotated[str, Query(max_length=1000)]
 
 
 class BuildPage:

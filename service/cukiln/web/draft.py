@@ -5,11 +5,9 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
-from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
 from cukiln.web.signing_in import Form
+from cukiln.web.validation import validated
 
 ORIGINS = {"sample": "Recipe", "paste": "Paste", "upload": "Upload", "git": "Git"}
 DEFAULT_FILE = "kernel.cu"
@@ -70,12 +68,7 @@ class Draft:
             "baseline": self.text("baseline"),
             "no_cache": bool(self.text("no_cache")),
         }
-        try:
-            return BuildRequest.model_validate({key: it for key, it in fields.items() if it})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            cause = f"`{'.'.join(map(str, fault['loc']))}` is not valid: {fault['msg']}."
-            raise RefusedError("bad-request", cause, "Correct it.") from error
+        return validated(BuildRequest, {key: it for key, it in fields.items() if it})
 
 
 def cli_command(asked: BuildRequest) -> str:

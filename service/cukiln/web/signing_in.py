@@ -129,5 +129,6 @@ def _check_origin(request: Request) -> None:
         raise ForbiddenError("cross-site", cause, "Use the dashboard's own page.")
 
 
+BUILDERS_FORM = (Depends(builder), Depends(checked_form))
 Builder = Annotated[Token, Depends(builder)]
 TheForm = Annotated[Form, Depends(checked_form)]

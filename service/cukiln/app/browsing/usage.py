@@ -1,25 +1,23 @@
 """What the service is doing, what it stores, and the compile time that its caches saved."""
 
-import os
-import shutil
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from sqlalchemy import case, func, select
 
 from cukiln.app.service import Service
 from cukiln.core.states import Reuse, StepState
+from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Database, Record
 from cukiln.store.json_fields import as_json
 from cukiln.store.tables import builds, runs, steps
 from cukiln.store.tables_caches import history
 
 DAYS = 7
-_KEPT_SECONDS = 60
+_SAVINGS_SECONDS = 3600
+_LISTING_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,6 @@ class Savings:
 class Storage:
     blobs: int
     blob_bytes: int
-    free_bytes: int
 
 
 def queue(service: Service) -> Counter[str]:
@@ -63,15 +60,15 @@ def savings(service: Service) -> Savings:
     """Of the last days; worked out anew when a build has ended."""
     with service.database.read() as connection:
         latest = connection.scalar(select(func.max(builds.c.finished_at)))
-    return _savings(service.database, latest, _period())
+    return _savings(service.database, latest, _period(_SAVINGS_SECONDS))
 
 
 def storage(service: Service) -> Storage:
-    return _storage(service.blobs.root, _period())
+    return _storage(service.blobs, _period(_LISTING_SECONDS))
 
 
-def _period() -> int:
-    return int(time.time() // _KEPT_SECONDS)
+def _period(seconds: int) -> int:
+    return int(time.time() // seconds)
 
 
 @lru_cache(maxsize=1)
@@ -95,12 +92,6 @@ def _savings(database: Database, _latest: float | None, _period: int) -> Savings
 
 
 @lru_cache(maxsize=1)
-def _storage(root: Path, _period: int) -> Storage:
-    count = size = 0
-    for folder in root.glob("??"):
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                with suppress(FileNotFoundError):
-                    size += entry.stat().st_size
-                    count += 1
-    return Storage(count, size, shutil.disk_usage(root).free)
+def _storage(blobs: BlobStore, _period: int) -> Storage:
+    sizes = [listed.size for listed in blobs.listing().values()]
+    return Storage(len(sizes), sum(sizes))

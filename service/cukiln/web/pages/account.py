@@ -5,12 +5,11 @@ import re
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
-from pydantic import ValidationError
 
 from cukiln.api.access import TheService
 from cukiln.api.tokens import TokenRequest
 from cukiln.app import sessions, tokens
-from cukiln.core.problems import RefusedError, UnauthorizedError
+from cukiln.core.problems import UnauthorizedError
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import (
     TheForm,
@@ -20,6 +19,7 @@ from cukiln.web.signing_in import (
     read_form,
     start_session,
 )
+from cukiln.web.validation import validated
 
 _SIGN_IN_BYTES = 20_000
 # Browsers read //host and /\host as other sites.
@@ -61,13 +61,8 @@ def list_tokens(request: Request, service: TheService) -> Response:
 
 @router.post("/tokens", dependencies=[Depends(admin)])
 def create_token(request: Request, service: TheService, form: TheForm) -> Response:
-    try:
-        given = {name: form[name] for name in TokenRequest.model_fields if form.get(name)}
-        asked = TokenRequest.model_validate(given)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        cause = f"`{fault['loc'][0]}` is not valid: {fault['msg']}."
-        raise RefusedError("bad-request", cause, "Go back and correct it.") from error
+    given = {name: form[name] for name in TokenRequest.model_fields if form.get(name)}
+    asked = validated(TokenRequest, given)
     created = tokens.create_token(service, asked.name, asked.role, asked.expires_in_days)
     return render(request, "tokens.html", tokens=tokens.list_tokens(service), created=created)
 

@@ -7,8 +7,7 @@ from cukiln.app import views
 from cukiln.app.browsing import step_search
 from cukiln.binaries.runs_on import Machine
 from cukiln.core.problems import RefusedError
-from cukiln.web.build_pages import ThePage
-from cukiln.web.pages.builds import Words
+from cukiln.web.build_pages import ThePage, Words
 
 router = APIRouter(prefix="/builds/{id}")
 router.get("/files/{path:path}")(artifacts.get_artifact)

@@ -1,27 +1,25 @@
 """The list of builds, a build's overview and checks, and what can be done to it."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheBuild, TheService
-from cukiln.app import advance, placement, submit, verification
+from cukiln.app import advance, submit, verification
 from cukiln.app.browsing import build_search, grid, source_lines, step_search
 from cukiln.app.kernels import gates
 from cukiln.app.paging import Paging
 from cukiln.core.kernels.rows import arch_named
 from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus
-from cukiln.web.build_pages import ThePage
+from cukiln.web.build_pages import ThePage, Words
 from cukiln.web.rendering import render
-from cukiln.web.signing_in import Builder, builder, checked_form
+from cukiln.web.signing_in import BUILDERS_FORM, Builder
 
 _BUILDS_A_PAGE = 25
-Words = Annotated[str, Query(max_length=1000)]
 
 router = APIRouter()
-_ACTING = [Depends(builder), Depends(checked_form)]
 
 
 @router.get("/")
@@ -73,41 +71,14 @@ def overview(page: ThePage) -> Response:
     )
 
 
-@router.get("/builds/{id}/gates")
-def show_gates(page: ThePage) -> Response:
-    findings = gates.list_findings(page.service, page.row, page.paging)
-    return page.render("gates.html", gates=gates.show(page.service, page.row), findings=findings)
-
-
-@router.get("/builds/{id}/proof")
-def show_proof(page: ThePage) -> Response:
-    checks = verification.list_verifications(page.service, page.row, page.paging)
-    with page.service.database.read() as connection:
-        place = placement.place_of(connection, page.row.seq)
-    is_verifying = any(check.outcome is None for check in checks.items)
-    return page.render(
-        "proof.html",
-        request=StoredRequest.model_validate_json(page.row.request),
-        place=place,
-        checks=checks,
-        is_live=is_verifying or not page.build.status.is_final,
-    )
-
-
-@router.post("/builds/{id}/cancel", dependencies=_ACTING)
+@router.post("/builds/{id}/cancel", dependencies=BUILDERS_FORM)
 def cancel(build: TheBuild, service: TheService) -> Response:
     advance.cancel(service, build.seq)
     return RedirectResponse(f"/builds/{build.id}", 303)
 
 
-@router.post("/builds/{id}/rebuild", dependencies=_ACTING)
+@router.post("/builds/{id}/rebuild", dependencies=BUILDERS_FORM)
 def rebuild(build: TheBuild, service: TheService, token: Builder) -> Response:
     request = StoredRequest.model_validate_json(build.request)
     again = submit.submit_resolved(service, request, token.id)
     return RedirectResponse(f"/builds/{again}", 303)
-
-
-@router.post("/builds/{id}/verify", dependencies=_ACTING)
-def verify(build: TheBuild, service: TheService, token: Builder) -> Response:
-    verification.start(service, build, token.id)
-    return RedirectResponse(f"/builds/{build.id}/proof", 303)

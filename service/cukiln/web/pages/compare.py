@@ -13,8 +13,7 @@ from cukiln.app.kernels.diff import Comparison
 from cukiln.app.paging import Paging
 from cukiln.core.problems import RefusedError
 from cukiln.core.states import BuildStatus
-from cukiln.web.build_pages import ROWS
-from cukiln.web.pages.builds import Words
+from cukiln.web.build_pages import ROWS, Words
 from cukiln.web.rendering import render
 
 _OFFERED_BUILDS = 30

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api import kernels as api_kernels
@@ -13,7 +13,7 @@ from cukiln.app.kernels.documents import Listing
 from cukiln.core.problems import CukilnError
 from cukiln.web.build_pages import ThePage
 from cukiln.web.charts import line_chart
-from cukiln.web.signing_in import builder, checked_form
+from cukiln.web.signing_in import BUILDERS_FORM
 
 _LINES_A_PAGE = 1500
 
@@ -33,7 +33,7 @@ def list_kernels(page: ThePage, selection: api_kernels.TheSelection) -> Response
     )
 
 
-@router.post("/kernels/spills", dependencies=[Depends(builder), Depends(checked_form)])
+@router.post("/kernels/spills", dependencies=BUILDERS_FORM)
 def measure_spills(build: TheBuild, service: TheService) -> Response:
     """The page posts again while it is pending, which starts nothing twice."""
     if listings.measure_spills(service, build).status == "pending":

@@ -18,8 +18,8 @@ from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.core.problems import RefusedError
 from cukiln.core.tree import Entry, Tree
+from cukiln.web.build_pages import Words
 from cukiln.web.draft import DEFAULT_FILE, ORIGINS, Draft, cli_command, curl_command
-from cukiln.web.pages.builds import Words
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import Builder, Form, TheForm, TheVisitor, builder, check_csrf
 from cukiln.web.survey import Survey

@@ -9,8 +9,7 @@ from cukiln.app import views
 from cukiln.app.browsing import step_logs, step_search
 from cukiln.app.paging import Paging
 from cukiln.core.states import StepState
-from cukiln.web.build_pages import ThePage
-from cukiln.web.pages.builds import Words
+from cukiln.web.build_pages import ThePage, Words
 
 _TAILS_A_PAGE = 15
 
