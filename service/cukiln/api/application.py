@@ -23,6 +23,7 @@ from cukiln.api import (
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
 from cukiln.api.watching import Watcher
+from cukiln.app.ci import courier
 from cukiln.app.documents import Health
 from cukiln.app.service import Service
 from cukiln.app.sweeper import sweeping
@@ -37,7 +38,7 @@ def create_app(service: Service) -> FastAPI:
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         if secret := service.settings.admin_token:
             ensure_token(service, "CUKILN_ADMIN_TOKEN", secret.get_secret_value(), Role.ADMIN)
-        with sweeping(service):
+        with courier.running(service), sweeping(service):
             yield
 
     app = FastAPI(

@@ -36,6 +36,7 @@ COMMANDS = {
     "recipe": "recipe",
     "toolchain": "toolchain",
     "project": "project",
+    "annotate": "annotate",
     "token": "token",
 }
 

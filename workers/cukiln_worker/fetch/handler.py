@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from cukiln.app.ci.grants import token_for
 from cukiln.app.documents import Activity
 from cukiln.core.action import Result
 from cukiln.core.plan.fetching import FETCHED, Fetched, fetch_of
@@ -23,9 +24,7 @@ from cukiln_worker.job import Job
 def fetch_sources(job: Job) -> Result:
     started, blobs = time.monotonic(), job.service.blobs
     try:
-        with ExitStack() as stack:
-            fetch = fetch_of(job.action)
-            fetched = _fetch(fetch, _downloads(job, fetch, stack))
+        fetched = _fetch_with_fallback(job, fetch_of(job.action))
     except RefusedError as error:
         return Result(problem=error.problem(), blame="request", log=job.log.store())
     return Result(
@@ -36,7 +35,20 @@ def fetch_sources(job: Job) -> Result:
     )
 
 
-def _downloads(job: Job, fetch: Fetch, stack: ExitStack) -> Downloads:
+def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
+    """A project's token comes second, so that an expired one breaks no public repository."""
+    with ExitStack() as stack:
+        try:
+            return _fetch(fetch, _downloads(job, fetch, stack))
+        except RefusedError:
+            token = token_for(job.service, job.lease.run, fetch.url, job.cancelled)
+            if token is None:
+                raise
+        granted = f"{Url.parse(fetch.url)}=x-access-token:{token},"
+        return _fetch(fetch, _downloads(job, fetch, stack, granted))
+
+
+def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> Downloads:
     def say(text: str) -> None:
         text = text.encode(errors="replace").decode()
         job.activity = Activity(text=text)
@@ -45,7 +57,7 @@ def _downloads(job: Job, fetch: Fetch, stack: ExitStack) -> Downloads:
     settings = job.service.settings
     network = Network(
         AllowList(settings.git_allow),
-        Credentials(settings.git_credentials.get_secret_value()),
+        Credentials(granted + settings.git_credentials.get_secret_value()),
         job.cancelled,
         time.monotonic() + job.limits.seconds,
     )
