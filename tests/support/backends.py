@@ -129,7 +129,8 @@ class Seaweed(Server):
             for part in ("master", "volume", "filer", "s3")
             for kind in ("", ".grpc")
         ]
-        options = dict(zip(names, free_ports(len(names)), strict=True))
+        self._ports = free_ports(len(names))
+        options = dict(zip(names, self._ports, strict=True))
         self.endpoint = f"http://{HOST}:{options['s3.port']}"
         self._filer = f"http://{HOST}:{options['filer.port']}"
         options |= {"ip": HOST, "ip.bind": HOST, "dir": folder, "master.telemetry": "false"}
@@ -144,7 +145,14 @@ class Seaweed(Server):
         with httpx.Client(trust_env=False, timeout=30) as client:
             client.get(self.endpoint)
             first = f"{self._filer}/buckets/{self.BUCKET}/ready"
-            return client.put(first, content=b"ready").is_success
+            # Large enough to need a volume, which is the last thing to be ready.
+            return client.put(first, content=os.urandom(1 << 16)).is_success
+
+    def stop(self):
+        super().stop()
+        for port in self._ports:
+            for left in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+                left.unlink()
 
     def new_store(self, endpoint=None):
         place = f"{self.key}:{self.secret}@{self.BUCKET}/{secrets.token_hex(4)}"

@@ -1,0 +1,36 @@
+"""`cukiln gc`."""
+
+from typing import Annotated
+
+import typer
+
+from cukiln.cli import options, terminal
+from cukiln.cli.wording import count, size
+from cukiln.client import connect
+
+app = typer.Typer()
+
+
+@app.command()
+def gc(
+    keep_days: Annotated[
+        float | None, typer.Option(metavar="N", help="In place of CUKILN_KEEP_DAYS; 0: no limit.")
+    ] = None,
+    keep_mb: Annotated[
+        int | None, typer.Option(metavar="N", help="In place of CUKILN_KEEP_MB.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Remove old builds, and the files that nothing needs any more. Builds may go on meanwhile."""
+    asked = {"keep_days": keep_days, "keep_mb": keep_mb, "dry_run": dry_run}
+    with connect(terminal.note) as client:
+        done = client.request("POST", "/store/gc", document=asked, timeout=None)
+    if as_json:
+        terminal.print_json(done)
+        return
+    terminal.say(
+        f"{'Would remove' if dry_run else 'Removed'} {count(done['removed_builds'], 'build')} and "
+        f"{count(done['removed_blobs'], 'file')}, {size(done['removed_bytes'])}. "
+        f"Kept: {count(done['kept_builds'], 'build')}, {size(done['kept_bytes'])}."
+    )

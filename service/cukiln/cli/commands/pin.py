@@ -1,0 +1,50 @@
+"""`cukiln pin`."""
+
+from typing import Annotated
+from urllib.parse import quote
+
+import typer
+
+from cukiln.cli import options, terminal
+from cukiln.client import Document, connect
+from cukiln.core.problems import RefusedError
+
+app = typer.Typer()
+
+
+class _Pin(Document):
+    build: str
+    note: str
+
+
+@app.command()
+def pin(
+    build_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="With none, list the pinned builds.")
+    ] = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is kept.")] = "",
+    remove: Annotated[bool, typer.Option("--remove", help="Let it expire again.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Keep a build, and all that it needs to be rebuilt, whatever its age."""
+    if not build_id and (remove or note):
+        raise RefusedError("no-build", "No build is named.", "Give its id.")
+    path = f"/builds/{quote(build_id or '', safe='')}/pin"
+    with connect(terminal.note) as client:
+        if remove:
+            client.request("DELETE", path)
+            document, said = {}, f"Build {build_id} is not pinned."
+        elif build_id:
+            document = client.request("PUT", path, document={"note": note})
+            said = f"Build {document['build']} is pinned."
+        else:
+            pins = list(client.pages(_Pin, "/pins"))
+            if as_json:
+                terminal.print_items(pins)
+            else:
+                terminal.print_table((each.build, each.note) for each in pins)
+            return
+    if as_json:
+        terminal.print_json(document)
+    else:
+        terminal.say(said)

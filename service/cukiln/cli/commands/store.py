@@ -1,0 +1,28 @@
+"""`cukiln store`."""
+
+import typer
+
+from cukiln.cli import options, terminal
+from cukiln.cli.wording import count, size
+from cukiln.client import connect
+
+app = typer.Typer()
+store = typer.Typer(no_args_is_help=True)
+app.add_typer(store, name="store", help="Look after the service's stored files.")
+
+
+@store.command()
+def check(as_json: options.Json = False) -> None:
+    """Read every stored file, remove the damaged ones, and name the builds that lack something."""
+    with connect(terminal.note) as client:
+        found = client.request("POST", "/store/check", timeout=None)
+    if as_json:
+        terminal.print_json(found)
+    else:
+        terminal.print_table((each["build"], ", ".join(each["lost"])) for each in found["harmed"])
+        terminal.say(
+            f"Checked {count(found['checked_blobs'], 'file')}, {size(found['checked_bytes'])}: "
+            f"{len(found['damaged'])} damaged, {count(len(found['harmed']), 'build')} incomplete."
+        )
+    if found["damaged"] or found["harmed"]:
+        raise typer.Exit(1)
