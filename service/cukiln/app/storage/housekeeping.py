@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from cukiln.app.service import Service
 from cukiln.app.storage.collect import collect
 from cukiln.app.storage.documents import CollectionRequest
+from cukiln.app.storage.packages import stock
 from cukiln.core.problems import ServiceError
 from cukiln.core.states import ACTIVE
 from cukiln.core.toolchain import Lock
@@ -17,7 +18,7 @@ from cukiln.store.outage import OutageError
 from cukiln.store.tables import builds
 from cukiln.store.tables_retention import chores
 
-_RETRY_SECONDS = 60
+_REST_SECONDS = 30
 _CLOCK_SLACK_SECONDS = 5
 _LATELY_SECONDS = 3600
 _RECENT_BUILDS = 1000
@@ -43,7 +44,8 @@ class Stockist:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._since = time.time() - _LATELY_SECONDS
-        self._not_before: dict[str, float] = {}
+        self._wanted: set[str] = set()
+        self._resting: dict[str, float] = {}
 
     def __call__(self) -> None:
         now = time.time()
@@ -54,16 +56,13 @@ class Stockist:
             requests = select(builds.c.request).where(builds.c.status.in_(ACTIVE) | recent)
             in_use = {json.loads(text)["toolchain"] for text in connection.scalars(requests)}
         self._since = now - _CLOCK_SLACK_SECONDS
-        for digest in filter(None, in_use):
-            self._not_before.setdefault(digest, 0)
-        for digest, when in list(self._not_before.items()):
-            if when <= now:
-                self._stock(digest)
+        self._wanted.update(filter(None, in_use))
+        self._resting = {digest: until for digest, until in self._resting.items() if until > now}
+        for digest in self._wanted - self._resting.keys():
+            self._stock(digest)
+            self._resting[digest] = time.time() + _REST_SECONDS
 
     def _stock(self, digest: str) -> None:
-        # Imported late, since only a farm downloads packages in its API.
-        from cukiln.app.storage.packages import stock
-
         blobs = self._service.blobs
         try:
             if not blobs.missing([digest]):
@@ -72,6 +71,5 @@ class Stockist:
             raise
         except ServiceError as error:
             log.warning("Could not store the packages of toolchain %s: %s", digest, error)
-            self._not_before[digest] = time.time() + _RETRY_SECONDS
         else:
-            del self._not_before[digest]
+            self._wanted.remove(digest)

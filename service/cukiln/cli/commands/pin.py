@@ -1,5 +1,6 @@
 """`cukiln pin`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from cukiln.core.problems import RefusedError
 app = typer.Typer()
 
 
+@dataclass(frozen=True, kw_only=True)
 class _Pin(Document):
     build: str
     note: str
