@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     blob_cache_mb: int = Field(default=10_240, gt=0)
     keep_days: float = Field(default=90, ge=0)
     keep_mb: int | None = Field(default=None, gt=0)
+    keep_packages: bool | None = None
     gc_seconds: float = Field(default=6 * 3600, ge=0)
     gc_grace_seconds: float = Field(default=3600, ge=0)
     admin_token: SecretStr | None = None
@@ -54,6 +55,12 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @property
+    def keeps_packages(self) -> bool:
+        """A farm does by default; a local service has them in its cache."""
+        is_farm = bool(self.database_url or self.store_url)
+        return is_farm if self.keep_packages is None else self.keep_packages
 
     @property
     def limits(self) -> SandboxLimits:

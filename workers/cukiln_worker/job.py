@@ -15,6 +15,7 @@ from cukiln.app import outages
 from cukiln.app.documents import Activity
 from cukiln.app.leases import Lease, Progress
 from cukiln.app.service import Service
+from cukiln.app.storage import packages
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
@@ -92,6 +93,7 @@ class Job:
         def show(done: int, total: int) -> None:
             self.activity = Activity(text=f"Installing {self.lock.name}", done=done, total=total)
 
+        packages.supply(self.service, self.lock, show, self.cancelled)
         installed = provide(
             self.lock, self.service.settings, show, shim=self.shim, paths=self.paths
         )

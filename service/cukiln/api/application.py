@@ -17,6 +17,7 @@ from cukiln.api import (
     proof,
     sign_in,
     sources,
+    storage,
     testing,
     tokens,
 )
@@ -58,6 +59,7 @@ def create_app(service: Service) -> FastAPI:
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
     for module in (sources, builds, testing, artifacts, kernels, proof, catalog, flags, tokens):
         api.include_router(module.router)
+    api.include_router(storage.router)
     api.include_router(sign_in.router)
     api.include_router(projects.router)
     app.include_router(api)

@@ -7,10 +7,12 @@ from cukiln.store import (
     tables_kernels,
     tables_offers,
     tables_proof,
+    tables_retention,
     tables_sessions,
 )
 
 MODULES = (
+    tables_retention,
     tables_ci,
     tables_sessions,
     tables_kernels,

@@ -1,5 +1,6 @@
 """Runs a fetch step."""
 
+import math
 import tempfile
 import time
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from cukiln.app.ci.grants import token_for
 from cukiln.app.documents import Activity
+from cukiln.app.storage.fetched import prune_fetched
 from cukiln.core.action import Result
 from cukiln.core.plan.fetching import FETCHED, Fetched, fetch_of
 from cukiln.core.problems import RefusedError
@@ -63,6 +65,7 @@ def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> D
     )
     folder = settings.home / "fetched"
     folder.mkdir(exist_ok=True)
+    prune_fetched(settings.home, time.time() - (settings.keep_days or math.inf) * 86400)
     if fetch.untrusted:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
     return Downloads(network, job.service.blobs, folder, say, reuses=not fetch.untrusted)

@@ -31,6 +31,8 @@ def open_mirror(url: Url, network: Network, parent: Path) -> Iterator["Mirror"]:
             lock.acquire(timeout=0.5)
     try:
         folder.mkdir(exist_ok=True)
+        # Pruning goes by this time.
+        folder.touch()
         for left_by_a_killed_git in (*folder.rglob("*.lock"), *folder.glob("objects/pack/tmp_*")):
             left_by_a_killed_git.unlink()
         git = Git(folder, network)
