@@ -17,6 +17,7 @@ from cukiln.core.digest import digest_of
 from cukiln.core.problems import ConflictError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse
+from cukiln.core.testing.cases import REPORTS
 from cukiln.core.toolchain import Lock
 from cukiln.core.tree import Entry
 from cukiln.proof import layout
@@ -46,9 +47,11 @@ def require_success(build: Record, done_to_it: str) -> None:
 
 
 def artifact_entries(connection: Connection, seq: int) -> dict[str, Entry]:
+    """The reproducible ones. Test reports hold times."""
     return {
         row.path: Entry("executable" if row.executable else "file", row.sha256, row.size)
         for row in connection.execute(select(artifacts).filter_by(build=seq))
+        if row.step != REPORTS
     }
 
 

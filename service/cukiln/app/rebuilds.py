@@ -26,8 +26,8 @@ class RebuildRequest(BaseModel):
 
 
 def afresh(request: Request) -> Request:
-    """Without gates: they change no byte, and their baseline may be gone or elsewhere."""
-    recipe = request.recipe.model_copy(update={"gates": None})
+    """Without gates and tests: they change no byte, and a baseline or a GPU may be gone."""
+    recipe = request.recipe.model_copy(update={"gates": None, "tests": {}})
     return request.model_copy(update={"recipe": recipe, "baseline": None, "no_cache": True})
 
 
