@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -59,7 +60,7 @@ class Server:
     def __init__(self, folder, command, **options):
         self.folder, self._command = folder, list(map(str, command))
         self._options = {"cwd": folder, "env": {"HOME": str(folder), "TZ": "UTC"}} | options
-        self.process = None
+        self.process, self.turn = None, threading.Lock()
 
     def start(self):
         log = self.folder / "log"
@@ -131,7 +132,8 @@ class Seaweed(Server):
         ]
         self._ports = free_ports(len(names))
         options = dict(zip(names, self._ports, strict=True))
-        self.endpoint = f"http://{HOST}:{options['s3.port']}"
+        self.port = options["s3.port"]
+        self.endpoint = f"http://{HOST}:{self.port}"
         self._filer = f"http://{HOST}:{options['filer.port']}"
         options |= {"ip": HOST, "ip.bind": HOST, "dir": folder, "master.telemetry": "false"}
         options |= {"s3": "true", "s3.config": "s3.json", "s3.ip.bind": HOST, "s3.port.iceberg": 0}

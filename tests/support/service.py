@@ -21,11 +21,11 @@ def kernel(body="*out = 1;", name="k"):
     return f'extern "C" __global__ void {unique}(float* out) {{\n  {body}\n}}\n'
 
 
-def eventually(probe, seconds=120):
+def eventually(probe, seconds=120, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

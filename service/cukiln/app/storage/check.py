@@ -22,6 +22,8 @@ def check_store(service: Service) -> StoreCheck:
         seqs = connection.scalars(select(builds.c.seq).order_by(builds.c.seq)).all()
     listing = blobs.listing()
     damaged = {digest for batch in batches(listing) for digest in blobs.check(batch)}
+    # It may have been the store's mark that was damaged.
+    blobs.probe()
     sound = listing.keys() - damaged
 
     def gone(digests: Iterable[str]) -> set[str]:
