@@ -14,13 +14,15 @@ from cukiln.app.scheduling import Claimant
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
-from cukiln.core.problems import CukilnError, Problem, RefusedError
+from cukiln.core.problems import CukilnError, Problem, RefusedError, ServiceError
+from cukiln.settings import Settings
 from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
 from cukiln_worker.job import Job
 from cukiln_worker.memory import available_memory
+from cukiln_worker.testing.gpu_pool import GpuPool, visible_gpus
 from cukiln_worker.toolchains.offers import ToolchainOffers
 from cukiln_worker.workspaces import Workspaces
 
@@ -31,14 +33,23 @@ _SPARE_THREADS = 2
 log = logging.getLogger(__name__)
 
 
+def _slots(settings: Settings, gpus: int) -> dict[str, int]:
+    if settings.gpu_only and not gpus:
+        raise ServiceError(
+            "no-gpu",
+            "CUKILN_GPU_ONLY is set, and this machine shows no GPU.",
+            "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or unset it.",
+        )
+    building = {"compile": settings.jobs, "driver": max(2, settings.jobs // 4)}
+    return ({} if settings.gpu_only else building) | ({"gpu": gpus} if gpus else {})
+
+
 class Worker:
     def __init__(self, service: Service) -> None:
         self._service = service
         self.name = f"{socket.gethostname()}-{os.getpid()}"
-        self._slots = {
-            "compile": service.settings.jobs,
-            "driver": max(2, service.settings.jobs // 4),
-        }
+        self._gpus = GpuPool(visible_gpus())
+        self._slots = _slots(service.settings, len(self._gpus.kinds))
         chosen_mb = service.settings.worker_memory_mb
         self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
         self._jobs: dict[str, Job] = {}
@@ -90,6 +101,8 @@ class Worker:
                 try:
                     self._run(job)
                 finally:
+                    if job.gpu:
+                        self._gpus.give(job.gpu)
                     self._capacity.give(job.share)
                     del self._jobs[job.lease.token]
 
@@ -109,7 +122,8 @@ class Worker:
         if self.is_draining or self._capacity.free_slots(lane) <= 0:
             return None
         memory = self._capacity.free_memory(lane)
-        claimant = Claimant(self.name, self._executor_name, lane, memory, self._offers.current())
+        offers = self._gpus.offers() if lane == "gpu" else self._offers.current()
+        claimant = Claimant(self.name, self._executor_name, lane, memory, offers)
         return claimant if leases.has_ready_work(self._service, claimant) else None
 
     def _claim(self, lane: str) -> Job | None:
@@ -119,6 +133,8 @@ class Worker:
             if lease is None:
                 return None
             job = Job(self._service, lease, self._sandboxes, self._workspaces, self._capacity)
+            if lease.action.test and lease.action.test.gpu:
+                job.gpu = self._gpus.take(lease.action.test.gpu)
             self._jobs[lease.token] = job
             return job
 
@@ -176,7 +192,8 @@ class Worker:
         me = documents.Worker(
             name=self.name,
             executor=self._executor_name,
-            jobs=self._slots["compile"],
+            jobs=self._slots.get("compile", 0),
+            gpus=self._gpus.kinds,
             memory_bytes=self._capacity.memory,
             seen_at=datetime.now(UTC),
         )

@@ -19,8 +19,7 @@ SILENT_SECONDS = 30
 def announce(service: Service, worker: Worker) -> None:
     with service.database.write() as connection:
         row = worker.model_dump() | {"seen_at": worker.seen_at.timestamp()}
-        if "gpus" in row:
-            row["gpus"] = json.dumps(row["gpus"])
+        row["gpus"] = json.dumps(row["gpus"])
         upsert(connection, workers, [row])
 
 
@@ -44,6 +43,4 @@ def gpu_kinds(connection: Connection) -> list[GpuKind]:
 
 
 def _document(row: Record) -> Worker:
-    return Worker.model_validate(
-        row._asdict() | {"gpus": json.loads(row._asdict().get("gpus") or "[]")}
-    )
+    return Worker.model_validate(row._asdict() | {"gpus": json.loads(row.gpus or "[]")})

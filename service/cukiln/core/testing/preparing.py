@@ -35,8 +35,3 @@ def generated_trees(
             step = generator_step(Plan(), request, name, variant, tree)
             trees[variant] = with_generated(tree, step.action, finished[step.name])
     return trees
-
-
-def without_tests(request: Request) -> Request:
-    """For a rebuild that is only to be compared."""
-    return request.model_copy(update={"recipe": request.recipe.model_copy(update={"tests": {}})})

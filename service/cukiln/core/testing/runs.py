@@ -30,9 +30,8 @@ def plan_run(
     if test.inputs is not None:
         seen = seen.where(globs.from_root(test.inputs))
     laid = built.placed(built.artifacts) | below(finished.get(program_step(built.variant, name)))
-    if (home := posixpath.relpath(folder, SOURCES)) != "." and not seen.resolve(
-        home
-    ) in seen.folders:
+    home = posixpath.relpath(folder, SOURCES)
+    if home != "." and seen.resolve(home) not in seen.folders:
         laid[home] = Entry("folder")
     runtime = finished.get(RUNTIME_STEP) if test.is_bare else None
     argv = _command(request, built, name, test)
