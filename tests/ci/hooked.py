@@ -1,0 +1,62 @@
+"""A project with a repository and a forge API of its own, all on loopback."""
+
+import uuid
+
+import httpx
+from ci import forge_api, payloads
+from support.service import TOOLCHAIN, eventually
+
+KERNEL = "__global__ void scale(float* out) { *out *= 2; }\n"
+RECIPE = f'toolchain = "{TOOLCHAIN}"\narchs = ["80"]\n[kernels.k]\nsources = ["*.cu"]\n'
+
+
+def slow_recipe():
+    command = f'["sh", "-c", "sleep 600 # {uuid.uuid4().hex}"]'
+    return f'{RECIPE}[generate.slow]\nrun = {command}\noutputs = ["made"]\n'
+
+
+class Hooked:
+    def __init__(self, service, repository, api, **settings):
+        self.service, self.repository, self.api = service, repository, api
+        self.name = f"p{uuid.uuid4().hex[:12]}"
+        self.path, self.head = f"/projects/{self.name}", repository.head
+        asked = {
+            "name": self.name,
+            "git": repository.url,
+            "forge": api.forge,
+            "api_url": api.url,
+            "secret": payloads.SECRET,
+            "forge_token": forge_api.TOKEN,
+        }
+        added = service.http.post("/projects", json=asked | settings)
+        assert added.status_code == 201, added.text
+
+    def post(self, headers, body):
+        return httpx.post(f"{self.service.url}/hooks/{self.name}", headers=headers, content=body)
+
+    def send(self, event):
+        return self.post(*payloads.delivery(self.api.forge, event)).raise_for_status().json()
+
+    def push(self, commit=None, **options):
+        return self.send(payloads.push(self.api.forge, commit or self.head, **options))
+
+    def pull(self, commit=None, **options):
+        return self.send(payloads.pull(self.api.forge, commit or self.head, **options))
+
+    def change(self, **settings):
+        return self.service.http.patch(self.path, json=settings).raise_for_status().json()
+
+    def built(self, delivery):
+        return self.service.finish({"id": delivery["build"]})
+
+    def deliveries(self):
+        return list(self.service.items(f"{self.path}/deliveries"))
+
+    def notices(self, delivery):
+        (found,) = (each for each in self.deliveries() if each["id"] == delivery["id"])
+        return found["notices"]
+
+    def told(self, delivery):
+        """Its notices, once none is waiting."""
+        eventually(lambda: all(each["state"] != "waiting" for each in self.notices(delivery)))
+        return self.notices(delivery)
