@@ -1,0 +1,66 @@
+"""Who changed what, or tried to. Bodies and queries are never kept, since they hold secrets."""
+
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from sqlalchemy import delete, insert, select
+
+from cukiln.app.documents import Page, Token
+from cukiln.app.paging import Paging
+from cukiln.app.service import Service
+from cukiln.store.tables_operations import audit
+
+
+class AuditEntry(BaseModel):
+    id: int
+    at: datetime
+    token: str = Field(description="The id of the token that asked.")
+    token_name: str
+    action: str
+    method: str
+    path: str
+    subject: str | None = Field(description="What it made, where the path does not say.")
+    status: int
+    address: str | None
+
+
+@dataclass
+class Call:
+    """What the code that serves a request learns of it."""
+
+    token: Token | None = None
+    subject: str | None = None
+
+
+current: ContextVar[Call | None] = ContextVar("call", default=None)
+
+
+def asked_by(token: Token) -> None:
+    if call := current.get():
+        call.token = token
+
+
+def made(subject: str) -> None:
+    if call := current.get():
+        call.subject = subject
+
+
+def record(service: Service, entry: dict[str, object]) -> None:
+    with service.database.write() as connection:
+        connection.execute(insert(audit), entry)
+
+
+def list_entries(service: Service, paging: Paging, token: str | None) -> Page[AuditEntry]:
+    query = select(audit).filter_by(token=token) if token else select(audit)
+    with service.database.read() as connection:
+        rows, cursor = paging.fetch(connection, query, audit.c.id, descending=True)
+    return Page(items=[AuditEntry.model_validate(row._asdict()) for row in rows], next=cursor)
+
+
+def forget_old(service: Service) -> None:
+    if days := service.settings.audit_days:
+        with service.database.write() as connection:
+            connection.execute(delete(audit).where(audit.c.at < time.time() - days * 86400))

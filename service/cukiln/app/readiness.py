@@ -1,0 +1,61 @@
+"""Whether this process can reach all that a build needs."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from sqlalchemy import select
+
+from cukiln.app.service import Service
+
+FRESH_SECONDS = 1
+_BROKER_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 2}
+
+log = logging.getLogger(__name__)
+
+
+class Readiness:
+    """Anyone may ask, so one look at a time is taken, and its finding is shared."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._looking = threading.Lock()
+        self._fresh_until = 0.0
+        self._unusable: list[str] | None = None
+
+    def unusable_parts(self) -> list[str]:
+        if self._looking.acquire(blocking=self._unusable is None):
+            try:
+                if time.monotonic() >= self._fresh_until:
+                    self._unusable = self._look()
+                    self._fresh_until = time.monotonic() + FRESH_SECONDS
+            finally:
+                self._looking.release()
+        return self._unusable or []
+
+    def _look(self) -> list[str]:
+        probes = {
+            "database": self._probe_database,
+            "blob store": self._service.blobs.probe,
+            "broker": self._probe_broker,
+        }
+        return [part for part, probe in probes.items() if not _passes(part, probe)]
+
+    def _probe_database(self) -> None:
+        with self._service.database.read() as connection:
+            connection.scalar(select(1))
+
+    def _probe_broker(self) -> None:
+        celery = self._service.broker.celery
+        with celery.connection_for_write(transport_options=_BROKER_OPTIONS) as connection:
+            connection.ensure_connection(max_retries=0)
+
+
+def _passes(part: str, probe: Callable[[], object]) -> bool:
+    try:
+        probe()
+    except Exception as error:
+        log.warning("The %s cannot be used: %s", part, error)
+        return False
+    return True
