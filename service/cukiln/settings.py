@@ -38,6 +38,13 @@ class Settings(BaseSettings):
     git_allow: str | None = None
     git_credentials: SecretStr = SecretStr("")
 
+    log_format: Literal["json", "text"] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] | None = None
+    audit_days: float = Field(default=400, ge=0)
+    requests_per_minute: int = Field(default=60_000, ge=0)
+    queued_builds: int = Field(default=1000, ge=0)
+    queued_steps: int = Field(default=500_000, ge=0)
+
     executor: Literal["auto", "docker", "bubblewrap"] = "auto"
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
     gpu_only: bool = False

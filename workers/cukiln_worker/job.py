@@ -1,5 +1,6 @@
 """One attempt at a run: what its handler works with, and how the outcome becomes a result."""
 
+import logging
 import re
 import signal
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Self
 
+from cukiln import logs
 from cukiln.app import outages
 from cukiln.app.documents import Activity
 from cukiln.app.leases import Lease, Progress
@@ -35,6 +37,8 @@ from cukiln_worker.workspaces import Workspaces
 REPORT_SECONDS = 0.7
 _KILLED = 128 + signal.SIGKILL
 _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
+
+log = logging.getLogger(__name__)
 
 
 class Job:
@@ -69,10 +73,13 @@ class Job:
         self._peak_memory = 0
 
     def __enter__(self) -> Self:
+        # Left in place afterwards, for what this thread logs while it hands the result in.
+        logs.context.set({"build": self.lease.build_id, "step": self.lease.step})
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
         self._held.close()
+        log.info("The step ended", extra={"seconds": round(time.monotonic() - self._started, 3)})
         if error:
             outages.sit_out(self.service, self.cancelled)
 

@@ -13,6 +13,7 @@ from cukiln.api import (
     errors,
     flags,
     kernels,
+    operations,
     projects,
     proof,
     sign_in,
@@ -62,7 +63,9 @@ def create_app(service: Service) -> FastAPI:
     api.include_router(storage.router)
     api.include_router(sign_in.router)
     api.include_router(projects.router)
+    api.include_router(operations.router)
     app.include_router(api)
+    app.include_router(operations.outer_router)
     app.include_router(proof.public_router)
     app.include_router(projects.public_router)
 

@@ -9,7 +9,7 @@ from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
-from cukiln.core.problems import CukilnError, RefusedError, ServiceError
+from cukiln.core.problems import CukilnError, RefusedError, ServiceError, TooManyError
 
 MEDIA_TYPE = "application/problem+json"
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -34,6 +34,8 @@ def problem_response(error: CukilnError, status: int | None = None) -> Response:
         remedy=remedy,
     )
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    if isinstance(error, TooManyError):
+        headers = {"Retry-After": str(error.retry_after)}
     return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
 
 

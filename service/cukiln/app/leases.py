@@ -42,6 +42,7 @@ class Lease:
     writes_cache: bool
     memory: int
     """What it is expected to need."""
+    build_id: str
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,18 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
         _touch_builds(
             connection, run.id, status=BuildStatus.RUNNING, started_at=started, served_at=now
         )
+        build_id = connection.execute(select(builds.c.id).filter_by(seq=step.build)).scalar_one()
     action = Action.model_validate_json(run.action)
     return Lease(
-        run.id, token, action, step.build, step.name, run.reads_cache, run.writes_cache, step.memory
+        run.id,
+        token,
+        action,
+        step.build,
+        step.name,
+        run.reads_cache,
+        run.writes_cache,
+        step.memory,
+        build_id,
     )
 
 

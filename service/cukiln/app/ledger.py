@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
+from cukiln.app import tallies
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
@@ -141,6 +142,7 @@ class Ledger:
         now = time.time()
         started = self.row["started_at"] or now
         self.row.update(status=status, dirty=False, started_at=started, finished_at=now)
+        tallies.build_ended(self.connection, self.row)
 
     def _close(self, changes: Iterable[dict[str, Any]]) -> None:
         first = self.row["steps_settled"] + 1

@@ -41,6 +41,7 @@ COMMANDS = {
     "project": "project",
     "annotate": "annotate",
     "token": "token",
+    "audit": "audit",
 }
 
 

@@ -13,6 +13,7 @@ def remote_url() -> str | None:
 
 def connect(notify: Callable[[str], None] = lambda message: None) -> Client:
     """A client for CUKILN_URL, or else for the local service, which is started if need be."""
-    if url := remote_url():
-        return Client(url, os.environ.get("CUKILN_TOKEN"))
-    return connect_local(notify)
+    url = remote_url()
+    client = Client(url, os.environ.get("CUKILN_TOKEN")) if url else connect_local(notify)
+    client.transport.notify = notify
+    return client

@@ -4,13 +4,14 @@ It uses http.client because importing httpx would take longer than a cached buil
 """
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from cukiln import __version__
+from cukiln.client.patience import Patience
 from cukiln.core.problems import (
     ConflictError,
     CukilnError,
@@ -19,12 +20,14 @@ from cukiln.core.problems import (
     RefusedError,
     ServiceError,
     TooLargeError,
+    TooManyError,
     UnauthorizedError,
 )
 
 CONNECT_SECONDS = 10
 ANSWER_SECONDS = 300
 CHUNK_BYTES = 1 << 16
+_PAUSE_SECONDS = 5
 
 Body = bytes | IO[bytes] | None
 Query = Mapping[str, str | float | None]
@@ -91,6 +94,8 @@ class Transport:
                 )
             self._headers["Authorization"] = f"Bearer {token}"
         self._idle: list[HTTPConnection] = []
+        self.notify: Callable[[str], None] = lambda message: None
+        """Hears that a request waits for the token's limits."""
 
     def close(self) -> None:
         while self._idle:
@@ -110,8 +115,17 @@ class Transport:
         """`path` is quoted already. A file as `body` must be seekable."""
         given = urlencode({name: v for name, v in (query or {}).items() if v is not None})
         target = self._address.path + path + (f"?{given}" if given else "")
-        with _network(self.url):
-            connection, response = self._send(method, target, body, headers or {}, timeout)
+        patience = Patience(self.notify)
+        while True:
+            with _network(self.url):
+                connection, response = self._send(method, target, body, headers or {}, timeout)
+                if response.status != TooManyError.http_status:
+                    break
+                with closing(connection):
+                    said = _error_from(response, response.read(1 << 20), self.url)
+            asked = response.getheader("Retry-After", "")
+            pause = max(int(asked), 1) if asked.isdecimal() else _PAUSE_SECONDS
+            patience.wait(TooManyError(said.code, said.cause, said.remedy, pause))
         try:
             answer = Answer(response, self.url)
             if response.status >= 300:

@@ -71,6 +71,16 @@ class ForbiddenError(RefusedError):
     http_status = 403
 
 
+class TooManyError(RefusedError):
+    """The same request may succeed after `retry_after` seconds."""
+
+    http_status = 429
+
+    def __init__(self, code: str, cause: str, remedy: str = "", retry_after: int = 1) -> None:
+        super().__init__(code, cause, remedy)
+        self.retry_after = retry_after
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A remedy that names the nearest known word, or else lists them."""
     by_folded = {name.casefold(): name for name in sorted(known)}

@@ -6,12 +6,14 @@ from cukiln.store import (
     tables_ci,
     tables_kernels,
     tables_offers,
+    tables_operations,
     tables_proof,
     tables_retention,
     tables_sessions,
 )
 
 MODULES = (
+    tables_operations,
     tables_retention,
     tables_ci,
     tables_sessions,
