@@ -24,7 +24,7 @@ class BuildPage:
         self.build = views.show_build(service, row.seq, "")
         self.paging = Paging(cursor, ROWS)
 
-    def render(self, template: str, **values: Any) -> Response:
+    def render(self, template: str, /, **values: Any) -> Response:
         values.setdefault("is_live", not self.build.status.is_final)
         return render(self._request, f"build/{template}", build=self.build, **values)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 4, 96, 18, 86
+_LEFT, _RIGHT, _TOP, _BOTTOM = 9, 91, 20, 86
 
 
 @dataclass(frozen=True)

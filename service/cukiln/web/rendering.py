@@ -37,7 +37,9 @@ _templates.filters.update({each.__name__: each for each in wording.FILTERS}, she
 _templates.globals.update(link=link, static=STATIC_URL, version=__version__)
 
 
-def render(request: Request, template: str, http_status: int = 200, **values: Any) -> HTMLResponse:
+def render(
+    request: Request, template: str, http_status: int = 200, /, **values: Any
+) -> HTMLResponse:
     def here(**changes: object) -> str:
         """This page with other parameters, from the start of its list unless a cursor is given."""
         return link(request.scope["path"], **{**request.query_params, "cursor": None, **changes})

@@ -11,6 +11,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
 from cukiln.web.draft import Draft
 
+_COMMON = ("70", "75", "80", "86", "89", "90", "90a", "100", "100a", "120")
 _MISSING = {
     "paste": "Paste a kernel to see what it would build.",
     "upload": "Choose a file to see what it would build.",
@@ -22,6 +23,10 @@ _MISSING = {
 class ArchChoice:
     name: str
     lacking_because: str | None
+
+    @property
+    def is_common(self) -> bool:
+        return self.name.removeprefix("sm_") in _COMMON
 
 
 class Survey:

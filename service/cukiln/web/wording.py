@@ -17,6 +17,8 @@ _TOKENS = re.compile(
     r"(?P<comment>//.*|/\*.*?\*/)|(?P<register>%\w+|\bU?[RP](?:\d+|Z|T)\b)"
     r"|(?P<spill>\b(?:STL|LDL|st\.local|ld\.local)[\w.]*)"
 )
+# nvdisasm sets an instruction 19 columns from its address, which fills a phone's screen.
+_GUTTER = re.compile(r"^ +(/\*[0-9a-f]+\*/) {1,12}", re.MULTILINE)
 _MOST_COLOURED = 300_000
 
 
@@ -98,6 +100,7 @@ def log_text(text: str, words: str = "") -> Markup:
 
 
 def assembly(text: str) -> Markup:
+    text = _GUTTER.sub(r"\1", text)
     if len(text) > _MOST_COLOURED:
         return escape(text)
     return _marked(text, _TOKENS, Markup('<span class="{kind}">{0}</span>'))

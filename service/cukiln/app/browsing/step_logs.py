@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import case
 
 from cukiln.app import documents, views
-from cukiln.app.paging import Paging
+from cukiln.app.paging import Paging, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
 from cukiln.core.states import StepState
@@ -89,7 +89,7 @@ def tails(
         (views.step_document(row), StepLog(service.blobs, row).window(most=TAIL_BYTES))
         for row in rows[: paging.limit]
     ]
-    return shown, paging.cursor_at(start + paging.limit) if len(rows) > paging.limit else None
+    return shown, cursor_at(start + paging.limit) if len(rows) > paging.limit else None
 
 
 def search(service: Service, seq: int, words: str) -> list[Hit]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from sqlalchemy import case, func, select
 
+from cukiln.app.history import ASSUMED_SECONDS
 from cukiln.app.service import Service
 from cukiln.core.states import Reuse, StepState
 from cukiln.store.blobs import BlobStore
@@ -22,10 +23,8 @@ _LISTING_SECONDS = 300
 
 @dataclass(frozen=True)
 class Savings:
-    compiles: int
-    reused: int
-    seconds_saved: float
-    seconds_spent: float
+    steps: int
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -74,21 +73,21 @@ def _period(seconds: int) -> int:
 @lru_cache(maxsize=1)
 def _savings(database: Database, _latest: float | None, _period: int) -> Savings:
     recent = builds.c.finished_at > time.time() - DAYS * 86400
-    totals = (builds.c.compiles_done, builds.c.compiles_reused, builds.c.seconds_spent)
     with database.read() as connection:
-        done, reused, spent = connection.execute(select(*map(func.sum, totals)).where(recent)).one()
         # A reused result keeps its first run's seconds, unless the step cache served it.
         own = as_json(connection, steps.c.result)["seconds"].as_float()
-        by_steps = case((history.c.seconds > own, history.c.seconds - own), else_=0)
-        saved = connection.scalar(
-            select(func.sum(case((steps.c.reuse == Reuse.STEPS, by_steps), else_=own)))
+        was_measured = (history.c.seconds > own) & (history.c.seconds != ASSUMED_SECONDS)
+        by_steps = case((was_measured, history.c.seconds - own), else_=0)
+        saved = func.sum(case((steps.c.reuse == Reuse.STEPS, by_steps), else_=own))
+        count, seconds = connection.execute(
+            select(func.count(), saved)
             .select_from(steps)
             .join(builds, builds.c.seq == steps.c.build)
             .outerjoin(runs, runs.c.id == steps.c.run)
             .outerjoin(history, history.c.identity == runs.c.identity)
             .where(recent, steps.c.reuse.is_not(None))
-        )
-    return Savings(done or 0, reused or 0, saved or 0, spent or 0)
+        ).one()
+    return Savings(count, seconds or 0)
 
 
 @lru_cache(maxsize=1)
