@@ -80,9 +80,7 @@ def _kernels(service: Service, row: Record, build: Build, event: Event) -> Itera
     )
     if spilling := sum(map(_spills_more, changes)):
         yield f"**New spills** in {spilling:,} kernel{'s' * (spilling > 1)}."
-    elif any(
-        each.after and each.after.spills is None and not each.after.is_ptx for each in changes
-    ):
+    elif any(map(_is_unmeasured, changes)):
         yield "Some kernels' spills were not measured; the gate `new_spills` measures them."
     else:
         yield "No new spills."
@@ -99,6 +97,13 @@ def _spills_more(change: KernelChange) -> bool:
     before = change.before.spills if change.before else 0
     after = change.after.spills if change.after else None
     return before is not None and after is not None and after > before
+
+
+def _is_unmeasured(change: KernelChange) -> bool:
+    before, after = change.before, change.after
+    if after is None or after.is_ptx or after.spills == 0:
+        return False
+    return after.spills is None or (before is not None and before.spills is None)
 
 
 def _cells(change: KernelChange) -> tuple[str, ...]:
