@@ -4,26 +4,28 @@ import argparse
 import logging
 import os
 import signal
-import sys
 
+from cukiln import logs
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError
 from cukiln.settings import load_settings
 from cukiln_worker.worker import Worker
 
+log = logging.getLogger("cukiln_worker")
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="cukiln worker")
     parser.add_argument("--jobs", type=int)
-    jobs = parser.parse_args().jobs
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-    logging.getLogger("celery").setLevel(logging.WARNING)
+    parser.add_argument("--log-format")
+    parser.add_argument("--log-level")
+    given = {name: value for name, value in vars(parser.parse_args()).items() if value}
     try:
-        settings = load_settings()
-        settings = settings.model_copy(update={"jobs": jobs or settings.jobs})
+        settings = logs.settled(load_settings().model_copy(update=given))
+        logs.configure(settings)
         worker = Worker(Service.open(settings, joining=True))
     except CukilnError as error:
-        print(f"error: {error}", file=sys.stderr)
+        log.error("%s", error)
         return error.exit_status
     signal.signal(signal.SIGTERM, lambda *_: worker.stop(at_once=worker.is_draining))
     signal.signal(signal.SIGINT, lambda *_: worker.stop(at_once=True))

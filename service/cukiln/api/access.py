@@ -24,14 +24,20 @@ TheService = Annotated[Service, Depends(_service)]
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-def viewer(service: TheService, bearer: _Bearer) -> Token:
+def viewer(request: Request, service: TheService, bearer: _Bearer) -> Token:
     if bearer is None:
         raise UnauthorizedError(
             "no-token",
             "The request has no token.",
             "Send `Authorization: Bearer TOKEN`; for the CLI, set CUKILN_TOKEN.",
         )
-    return tokens.authenticate(service, bearer.credentials)
+    return admit(request, tokens.authenticate(service, bearer.credentials))
+
+
+def admit(request: Request, token: Token) -> Token:
+    """Counts the request against the token's rate."""
+    request.state.rates.admit(token.id)
+    return token
 
 
 def _needs(role: Role) -> Callable[[Token], Awaitable[Token]]:

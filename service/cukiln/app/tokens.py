@@ -5,6 +5,7 @@ import time
 
 from sqlalchemy import insert, select, update
 
+from cukiln.app import audit
 from cukiln.app.documents import NewToken, Token
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
@@ -20,6 +21,7 @@ def create_token(service: Service, name: str, role: Role, days: float | None = N
     row = _row(name, role, secret) | {"expires_at": days and time.time() + days * _DAY_SECONDS}
     with service.database.write() as connection:
         stored = connection.execute(insert(tokens).returning(tokens), row).one()
+    audit.made(f"{role} token {stored.id} ({name})")
     return NewToken.model_validate(stored._asdict() | {"secret": secret})
 
 
@@ -41,7 +43,9 @@ def authenticate(service: Service, secret: str) -> Token:
         raise UnauthorizedError(
             "bad-token", f"This token {fault}.", "An admin makes one with `cukiln token create`."
         )
-    return Token.model_validate(row._asdict())
+    token = Token.model_validate(row._asdict())
+    audit.asked_by(token)
+    return token
 
 
 def list_tokens(service: Service) -> list[Token]:

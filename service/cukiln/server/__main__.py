@@ -9,7 +9,7 @@ import sys
 from cukiln.client.local.fingerprint import fingerprint
 from cukiln.core.problems import CukilnError
 from cukiln.server.home import claim
-from cukiln.server.reporting import PipeReporter, Reporter
+from cukiln.server.reporting import LogReporter, PipeReporter, Reporter
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM)
 
@@ -29,9 +29,13 @@ def main() -> int:
     # Taken before the code is loaded, so that an edit in between counts as a change.
     started_with = fingerprint()
     try:
+        from cukiln import logs
         from cukiln.settings import load_settings
 
-        settings = load_settings()
+        settings = logs.settled(load_settings(), background=given.background)
+        logs.configure(settings)
+        if settings.log_format == "json" and not given.background:
+            reporter = LogReporter()
         if lock := claim(settings.home, foreground=not given.background):
             # A duplicate that is never closed: the home is ours until the process is gone.
             os.dup(lock.fileno())

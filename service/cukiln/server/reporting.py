@@ -1,11 +1,14 @@
 """Tells whoever started the service how the start is going."""
 
 import json
+import logging
 import os
 import sys
 from contextlib import suppress
 
 from cukiln.core.problems import CukilnError, RefusedError
+
+log = logging.getLogger(__name__)
 
 
 class Reporter:
@@ -19,6 +22,16 @@ class Reporter:
 
     def failed(self, error: CukilnError) -> None:
         print(f"error: {error.cause}\n  {error.remedy}".rstrip(), file=sys.stderr, flush=True)
+
+
+class LogReporter(Reporter):
+    """For a collector, which takes nothing but log records."""
+
+    def note(self, message: str) -> None:
+        log.info("%s", message)
+
+    def failed(self, error: CukilnError) -> None:
+        log.error("%s", error)
 
 
 class PipeReporter(Reporter):

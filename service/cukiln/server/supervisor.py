@@ -21,8 +21,10 @@ from cukiln.server.home import trim_log
 from cukiln.server.lifetime import Lifetime, LocalRoutes
 from cukiln.server.listener import listen, url_of
 from cukiln.server.local_token import local_token
+from cukiln.server.observed import Observed
 from cukiln.server.private_redis import private_redis
 from cukiln.server.reporting import Reporter
+from cukiln.server.traffic import Traffic
 from cukiln.settings import Settings
 from cukiln.web.front import WithDashboard
 
@@ -49,15 +51,22 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
         service = Service.open(settings)
         token = local_token(service, settings.home)
         if options.worker:
-            worker = Child("worker", python_module("cukiln_worker"), signal.SIGINT)
+            logging_alike = (
+                f"--log-format={settings.log_format}",
+                f"--log-level={settings.log_level}",
+            )
+            worker = Child("worker", python_module("cukiln_worker", *logging_alike), signal.SIGINT)
             children.append(parts.enter_context(worker))
 
         def end() -> None:
             server.should_exit = True
 
         lifetime = Lifetime(settings.home, service.active_builds, children, end)
+        traffic = Traffic(service)
+        parts.enter_context(traffic.kept())
+        observed = Observed(WithDashboard(create_app(service)), service, traffic)
         config = uvicorn.Config(
-            LocalRoutes(WithDashboard(create_app(service)), lifetime, token),
+            LocalRoutes(observed, lifetime, token),
             lifespan="on",
             ws="none",
             log_config=None,
