@@ -31,5 +31,6 @@ ENVIRONMENT = {
     # Where a recipe's extra packages are.
     "C_INCLUDE_PATH": f"{TOOLCHAIN}/include",
     "CPLUS_INCLUDE_PATH": f"{TOOLCHAIN}/include",
-    "LIBRARY_PATH": f"{TOOLCHAIN}/lib",
+    # The stubs answer -lcuda and -lnvidia-ml, which a developer's machine has from its driver.
+    "LIBRARY_PATH": f"{TOOLCHAIN}/lib:{CUDA}/lib64/stubs",
 }

@@ -129,6 +129,8 @@ def _fill(root: Path, prefix: Path) -> None:
     }
     links["/usr/bin/nvcc"] = f"{CUDA}/bin/nvcc"
     furnish(root, conda_gcc(prefix), links | _LINKS)
+    # Build files read it to tell distributions apart.
+    place(root, "/etc/os-release").write_text('NAME="cukiln"\nID=cukiln\n')
 
 
 def compile_c(gcc: Path, arguments: Sequence[str], output: Path) -> None:
