@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.core.flags import defines, environment, expand_variants
+from cukiln.core.flags import defines, environment, resolve_flags
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe_flags import Flag
 
@@ -14,6 +14,10 @@ DECLARED = {
     "HALF_ACCUMULATION": Flag(define="HALF_ACC", default=True),
     "EXTRA": Flag(env="ENABLE_EXTRA"),
 }
+
+
+def expand_variants(asked, declared):
+    return resolve_flags(asked, declared, ()).variants
 
 
 def test_variants_are_named_for_what_differs_from_the_defaults():

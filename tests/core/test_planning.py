@@ -2,7 +2,7 @@ import pytest
 
 from cukiln.app import catalog
 from cukiln.core.arch import parse_archs
-from cukiln.core.flags import expand_variants
+from cukiln.core.flags import resolve_flags
 from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe import Recipe
@@ -26,7 +26,7 @@ def plan(recipe, paths, archs, flags=(), finished=None, **more):
         archs=[str(arch) for arch in parse_archs([archs])],
         toolchain_name="test",
         toolchain="1" * 64,
-        variants=expand_variants(flags, recipe.flags),
+        variants=resolve_flags(flags, recipe.flags, ()).variants,
         **more,
     )
     return plan_next_stage(request, tree, finished or {})

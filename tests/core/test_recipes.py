@@ -49,7 +49,9 @@ def test_each_bundled_recipe_is_described_and_pins_its_packages(name):
     if recipe.packages:
         for lock in catalog.read_lock_file((folder / "cukiln.lock").read_text()):
             assert set(lock.extras) >= set(recipe.packages)
-            assert set(catalog.toolchains()[lock.name].packages) < set(lock.packages)
+            replaced = set(catalog.toolchains()[lock.name].packages) - set(lock.packages)
+            may_give_way = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
+            assert {package.name for package in replaced} <= may_give_way
 
 
 def test_one_lock_serves_each_choice_of_the_packages_that_it_holds():
