@@ -1,7 +1,7 @@
 // Head size 128. The kernel has C linkage, so that it is found by name in the cubin.
 #include "forward.cuh"
 
-extern "C" __global__ void __launch_bounds__(attention::kThreads)
+extern "C" __global__ void __launch_bounds__(attention::kThreads, 2)
     attention_h128(attention::Params params) {
   attention::Forward<128>(params).run();
 }

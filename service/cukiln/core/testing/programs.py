@@ -130,6 +130,8 @@ def _link(
     program = f"{OUTPUTS}/{PROGRAM}/{name}"
     argv = (
         *("nvcc", *_code_options(request, test), "-o", program),
+        # conda's libraries want the C++ runtime that it installs, which is newer than gcc's own.
+        "-Xlinker=--allow-shlib-undefined",
         *(each.path for each in objects),
         *built.placed(libraries),
         *test.link,
