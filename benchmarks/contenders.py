@@ -1,20 +1,12 @@
 """Each way of building the workload. All see the same toolchain, and the tree at /src."""
 
 import json
-import os
 import shlex
 import shutil
-import sqlite3
-import subprocess
-import sys
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from benchmarks.local_service import LocalService, timed
 from benchmarks.workload import Workload
 from cukiln.app import sources
 from cukiln.app.resolve import resolve
@@ -35,16 +27,6 @@ class Timing:
     hashes: list[str]
     ptxas_runs: int | None = None
     service_memory: int | None = None
-
-
-def _timed(command: Sequence[str], folder: Path, env: Mapping[str, str]) -> float:
-    started = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(
-            f"{shlex.join(command)[:300]} failed:\n{(done.stdout + done.stderr)[-3000:]}"
-        )
-    return time.perf_counter() - started
 
 
 def _hashes(folder: Path) -> list[str]:
@@ -106,7 +88,7 @@ class Make:
         start = _START_SCCACHE if is_sccache else ""
         clocked = f"set -e; {start}a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME >/out/clock"
         caches = {"CCACHE_DIR": "/out/ccache", "SCCACHE_DIR": "/out/sccache"}
-        _timed([*command, "/bin/bash", "-c", clocked], self.tree, sandbox.ENVIRONMENT | caches)
+        timed([*command, "/bin/bash", "-c", clocked], self.tree, sandbox.ENVIRONMENT | caches)
         began, ended = map(float, (self._out / "clock").read_text().split())
         return ended - began
 
@@ -126,15 +108,13 @@ class Cukiln:
     def __init__(
         self, workload: Workload, root: Path, jobs: int, executor: str, makefile: bool
     ) -> None:
-        self.tree, self._home, self._out = root / "tree", root / "home", root / "out"
+        self.tree, self._out = root / "tree", root / "out"
         workload.lay_out(self.tree)
-        settings = {"HOME": str(self._home), "JOBS": str(jobs), "EXECUTOR": executor}
-        self._env = {k: v for k, v in os.environ.items() if k != "CUKILN_URL"}
-        self._env |= {f"CUKILN_{name}": value for name, value in settings.items()}
+        self.service = LocalService(root, jobs, executor)
         self._options = ["--toolchain", workload.toolchain, "--out", str(self._out)]
         recipe = self.tree / "cukiln.toml"
         head = recipe.read_text().partition("[flags")[0]
-        self._warm_up(root / "warm-up", head)
+        self.service.warm_up(head, self._options)
         if makefile:
             targets = ["dirs", *(f"cubin/{name}.cubin" for name in workload.only)]
             recipe.write_text(head + _MAKE_TABLE.format(json.dumps(targets)))
@@ -143,31 +123,13 @@ class Cukiln:
 
     def build(self, flags: list[str], jobs: int) -> Timing:
         shutil.rmtree(self._out, ignore_errors=True)
-        before = self._ptxas_entries()
-        seconds = self._cukiln("build", *self._options, *(f"--flag={flag}" for flag in flags))
-        service = psutil.Process(json.loads((self._home / "service.json").read_text())["pid"])
-        memory = sum(p.memory_info().rss for p in [service, *service.children(recursive=True)])
-        return Timing(seconds, _hashes(self._out), self._ptxas_entries() - before, memory)
+        before = self.service.ptxas_entries()
+        seconds = self.service.run("build", *self._options, *(f"--flag={flag}" for flag in flags))
+        ptxas_runs = self.service.ptxas_entries() - before
+        return Timing(seconds, _hashes(self._out), ptxas_runs, self.service.memory())
 
     def close(self) -> None:
-        self._cukiln("stop")
-
-    def _warm_up(self, folder: Path, recipe: str) -> None:
-        """Starts the service and readies the toolchain, on a kernel that is not the workload's."""
-        folder.mkdir()
-        (folder / "cukiln.toml").write_text(recipe)
-        (folder / "k.cu").write_text("__global__ void k() {}\n")
-        for lock in self.tree.glob("cukiln.lock"):
-            shutil.copy(lock, folder)
-        self._cukiln("build", str(folder), "--arch=80,86", *self._options)
-
-    def _ptxas_entries(self) -> int:
-        with closing(sqlite3.connect(self._home / "cukiln.db")) as database:
-            query = """SELECT count(*) FROM step_cache WHERE entry LIKE '%"cubin"%'"""
-            return int(database.execute(query).fetchone()[0])
-
-    def _cukiln(self, *arguments: str) -> float:
-        return _timed([sys.executable, "-m", "cukiln", *arguments], self.tree, self._env)
+        self.service.close()
 
 
 _START_SCCACHE = (

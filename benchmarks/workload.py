@@ -1,5 +1,6 @@
 """What is built, and the edits that make each scenario."""
 
+import argparse
 import re
 import shutil
 from dataclasses import dataclass, field
@@ -15,6 +16,12 @@ SCENARIOS = {
     "flag": "HALF_ACCUMULATION switched off",
     "comment": "a comment line added to a shared header",
 }
+
+
+def add_workload_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--fmha", type=Path, help="an fmha_v2 tree with its kernels generated")
+    parser.add_argument("--kernels", type=Path, help="a file that names some of those kernels")
+    parser.add_argument("--toolchain", default="cuda-13.0")
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,12 @@ class Workload:
         names = kernels.read_text().split() if kernels else []
         first = names[0] if names else min(tree.glob("generated/*_sm*.cu")).name
         return cls("fmha-v2", tree, "src/fmha/utils.h", f"generated/{first}", toolchain, names)
+
+    @classmethod
+    def chosen(cls, options: argparse.Namespace) -> "Workload":
+        if options.fmha:
+            return cls.fmha(options.fmha, options.kernels, options.toolchain)
+        return cls.sample(options.toolchain)
 
     def lay_out(self, folder: Path) -> None:
         """A copy of the tree, with a recipe that makes just the cubins of what is there."""
