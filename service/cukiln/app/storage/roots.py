@@ -28,6 +28,7 @@ PRUNED = frozenset({"action_cache", "compile_cache", "step_cache", "history", "r
 
 NAME_NO_BLOB = frozenset(
     {
+        "audit",
         "chores",
         "clone_grants",
         "deliveries",
@@ -36,6 +37,7 @@ NAME_NO_BLOB = frozenset(
         "projects",
         "pull_comments",
         "sessions",
+        "tallies",
         "tokens",
         "workers",
     }
