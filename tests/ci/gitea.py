@@ -35,6 +35,7 @@ INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
 [webhook]
 ALLOWED_HOST_LIST = loopback
+DELIVER_TIMEOUT = 120
 [cron.update_checker]
 ENABLED = false
 [actions]

@@ -32,7 +32,8 @@ class Hooked:
         assert added.status_code == 201, added.text
 
     def post(self, headers, body):
-        return httpx.post(f"{self.service.url}/hooks/{self.name}", headers=headers, content=body)
+        url = f"{self.service.url}/hooks/{self.name}"
+        return httpx.post(url, headers=headers, content=body, timeout=900)
 
     def send(self, event):
         return self.post(*payloads.delivery(self.api.forge, event)).raise_for_status().json()

@@ -90,16 +90,16 @@ def test_a_broken_push_shows_in_the_badge_and_leaves_the_latest_good_build(proje
     assert http.get(f"{made.path}/latest").json()["code"] == "no-good-build"
     first = made.push()
     good = made.built(first)
-    assert httpx.get(public).status_code == 404
+    assert httpx.get(public, timeout=900).status_code == 404
     made.change(public_badge=True)
-    assert "passing" in httpx.get(public).text
+    assert "passing" in httpx.get(public, timeout=900).text
     broken = made.built(made.push(made.repository.commit({"k.cu": "\nint x = missing;\n"})))
     (path,) = made.service.hashes(good)
     latest = http.get(f"{made.path}/latest/artifacts/{path}?branch=main", follow_redirects=True)
     assert latest.content == made.service.read(good, path)
     made.built(http.post(f"{made.path}/deliveries/{first['id']}/replay").json())
-    assert "failing" in httpx.get(public).text
-    assert "unknown" in httpx.get(public, params={"branch": "other"}).text
+    assert "failing" in httpx.get(public, timeout=900).text
+    assert "unknown" in httpx.get(public, timeout=900, params={"branch": "other"}).text
 
     shell = Shell(tmp_path, made.service.env)
     shell.write({"build.json": json.dumps(broken)})

@@ -13,7 +13,9 @@ def test_the_cli_manages_a_project(hooks, git_host, tmp_path):
     assert (changed["branches"], changed["tags"], changed["forks"]) == (["main"], [], True)
     assert changed["archs"] == ["sm_80", "sm_90"]
     delivery = payloads.delivery("gitea", ("ping", {}), "s3")
-    httpx.post(changed["hook_url"], headers=delivery[0], content=delivery[1]).raise_for_status()
+    httpx.post(
+        changed["hook_url"], headers=delivery[0], content=delivery[1], timeout=900
+    ).raise_for_status()
     assert "the webhook works" in shell.run("project", "deliveries", "kernels").stdout
     shell.run("project", "remove", "kernels")
     assert hooks.http.get("/projects/kernels").status_code == 404

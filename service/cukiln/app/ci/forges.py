@@ -1,10 +1,12 @@
 """Posts statuses and comments to a forge, and says whether a failure is worth another try."""
 
 import logging
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
 from http import HTTPStatus
 from typing import Any, Self
 
@@ -61,7 +63,7 @@ class ForgeClient:
         )
         if project.forge == Forge.GITHUB:
             headers["Accept"] = "application/vnd.github+json"
-        self._http = httpx.Client(headers=headers, timeout=ANSWER_SECONDS)
+        self._http = httpx.Client(headers=headers, timeout=ANSWER_SECONDS, verify=_trust())
 
     def __enter__(self) -> Self:
         return self
@@ -138,6 +140,12 @@ class ForgeClient:
             return response.json()
         except ValueError:
             raise ForgeError("The forge's answer is not JSON: check its API address.") from None
+
+
+@cache
+def _trust() -> ssl.SSLContext:
+    """Reading the authorities costs more than a notice does."""
+    return httpx.create_ssl_context()
 
 
 def _id_of(comment: Any) -> int:
