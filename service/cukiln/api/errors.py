@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
 from cukiln.core.problems import CukilnError, RefusedError, ServiceError, TooManyError
+from cukiln.store.outage import disk_full, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
 RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -69,5 +70,7 @@ def install(app: FastAPI) -> None:
         return problem_response(RefusedError("bad-request", cause, "See /openapi.json."))
 
     @app.exception_handler(Exception)
-    async def unexpected(_request: Request, _error: Exception) -> Response:
+    async def unexpected(_request: Request, error: Exception) -> Response:
+        if isinstance(error, OSError) and is_disk_full(error):
+            return problem_response(disk_full("the API's home"))
         return problem_response(CukilnError("internal", "The service failed.", "See its log."))

@@ -54,6 +54,7 @@ class Readings(dict[str, Reading]):
             known = select(readings).where(readings.c.digest.in_(batch)).filter_by(format=FORMAT)
             for row in connection.execute(known):
                 self[row.digest] = Reading.model_validate_json(row.reading)
+        blobs.prefetch(wanted - self.keys())
         self._new = {
             digest: reading for digest in wanted - self.keys() if (reading := _read(blobs, digest))
         }
