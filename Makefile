@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo lint test test-system bench lock
+.PHONY: setup demo lint test test-system test-compose bench lock
 
 setup: $(READY)
 
@@ -33,6 +33,11 @@ test-system: $(READY)
 # make bench OPTIONS='--fmha TREE --kernels FILE'
 bench: $(READY)
 	$(BIN)/python -m benchmarks.peers $(OPTIONS)
+
+# The real compose.yaml, on images that are built from Debian's packages. Needs root.
+test-compose: $(READY)
+	docker/stand-ins/build.sh
+	$(BIN)/pytest tests/ops/compose_run.py
 
 lock:
 	uv pip compile -q --extra dev --generate-hashes --no-header --no-annotate \
