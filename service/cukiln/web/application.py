@@ -95,7 +95,7 @@ def _install_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         fault = error.errors()[0]
-        cause = f"`{fault['loc'][-1]}` in the address is not valid: {fault['msg']}."
+        cause = f"`{fault['loc'][1]}` in the address is not valid: {fault['msg']}."
         return _error_page(request, RefusedError("bad-request", cause, "Correct or remove it."))
 
     @app.exception_handler(HTTPException)

@@ -14,7 +14,7 @@ NOTHING = "\N{EN DASH}"
 _AGES = ((86400, "d"), (3600, "h"), (60, "min"))
 _SEVERITY = re.compile(r"^.*?\b(error|fatal|warning)\b.*$", re.IGNORECASE | re.MULTILINE)
 _TOKENS = re.compile(
-    r"(?P<comment>//.*|/\*.*?\*/)|(?P<register>%\w+|\bU?[RP](?:\d+|Z|T)\b)"
+    r"(?P<comment>//.*|/\*.{0,200}?\*/)|(?P<register>%\w+|\bU?[RP](?:\d+|Z|T)\b)"
     r"|(?P<spill>\b(?:STL|LDL|st\.local|ld\.local)[\w.]*)"
 )
 # nvdisasm sets an instruction 19 columns from its address, which fills a phone's screen.
