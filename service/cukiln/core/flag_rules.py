@@ -114,19 +114,20 @@ class Rules:
             reason = flag.unavailable.rstrip(". ")
             return Obstacle(f"{name} is unavailable: {reason}.", f"Leave {name} off.")
         for need in flag.needs:
-            if not self._is_met(need, values):
+            if not is_met(need, values, self._declared):
                 return Obstacle(f"{name} needs {need}.", f"Set {need}, or leave {name} off.")
         return self._by_archs.get(name)
 
-    def _is_met(self, need: str, values: Values) -> bool:
-        name, equals, word = need.partition("=")
-        parent, value = self._declared[name], values[name]
-        if not equals:
-            return value is not False
-        wanted = parent.read(word)
-        if parent.kind == "list" and isinstance(value, str) and isinstance(wanted, str):
-            return set(wanted.split(";")) <= set(value.split(";"))
-        return value == wanted
+
+def is_met(need: str, values: Values, declared: Mapping[str, Flag]) -> bool:
+    name, equals, word = need.partition("=")
+    parent, value = declared[name], values[name]
+    if not equals:
+        return value is not False
+    wanted = parent.read(word)
+    if parent.kind == "list" and isinstance(value, str) and isinstance(wanted, str):
+        return set(wanted.split(";")) <= set(value.split(";"))
+    return value == wanted
 
 
 def _arch_obstacle(name: str, flag: Flag, archs: Sequence[Arch]) -> Obstacle | None:

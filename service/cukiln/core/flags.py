@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from cukiln.core.arch import Arch
 from cukiln.core.digest import key_of
-from cukiln.core.flag_rules import Rules, spelt
+from cukiln.core.flag_rules import Rules, is_met, spelt
 from cukiln.core.limits import MAX_VARIANTS
 from cukiln.core.problems import Problem, RefusedError, suggest
 from cukiln.core.recipe_flags import Flag
@@ -66,13 +66,6 @@ def resolve_flags(
     return FlagChoice(variants, tuple(sorted(packages)), tuple(dict.fromkeys(warnings)))
 
 
-def expand_variants(
-    asked: AskedFlags, declared: Mapping[str, Flag]
-) -> dict[str, dict[str, FlagValue]]:
-    """The variants alone, whatever the archs."""
-    return resolve_flags(asked, declared, ()).variants
-
-
 def asked_combinations(asked: AskedFlags, declared: Mapping[str, Flag]) -> list[Variant]:
     """Just the flags that were asked for, before any default or rule."""
     choices: dict[str, dict[FlagValue, None]] = {}
@@ -103,10 +96,12 @@ def _skipped(
 
 
 def changed_flags(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, FlagValue]:
+    """A flag whose parent keeps it off has not changed, whatever its default."""
     return {
         name: value
         for name, value in sorted(variant.items())
-        if value != declared.get(name, _PLAIN).default
+        if value != (flag := declared.get(name, _PLAIN)).default
+        and all(is_met(need, variant, declared) for need in flag.needs)
     }
 
 
