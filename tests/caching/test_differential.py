@@ -162,3 +162,19 @@ def test_depfiles_and_kept_files_are_plain_nvccs_too(service, toolchain):
         differing = {path for path, _ in service.hashes(build).items() ^ expected.items()}
         assert [path.rpartition("/")[2] for path in differing] == (["b.o"] if edit else [])
     assert any(step["reuse"] == "steps" for step in service.steps(build).values())
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "toolchain", os.environ.get("DIFFERENTIAL", TOOLCHAIN).split(":")[0].split(",")
+)
+def test_a_command_with_threads_and_several_archs_is_cached(service, toolchain):
+    text = {"seed": "threads", "top": "", "bottom": "", "remark": "", "host": "0"}
+    # The two passes then give the module different ids, so the order of the steps counts.
+    project = Project(random.Random(0), text, defines=frozenset({"HOST_FIRST"}))
+    project.options, project.archs = ("--threads", "2"), ("80", "90")
+    project.outputs = ("object", "fatbin")
+    request = project.request() | {"toolchain": toolchain}
+    plain, cached = service.submit(**request, no_cache=True), service.build(**request)
+    assert cached["plain_steps"] == 0, service.steps(cached)
+    assert service.hashes(cached) == service.hashes(service.finish(plain))

@@ -11,7 +11,12 @@ from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.dryrun import Dryrun, parse_dryrun
-from cukiln_worker.nvcc.options import NotUnderstoodError, is_in_toolchain, understand
+from cukiln_worker.nvcc.options import (
+    NotUnderstoodError,
+    is_in_toolchain,
+    understand,
+    without_threads,
+)
 from cukiln_worker.nvcc.replay import Replay
 from cukiln_worker.nvcc.runner import Runner, StepFailedError
 
@@ -45,7 +50,7 @@ def _by_steps(job: Job) -> Result:
     options = understand(action.argv, action.environment, read_options)
     with job.sandbox() as session:
         said = bytearray()
-        asking = replace(job.command, argv=["nvcc", "--dryrun", *action.argv[1:]])
+        asking = replace(job.command, argv=["nvcc", "--dryrun", *without_threads(action.argv[1:])])
         if session.run(asking, said.extend).status:
             raise NotUnderstoodError("nvcc refuses the command")
         dryrun = parse_dryrun(said.decode(errors="surrogateescape"))

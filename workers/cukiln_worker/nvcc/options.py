@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 
 
 class NotUnderstoodError(Exception):
@@ -82,6 +83,8 @@ def understand(
         for word in re.findall(r"""[^\s,"']+""", " ".join(options.get(name, []))):
             if not allowed.fullmatch(word):
                 raise NotUnderstoodError(f"the option {word} of -{name} is unknown")
+    if not all(count.isdecimal() for count in options.get("t", [])):
+        raise NotUnderstoodError("the count of --threads is no number")
     for compiler in options.get("ccbin", []):
         if "/" in compiler and not is_in_toolchain(compiler):
             raise NotUnderstoodError(f"the host compiler {compiler} is not the toolchain's")
@@ -90,6 +93,18 @@ def understand(
     if "native" in options.get("arch", []):
         raise NotUnderstoodError("-arch=native depends on the machine")
     return options
+
+
+def without_threads(words: Sequence[str]) -> list[str]:
+    """With --threads and several archs, --dryrun dies looking for what its steps have printed."""
+    kept: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        takes_next = word.startswith("-") and word.lstrip("-") in _VALUED
+        option = [word, *islice(remaining, int(takes_next))]
+        if next(_options(option))[0] != "t":
+            kept += option
+    return kept
 
 
 def is_in_toolchain(path: str) -> bool:
