@@ -38,6 +38,8 @@ _LINKS = {
     "/lib64": f"{_SYSROOT}/lib64",
     "/usr/lib64": f"{_SYSROOT}/usr/lib64",
     "/usr/bin/sh": f"{TOOLCHAIN}/bin/bash",
+    # A build that finds /usr/bin/nvcc takes /usr for the toolkit, as on Debian.
+    "/usr/include": f"{_TARGET}/include",
     f"{CUDA}/include": f"{_TARGET}/include",
     f"{CUDA}/lib64": f"{_TARGET}/lib",
     f"{CUDA}/nvvm": f"{TOOLCHAIN}/nvvm",
