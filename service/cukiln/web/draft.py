@@ -78,9 +78,9 @@ def cli_command(asked: BuildRequest) -> str:
     elif source:
         name = next(iter(source.files or ()), source.name or ".")
         words.append(f"./{name}" if name.startswith("-") else name)
-    options = {
+    options: dict[str, list[object]] = {
         "--recipe": [asked.recipe],
-        "--arch": [",".join(arch.removeprefix("sm_") for arch in asked.archs)],
+        "--arch": [",".join(str(arch).removeprefix("sm_") for arch in asked.archs)],
         "--toolchain": [asked.toolchain],
         "--flag": list(asked.flags),
         "--only": list(asked.only),
