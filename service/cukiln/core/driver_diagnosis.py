@@ -3,7 +3,7 @@
 import re
 
 from cukiln.core.diagnostics import excerpt
-from cukiln.core.missing_packages import missing_package
+from cukiln.core.missing_packages import missing_module, missing_package
 from cukiln.core.problems import Problem
 
 _MISSING_TARGET = re.compile(
@@ -20,13 +20,15 @@ _URL = re.compile(r"\b(?:https?|git|ssh|ftp)://[^\s'\"<>\],]+")
 _MISSING_PROGRAM = re.compile(
     r"^(?:\S+: )(?:line \d+: )?([\w./+-]+): (?:command not found|No such file or directory)$", re.M
 )
+_COMPILER_ERROR = re.compile(r"^.*:\d+: (fatal )?error: ", re.M)
 _LAST_LINES = 8
 
 
 def diagnose(log: str, status: int, *, a_compile_failed: bool) -> Problem:
     """A failed compile is reported by its own step, so then only the log's end is repeated."""
     end = "\n".join(line[:300] for line in log.strip().splitlines()[-_LAST_LINES:])
-    said = f"The build ended with status {status}:\n{end if a_compile_failed else excerpt(log)}"
+    shown = end if a_compile_failed else excerpt(_from_the_compilers_error(log))
+    said = f"The build ended with status {status}:\n{shown}"
     if found := _MISSING_TARGET.search(log):
         target = next(filter(None, found.groups()))
         cause = f"The project has no target {target}."
@@ -41,7 +43,7 @@ def diagnose(log: str, status: int, *, a_compile_failed: bool) -> Problem:
             "List the file in the recipe's downloads, with its URL and SHA-256, or take the "
             "dependency from `packages`.",
         )
-    if remedy := missing_package(log):
+    if remedy := missing_package(log) or missing_module(log):
         return Problem("error", "missing-package", said, remedy)
     if not a_compile_failed and (found := _MISSING_PROGRAM.search(log)):
         remedy = (
@@ -49,3 +51,10 @@ def diagnose(log: str, status: int, *, a_compile_failed: bool) -> Problem:
             "of the toolchain's in [paths]."
         )
     return Problem("error", "driver-failed", said, remedy)
+
+
+def _from_the_compilers_error(log: str) -> str:
+    """pip says "error" a screen before the compiler does, and adds tracebacks after it."""
+    if "subprocess-exited-with-error" not in log or not (found := _COMPILER_ERROR.search(log)):
+        return log
+    return log[found.start() :].partition("Traceback (most recent call last)")[0]

@@ -60,6 +60,8 @@ def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script
         "CMAKE_BUILD_TYPE": table.build_type,
         # So that a downloaded program finds the libraries beside it.
         "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
+        # CMake 4 would refuse a project that asks for 2.8.
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "CMAKE_PREFIX_PATH": sandbox.TOOLCHAIN,
     }
     if wishes.archs:
@@ -86,7 +88,9 @@ def run_script(table: Command, wishes: Wishes, tree: Tree) -> Script:
         for name, value in wishes.variables.items()
         if value is not False
     }
-    return Script(table.run, _without_artifacts(table, tree), wishes.folder, variables)
+    # conda-forge's PyTorch gives the host compiler no -I for CUDA's headers.
+    environment = {"CPATH": f"{sandbox.CUDA}/include"} | wishes.environment | variables
+    return Script(table.run, _without_artifacts(table, tree), wishes.folder, environment)
 
 
 def _text(value: bool | str, on: str, off: str) -> str:

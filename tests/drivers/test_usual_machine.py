@@ -1,0 +1,75 @@
+"""What projects take for granted on a developer's machine is there, or named when it is not."""
+
+import pytest
+from support.service import kernel
+
+from cukiln.core.driver_diagnosis import diagnose
+
+
+def test_a_host_program_finds_cuda_under_usr_and_links_to_the_driver(service):
+    files = {
+        "Makefile": "app: app.c k.cubin\n\tgcc -I/usr/include $< -o $@ -lcuda\n"
+        "k.cubin: k.cu\n\tnvcc -arch=sm_80 -cubin $<\n",
+        "app.c": "#include <cuda.h>\nint main(void) { return cuInit(0); }\n",
+        "k.cu": kernel(),
+    }
+    assert b"libcuda.so.1" in service.read(service.build(files), "default/app")
+
+
+def test_an_old_cmake_project_configures_and_may_ask_for_the_distribution(service):
+    lists = (
+        "cmake_minimum_required(VERSION 2.8)\nproject(old NONE)\n"
+        'file(READ /etc/os-release release)\nfile(WRITE "${CMAKE_BINARY_DIR}/os" "${release}")\n'
+    )
+    recipe = {"cmake": {"artifacts": ["os"]}}
+    build = service.build({"CMakeLists.txt": lists}, recipe=recipe, archs=[])
+    assert b"ID=" in service.read(build, "default/build/os")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "named"), [("pybind11", '"pybind11"'), ("ZLIB", "holds ZLIB"), ("Own", "holds Own")]
+)
+def test_a_package_that_cmake_lacks_is_named(service, wanted, named):
+    lists = (
+        "cmake_minimum_required(VERSION 3.24)\nproject(p NONE)\n"
+        f"find_package(Optional)\nfind_package({wanted} REQUIRED)\n"
+    )
+    (problem,) = service.submit({"CMakeLists.txt": lists}, wait=800)["problems"]
+    assert problem["code"] == "missing-package"
+    assert named in problem["remedy"]
+
+
+@pytest.mark.parametrize(
+    ("run", "named"),
+    [
+        (["python3", "-m", "pip", "wheel", "."], '"pip"'),
+        (["python3", "-c", "import torch"], '"pytorch=*=cuda*"'),
+        (["gcc", "-shared", "-lnvidia-ml"], '"cuda-nvml-dev"'),
+    ],
+)
+def test_a_module_or_library_that_a_command_lacks_is_named(service, run, named):
+    recipe = {"command": {"run": run}}
+    (problem,) = service.submit({"k.cu": kernel()}, wait=800, recipe=recipe)["problems"]
+    assert problem["code"] == "missing-package"
+    assert named in problem["remedy"]
+
+
+def test_a_pytorch_extension_with_no_recipe_is_shown_the_sample(service):
+    files = {"k.cu": "#include <torch/extension.h>\n" + kernel()}
+    (problem,) = service.submit(files, wait=800)["problems"]
+    assert "torch-extension" in problem["remedy"]
+
+
+def test_a_commands_host_compiler_finds_the_cuda_headers(service):
+    recipe = {"command": {"run": ["gcc", "-c", "host.c"]}}
+    build = service.build({"host.c": "#include <cuda_runtime.h>\n"}, recipe=recipe, archs=[])
+    assert list(service.hashes(build)) == ["default/host.o"]
+
+
+def test_a_compilers_error_is_picked_out_of_what_pip_says():
+    log = (
+        "error: subprocess-exited-with-error\n  running build_ext\n"
+        "  /src/ops.cpp:7:10: error: expected ';'\n  Traceback (most recent call last):\n  frames\n"
+    )
+    message = diagnose(log, 1, a_compile_failed=False).message
+    assert message.splitlines()[1:] == ["  ops.cpp:7:10: error: expected ';'"]
