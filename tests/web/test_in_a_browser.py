@@ -194,8 +194,10 @@ def test_an_admin_manages_tokens_and_projects(visit, service):
 
 def test_spills_are_measured_and_stand_out_and_history_is_charted(visit, service):
     loop = '_Pragma("unroll") for (int i = 0; i < N; ++i)'
-    body = f"float a[N]; {loop} a[i] = out[i]; while (*out) {loop} a[i] *= a[N - 1 - i] + out[1];"
-    files = {f"{uuid.uuid4().hex}.cu": kernel(f"{body} {loop} out[i] = a[i];")}
+    body = f"""int n = *out; float a[N]; {loop} a[i] = out[i * n];
+        for (int j = 0; j < n; ++j) {{ {loop} a[i] = a[i] * a[(i + 1) % N] + out[j]; }}
+        {loop} out[i * n] = a[i];"""
+    files = {f"{uuid.uuid4().hex}.cu": kernel(body)}
     for size in (4, 64):
         options = {"sources": ["*.cu"], "nvcc": [f"-DN={size}", "-maxrregcount=32"]}
         build = service.build(files, recipe={"kernels": {"k": options}})

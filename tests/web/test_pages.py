@@ -91,7 +91,7 @@ def test_a_bad_address_gets_a_page_that_says_why(pages, built):
         ("/nowhere", 404, "No page answers"),
         ("/builds/000", 404, "No build has the id"),
         ("/?status=lost", 422, "status"),
-        ("/?arch=7", 422, "not a GPU arch"),
+        ("/?arch=x", 422, "not a GPU arch"),
         (f"{build}/log?cursor=!", 422, "cursor"),
         (f"{build}/step?name=x", 404, "no step"),
         (f"{build}/kernels/{10**30}", 404, "no kernel"),
