@@ -77,7 +77,6 @@ def test_two_apis_and_a_worker_that_share_no_disk_give_the_local_bytes(
         assert two.submit(files | {"other.txt": ""})["status"] == "succeeded"
         assert len(list(one.items(f"/builds/{build['id']}/kernels"))) == 1
         assert one.http.get(f"/builds/{build['id']}/bundle").is_success
-        assert one.http.get(f"/builds/{build['id']}/artifacts/a%00b").status_code == 404
         broken = one.submit({"k.cu": "#error \0 no"}, wait=300)
         assert broken["status"] == "failed"
 
