@@ -205,5 +205,7 @@ def test_spills_are_measured_and_stand_out_and_history_is_charted(visit, service
     click(page, "button", "Measure them")
     page.locator("tr.spilling a").click()
     expect(page.locator(".chart").first.locator("circle")).to_have_count(2)
-    first, last = map(int, page.locator(".chart").first.locator("text").all_text_contents())
-    assert first < last == 32
+    assert page.locator(".chart").first.locator("text").all_text_contents()[-1] == "32"
+    sizes = page.locator(".chart").last.locator("circle").all()
+    before, after = (float(point.get_attribute("cy").rstrip("%")) for point in sizes)
+    assert after < before, "more code is drawn higher"
