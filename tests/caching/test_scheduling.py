@@ -61,4 +61,5 @@ def test_the_longest_goes_first_and_a_small_build_is_not_stuck_behind_a_large_on
     assert (
         quick["started_at"] < in_order(service, service.finish(large), "compile")[-1]["started_at"]
     )
+    assert in_order(service, large, "compile")[0]["source"] == "a.cu"
     assert in_order(service, service.build(source=sources()), "compile")[0]["source"] == "m.cu"

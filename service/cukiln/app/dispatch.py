@@ -20,6 +20,8 @@ from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
 from cukiln.store.tables import runs, steps
 
+_TIE_SECONDS = 1e-9
+
 
 class _Miss(NamedTuple):
     step: Step
@@ -107,7 +109,9 @@ def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter
                 "run": run_id,
                 "reuse": Reuse.SHARED if joins else None,
                 "why": "the request asked for no cache" if request.no_cache else forecast.why,
-                "cost": forecast.seconds,
+                # Of equally long steps, the one that was planned first goes first, as under make.
+                "cost": forecast.seconds
+                - (ledger.row["steps_total"] + len(changes)) * _TIE_SECONDS,
                 "memory": forecast.memory,
             }
         )
