@@ -21,7 +21,7 @@ from cukiln.store.tables_operations import tallies
 _LANES = ("compile", "driver", "gpu")
 _ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
 # Each with its labels, and the values that are shown before they first occur.
-_COUNTERS = {
+_COUNTERS: dict[str, tuple[str, list[str], list[str]]] = {
     "builds_ended": ("Builds that ended", ["status"], [s for s in BuildStatus if s.is_final]),
     "compiles": ("Compiles of builds that ended", ["result"], ["compiled", "reused"]),
     "http_requests": ("Requests that were answered", ["method", "route", "status"], []),
