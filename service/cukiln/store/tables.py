@@ -66,6 +66,7 @@ builds = Table(
     Column("started_at", Double),
     Column("finished_at", Double),
     Index("builds_by_status", "status", "served_at"),
+    Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,
 )
 
