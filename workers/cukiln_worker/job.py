@@ -23,6 +23,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
 from cukiln.core.toolchain import Lock
 from cukiln.core.tree import Entry
+from cukiln.store.outage import disk_full
 from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Command, Executor, Exit, Session, Stop
 from cukiln_worker.log import Log
@@ -36,6 +37,7 @@ from cukiln_worker.workspaces import Workspaces
 
 REPORT_SECONDS = 0.7
 _KILLED = 128 + signal.SIGKILL
+_NO_SPACE = b": No space left on device"
 _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
 
 log = logging.getLogger(__name__)
@@ -138,6 +140,9 @@ class Job:
         if ended.status != 0 and not problem:
             # A full disk is not the sources' fault.
             outages.require_room(self.service.settings.home)
+            # It may have room again by now.
+            if self.action.kind in ("compile", "generate") and _NO_SPACE in self.log.content():
+                raise disk_full(self.service.settings.home)
         outputs: dict[str, Entry] = {}
         if collects and ended.status == 0 and not problem:
             try:
