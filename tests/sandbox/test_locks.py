@@ -43,6 +43,15 @@ def test_extras_keep_every_version_of_the_base(mirror: Mirror, tmp_path: Path) -
     assert lock.digest != base_digest
 
 
+def test_python_gives_way_to_a_package_built_for_cuda(mirror: Mirror, tmp_path: Path) -> None:
+    nvcc = mirror.publish("nvcc")
+    base = Lock(name="x", packages=(nvcc, mirror.publish("python", "3.12")))
+    mirror.publish("nvcc", "2.0")
+    newer = mirror.publish("python", "3.13")
+    torch = mirror.publish("torch", "2.0", ["python >=3.13", "__cuda"])
+    assert extend_lock(base, ["torch"], tmp_path, mirror.url).packages == (nvcc, newer, torch)
+
+
 @pytest.mark.parametrize("spec", ["absent", "nvcc=2", "nvcc>=,"])
 def test_an_extra_that_does_not_fit_is_refused(mirror: Mirror, tmp_path: Path, spec: str) -> None:
     base = Lock(name="x", packages=(mirror.publish("nvcc"),))

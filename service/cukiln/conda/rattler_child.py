@@ -17,7 +17,8 @@ from rattler.exceptions import InvalidMatchSpecError, SolverError
 from rattler.package_streaming import PackageArchive
 
 # The sandbox's system, not the host's: a solution must not depend on who asks.
-_SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0"}
+# It claims a driver of any age, as packages built for CUDA ask for one; cuda-version picks theirs.
+_SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
 
 
 async def locate(channel: str) -> str:

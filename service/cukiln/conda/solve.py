@@ -10,6 +10,8 @@ from cukiln.core.toolchain import Lock, Package
 
 # A name, then perhaps a version and a build. This leaves no way to spell a channel, URL or path.
 _SPEC = re.compile(r"\w[\w.+-]*([ =<>!~][\w.*,|=<>!~+ -]*)?", re.ASCII)
+# PyTorch, for one, needs LLVM's OpenMP, and is not built for every Python. vim links to Python.
+_GIVE_WAY = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
 
 
 def solve_packages(
@@ -28,15 +30,22 @@ def solve_packages(
 
 
 def extend_lock(base: Lock, extras: Sequence[str], cache: Path, mirror: str | None) -> Lock:
-    """`base` with more packages. Each of its own keeps its version and build."""
+    """`base` with more packages. Of its own, only Python and OpenMP give way, if they must."""
     wanted = sorted({*base.extras, *(_checked(spec) for spec in extras)})
     if wanted == list(base.extras):
         return base
-    solved = solve_packages([*map(_exactly, base.packages), *wanted], cache, mirror)
-    kept = {package.name for package in base.packages}
-    added = [package for package in solved if package.name not in kept]
+    kept = list(base.packages)
+    try:
+        solved = solve_packages([*map(_exactly, kept), *wanted], cache, mirror)
+    except RefusedError:
+        kept = [package for package in kept if package.name not in _GIVE_WAY]
+        tools = [package.name for package in base.packages if package.name in ("python", "vim")]
+        specs = [*map(_exactly, kept), *tools, *wanted]
+        solved = solve_packages(specs, cache, mirror, base.packages)
+    names = {package.name for package in kept}
+    added = [package for package in solved if package.name not in names]
     # Not model_copy, which would carry the base's cached digest along.
-    changes = {"extras": wanted, "packages": _in_order([*base.packages, *added])}
+    changes = {"extras": wanted, "packages": _in_order([*kept, *added])}
     return Lock.model_validate(base.model_dump() | changes)
 
 
