@@ -17,7 +17,7 @@ def git_host(tmp_path_factory):
 def hooks(tmp_path_factory):
     """A service that may clone from loopback only."""
     home = tmp_path_factory.mktemp("home")
-    with running_service(home, git_allow="http://127.0.0.1") as started:
+    with running_service(home, git_allow="http://127.0.0.1", gc_grace_seconds=0) as started:
         yield started
 
 

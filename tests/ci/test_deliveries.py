@@ -84,6 +84,16 @@ def test_a_fork_is_off_by_default_and_then_untrusted(project, git_host):
     assert [each["code"] for each in chosen["problems"]] == ["untrusted-recipe"]
 
 
+def test_collection_spares_a_branchs_latest_good_build(project):
+    made = project()
+    older = made.built(made.push())
+    latest = made.built(made.push(made.repository.commit({"notes.txt": "more"})))
+    made.service.http.post("/store/gc", json={"keep_days": 1e-9}).raise_for_status()
+    kept = {build["id"] for build in made.service.items("/builds")}
+    assert latest["id"] in kept
+    assert older["id"] not in kept
+
+
 def test_a_broken_push_shows_in_the_badge_and_leaves_the_latest_good_build(project, tmp_path):
     made = project()
     http, public = made.service.http, f"{made.service.url}/badges/{made.name}.svg"

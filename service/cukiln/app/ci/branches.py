@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, Select, func, select
 
 from cukiln.app import views
 from cukiln.app.ci import projects
@@ -52,6 +52,21 @@ def latest_good(service: Service, name: str, branch: str | None) -> Record:
             "`cukiln project deliveries NAME` shows what its pushes led to.",
         )
     return build
+
+
+def each_latest_good() -> Select[*tuple[Any, ...]]:
+    """The `seq` of each branch's latest good build."""
+    ours = project_builds.c
+    place = func.row_number().over(
+        partition_by=(ours.project, ours.name), order_by=(ours.position.desc(), ours.build.desc())
+    )
+    good = (
+        select(ours.build, place.label("place"))
+        .join(builds, builds.c.seq == ours.build)
+        .where(ours.kind == "branch", builds.c.status == BuildStatus.SUCCEEDED)
+        .subquery()
+    )
+    return select(good.c.build).where(good.c.place == 1)
 
 
 def badge_status(

@@ -11,6 +11,7 @@ import time
 
 from sqlalchemy import Connection, delete, func, select
 
+from cukiln.app.ci import branches
 from cukiln.app.service import Service
 from cukiln.app.storage import cache_rows, roots
 from cukiln.app.storage.cache_rows import CacheEntry
@@ -115,7 +116,7 @@ class Collector:
                 self._marked.add((seq, version))
 
     def _protected(self, connection: Connection) -> set[int]:
-        """Pinned builds, those under way or just ended, and those that the latter compare with."""
+        """Pinned builds, those under way or just ended, and those that builds compare with."""
         is_active = builds.c.status.in_(ACTIVE)
         requests = connection.scalars(select(builds.c.request).where(is_active))
         baselines = {json.loads(request).get("baseline") for request in requests} - {None}
@@ -125,6 +126,7 @@ class Collector:
             | (builds.c.finished_at >= self._lately)
             | builds.c.id.in_(baselines)
             | builds.c.seq.in_(select(pins.c.build))
+            | builds.c.seq.in_(branches.each_latest_good())
             | builds.c.seq.in_(select(verifications.c.build).where(unjudged))
             | builds.c.id.in_(select(verifications.c.rebuild).where(unjudged))
         )

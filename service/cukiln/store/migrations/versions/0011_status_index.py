@@ -1,6 +1,5 @@
 """Lists the builds of one status without sorting them all."""
 
-import sqlalchemy as sa
 from alembic import op
 
 revision = "0011"
