@@ -82,7 +82,7 @@ def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter
     for batch in batches({miss.action.key for miss in misses} if shares else ()):
         for run in connection.execute(select(runs).where(runs.c.shared_as.in_(batch))):
             joinable[run.shared_as] = (run.id, run.state)
-    ready, changes = Counter[str](), []
+    ready, changes = Counter[str](), list[dict[str, object]]()
     for step, action, identity, forecast in misses:
         joins = action.key in joinable
         if not joins:
