@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select
 
-from cukiln.app import views
+from cukiln.app import quotas, views
 from cukiln.app.advance import Advance
 from cukiln.app.documents import Compiles, ResolvedRequest
 from cukiln.app.resolve import next_plan, resolve
@@ -62,6 +62,7 @@ def submit(
     with service.database.write() as connection:
         if earlier := _earlier_build(connection, key, body):
             return earlier
+        quotas.require_room(connection, service.settings, token)
         columns = {"token": token, "idempotency_key": key or None, "body_digest": body}
         build_id, ready = create(service, connection, request, plan, columns)
     service.broker.nudge(ready)
@@ -72,6 +73,7 @@ def submit_resolved(service: Service, request: Request, token: str | None) -> st
     """Builds a stored request again, as it stands. Returns the new build's id."""
     plan = next_plan(service.blobs, request, {})
     with service.database.write() as connection:
+        quotas.require_room(connection, service.settings, token)
         build_id, ready = create(service, connection, request, plan, {"token": token})
     service.broker.nudge(ready)
     return build_id

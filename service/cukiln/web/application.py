@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cukiln.api.bodies import LimitBodies
-from cukiln.core.problems import CukilnError, RefusedError, ServiceError
+from cukiln.core.problems import CukilnError, RefusedError, ServiceError, TooManyError
 from cukiln.web.pages import (
     account,
     artifacts,
@@ -80,6 +80,8 @@ def _error_page(request: Request, error: CukilnError, status: int | None = None)
     response = render(request, "error.html", code, error=error, status=code)
     if code == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, TooManyError):
+        response.headers["Retry-After"] = str(error.retry_after)
     return response
 
 

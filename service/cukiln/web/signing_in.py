@@ -66,6 +66,8 @@ def known_visitor(request: Request, service: TheService) -> Visitor | None:
     ):
         found = Visitor(token, key_of("csrf", session))
     request.state.visitor = found
+    if found:
+        access.admit(request, found.token)
     return found
 
 

@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from cukiln.app import submit
+from cukiln.app import audit, submit
 from cukiln.app.ci import vault
 from cukiln.app.ci.documents import Project
 from cukiln.app.documents import Page
@@ -22,6 +22,7 @@ _SETTINGS = set(ProjectSettings.model_fields)
 
 def add_project(service: Service, asked: NewProject, base_url: str) -> Project:
     settings = ProjectSettings(**asked.model_dump(include=_SETTINGS))
+    audit.made(f"project {asked.name}")
     _check(service, settings, has_token=bool(asked.forge_token))
     row = {
         "name": asked.name,
