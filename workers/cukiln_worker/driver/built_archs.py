@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from cukiln.binaries import archive, elf, fatbin, ptx
 from cukiln.binaries.archs import archs_in
 from cukiln.core.limits import GIB
 from cukiln.core.problems import CukilnError
@@ -13,6 +14,8 @@ from cukiln.core.tree import Entry
 from cukiln.store.blobs import BlobStore
 
 _MOST_UNPACKED = 4 * GIB
+_HEAD_BYTES = 1 << 16
+_MAY_HOLD_CODE = (elf.is_elf, archive.is_archive, fatbin.is_fatbin, ptx.is_ptx)
 
 
 def archs_of(blobs: BlobStore, files: Iterable[Entry]) -> set[str]:
@@ -26,9 +29,11 @@ def archs_of(blobs: BlobStore, files: Iterable[Entry]) -> set[str]:
 
 def _contents(file: Path) -> Iterator[bytes]:
     """The file, or if it is a wheel, the libraries in it."""
-    content = file.read_bytes()
-    if not content.startswith(b"PK\3\4"):
-        yield content
+    with file.open("rb") as stream:
+        head = stream.read(_HEAD_BYTES)
+    if not head.startswith(b"PK\3\4"):
+        if any(test(head) for test in _MAY_HOLD_CODE):
+            yield file.read_bytes()
         return
     room = _MOST_UNPACKED
     with suppress(zipfile.BadZipFile, zlib.error, RuntimeError), zipfile.ZipFile(file) as wheel:
