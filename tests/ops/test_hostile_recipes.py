@@ -86,7 +86,7 @@ def test_the_toolchain_and_the_services_files_are_out_of_reach(guarded):
 def test_a_link_out_of_the_tree_publishes_nothing(guarded):
     bait = guarded.home / "linked"
     bait.write_text("for no build's eyes")
-    # The second leads from a workspace on the host, five folders under the home, to the same file.
+    # The second leads from a workspace on the host, which lies under the home, to the same file.
     scripts = [f"ln -s {target} made" for target in (bait, "../../../../linked")]
     generated = [
         guarded.submit(
