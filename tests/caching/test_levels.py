@@ -90,3 +90,12 @@ def test_missing_or_damaged_blobs_are_compiled_again(tmp_path):
             again = service.build(files)
             assert again["compiles"]["reused"] == 0
             assert service.read(again, path) == right
+
+
+def test_a_module_named_by_pid_and_mtime_is_plain_nvccs_too(service):
+    # With no external definition, nvcc has nothing else to make the module's id from.
+    source = "namespace { __global__ void k() {} }\nstatic auto launch = [] { k<<<1, 1>>>(); };\n"
+    for text in (source, source + "// Another size, and the same preprocessed text.\n"):
+        request = {"files": {"k.cu": text}, "recipe": recipe("object", "cubin", rdc=True)}
+        plain, cached = service.submit(**request, no_cache=True), service.build(**request)
+        assert service.hashes(cached) == service.hashes(service.finish(plain))

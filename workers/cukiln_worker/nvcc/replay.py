@@ -138,14 +138,18 @@ class Replay:
         return Cacheable(call, key, outputs)
 
     def _ptxas(self, call: Call) -> Cacheable:
-        source, output = call.input(".ptx"), call.value("-o")
+        source = call.input(".ptx")
+        # From 13.2 on, ptxas also checks the PTX of a virtual arch, and then writes nothing.
+        only_checks = "-o" not in call.argv and any("-arch=compute_" in w for w in call.argv)
+        outputs = {} if only_checks else {"cubin": call.value("-o")}
         ptx = self._runner.file(source).read_bytes()
         # ptxas records the size of each file that the PTX names.
         sources = self._observed(map(os.fsdecode, _PTX_FILE.findall(ptx)))
-        roles = {} if "G" in self._options else {source: "input", output: "output"}
+        names = {source: "input"} | dict.fromkeys(outputs.values(), "output")
+        roles = {} if "G" in self._options else names
         key = self._key(call, roles, digest_of(ptx), sources)
         unkeyed = _TEMP_NAME.findall(" ".join(roles))
-        return Cacheable(call, key, {"cubin": output}, unkeyed)
+        return Cacheable(call, key, outputs, unkeyed)
 
     def _given_id(self, call: Call) -> str | None:
         if _MAKES_ID in call.argv:
