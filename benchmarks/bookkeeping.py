@@ -8,9 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from cukiln.app import leases, submit, views
-from cukiln.app.scheduling import Claimant
+from cukiln.app.builds import submit, views
 from cukiln.app.service import Service
+from cukiln.app.work import leases
+from cukiln.app.work.scheduling import Claimant
 from cukiln.core.action import Result
 from cukiln.core.request import BuildRequest
 from cukiln.core.tree import Entry

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.local_service import LocalService, timed
 from benchmarks.workload import Workload
-from cukiln.app import sources
-from cukiln.app.resolve import resolve
+from cukiln.app.intake import sources
+from cukiln.app.intake.resolve import resolve
 from cukiln.conda.tools import find_tool
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of

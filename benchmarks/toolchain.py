@@ -1,7 +1,7 @@
 """The toolchain that cukiln will use for a workload, made ready for the peers too."""
 
 from benchmarks.workload import Workload
-from cukiln.app import catalog
+from cukiln.app.intake import catalog
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
 from cukiln_worker.toolchains.host import this_host

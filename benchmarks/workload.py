@@ -6,7 +6,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cukiln.app import catalog
+from cukiln.app.intake import catalog
 
 ADDED_KERNEL = '\nextern "C" __global__ void added_by_the_benchmark(int* out) { *out = 1; }\n'
 SCENARIOS = {

@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cukiln.app import archives
+from cukiln.app.intake import archives
 from cukiln.core.limits import MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError
 from cukiln.core.tree import Entry, Tree

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.app.catalog import toolchains
+from cukiln.app.intake.catalog import toolchains
 from cukiln.core.arch import GPU_NAMES, parse_archs
 from cukiln.core.problems import RefusedError
 from cukiln.core.toolchain_choice import choose_toolchain

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from cukiln.core.arch import parse_archs
 from cukiln.core.flags import defines, resolve_flags, settings
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe_text import parse_recipe
+from cukiln.core.recipe.parsing import parse_recipe
 
 FLAGS = parse_recipe("""
 [flags]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cukiln.core.flags import defines, environment, resolve_flags
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe_flags import Flag
+from cukiln.core.recipe.flags import Flag
 
 DECLARED = {
     "STORE_P": Flag(),

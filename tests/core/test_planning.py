@@ -1,11 +1,11 @@
 import pytest
 
-from cukiln.app import catalog
+from cukiln.app.intake import catalog
 from cukiln.core.arch import parse_archs
 from cukiln.core.flags import resolve_flags
 from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe import Recipe
+from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import Request
 from cukiln.core.tree import Entry, Tree
 

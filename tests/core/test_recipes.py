@@ -1,8 +1,8 @@
 import pytest
 
-from cukiln.app import catalog
+from cukiln.app.intake import catalog
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe_text import parse_recipe
+from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.text import decode_text
 
 TEXT = """# café

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cukiln.core.arch import parse_archs
-from cukiln.core.arch_spelling import spell
-from cukiln.core.nvcc_call import environment_that_matters, read_call
+from cukiln.core.drivers.arch_spelling import spell
+from cukiln.core.drivers.nvcc_call import environment_that_matters, read_call
 
 SUPPORTED = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_90a")
 ARCH_LISTS = st.lists(st.sampled_from(["75", "8.0+PTX", "86", "90a", "120f"]), min_size=1)

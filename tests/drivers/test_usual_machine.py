@@ -3,7 +3,7 @@
 import pytest
 from support.service import kernel
 
-from cukiln.core.driver_diagnosis import diagnose
+from cukiln.core.drivers.diagnosis import diagnose
 
 
 def test_a_host_program_finds_cuda_under_usr_and_links_to_the_driver(service):

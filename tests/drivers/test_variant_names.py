@@ -1,7 +1,7 @@
 """A variant is named for what was chosen, not for what followed from it."""
 
 from cukiln.core.flags import resolve_flags
-from cukiln.core.recipe_text import parse_recipe
+from cukiln.core.recipe.parsing import parse_recipe
 
 FLAGS = parse_recipe('[flags.GPU]\n[flags.GRAPHS]\nneeds = "GPU"\ndefault = true').flags
 

@@ -2,7 +2,7 @@ import pytest
 from support.forge import sha256
 from support.service import TOOLCHAIN, kernel
 
-from cukiln.app import submit, views
+from cukiln.app.builds import submit, views
 from cukiln.app.service import Service
 from cukiln.core.request import BuildRequest, Request
 from cukiln.settings import Settings

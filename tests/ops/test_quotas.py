@@ -4,7 +4,7 @@ import pytest
 from cli.commandline import BUILD, Shell
 from support.service import TOOLCHAIN, kernel, running_service
 
-from cukiln.app.quotas import Rates
+from cukiln.app.access.quotas import Rates
 from cukiln.core.problems import TooManyError
 
 

@@ -9,8 +9,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from cukiln.app.catalog import toolchains
-from cukiln.app.sbom import sbom_of
+from cukiln.app.intake.catalog import toolchains
+from cukiln.app.proof.sbom import sbom_of
 from cukiln.conda.install import install_lock
 from cukiln.conda.tools import find_tool
 from cukiln.core.problems import ServiceError

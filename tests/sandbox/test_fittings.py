@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from sandbox.bench import Bench
 
-from cukiln.core.path_map import links_of
 from cukiln.core.problems import RefusedError
+from cukiln.core.recipe.paths import links_of
 from cukiln.settings import Settings
 from cukiln_worker.toolchains.provide import provide
 from cukiln_worker.toolchains.root import LOCAL_NVCC

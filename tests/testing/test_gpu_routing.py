@@ -7,9 +7,11 @@ import pytest
 from support.service import eventually, running_service
 from support.tested import KERNEL, LIBRARY, build_with, counts, run_later, said, shell, summary
 
-from cukiln.app import documents, fleet, leases, submit
-from cukiln.app.scheduling import Claimant
+from cukiln.app import documents
+from cukiln.app.builds import submit
 from cukiln.app.service import Service
+from cukiln.app.work import fleet, leases
+from cukiln.app.work.scheduling import Claimant
 from cukiln.core.action import Result
 from cukiln.core.request import BuildRequest
 from cukiln.core.testing.cases import CASES, Case, Cases, GpuKind

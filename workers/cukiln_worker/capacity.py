@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cukiln.app.scheduling import ALONE
+from cukiln.app.work.scheduling import ALONE
 
 COMPILE = "compile"
 

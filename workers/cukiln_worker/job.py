@@ -13,11 +13,11 @@ from threading import Event
 from typing import Self
 
 from cukiln import logs
-from cukiln.app import outages
 from cukiln.app.documents import Activity
-from cukiln.app.leases import Lease, Progress
 from cukiln.app.service import Service
 from cukiln.app.storage import packages
+from cukiln.app.work import outages
+from cukiln.app.work.leases import Lease, Progress
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem

@@ -8,10 +8,11 @@ import time
 from datetime import UTC, datetime
 from functools import cached_property
 
-from cukiln.app import documents, fleet, leases
+from cukiln.app import documents
 from cukiln.app.broker import WORK_TASK, lane_queue, worker_queue
-from cukiln.app.scheduling import Claimant
 from cukiln.app.service import Service
+from cukiln.app.work import fleet, leases
+from cukiln.app.work.scheduling import Claimant
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError, Problem, RefusedError, ServiceError

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from cukiln.app import tokens, views
+from cukiln.app.access import tokens
+from cukiln.app.builds import views
 from cukiln.app.documents import Token
 from cukiln.app.paging import DEFAULT_ITEMS, MOST_ITEMS, Paging
 from cukiln.app.service import Service

@@ -25,11 +25,11 @@ from cukiln.api import (
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
 from cukiln.api.watching import Watcher
+from cukiln.app.access.tokens import ensure_token
 from cukiln.app.ci import courier
 from cukiln.app.documents import Health
 from cukiln.app.service import Service
-from cukiln.app.sweeper import sweeping
-from cukiln.app.tokens import ensure_token
+from cukiln.app.work.sweeper import sweeping
 from cukiln.core.states import Role
 
 PREFIX = "/api/v1"

@@ -12,10 +12,10 @@ from fastapi.responses import FileResponse, StreamingResponse
 
 from cukiln.api.access import TheBuild, ThePage, TheService
 from cukiln.api.bodies import json_body, read_model
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.documents import Artifact, Page
+from cukiln.core.fields import Table
 from cukiln.core.problems import NotFoundError
-from cukiln.core.recipe_types import Table
 from cukiln.store.blobs import CHUNK_BYTES
 
 router = APIRouter(prefix="/builds/{id}/artifacts", tags=["artifacts"])

@@ -5,10 +5,12 @@ from typing import Any
 from fastapi import APIRouter
 
 from cukiln.api.access import ThePage, TheService
-from cukiln.app import catalog, documents, fleet
+from cukiln.app import documents
 from cukiln.app.documents import Page
-from cukiln.core.recipe import Recipe
-from cukiln.core.recipe_text import FILE_NAME
+from cukiln.app.intake import catalog
+from cukiln.app.work import fleet
+from cukiln.core.recipe.parsing import FILE_NAME
+from cukiln.core.recipe.schema import Recipe
 
 router = APIRouter(tags=["service"])
 

@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import TheService, builder
 from cukiln.api.bodies import json_body, read_model
-from cukiln.app.flag_form import FlagForm, flag_form
+from cukiln.app.intake.flag_form import FlagForm, flag_form
 from cukiln.core.request import BuildRequest
 
 router = APIRouter(tags=["service"], dependencies=[Depends(builder)])

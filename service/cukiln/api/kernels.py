@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import TheBuild, ThePage, TheService, builder
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.documents import Page
 from cukiln.app.kernels import gates, listings, report
 from cukiln.app.kernels.diff import Comparison

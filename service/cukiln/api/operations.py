@@ -5,8 +5,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from cukiln import __version__
 from cukiln.api import errors
 from cukiln.api.access import ThePage, TheService, admin, viewer
-from cukiln.app import audit
-from cukiln.app.audit import AuditEntry
+from cukiln.app.access import audit
+from cukiln.app.access.audit import AuditEntry
 from cukiln.app.documents import Health, Page
 from cukiln.core.problems import ServiceError
 
@@ -35,7 +35,7 @@ def get_metrics(request: Request, service: TheService) -> Response:
     # Imported late, so that a service which nobody scrapes starts no slower for it.
     from prometheus_client import generate_latest
 
-    from cukiln.app.metrics import Metrics
+    from cukiln.app.monitoring.metrics import Metrics
 
     request.state.traffic.store()
     return Response(generate_latest(Metrics(service)), media_type="text/plain; version=0.0.4")

@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from cukiln.api import errors
 from cukiln.api.access import BaseUrl, ThePage, TheService, admin, builder
 from cukiln.api.bodies import BINARY_BODY, json_body, read_bytes, read_model
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.ci import branches, deliveries, projects
 from cukiln.app.ci.documents import Delivery, Project
 from cukiln.app.documents import Build, Page

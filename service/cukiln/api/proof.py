@@ -12,11 +12,12 @@ from cukiln.api.bodies import json_body, read_model
 from cukiln.api.builds import Wait
 from cukiln.api.errors import problem_response
 from cukiln.api.watching import TheWatcher
-from cukiln.app import provenance, rebuilds, verification, views
-from cukiln.app.bundles import BundleStream
+from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
-from cukiln.app.proof_documents import Verification
-from cukiln.app.rebuilds import RebuildRequest
+from cukiln.app.proof import provenance, rebuilds, verification
+from cukiln.app.proof.bundles import BundleStream
+from cukiln.app.proof.documents import Verification
+from cukiln.app.proof.rebuilds import RebuildRequest
 from cukiln.core.problems import ConflictError, RefusedError
 
 _ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.ASCII)

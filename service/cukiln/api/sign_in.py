@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends
 from pydantic import BaseModel, Field
 
 from cukiln.api.access import TheService, viewer
-from cukiln.app import sessions
+from cukiln.app.access import sessions
 from cukiln.app.documents import Token
 
 router = APIRouter(tags=["tokens"])

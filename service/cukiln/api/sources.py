@@ -5,8 +5,8 @@ from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import TheService, builder
 from cukiln.api.bodies import BINARY_BODY, read_bytes, spooled
-from cukiln.app import sources
 from cukiln.app.documents import StoredSource
+from cukiln.app.intake import sources
 
 router = APIRouter(prefix="/sources", tags=["sources"], dependencies=[Depends(builder)])
 

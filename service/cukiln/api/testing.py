@@ -6,7 +6,7 @@ from fastapi.concurrency import run_in_threadpool
 from cukiln.api.access import BaseUrl, Builder, TheBuild, TheService
 from cukiln.api.builds import Wait, get_build
 from cukiln.api.watching import TheWatcher
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.documents import Build
 from cukiln.app.testing.later import run_again
 

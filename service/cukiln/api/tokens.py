@@ -8,9 +8,9 @@ from pydantic import Field
 
 from cukiln.api.access import ThePage, TheService, admin
 from cukiln.api.bodies import json_body, read_model
-from cukiln.app import tokens
+from cukiln.app.access import tokens
 from cukiln.app.documents import NewToken, Page, Token
-from cukiln.core.recipe_types import Table, Text
+from cukiln.core.fields import Table, Text
 from cukiln.core.states import Role
 
 router = APIRouter(prefix="/tokens", tags=["tokens"], dependencies=[Depends(admin)])

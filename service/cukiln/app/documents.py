@@ -5,7 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from cukiln.app.proof_documents import VerificationSummary
+from cukiln.app.proof.documents import VerificationSummary
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, Role, StepState
 from cukiln.core.testing.cases import GpuKind

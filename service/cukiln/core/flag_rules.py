@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.recipe_flags import Flag, parents_first
+from cukiln.core.recipe.flags import Flag, parents_first
 
 Values = Mapping[str, bool | str]
 

@@ -11,7 +11,7 @@ from cukiln.core.digest import key_of
 from cukiln.core.flag_rules import Rules, is_met, spelt
 from cukiln.core.limits import MAX_VARIANTS
 from cukiln.core.problems import Problem, RefusedError, suggest
-from cukiln.core.recipe_flags import Flag
+from cukiln.core.recipe.flags import Flag
 
 FlagValue = bool | str
 """On, off (undefined), or a value."""

@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.digest import DIGEST_PATTERN
+from cukiln.core.fields import Archs, Paths, Table, Text, Value
 from cukiln.core.flags import FlagValue
 from cukiln.core.problems import Problem
-from cukiln.core.recipe import Recipe
-from cukiln.core.recipe_types import Archs, Paths, Table, Text, Value
+from cukiln.core.recipe.schema import Recipe
 
 _Scalar = StrictBool | int | float | str
 

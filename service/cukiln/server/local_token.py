@@ -4,8 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
+from cukiln.app.access.tokens import authenticate, ensure_token
 from cukiln.app.service import Service
-from cukiln.app.tokens import authenticate, ensure_token
 from cukiln.client.local.files import TOKEN, open_private
 from cukiln.core.problems import UnauthorizedError
 from cukiln.core.states import Role

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from cukiln.app.catalog import write_recipe_lock
+from cukiln.app.intake.catalog import write_recipe_lock
 from cukiln.core.problems import CukilnError
 from cukiln.server.reporting import Reporter
 from cukiln.settings import load_settings

@@ -10,9 +10,10 @@ from starlette.datastructures import Headers, QueryParams
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cukiln import logs
-from cukiln.app import audit, tallies
-from cukiln.app.quotas import Rates
-from cukiln.app.readiness import Readiness
+from cukiln.app.access import audit
+from cukiln.app.access.quotas import Rates
+from cukiln.app.monitoring import tallies
+from cukiln.app.monitoring.readiness import Readiness
 from cukiln.app.service import Service
 from cukiln.server.traffic import Traffic
 

@@ -6,7 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cukiln.app import audit, tallies
+from cukiln.app.access import audit
+from cukiln.app.monitoring import tallies
 from cukiln.app.service import Service
 
 STORE_SECONDS = 5

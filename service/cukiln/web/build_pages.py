@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request, Response
 
 from cukiln.api.access import TheBuild, TheService
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.paging import Paging
 from cukiln.web.rendering import render
 

@@ -12,7 +12,7 @@ from starlette.datastructures import ImmutableMultiDict
 from cukiln.api import access
 from cukiln.api.access import TheService
 from cukiln.api.bodies import read_bytes
-from cukiln.app import sessions, tokens
+from cukiln.app.access import sessions, tokens
 from cukiln.app.documents import Token
 from cukiln.app.service import Service
 from cukiln.core.digest import key_of

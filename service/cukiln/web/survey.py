@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from cukiln.app import catalog, submit
+from cukiln.app.builds import submit
 from cukiln.app.documents import ResolvedRequest
-from cukiln.app.flag_form import FlagField, flag_form
+from cukiln.app.intake import catalog
+from cukiln.app.intake.flag_form import FlagField, flag_form
 from cukiln.app.service import Service
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError

@@ -3,12 +3,12 @@
 import posixpath
 from dataclasses import replace
 
-from cukiln.app import fleet
+from cukiln.app.work import fleet
 from cukiln.core import sandbox
 from cukiln.core.action import Result
-from cukiln.core.driven import RECORD, Compile, DriverRecord
-from cukiln.core.driver_diagnosis import diagnose
-from cukiln.core.nvcc_call import read_call
+from cukiln.core.drivers.diagnosis import diagnose
+from cukiln.core.drivers.nvcc_call import read_call
+from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.tree import Entry
 from cukiln_worker.driver.built_archs import archs_of
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from cukiln.core import globs, sandbox
-from cukiln.core.plan.drivers_bazel import HOME as BAZEL_HOME
+from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.tree import Entry, Tree
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.outputs import BadOutputError

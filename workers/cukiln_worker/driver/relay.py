@@ -12,12 +12,17 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 
-from cukiln.app.driven_steps import DrivenSteps
+from cukiln.app.builds.driven_steps import DrivenSteps
 from cukiln.core import sandbox
 from cukiln.core.action import Action, Result
-from cukiln.core.driven import Compile
+from cukiln.core.drivers.nvcc_call import (
+    NvccCall,
+    environment_that_matters,
+    read_call,
+    with_added_flags,
+)
+from cukiln.core.drivers.record import Compile
 from cukiln.core.limits import MAX_ACTIONS, MIB
-from cukiln.core.nvcc_call import NvccCall, environment_that_matters, read_call, with_added_flags
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.tree import Tree

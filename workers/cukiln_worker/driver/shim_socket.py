@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.app.logs import read_log
+from cukiln.app.builds.logs import read_log
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.store.blobs import BlobLostError, BlobStore

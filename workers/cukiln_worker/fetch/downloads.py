@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.app import archives
+from cukiln.app.intake import archives
 from cukiln.core.limits import GIB, MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError
 from cukiln.core.tree import Entry, Tree

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from cukiln.app import step_cache
+from cukiln.app.caches import step_cache
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job

@@ -3,10 +3,10 @@
 import posixpath
 from dataclasses import replace
 
-from cukiln.app import compile_cache
+from cukiln.app.caches import compile_cache
 from cukiln.core.action import Result
-from cukiln.core.path_map import links_of
 from cukiln.core.reads import observe_all
+from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job

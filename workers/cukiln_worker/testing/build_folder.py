@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from cukiln.core.action import Result
-from cukiln.core.plan.drivers_bazel import HOME as BAZEL_HOME
+from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.testing.cases import BUILT
 from cukiln.core.tree import Entry

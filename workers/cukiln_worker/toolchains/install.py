@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
-from cukiln.app.catalog import LOCK_FILE_NAME, find_toolchain, read_lock_file
+from cukiln.app.intake.catalog import LOCK_FILE_NAME, find_toolchain, read_lock_file
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock

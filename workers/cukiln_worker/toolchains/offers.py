@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import select
 
-from cukiln.app import fleet
 from cukiln.app.service import Service
+from cukiln.app.work import fleet
 from cukiln.core.problems import CukilnError
 from cukiln.core.states import ACTIVE, StepState
 from cukiln.core.toolchain import Lock

@@ -6,7 +6,7 @@ from pathlib import Path
 from cukiln.conda.download import Progress
 from cukiln.conda.install import install_lock
 from cukiln.core import sandbox
-from cukiln.core.path_map import links_of
+from cukiln.core.recipe.paths import links_of
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
 from cukiln_worker.toolchains.fittings import fitted

@@ -3,8 +3,8 @@
 from contextlib import closing
 from dataclasses import replace
 
-from cukiln.app import catalog
 from cukiln.app.documents import Activity
+from cukiln.app.intake import catalog
 from cukiln.core.action import Result
 from cukiln.core.arch import parse_archs
 from cukiln.core.toolchain import Lock

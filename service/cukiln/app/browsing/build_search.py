@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, or_, select
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service

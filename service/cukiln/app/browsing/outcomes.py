@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.service import Service
 from cukiln.core.problems import NotFoundError
 from cukiln.core.testing.cases import REPORTS, Case

@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.service import Service
 from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from sqlalchemy import case
 
-from cukiln.app import documents, views
+from cukiln.app import documents
+from cukiln.app.builds import views
 from cukiln.app.paging import Paging, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from cukiln.app import documents, views
+from cukiln.app import documents
+from cukiln.app.builds import views
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from sqlalchemy import case, func, select
 
-from cukiln.app.history import ASSUMED_SECONDS
+from cukiln.app.caches.history import ASSUMED_SECONDS
 from cukiln.app.service import Service
 from cukiln.core.states import Reuse, StepState
 from cukiln.store.blobs import BlobStore

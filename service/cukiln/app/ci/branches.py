@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, func, select
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.ci import projects
 from cukiln.app.documents import Build, Page
 from cukiln.app.paging import Paging

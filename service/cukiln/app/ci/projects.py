@@ -4,7 +4,8 @@ import time
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from cukiln.app import audit, submit
+from cukiln.app.access import audit
+from cukiln.app.builds import submit
 from cukiln.app.ci import vault
 from cukiln.app.ci.documents import Project
 from cukiln.app.documents import Page

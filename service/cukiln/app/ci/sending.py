@@ -5,7 +5,7 @@ import secrets
 
 from sqlalchemy import insert, select, update
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.ci import outbox, projects, vault, wording
 from cukiln.app.ci.forges import ForgeClient, ForgeError
 from cukiln.app.service import Service

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, insert, select
 
-from cukiln.app import submit
+from cukiln.app.builds import submit
+from cukiln.app.builds.ledger import Ledger
 from cukiln.app.ci import branches, outbox, projects
 from cukiln.app.ci.documents import Outcome
-from cukiln.app.ledger import Ledger
 from cukiln.app.service import Service
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.project import why_not_built

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sqlalchemy import select
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.kernels import report
 from cukiln.app.kernels.documents import Diff, DiffSide, FileChange
 from cukiln.app.service import Service

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from cukiln.core.kernels.compare import Change, RequestChange
 from cukiln.core.problems import Problem
-from cukiln.core.recipe_gates import GateName
+from cukiln.core.recipe.gates import GateName
 
 Progress = Literal["pending", "ready"]
 

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection, insert, select
 
+from cukiln.app.builds.ledger import Ledger
 from cukiln.app.documents import Page
 from cukiln.app.kernels import probes, report
 from cukiln.app.kernels.documents import GateReport, GateResult
 from cukiln.app.kernels.gather import PROBE_PREFIX
-from cukiln.app.ledger import Ledger
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.kernels.gates import SPILL_GATES, Finding, Judged, Side, judge
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.recipe_gates import GateName, Gates, Tolerance
+from cukiln.core.recipe.gates import GateName, Gates, Tolerance
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobLostError, BlobStore

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
+from cukiln.app.builds.logs import read_log
 from cukiln.app.kernels.documents import ArtifactBytes
 from cukiln.app.kernels.readings import Found, Readings
-from cukiln.app.logs import read_log
 from cukiln.binaries.occupancy import DEFAULT_BLOCK_SIZE, occupancy
 from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, insert, select, update
 
-from cukiln.app import submit
-from cukiln.app.ledger import decode_problems
+from cukiln.app.builds import submit
+from cukiln.app.builds.ledger import decode_problems
 from cukiln.app.service import Service
 from cukiln.core.action import Action, Result
 from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import ServiceError
-from cukiln.core.recipe import Recipe
+from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record

@@ -10,7 +10,7 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from cukiln.app import views
+from cukiln.app.builds import views
 from cukiln.app.kernels import inspections, probes, report
 from cukiln.app.kernels.documents import CodeDiff, Listing, Measurement
 from cukiln.app.service import Service

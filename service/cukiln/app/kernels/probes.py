@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, bindparam, select, update
 
+from cukiln.app.builds.logs import read_log
 from cukiln.app.kernels import report
 from cukiln.app.kernels.gather import columns, with_said
-from cukiln.app.logs import read_log
 from cukiln.binaries import ptxas_log
 from cukiln.core.action import Action, Result
 from cukiln.core.kernels.rows import Kernel

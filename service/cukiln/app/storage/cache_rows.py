@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, delete, select
 
-from cukiln.app.step_cache import StepEntry
+from cukiln.app.caches.step_cache import StepEntry
 from cukiln.core.action import Action, Result
 from cukiln.core.states import RunState
 from cukiln.store.database import Database, batches

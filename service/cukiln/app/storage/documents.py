@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from cukiln.core.recipe_types import Table, Text
+from cukiln.core.fields import Table, Text
 
 
 class PinRequest(Table):

@@ -5,8 +5,8 @@ import time
 
 from sqlalchemy import insert, select
 
-from cukiln.app.advance import Advance
-from cukiln.app.ledger import Ledger, Outcome
+from cukiln.app.builds.advance import Advance
+from cukiln.app.builds.ledger import Ledger, Outcome
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Step

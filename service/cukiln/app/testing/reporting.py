@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import select
 
-from cukiln.app.ledger import Ledger
+from cukiln.app.builds.ledger import Ledger
 from cukiln.app.testing.gpu_choice import NOT_RUN
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Step

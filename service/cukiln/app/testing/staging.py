@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import select
 
-from cukiln.app import fleet
-from cukiln.app.ledger import UPDATE_STEP, Ledger, Outcome
+from cukiln.app.builds.ledger import UPDATE_STEP, Ledger, Outcome
 from cukiln.app.testing.gpu_choice import choose_gpu, not_run
+from cukiln.app.work import fleet
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem
-from cukiln.core.recipe_drivers import driver_of
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.states import StepState
 from cukiln.core.testing.cases import BUILT, GpuKind

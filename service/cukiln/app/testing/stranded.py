@@ -2,11 +2,11 @@
 
 from sqlalchemy import Connection, exists, select, update
 
-from cukiln.app import fleet
-from cukiln.app.ledger import Ledger
+from cukiln.app.builds.ledger import Ledger
 from cukiln.app.service import Service
 from cukiln.app.testing.gpu_choice import not_run
 from cukiln.app.testing.staging import leave_unrun
+from cukiln.app.work import fleet
 from cukiln.core.plan.steps import Step
 from cukiln.core.states import ACTIVE, OPEN_STEPS, RunState, StepState
 from cukiln.core.testing.cases import GPU_PREFIX

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from cukiln.binaries.spelling import short_name
 from cukiln.core.kernels.compare import pair_kernels, pair_variants
 from cukiln.core.kernels.rows import Kernel
-from cukiln.core.recipe_gates import Budget, GateName, Gates, Tolerance
+from cukiln.core.recipe.gates import Budget, GateName, Gates, Tolerance
 
 SPILL_GATES = ("new_spills", "max_spill_bytes")
 Outcome = Literal["failed", "warned", "waived"]

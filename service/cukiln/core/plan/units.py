@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from cukiln.core import globs
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError, suggest
-from cukiln.core.recipe import Kernels
-from cukiln.core.recipe_flags import Flag
+from cukiln.core.recipe.flags import Flag
+from cukiln.core.recipe.schema import Kernels
 from cukiln.core.tree import Tree
 
 SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx")

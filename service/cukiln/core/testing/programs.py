@@ -12,8 +12,8 @@ from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.units import find_units
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe import Kernels
-from cukiln.core.recipe_tests import Test
+from cukiln.core.recipe.schema import Kernels
+from cukiln.core.recipe.tests import Test
 from cukiln.core.request import Request
 from cukiln.core.sandbox import CUDA, OUTPUTS, TOOLCHAIN
 from cukiln.core.testing.names import RUNTIME_STEP, program_step, run_step

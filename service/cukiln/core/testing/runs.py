@@ -7,7 +7,7 @@ from cukiln.core import globs
 from cukiln.core.action import Action
 from cukiln.core.plan.drivers import plan_driver
 from cukiln.core.plan.steps import Plan, Step
-from cukiln.core.recipe_tests import Test
+from cukiln.core.recipe.tests import Test
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS, SOURCES
 from cukiln.core.testing.cases import KIND, GpuKind, Terms

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheService
 from cukiln.api.tokens import TokenRequest
-from cukiln.app import sessions, tokens
+from cukiln.app.access import sessions, tokens
 from cukiln.core.problems import UnauthorizedError
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import (

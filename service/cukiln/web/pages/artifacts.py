@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Response
 
 from cukiln.api import artifacts, kernels, proof
-from cukiln.app import views
 from cukiln.app.browsing import step_search
+from cukiln.app.builds import views
 from cukiln.binaries.runs_on import Machine
 from cukiln.core.problems import RefusedError
 from cukiln.web.build_pages import ThePage, Words

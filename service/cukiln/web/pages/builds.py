@@ -6,10 +6,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheBuild, TheService
-from cukiln.app import advance, submit, verification
 from cukiln.app.browsing import build_search, grid, source_lines, step_search
+from cukiln.app.builds import advance, submit
 from cukiln.app.kernels import gates
 from cukiln.app.paging import Paging
+from cukiln.app.proof import verification
 from cukiln.core.kernels.rows import arch_named
 from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus

@@ -4,10 +4,11 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheBuild, TheService
-from cukiln.app import placement, verification
 from cukiln.app.browsing import outcomes
 from cukiln.app.kernels import gates
+from cukiln.app.proof import verification
 from cukiln.app.testing.later import run_again
+from cukiln.app.work import placement
 from cukiln.core.request import Request
 from cukiln.web.build_pages import ThePage, Words
 from cukiln.web.signing_in import BUILDERS_FORM, Builder

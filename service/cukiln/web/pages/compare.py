@@ -6,8 +6,8 @@ from typing import NamedTuple
 from fastapi import APIRouter, Request, Response
 
 from cukiln.api.access import TheService
-from cukiln.app import views
 from cukiln.app.browsing import build_search
+from cukiln.app.builds import views
 from cukiln.app.kernels import listings, report
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.paging import Paging

@@ -13,7 +13,8 @@ from cukiln.api import catalog as api_catalog
 from cukiln.api.access import BaseUrl, TheService
 from cukiln.api.bodies import spooled
 from cukiln.api.errors import problem_response
-from cukiln.app import catalog, sources, submit
+from cukiln.app.builds import submit
+from cukiln.app.intake import catalog, sources
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.core.problems import RefusedError

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 
 from cukiln.api import builds as api_builds
-from cukiln.app import views
 from cukiln.app.browsing import step_logs, step_search
+from cukiln.app.builds import views
 from cukiln.app.paging import Paging
 from cukiln.core.states import StepState
 from cukiln.web.build_pages import ThePage, Words

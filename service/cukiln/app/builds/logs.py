@@ -1,0 +1,87 @@
+"""A build's log: its steps' logs in the order in which they ended, and those under way."""
+
+import json
+import shlex
+from collections.abc import Iterator
+
+from cukiln.app.builds import views
+from cukiln.app.service import Service
+from cukiln.core.action import Result
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import NotFoundError
+from cukiln.core.states import StepState
+from cukiln.store.blobs import BlobLostError, BlobStore
+from cukiln.store.database import Record
+from cukiln.store.tables import steps
+
+
+def read_log(blobs: BlobStore, digest: str | None) -> bytes:
+    try:
+        return blobs.get(digest) if digest else b""
+    except BlobLostError:
+        return b"[this log is no longer stored]\n"
+
+
+class LogReader:
+    """Each call of `news` yields what was added since the last."""
+
+    def __init__(self, service: Service, seq: int, step: str | None = None) -> None:
+        self._service = service
+        self._query = views.steps_with_runs(seq)
+        self._settled = 0
+        self._live: dict[str, tuple[list[str], int]] = {}
+        self._current: str | None = None
+        if step is not None:
+            self._query = self._query.where(steps.c.name == step)
+            with service.database.read() as connection:
+                if connection.execute(self._query).first() is None:
+                    raise NotFoundError(
+                        "unknown-step",
+                        f"This build has no step {step[:300]!r}.",
+                        "`cukiln show` lists the steps.",
+                    )
+
+    def news(self) -> Iterator[bytes]:
+        ended = self._query.where(steps.c.settled > self._settled).order_by(steps.c.settled)
+        running = self._query.where(steps.c.state == StepState.RUNNING)
+        with self._service.database.read() as connection:
+            ended_rows = connection.execute(ended).all()
+            running_rows = connection.execute(running).all()
+        for row in ended_rows:
+            self._settled = row.settled
+            if row.result:
+                yield from self._rest(row, Result.model_validate_json(row.result))
+            elif row.started_at:
+                yield from self._more(row)
+                yield self._heading(row) + f"==> {row.name} was stopped\n".encode()
+        for row in running_rows:
+            yield from self._more(row)
+
+    def _more(self, row: Record) -> Iterator[bytes]:
+        pieces = json.loads(row.live_log)
+        sent, size = self._live.get(row.name, ([], 0))
+        if pieces[: len(sent)] != sent:
+            # Another attempt has begun.
+            sent, size = [], 0
+        for digest in pieces[len(sent) :]:
+            piece = read_log(self._service.blobs, digest)
+            size += len(piece)
+            yield self._heading(row) + piece
+        self._live[row.name] = (pieces, size)
+
+    def _rest(self, row: Record, result: Result) -> Iterator[bytes]:
+        _, size = self._live.pop(row.name, ([], 0))
+        rest = read_log(self._service.blobs, result.log)[size:]
+        yield self._heading(row) + rest + (b"\n" if rest and not rest.endswith(b"\n") else b"")
+        if not result.succeeded:
+            cause = (
+                result.problem.message if result.problem else f"exit status {result.exit_status}"
+            )
+            yield f"==> {row.name} failed: {cause}\n".encode()
+
+    def _heading(self, row: Record) -> bytes:
+        if row.name == self._current:
+            return b""
+        self._current = row.name
+        command = shlex.join(Step.model_validate_json(row.spec).action.argv)
+        return f"==> {row.name}{' (reused)' if row.reuse else ''}\n$ {command}\n".encode()

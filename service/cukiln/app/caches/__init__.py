@@ -1,0 +1,1 @@
+"""The three levels of cache, and what is remembered about past runs."""

@@ -1,0 +1,1 @@
+"""Takes sources and recipes in, and resolves a request from them."""

@@ -1,0 +1,90 @@
+"""Finds a request's recipe: given with it, bundled, or among its sources."""
+
+import posixpath
+import re
+from dataclasses import dataclass, replace
+
+from cukiln.app.intake import catalog
+from cukiln.core.problems import Problem, RefusedError, suggest
+from cukiln.core.recipe.parsing import FILE_NAME, parse_recipe, recipe_from
+from cukiln.core.recipe.schema import Recipe
+from cukiln.core.request import BuildRequest
+from cukiln.core.text import decode_text
+from cukiln.core.toolchain_choice import unresolved_lock
+from cukiln.core.tree import Tree
+from cukiln.store.blobs import BlobStore
+
+
+@dataclass(frozen=True)
+class FoundRecipe:
+    name: str | None
+    recipe: Recipe
+    lock_text: str | None = None
+    warnings: tuple[Problem, ...] = ()
+
+
+def given_recipe(asked: BuildRequest) -> FoundRecipe | None:
+    """None where only the sources can tell."""
+    if asked.recipe_text is not None:
+        return FoundRecipe(None, parse_recipe(asked.recipe_text, "The recipe"), asked.lock_text)
+    if isinstance(asked.recipe, dict):
+        return FoundRecipe(None, recipe_from(asked.recipe), asked.lock_text)
+    if not asked.recipe or not (
+        asked.recipe in catalog.recipe_folders() or re.fullmatch(r"[\w-]+", asked.recipe)
+    ):
+        return None
+    folder = catalog.recipe_folder(asked.recipe)
+    lock_file = folder / catalog.LOCK_FILE_NAME
+    lock_text = lock_file.read_text() if lock_file.exists() else None
+    return FoundRecipe(asked.recipe, catalog.read_recipe(folder / FILE_NAME), lock_text)
+
+
+def recipe_among(
+    blobs: BlobStore,
+    asked: BuildRequest,
+    tree: Tree,
+    untrusted: bool,
+    reviewed: Recipe | None = None,
+) -> FoundRecipe:
+    def text_at(path: str) -> str | None:
+        entry = tree.file_at(path)
+        return decode_text(blobs.get(entry.content)) if entry else None
+
+    path = asked.recipe if asked.recipe and isinstance(asked.recipe, str) else FILE_NAME
+    if (text := text_at(path)) is None:
+        if asked.recipe:
+            raise RefusedError(
+                "unknown-recipe",
+                f"{path[:200]!r} is neither a bundled recipe nor a file in the sources.",
+                suggest(path, [*catalog.recipe_folders(), *filter(_is_recipe, tree)]),
+            )
+        return FoundRecipe(None, Recipe())
+    lock_path = posixpath.join(posixpath.dirname(path), catalog.LOCK_FILE_NAME)
+    found = FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
+    return _distrusted(found, asked, reviewed or Recipe()) if untrusted else found
+
+
+def _is_recipe(path: str) -> bool:
+    return posixpath.basename(path) == FILE_NAME
+
+
+def _distrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
+    """A stranger's recipe chooses nothing that a worker fetches, but may keep what was reviewed."""
+    recipe = found.recipe
+    known = {(each.url, each.sha256) for each in reviewed.downloads.values()}
+    is_new = any((each.url, each.sha256) not in known for each in recipe.downloads.values())
+    chosen = ["downloads"] if is_new else []
+    is_kept = asked.toolchain or recipe.toolchain == reviewed.toolchain
+    if not is_kept and unresolved_lock(recipe.toolchain):
+        chosen.append(f"the toolchain {recipe.toolchain}")
+    if chosen:
+        raise RefusedError(
+            "untrusted-recipe",
+            f"This build is untrusted, so its {found.name} may not choose {' or '.join(chosen)}.",
+            "Have someone with a token review the change and build it.",
+        )
+    if found.lock_text is None:
+        return found
+    message = f"This build is untrusted, so its {catalog.LOCK_FILE_NAME} was not used."
+    ignored = Problem("warning", "untrusted-lock", message, "Its packages were solved instead.")
+    return replace(found, lock_text=None, warnings=(ignored,))

@@ -1,0 +1,127 @@
+"""Fills in a request's defaults from its sources and its recipe, or refuses it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cukiln.app.intake import catalog
+from cukiln.app.intake.gathering import Gathering, gaps_in
+from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
+from cukiln.core.arch import parse_archs
+from cukiln.core.flags import resolve_flags
+from cukiln.core.plan.fetching import plan_fetches
+from cukiln.core.plan.stages import Finished, plan_next_stage
+from cukiln.core.plan.steps import Plan
+from cukiln.core.problems import RefusedError
+from cukiln.core.recipe.drivers import driver_packages, has_driver, with_detected_driver
+from cukiln.core.recipe.parsing import FILE_NAME
+from cukiln.core.recipe.schema import LOOSE_KERNELS, Recipe
+from cukiln.core.request import BuildRequest, Pending, Request
+from cukiln.core.tree import Tree
+from cukiln.store.blobs import BlobStore
+
+
+def resolve(
+    blobs: BlobStore,
+    asked: BuildRequest,
+    finished: Finished | None = None,
+    untrusted: bool = False,
+    reviewed: Recipe | None = None,
+) -> Request:
+    """As far as the finished fetches allow; the request is `pending` if it needs more of them."""
+    gathering = Gathering(blobs, asked, finished or {})
+    found = given_recipe(asked)
+    tree = gathering.own_tree(found.recipe if found else None)
+    if found is None and tree is not None:
+        found = recipe_among(blobs, asked, tree, untrusted, reviewed)
+    tree = gathering.completed(tree, found.recipe) if found else None
+    recipe = found.recipe if found else Recipe()
+    if tree is not None:
+        with _naming_gaps(blobs, tree.digest):
+            recipe = _with_work(recipe, tree)
+        gathering.warnings += gaps_in(blobs, tree.digest).warnings()
+    choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(blobs, asked)
+    choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
+    pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
+    return Request(
+        **choices,
+        source_name=gathering.name,
+        source=blobs.put_tree(Tree()) if tree is None else tree.digest,
+        git=gathering.git,
+        recipe_name=found.name if found else None,
+        recipe=recipe,
+        only=asked.only,
+        baseline=asked.baseline,
+        no_cache=asked.no_cache,
+        untrusted=untrusted,
+        pending=pending if tree is None else None,
+    )
+
+
+def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:
+    if request.pending:
+        return plan_fetches(request, request.pending.fetches)
+    with _naming_gaps(blobs, request.source):
+        plan = plan_next_stage(request, blobs.tree(request.source), finished)
+    plan.warnings[:0] = request.warnings
+    return plan
+
+
+def _choices(
+    blobs: BlobStore, asked: BuildRequest, found: FoundRecipe, recipe: Recipe
+) -> dict[str, Any]:
+    archs = parse_archs(asked.archs or recipe.archs)
+    if not archs and recipe.kernels:
+        raise RefusedError(
+            "no-arch",
+            "Neither the request nor a recipe names a GPU arch.",
+            'Add --arch 80,90a (in JSON, "archs"), or set `archs` in cukiln.toml.',
+        )
+    flags = resolve_flags(asked.flags, recipe.flags, archs)
+    packages = (*recipe.packages, *flags.packages, *driver_packages(recipe))
+    name = asked.toolchain or recipe.toolchain
+    toolchain = catalog.find_toolchain(name, archs, packages, found.lock_text)
+    return {
+        "archs": tuple(map(str, archs)),
+        "toolchain_name": toolchain.name,
+        "toolchain": blobs.put(toolchain.lock.encode()).digest,
+        "unsolved_packages": toolchain.unsolved,
+        "variants": flags.variants,
+        "warnings": (*found.warnings, *flags.warnings),
+    }
+
+
+def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:
+    """Until the recipe is fetched, only a toolchain that the request names can be judged."""
+    archs, name, digest = parse_archs(asked.archs), "", ""
+    if asked.toolchain:
+        toolchain = catalog.find_toolchain(asked.toolchain, archs, (), None)
+        name, digest = toolchain.name, blobs.put(toolchain.lock.encode()).digest
+    spelt = tuple(map(str, archs))
+    return {"archs": spelt, "toolchain_name": name, "toolchain": digest, "variants": {}}
+
+
+def _with_work(recipe: Recipe, tree: Tree) -> Recipe:
+    """A recipe that names nothing to build gets the sources' build system, or each .cu file."""
+    if not (recipe.kernels or has_driver(recipe)):
+        recipe = with_detected_driver(recipe, tree)
+    if recipe.kernels or has_driver(recipe):
+        return recipe
+    if not recipe.generate and not any(path.endswith(".cu") for path in tree):
+        raise RefusedError(
+            "nothing-to-build",
+            f"The sources hold no .cu file, and no {FILE_NAME} says what to build.",
+            "Build the folder that holds the kernels, or run `cukiln init` there.",
+        )
+    return recipe.model_copy(update={"kernels": LOOSE_KERNELS.kernels})
+
+
+@contextmanager
+def _naming_gaps(blobs: BlobStore, source: str) -> Iterator[None]:
+    """Files that a refusal misses may lie in a submodule that was never checked out."""
+    try:
+        yield
+    except RefusedError as error:
+        for gap in gaps_in(blobs, source).causes_of(error.cause):
+            raise RefusedError(gap.code, f"{error.cause} {gap.message}", gap.remedy) from error
+        raise

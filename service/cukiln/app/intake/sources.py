@@ -1,0 +1,90 @@
+"""Takes sources in: as inline files, an archive, or a tree and then the blobs that are missing."""
+
+import os
+import posixpath
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from cukiln.app.documents import StoredSource
+from cukiln.app.intake import archives
+from cukiln.core.problems import RefusedError
+from cukiln.core.tree import Entry, Tree
+from cukiln.store.blobs import BlobLostError, BlobStore
+
+
+def store_archive(blobs: BlobStore, archive: Path) -> StoredSource:
+    return StoredSource(digest=blobs.put_tree(archives.unpack(archive, blobs)))
+
+
+def store_tree(blobs: BlobStore, encoded: bytes) -> StoredSource:
+    tree = Tree.decode(encoded)
+    tree.check()
+    return StoredSource(digest=blobs.put_tree(tree), missing=sorted(blobs.lost(tree.blobs)))
+
+
+def store_blobs(blobs: BlobStore, pack: Path) -> None:
+    try:
+        with tarfile.open(pack, "r:") as tar, blobs.batch():
+            for member in tar:
+                stream = tar.extractfile(member) if member.type == tarfile.REGTYPE else None
+                if (
+                    stream is None
+                    or member.sparse
+                    or blobs.put_stream(stream).digest != member.name
+                ):
+                    raise RefusedError(
+                        "wrong-digest",
+                        f"The member {member.name[:100]!a} is not a file with that SHA-256.",
+                        "A file may have changed while it was sent: try again.",
+                    )
+    except (tarfile.TarError, ValueError) as error:
+        raise RefusedError(
+            "bad-archive", f"The body is not a whole, uncompressed tar: {error}.", "Send it again."
+        ) from error
+
+
+def store_files(blobs: BlobStore, files: Mapping[str, str]) -> Tree:
+    contents = {
+        posixpath.normpath(path): text.encode(errors="replace") for path, text in files.items()
+    }
+    Tree(
+        {path: Entry("file", "0" * 64, len(content)) for path, content in contents.items()}
+    ).check()
+    with blobs.batch():
+        tree = Tree(
+            {path: Entry("file", *blobs.put(content)) for path, content in contents.items()}
+        )
+    blobs.put_tree(tree)
+    return tree
+
+
+def store_folder(blobs: BlobStore, folder: Path) -> Tree:
+    """For the bundled samples, which hold only plain files."""
+    tree = Tree(
+        {
+            path.relative_to(folder).as_posix(): Entry(
+                "executable" if path.stat().st_mode & os.X_OK else "file",
+                *blobs.put(path.read_bytes()),
+            )
+            for path in folder.rglob("*")
+            if path.is_file() and "__pycache__" not in path.parts
+        }
+    )
+    blobs.put_tree(tree)
+    return tree
+
+
+def stored_tree(blobs: BlobStore, digest: str) -> Tree:
+    remedy = "Upload the sources with POST /api/v1/sources, and use the digest that it answers."
+    try:
+        tree = blobs.tree(digest)
+    except BlobLostError:
+        raise RefusedError(
+            "unknown-source", f"No sources have the digest {digest}.", remedy
+        ) from None
+    # Any blob can be uploaded, so even a stored tree may never have been checked.
+    tree.check()
+    if lost := blobs.missing([digest, *tree.blobs]):
+        raise RefusedError("unknown-source", f"{len(lost)} source files are not stored.", remedy)
+    return tree

@@ -1,0 +1,1 @@
+"""Provenance, bundles, and the rebuilds that verify a build."""

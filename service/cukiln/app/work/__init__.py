@@ -1,0 +1,1 @@
+"""Which worker gets which run, and what happens when one is lost."""

@@ -1,0 +1,51 @@
+"""Chooses the next step for a worker: builds take turns, and each gives its longest that fits."""
+
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, or_, select
+
+from cukiln.app.work.placement import left_to_others
+from cukiln.core.states import ACTIVE, StepState
+from cukiln.store.database import Record
+from cukiln.store.tables import builds, steps
+
+ALONE = 1 << 62
+"""The memory that a step asks for when it must have a worker to itself."""
+PATIENCE_SECONDS = 10
+"""After this long without a turn, a build holds the others back until its step fits."""
+
+
+@dataclass(frozen=True)
+class Claimant:
+    worker: str
+    executor: str
+    lane: str
+    free_memory: int = ALONE
+    """ALONE when the worker is idle, so that even a step larger than it is tried."""
+    offers: frozenset[str] = frozenset()
+    """What it has of the things that a step may require."""
+
+
+def best_step(connection: Connection, claimant: Claimant) -> Record | None:
+    queued = select(steps.c.build, steps.c.name, steps.c.run, steps.c.memory).where(
+        steps.c.state == StepState.QUEUED,
+        steps.c.lane == claimant.lane,
+        or_(steps.c.requires.is_(None), steps.c.requires.in_(claimant.offers)),
+    )
+    waiting = connection.execute(
+        select(builds.c.seq, builds.c.served_at, builds.c.created_at)
+        .where(builds.c.status.in_(ACTIVE), queued.where(steps.c.build == builds.c.seq).exists())
+        .order_by(builds.c.served_at, builds.c.seq)
+    ).all()
+    is_steered = waiting and claimant.lane != "gpu"
+    left = left_to_others(connection, claimant.worker) if is_steered else set()
+    for build in waiting:
+        if build.seq in left:
+            continue
+        fitting = queued.where(steps.c.build == build.seq, steps.c.memory <= claimant.free_memory)
+        if step := connection.execute(fitting.order_by(steps.c.cost.desc()).limit(1)).first():
+            return step
+        if time.time() - max(build.served_at, build.created_at) > PATIENCE_SECONDS:
+            break
+    return None

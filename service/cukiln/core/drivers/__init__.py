@@ -1,0 +1,1 @@
+"""What is read out of an existing build system: its nvcc calls, results and failures."""

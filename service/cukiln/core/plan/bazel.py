@@ -1,0 +1,80 @@
+"""The command that drives Bazel, with no server, no sandbox of its own and no network."""
+
+import posixpath
+
+from cukiln.core import sandbox
+from cukiln.core.drivers.arch_spelling import spell
+from cukiln.core.plan.scripts import Script, Wishes
+from cukiln.core.plan.steps import Plan
+from cukiln.core.problems import RefusedError, suggest
+from cukiln.core.recipe.build_systems import Bazel
+from cukiln.core.tree import Tree
+
+HOME = ".cukiln-bazel"
+"""In the sources, so that one tree holds all that a compile reads."""
+
+_CC_RULES = (
+    *("cc_binary", "cc_import", "cc_library", "cc_proto_library", "cc_test", "cc_toolchain"),
+    "cc_toolchain_suite",
+)
+_JAVA_RULES = ("java_binary", "java_import", "java_library", "java_runtime", "java_toolchain")
+_STAND_INS = {"rules_cc": ("cc", _CC_RULES), "rules_java": ("java", _JAVA_RULES)}
+"""Bazel downloads these for any build, though they only pass calls on to its native rules."""
+_LAUNCHER = f"""\
+set -e
+bazel=bazel
+if command -v bazel-real > /dev/null; then
+    # conda's Bazel works only from the files that it comes with, which find their libraries by a
+    # relative path and count as corrupt unless they are dated far ahead.
+    bazel=bazel-real
+    mkdir -p /tmp/bazel/share/bazel
+    ln -s {sandbox.TOOLCHAIN}/lib /tmp/bazel/lib
+    cp -r --no-preserve=ownership {sandbox.TOOLCHAIN}/share/bazel/install /tmp/bazel/share/bazel
+    chmod -R u+w /tmp/bazel/share
+    find /tmp/bazel/share -type f -exec touch -d 2100-01-01 {{}} +
+fi
+printf '\\n{HOME}\\n' >> .bazelignore
+exec $bazel --batch --nohome_rc --nosystem_rc --host_jvm_args=-XX:TieredStopAtLevel=1 \\
+    --output_user_root=/tmp/bazel/share/bazel --output_base={sandbox.SOURCES}/{HOME}/base \\
+    build --jobs="$MAX_JOBS" --local_cpu_resources="$MAX_JOBS" "$@"
+"""
+# The numbered paths of Bazel's own sandbox would reach line info.
+_BUILD = ("--spawn_strategy=local", "--color=no", "--curses=no", "--verbose_failures")
+
+
+def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script:
+    environment = {}
+    if wishes.archs:
+        environment["TF_CUDA_COMPUTE_CAPABILITIES"] = spell(wishes.archs, "sm", ",")
+    # Bazel clears the environment of its actions.
+    passed = {*sandbox.ENVIRONMENT, *wishes.environment, *environment} - {"TMPDIR"}
+    options = [*_BUILD, *(f"--action_env={name}" for name in sorted(passed))]
+    if "downloads" in tree.folders:
+        options.append(f"--distdir={sandbox.SOURCES}/downloads")
+    laid = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
+    for name, (package, rules) in _STAND_INS.items():
+        if not any(name in word for word in (*tree, *table.options)):
+            files = {
+                "WORKSPACE": "",
+                f"{package}/BUILD": "",
+                f"{package}/defs.bzl": _passing(rules),
+            }
+            laid |= {f"{HOME}/{name}/{path}": plan.keep_file(text) for path, text in files.items()}
+            options.append(f"--override_repository={name}={sandbox.SOURCES}/{HOME}/{name}")
+    for flag, config in table.configs.items():
+        if flag not in wishes.flags:
+            cause = f"`configs` in [bazel] names {flag}, which is no flag of the recipe."
+            raise RefusedError("bad-recipe", cause, suggest(flag, wishes.flags))
+        if (value := wishes.flags[flag]) is not False:
+            options.append(f"--config={config.replace('{value}', str(value))}")
+    for name, value in wishes.variables.items():
+        options.append(f"--define={name}={str(value).lower() if type(value) is bool else value}")
+    argv = ("sh", f"{sandbox.SOURCES}/{HOME}/build", *options, *table.options, "--", *table.targets)
+    # What an earlier run on someone's own machine left would be in the way of Bazel's links.
+    old = [posixpath.normpath(f"{wishes.folder}/bazel-{name}") for name in ("bin", "out")]
+    tree = tree.where(lambda path: not f"{path}/".startswith((f"{old[0]}/", f"{old[1]}/")))
+    return Script(argv, tree.overlaid(laid), wishes.folder, environment)
+
+
+def _passing(rules: tuple[str, ...]) -> str:
+    return "".join(f"def {rule}(**given):\n    native.{rule}(**given)\n\n" for rule in rules)

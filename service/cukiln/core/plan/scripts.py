@@ -1,0 +1,118 @@
+"""The commands that drive make, CMake and any other build system."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from cukiln.core import globs, sandbox
+from cukiln.core.arch import Arch
+from cukiln.core.drivers.arch_spelling import spell
+from cukiln.core.flags import Variant
+from cukiln.core.plan.steps import Plan
+from cukiln.core.recipe.build_systems import CMake, Command, Driver, Make
+from cukiln.core.tree import Entry, Tree
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What one variant asks of a build system, in terms common to all."""
+
+    folder: str
+    archs: Sequence[Arch]
+    flags: Variant
+    variables: Mapping[str, bool | str]
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Script:
+    argv: tuple[str, ...]
+    tree: Tree
+    folder: str
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def make_script(table: Make, wishes: Wishes, tree: Tree) -> Script:
+    # Off is empty rather than absent, so that it overrules a default in the Makefile.
+    variables = [f"{name}={_text(value, '1', '')}" for name, value in wishes.variables.items()]
+    make = ["make", *(["-f", table.file] if table.file else []), *table.options, *variables]
+    rounds: list[list[str]] = []
+    for are_files, targets in groupby(table.targets, lambda name: "/" in name or "." in name):
+        names = list(targets)
+        rounds += [names] if are_files else [[name] for name in names]
+    commands = [[*make, *targets] for targets in rounds or [[]]]
+    # An old object's depfile names the headers of someone's own machine.
+    fresh = tree.where(lambda path: not (path.endswith(".d") and f"{path[:-2]}.o" in tree))
+    return Script(_in_order(commands), _without_artifacts(table, fresh), wishes.folder)
+
+
+def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script:
+    build = posixpath.normpath(f"{wishes.folder}/build")
+    if f"{build}/CMakeCache.txt" not in tree and any(p.startswith(f"{build}/") for p in tree):
+        build += "-cukiln"
+    # A cache from someone's own machine, in either place, would overrule the request.
+    old_cache = posixpath.normpath(f"{wishes.folder}/CMakeCache.txt")
+    tree = tree.where(lambda path: path != old_cache and not f"{path}/".startswith(f"{build}/"))
+    cache = {
+        "CMAKE_BUILD_TYPE": table.build_type,
+        # So that a downloaded program finds the libraries beside it.
+        "CMAKE_BUILD_RPATH_USE_ORIGIN": "ON",
+        # CMake 4 would refuse a project that asks for 2.8.
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+        "CMAKE_PREFIX_PATH": sandbox.TOOLCHAIN,
+    }
+    if wishes.archs:
+        cache["CMAKE_CUDA_ARCHITECTURES"] = spell(wishes.archs, "cmake")
+        cache["TORCH_CUDA_ARCH_LIST"] = spell(wishes.archs, "torch")
+    variables = {name: _text(value, "ON", "OFF") for name, value in wishes.variables.items()}
+    laid = {build: Entry("folder")}
+    if table.config:
+        lines = "".join(_cmake_set(name, value) for name, value in variables.items())
+        laid = {posixpath.normpath(f"{build}/{table.config}"): plan.keep_file(lines)}
+    configure = [
+        *("cmake", "-G", "Ninja", "--no-warn-unused-cli", "-S", "..", "-B", "."),
+        *(f"-D{name}={value}" for name, value in (cache | variables).items()),
+        *table.options,
+    ]
+    builds = [["cmake", "--build", ".", "--target", target] for target in table.targets]
+    commands = [configure, *(builds or [["cmake", "--build", "."]])]
+    return Script(_in_order(commands), tree.overlaid(laid), build)
+
+
+def run_script(table: Command, wishes: Wishes, tree: Tree) -> Script:
+    variables = {
+        name: _text(value, "1", "")
+        for name, value in wishes.variables.items()
+        if value is not False
+    }
+    # conda-forge's PyTorch gives the host compiler no -I for CUDA's headers.
+    environment = {"CPATH": f"{sandbox.CUDA}/include"} | wishes.environment | variables
+    return Script(table.run, _without_artifacts(table, tree), wishes.folder, environment)
+
+
+def _text(value: bool | str, on: str, off: str) -> str:
+    return value if isinstance(value, str) else on if value else off
+
+
+def _cmake_set(name: str, value: str) -> str:
+    escaped = re.sub(r'(["\\$])', r"\\\1", value)
+    word = value if re.fullmatch(r"[\w.+-]+", value) else f'"{escaped}"'
+    return f"set({name.partition(':')[0]} {word})\n"
+
+
+def _in_order(commands: Iterable[Sequence[str]]) -> tuple[str, ...]:
+    first, *rest = commands
+    return ("sh", "-c", " && ".join(map(shlex.join, [first, *rest]))) if rest else tuple(first)
+
+
+def _without_artifacts(table: Driver, tree: Tree) -> Tree:
+    """All inputs have one mtime, so an old output would look up to date. Its folder stays."""
+    if not table.artifacts:
+        return tree
+    is_artifact = globs.from_root(table.artifacts)
+    kept = {path: e for path, e in tree.items() if e.kind == "folder" or not is_artifact(path)}
+    folders = {posixpath.dirname(path) for path in tree if path not in kept} - {""}
+    return Tree(kept | dict.fromkeys(folders - Tree(kept).folders, Entry("folder")))

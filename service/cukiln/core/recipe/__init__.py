@@ -1,0 +1,1 @@
+"""cukiln.toml: its tables, and how it is read."""

@@ -1,0 +1,91 @@
+"""A recipe's [make], [cmake], [bazel] and [command] tables: builds that a project already has."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+
+from cukiln.core.drivers.arch_spelling import check_spelling
+from cukiln.core.fields import Identifier, Paths, SourcePath, Table, Text, Value, Words, listed
+from cukiln.core.recipe.flags import Setting
+
+
+def _is_target(name: str) -> str:
+    if re.match(r"-(?!//)|$", name):
+        raise ValueError("a target is a name; options go in `options`")
+    return name
+
+
+def _one_or_more(value: object) -> object:
+    return [value] if isinstance(value, dict) else value
+
+
+Variable = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(:[A-Z]+)?$", max_length=200)]
+Targets = Annotated[
+    tuple[Annotated[Text, AfterValidator(_is_target)], ...], BeforeValidator(listed)
+]
+
+
+class Destination(Table):
+    variable: Variable | None = None
+    """A make variable, a CMake cache variable or a Bazel --define."""
+    env: Identifier | None = None
+    """An environment variable."""
+
+    @model_validator(mode="after")
+    def _has_a_name(self) -> "Destination":
+        if not self.variable and not self.env:
+            raise ValueError("give `variable` or `env`")
+        return self
+
+
+class ArchList(Destination):
+    spelling: Annotated[Text, AfterValidator(check_spelling)] = "number"
+    """number, dotted, sm, gencode, cmake or torch, or a pattern such as "sm{arch}"."""
+    separator: Text | None = None
+    """By default a semicolon for cmake and torch, and else a space."""
+
+
+class Driver(Table):
+    folder: SourcePath = "."
+    """Where the project is in the sources."""
+    variables: dict[Variable, Setting] = {}
+    env: dict[Identifier, Value] = {}
+    archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more)] = ()
+    """Where the project takes the requested archs."""
+    defines: Destination | None = None
+    """Where the project takes the flags' -D options. By default nvcc gets them directly."""
+    artifacts: Paths = ()
+    """What to publish; by default, the binaries that the build made."""
+    jobs: Annotated[int, Field(ge=1, le=256)] | None = None
+    """Commands at a time; by default, enough to keep every worker busy."""
+
+
+class Make(Driver):
+    file: Text | None = None
+    """The Makefile, from `folder`."""
+    targets: Targets = ()
+    """Made in order. Neighbours that name files are made together."""
+    options: Words = ()
+
+
+class CMake(Driver):
+    targets: Targets = ()
+    build_type: Text = "Release"
+    config: SourcePath | None = None
+    """A file in the build folder, such as config.cmake, that sets the flags' variables."""
+    options: Words = ()
+    """More options for configuring."""
+
+
+class Bazel(Driver):
+    targets: Targets = ("//...",)
+    configs: dict[Identifier, Text] = {}
+    """By flag, the --config that it turns on. `{value}` stands for the flag's value."""
+    options: Words = ()
+    """More options for `bazel build`."""
+
+
+class Command(Driver):
+    run: Annotated[tuple[Text, ...], Field(min_length=1)]
+    """The program and its arguments; no shell reads them."""

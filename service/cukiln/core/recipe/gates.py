@@ -1,0 +1,91 @@
+"""The [gates] table of a recipe."""
+
+from typing import Annotated, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cukiln.core.fields import Archs, Table, Text, Words, listed
+
+GateName = Literal[
+    "new_spills",
+    "register_growth",
+    "occupancy_loss",
+    "size_growth",
+    "max_registers",
+    "max_spill_bytes",
+    "max_stack_bytes",
+    "max_shared_bytes",
+    "min_occupancy",
+    "max_kernel_bytes",
+    "max_artifact_bytes",
+]
+GATE_NAMES: tuple[GateName, ...] = get_args(GateName)
+Severity = Literal["fail", "warn"]
+Limit = Annotated[float, Field(ge=0, le=2**53, strict=True)]
+
+
+class Tolerance(Table):
+    action: Severity = "fail"
+    limit: Limit = 0
+    """How much worse than the baseline still passes."""
+
+
+class Budget(Table):
+    action: Severity = "fail"
+    limit: Limit
+
+
+def _spelt_out(value: object) -> object:
+    if value == "off" or value is False:
+        return None
+    if isinstance(value, str) or value is True:
+        return {"action": "fail" if value is True else value}
+    return {"limit": value} if isinstance(value, int | float) else value
+
+
+Relative = Annotated[
+    Tolerance | None,
+    BeforeValidator(_spelt_out, json_schema_input_type=Tolerance | Severity | Limit | None),
+]
+Fixed = Annotated[
+    Budget | None, BeforeValidator(_spelt_out, json_schema_input_type=Budget | Limit | None)
+]
+
+
+class Waiver(Table):
+    kernels: Annotated[Words, Field(min_length=1)]
+    """Patterns for a kernel's name, symbol or source, or for an artifact's path."""
+    gates: Annotated[tuple[GateName, ...], BeforeValidator(listed)] = ()
+    """With none, every gate."""
+    archs: Archs = ()
+    reason: Text = ""
+
+
+class Gates(Table):
+    new_spills: Relative = None
+    """More bytes of spill stores than the baseline's kernel has."""
+    register_growth: Relative = None
+    occupancy_loss: Relative = None
+    """In percentage points."""
+    size_growth: Relative = None
+    """Of a kernel's code and of an artifact, in percent."""
+    max_registers: Fixed = None
+    max_spill_bytes: Fixed = None
+    max_stack_bytes: Fixed = None
+    max_shared_bytes: Fixed = None
+    min_occupancy: Fixed = None
+    """In percent."""
+    max_kernel_bytes: Fixed = None
+    max_artifact_bytes: Fixed = None
+    missing_baseline: Severity = "warn"
+    waive: tuple[Waiver, ...] = ()
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.min_occupancy and self.min_occupancy.limit > 100:
+            raise ValueError("min_occupancy is a percentage, so it is at most 100")
+        return self
+
+    @property
+    def rules(self) -> dict[GateName, Tolerance | Budget]:
+        return {name: rule for name in GATE_NAMES if (rule := getattr(self, name))}

@@ -1,0 +1,49 @@
+"""The recipe's tables for what is fetched: [source], [downloads] and [git]."""
+
+import posixpath
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
+
+from cukiln.core.fields import Table, Text
+from cukiln.core.problems import RefusedError
+from cukiln.core.tree import check_path
+from cukiln.core.urls import Url
+
+
+def _fetchable(text: str) -> str:
+    url = Url.parse(text)
+    if not (url.is_http or url.scheme == "file"):
+        raise ValueError("a download comes over https or http, or from a file")
+    return text
+
+
+def _place(path: str) -> str:
+    path = posixpath.normpath(path)
+    try:
+        check_path(path)
+    except RefusedError:
+        raise ValueError("it must be a relative path inside the sources") from None
+    return path
+
+
+class PinnedFile(Table):
+    url: Annotated[Text, AfterValidator(_fetchable)]
+    sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+
+
+class Download(PinnedFile):
+    path: Annotated[Text, AfterValidator(_place)] | None = None
+    """Its place in the sources. Default: downloads/FILE, or downloads/NAME if it is unpacked."""
+    unpack: bool = False
+    """It is a tar or zip, to be laid out without the one folder that wraps it."""
+    executable: bool = False
+
+    def place(self, name: str) -> str:
+        file = "" if self.unpack else "".join(Url.parse(self.url).parts[-1:])
+        return self.path or f"downloads/{file or name}"
+
+
+class GitOptions(Table):
+    describe: bool = False
+    """A git source gets a .git with its history and tags, for `git describe` and `git log`."""

@@ -1,0 +1,74 @@
+"""A recipe's [tests.*] tables."""
+
+from typing import Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from cukiln.core.fields import (
+    Archs,
+    Identifier,
+    NvccOptions,
+    Paths,
+    SourcePath,
+    Table,
+    Value,
+    Words,
+)
+
+_FOR_PROGRAMS = ("args", "include", "nvcc", "link", "libraries", "archs", "bare")
+
+
+class Test(Table):
+    sources: Paths = ()
+    """Compiled into one program, which is linked with the variant's libraries."""
+    args: Words = ()
+    """The program's arguments."""
+    include: Words = ()
+    """Beside those of the [kernels] tables."""
+    nvcc: NvccOptions | None = None
+    """By default, those of the first [kernels] table."""
+    link: Words = ()
+    """More options for linking, such as -lgtest."""
+    libraries: Paths | None = None
+    """The artifacts to link. By default the archives, else shared libraries, else objects."""
+    archs: Archs = ()
+    """Build the program for no other arch."""
+    bare: StrictBool | None = None
+    """Run the program with only its libraries, and no toolchain. The default for a GPU test."""
+    run: Words = ()
+    """In place of `sources`: a command and its arguments; no shell reads them."""
+    folder: SourcePath | None = None
+    """Where it runs. By default, where the build system ran, or the root of the sources."""
+    inputs: Paths | None = None
+    """The sources that it sees as it runs; by default, all."""
+    env: dict[Identifier, Value] = {}
+    report: Paths = ()
+    """The JUnit files that it must write, from `folder`."""
+    attach: Paths = ()
+    """More files that it writes, to publish with the report."""
+    timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
+    """In seconds."""
+    gpu: StrictBool = False
+    required: StrictBool = False
+    """Fail the build if no worker can run it."""
+    sanitizer: Literal["memcheck", "racecheck", "initcheck", "synccheck"] | None = None
+    """The compute-sanitizer tool to run it under."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.sources) == bool(self.run):
+            raise ValueError("give exactly one of `sources` and `run`")
+        for key in _FOR_PROGRAMS if self.run else ():
+            if getattr(self, key) != Test.model_fields[key].default:
+                raise ValueError(f"`{key}` goes with `sources`, not with `run`")
+        if self.sanitizer and not self.gpu:
+            raise ValueError("`sanitizer` needs `gpu = true`")
+        if self.sanitizer and self.bare:
+            raise ValueError("`sanitizer` needs the toolchain, so leave out `bare`")
+        return self
+
+    @property
+    def is_bare(self) -> bool:
+        if self.bare is not None:
+            return self.bare
+        return self.gpu and bool(self.sources) and not self.sanitizer
