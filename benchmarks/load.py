@@ -18,9 +18,9 @@ from sqlalchemy import insert, select
 
 from benchmarks.load_service import PATIENCE_SECONDS, Served, require, served
 from cukiln.core.digest import digest_of
-from cukiln.store import schema
 from cukiln.store.database import Database
-from cukiln.store.tables import builds
+from cukiln.store.tables import metadata
+from cukiln.store.tables.builds import builds
 
 CROWD = 100
 ROUNDS = 100
@@ -81,7 +81,7 @@ def store_copies(service: Served, total: int) -> str:
         numbers = range(real["seq"] + 1, real["seq"] + total)
         copies = [real | {"seq": n, "id": digest_of(b"%d" % n)[:10]} for n in numbers]
         connection.execute(insert(builds), copies)
-        for table in schema.metadata.sorted_tables:
+        for table in metadata.sorted_tables:
             if "build" in table.c and table.c.build.primary_key:
                 for row in connection.execute(select(table)).all():
                     rows = [row._asdict() | {"build": n} for n in numbers]

@@ -4,7 +4,7 @@ from alembic.migration import MigrationContext
 
 from cukiln.core.problems import ServiceError
 from cukiln.store.database import Database
-from cukiln.store.schema import metadata
+from cukiln.store.tables import metadata
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ def test_a_worker_joins_only_a_farm_of_its_own_schema_and_store(tmp_path, postgr
     Service.open(Settings(**farm))
     Service.open(Settings(**farm), joining=True)
     assert refusal(joining=True, home=tmp_path, database_url=url).code == "another-store"
-    for schema, code in (("9999", "newer-database"), ("0001", "older-database")):
+    for schema, code in (("9999", "newer-database"), ("0000", "older-database")):
         with psycopg.connect(url) as connection:
             connection.execute("UPDATE alembic_version SET version_num = %s", [schema])
         assert refusal(joining=True, **farm).code == code
@@ -97,7 +97,7 @@ def test_a_worker_joins_only_a_farm_of_its_own_schema_and_store(tmp_path, postgr
     worker = subprocess.run(
         [sys.executable, "-m", "cukiln", "worker"], env=env, capture_output=True, timeout=120
     )
-    assert (worker.returncode, b"has schema 0001" in worker.stderr) == (3, True)
+    assert (worker.returncode, b"has schema 0000" in worker.stderr) == (3, True)
 
 
 @system

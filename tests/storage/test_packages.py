@@ -13,7 +13,7 @@ from cukiln.conda.download import archive_path
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 
 @pytest.fixture

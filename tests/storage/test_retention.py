@@ -15,7 +15,7 @@ from cukiln.app.storage.documents import CollectionRequest
 from cukiln.core.digest import digest_of
 from cukiln.core.tree import Entry, Tree
 from cukiln.settings import Settings
-from cukiln.store.schema import metadata
+from cukiln.store.tables import metadata
 
 EVERYTHING = {"keep_days": 1e-9}
 

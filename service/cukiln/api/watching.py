@@ -13,7 +13,7 @@ from sqlalchemy import select
 from cukiln.app.service import Service
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 POLL_SECONDS = 0.05
 REFRESH_SECONDS = 2.0

@@ -16,7 +16,7 @@ from cukiln.core.states import ACTIVE
 from cukiln.settings import Settings
 from cukiln.store.blobs import MARK, BlobStore
 from cukiln.store.database import Database
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 
 @dataclass(frozen=True)

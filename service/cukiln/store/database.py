@@ -61,20 +61,24 @@ class Database:
         ):
             yield connection
 
+    def probe(self) -> None:
+        with self.read() as connection:
+            connection.scalar(text("SELECT 1"))
+
     def migrate(self, lock_file: Path) -> None:
         """Brings the schema up to date; refuses one that a later release wrote."""
-        known = _known_schemas()
+        own = _own_schema()
         # Two first connections would race to switch a new SQLite file to WAL.
         with FileLock(lock_file), self.write() as connection:
             current = _schema_of(connection)
-            if current is not None and current not in known:
+            if current is not None and current > own:
                 raise _newer(current)
-            if current != known[-1]:
+            if current != own:
                 _upgrade(connection)
 
     def require_own_schema(self) -> None:
         """For a worker, which must not migrate a database under the API that uses it."""
-        known = _known_schemas()
+        own = _own_schema()
         with self.read() as connection:
             current = _schema_of(connection)
         if current is None:
@@ -83,12 +87,12 @@ class Database:
                 "No cukiln service has used this database.",
                 "Start `cukiln serve` on it first, or correct CUKILN_DATABASE_URL.",
             )
-        if current not in known:
+        if current > own:
             raise _newer(current)
-        if current != known[-1]:
+        if current != own:
             raise ServiceError(
                 "older-database",
-                f"The database has schema {current}, and this worker needs {known[-1]}.",
+                f"The database has schema {current}, and this worker needs {own}.",
                 "Upgrade the API first, or install its version of cukiln on this machine.",
             )
 
@@ -134,8 +138,8 @@ def _outages() -> Iterator[None]:
         raise
 
 
-def _known_schemas() -> list[str]:
-    return sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+def _own_schema() -> str:
+    return max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 
 
 def _schema_of(connection: Connection) -> str | None:

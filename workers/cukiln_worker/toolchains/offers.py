@@ -11,8 +11,8 @@ from cukiln.core.states import ACTIVE, StepState
 from cukiln.core.toolchain import Lock
 from cukiln.core.toolchain_choice import HOST, REQUIREMENT_PREFIX
 from cukiln.store.database import upsert
-from cukiln.store.tables import builds, steps
-from cukiln.store.tables_offers import offers
+from cukiln.store.tables.builds import builds, steps
+from cukiln.store.tables.fleet import offers
 from cukiln_worker.executors.base import EXECUTOR_FOR
 from cukiln_worker.toolchains.host import find_nvcc, this_host
 

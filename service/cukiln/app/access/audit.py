@@ -11,7 +11,7 @@ from sqlalchemy import delete, insert, select
 from cukiln.app.documents import Page, Token
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
-from cukiln.store.tables_operations import audit
+from cukiln.store.tables.access import audit
 
 
 class AuditEntry(BaseModel):

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 from cukiln.core.problems import TooManyError
 from cukiln.core.states import ACTIVE
 from cukiln.settings import Settings
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 QUEUE_PAUSE_SECONDS = 5
 _MINUTE = 60

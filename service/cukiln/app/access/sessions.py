@@ -9,8 +9,7 @@ from sqlalchemy import Connection, delete, insert, or_, select
 from cukiln.app.documents import Token
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
-from cukiln.store.tables import tokens
-from cukiln.store.tables_sessions import sessions
+from cukiln.store.tables.access import sessions, tokens
 
 Kind = Literal["session", "code"]
 LIFETIMES: dict[Kind, int] = {"session": 30 * 86400, "code": 3600}

@@ -11,7 +11,7 @@ from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
 from cukiln.core.problems import NotFoundError, UnauthorizedError
 from cukiln.core.states import Role
-from cukiln.store.tables import tokens
+from cukiln.store.tables.access import tokens
 
 _DAY_SECONDS = 86400
 

@@ -15,8 +15,8 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
-from cukiln.store.tables import builds
-from cukiln.store.tables_kernels import inspections
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.kernels import inspections
 
 _MOST_WORDS = 10
 

@@ -8,7 +8,7 @@ from cukiln.app.service import Service
 from cukiln.core.plan.steps import Step
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
-from cukiln.store.tables import cells, steps
+from cukiln.store.tables.builds import cells, steps
 
 
 @dataclass

@@ -12,7 +12,7 @@ from cukiln.core.problems import Problem
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.text import decode_text
 from cukiln.store.blobs import BlobLostError
-from cukiln.store.tables import steps
+from cukiln.store.tables.builds import steps
 
 _AROUND = 3
 _LONGEST_LINE = 400

@@ -18,7 +18,7 @@ from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
-from cukiln.store.tables import steps
+from cukiln.store.tables.builds import steps
 
 WINDOW_BYTES = 24_000
 TAIL_BYTES = 2_000

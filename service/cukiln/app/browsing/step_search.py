@@ -15,7 +15,7 @@ from cukiln.core.problems import NotFoundError
 from cukiln.core.states import StepState
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
-from cukiln.store.tables import artifacts, runs, steps
+from cukiln.store.tables.builds import artifacts, runs, steps
 
 MOST_BARS = 1000
 

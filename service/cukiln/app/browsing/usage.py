@@ -13,8 +13,8 @@ from cukiln.core.states import Reuse, StepState
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Database, Record
 from cukiln.store.json_fields import as_json
-from cukiln.store.tables import builds, runs, steps
-from cukiln.store.tables_caches import history
+from cukiln.store.tables.builds import builds, runs, steps
+from cukiln.store.tables.caches import history
 
 DAYS = 7
 _SAVINGS_SECONDS = 3600

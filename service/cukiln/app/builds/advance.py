@@ -23,7 +23,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
 from cukiln.store.outage import OutageError
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 MOST_FAILURES = 20
 """A build goes on past a failure, to keep what it can, but stops at this many."""

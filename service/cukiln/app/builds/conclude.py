@@ -22,7 +22,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts
+from cukiln.store.tables.builds import artifacts
 
 _LARGEST_SEARCHED = 16 * MIB
 _NOT_CODE = (FILE_NAME, ".md", ".rst")

@@ -18,7 +18,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
-from cukiln.store.tables import runs, steps
+from cukiln.store.tables.builds import runs, steps
 
 _TIE_SECONDS = 1e-9
 

@@ -15,7 +15,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import OPEN_STEPS, Reuse, RunState, StepState
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
-from cukiln.store.tables import cells, runs, steps
+from cukiln.store.tables.builds import cells, runs, steps
 
 _LARGEST_BUILD_FILE = 1 << 20
 _NOT_BUILD_FILES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".md", "cukiln.toml")

@@ -14,7 +14,7 @@ from cukiln.core.drivers.record import under
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import OPEN_STEPS, StepState
-from cukiln.store.tables import builds, runs, steps
+from cukiln.store.tables.builds import builds, runs, steps
 
 
 class DrivenSteps:

@@ -16,7 +16,7 @@ from cukiln.core.problems import Problem
 from cukiln.core.states import OPEN_STEPS, BuildStatus, Reuse, RunState, StepState
 from cukiln.core.toolchain_choice import requirement
 from cukiln.store.database import Record, batches, upsert
-from cukiln.store.tables import artifacts, builds, cells, needs, runs, steps
+from cukiln.store.tables.builds import artifacts, builds, cells, needs, runs, steps
 
 _THE_STEP = (steps.c.build == bindparam("of")) & (steps.c.name == bindparam("step"))
 UPDATE_STEP = update(steps).where(_THE_STEP)
@@ -122,8 +122,7 @@ class Ledger:
         done = Counter[Cell]()
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
         self._count(done, {cell for outcome in good for cell in outcome.compiled_cells})
-        if plain := sum(outcome.result.plain is not None for outcome in good):
-            self.row["plain_steps"] = (self.row["plain_steps"] or 0) + plain
+        self.row["plain_steps"] += sum(outcome.result.plain is not None for outcome in good)
         if failed := [step.name for step, result, _ in outcomes if not result.succeeded]:
             self._skip_dependants(failed)
         if failed or not self.has_open_steps:

@@ -12,7 +12,7 @@ from cukiln.core.problems import NotFoundError
 from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
-from cukiln.store.tables import steps
+from cukiln.store.tables.builds import steps
 
 
 def read_log(blobs: BlobStore, digest: str | None) -> bytes:

@@ -13,7 +13,7 @@ from cukiln.core.recipe.must_equal import MustEqual
 from cukiln.core.request import Request
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts
+from cukiln.store.tables.builds import artifacts
 
 _LARGEST_DIFFED = 64 * MIB
 _SUGGESTED_FROM = 200

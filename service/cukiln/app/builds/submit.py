@@ -20,7 +20,7 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
 from cukiln.core.urls import AllowList, Url
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 _ID_ALPHABET = "abcdefghjkmnpqrstvwxyz23456789"
 _ID_LENGTH = 10

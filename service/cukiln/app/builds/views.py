@@ -20,8 +20,8 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.core.toolchain_choice import HOST
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts, builds, runs, steps
-from cukiln.store.tables_kernels import inspections
+from cukiln.store.tables.builds import artifacts, builds, runs, steps
+from cukiln.store.tables.kernels import inspections
 
 _SAMPLE_SOURCES = 5
 
@@ -102,7 +102,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         compiles=documents.Compiles(
             total=row.compiles_total, done=row.compiles_done, reused=row.compiles_reused
         ),
-        plain_steps=row.plain_steps or 0,
+        plain_steps=row.plain_steps,
         tests=json.loads(row.tests or "{}"),
         left_out=json.loads(row.left_out),
         problems=decode_problems(row.errors) + decode_problems(row.warnings),

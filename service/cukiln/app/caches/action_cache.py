@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from cukiln.core.action import Action, Result
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import batches, upsert
-from cukiln.store.tables import action_cache
+from cukiln.store.tables.caches import action_cache
 
 
 def look_up(

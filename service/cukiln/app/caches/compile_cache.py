@@ -13,7 +13,7 @@ from cukiln.core.digest import canonical_json, key_of
 from cukiln.core.reads import Reads
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
-from cukiln.store.tables_caches import compile_cache
+from cukiln.store.tables.caches import compile_cache
 
 MOST_ENTRIES = 16
 """For each command. Older versions of the sources are still served by the step cache."""

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from sqlalchemy import Connection, delete
 
 from cukiln.core.action import Result
-from cukiln.store.tables import action_cache
-from cukiln.store.tables_caches import compile_cache, step_cache
+from cukiln.store.tables.caches import action_cache, compile_cache, step_cache
 
 
 def evict(connection: Connection, results: Iterable[Result]) -> int:

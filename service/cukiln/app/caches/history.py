@@ -13,7 +13,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
-from cukiln.store.tables_caches import history
+from cukiln.store.tables.caches import history
 
 ASSUMED_SECONDS = 5.0
 ASSUMED_MEMORY = 512 * MIB

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from cukiln.app.service import Service
 from cukiln.store.database import upsert
-from cukiln.store.tables_caches import step_cache
+from cukiln.store.tables.caches import step_cache
 
 
 class StepEntry(BaseModel):

@@ -13,8 +13,8 @@ from cukiln.core.ci.events import Event
 from cukiln.core.problems import NotFoundError
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables import builds
-from cukiln.store.tables_ci import project_builds
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.ci import project_builds
 
 _JUDGED = (BuildStatus.SUCCEEDED, BuildStatus.FAILED, BuildStatus.ERROR)
 

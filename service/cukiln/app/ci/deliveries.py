@@ -15,9 +15,9 @@ from cukiln.core.ci.events import Event
 from cukiln.core.ci.payloads import read_event
 from cukiln.core.ci.proofs import Hook
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
-from cukiln.store import tables_ci
 from cukiln.store.database import Record
-from cukiln.store.tables_ci import deliveries, notices
+from cukiln.store.tables import ci as tables_ci
+from cukiln.store.tables.ci import deliveries, notices
 
 KEPT_DELIVERIES = 5000
 

@@ -16,10 +16,10 @@ from cukiln.app.ci import projects, vault
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError, ServiceError
 from cukiln.core.urls import Url
-from cukiln.store import tables_ci
 from cukiln.store.database import Record
-from cukiln.store.tables import steps
-from cukiln.store.tables_ci import clone_grants, project_builds
+from cukiln.store.tables import ci as tables_ci
+from cukiln.store.tables.builds import steps
+from cukiln.store.tables.ci import clone_grants, project_builds
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet

@@ -16,8 +16,8 @@ from cukiln.app.service import Service
 from cukiln.core.ci.events import Event
 from cukiln.core.states import ACTIVE
 from cukiln.store.database import Record
-from cukiln.store.tables import builds
-from cukiln.store.tables_ci import notices, projects
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.ci import notices, projects
 
 MOST_ATTEMPTS = 300
 LONGEST_BACK_OFF = 900

@@ -16,7 +16,7 @@ from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
 from cukiln.core.request import AskedSource, BuildRequest, GitSource
 from cukiln.store.database import Record
-from cukiln.store.tables_ci import projects, pull_comments
+from cukiln.store.tables.ci import projects, pull_comments
 
 _SETTINGS = set(ProjectSettings.model_fields)
 

@@ -13,7 +13,7 @@ from cukiln.core.ci.events import Event
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables_ci import deliveries, pull_comments
+from cukiln.store.tables.ci import deliveries, pull_comments
 
 _CONTEXTS = {"branch": "push", "tag": "tag", "pull": "pull-request"}
 log = logging.getLogger(__name__)

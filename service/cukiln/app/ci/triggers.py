@@ -16,8 +16,8 @@ from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.request import AskedSource, GitSource, Request
 from cukiln.core.states import ACTIVE, BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables import builds
-from cukiln.store.tables_ci import project_builds
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.ci import project_builds
 
 
 @dataclass

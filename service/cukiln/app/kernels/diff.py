@@ -15,7 +15,7 @@ from cukiln.core.kernels.compare import KernelChange
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Request
-from cukiln.store.tables import artifacts
+from cukiln.store.tables.builds import artifacts
 
 _MOST_SOURCES = 200
 _SUMMED = ("spill_stores", "spill_loads", "code_bytes")

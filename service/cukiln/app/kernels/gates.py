@@ -20,8 +20,8 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts, builds, steps
-from cukiln.store.tables_kernels import gate_findings, gate_reports
+from cukiln.store.tables.builds import artifacts, builds, steps
+from cukiln.store.tables.kernels import gate_findings, gate_reports
 
 _MOST_NAMED = 10
 _ORDER = ("failed", "warned", "waived")

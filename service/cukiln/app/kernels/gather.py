@@ -23,8 +23,8 @@ from cukiln.core.problems import Problem
 from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts, steps
-from cukiln.store.tables_kernels import SORTED_FIGURES, UNKNOWN
+from cukiln.store.tables.builds import artifacts, steps
+from cukiln.store.tables.kernels import SORTED_FIGURES, UNKNOWN
 
 PROBE_PREFIX = "spills:"
 """Starts the name of a step that repeats a compile with -Xptxas=-v."""

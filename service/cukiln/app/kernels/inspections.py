@@ -16,8 +16,8 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables import builds, steps
-from cukiln.store.tables_kernels import inspections
+from cukiln.store.tables.builds import builds, steps
+from cukiln.store.tables.kernels import inspections
 
 
 def run(service: Service, build: Record, actions: Iterable[Action]) -> dict[str, Result] | None:

@@ -26,7 +26,7 @@ from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS
 from cukiln.core.tree import Entry, Tree
 from cukiln.store.database import Record
-from cukiln.store.tables import steps
+from cukiln.store.tables.builds import steps
 
 MOST_COMPARED_LINES = 200_000
 Language = Literal["sass", "ptx"]

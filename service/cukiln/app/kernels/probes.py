@@ -14,8 +14,8 @@ from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import batches
-from cukiln.store.tables import steps
-from cukiln.store.tables_kernels import UNKNOWN, kernels
+from cukiln.store.tables.builds import steps
+from cukiln.store.tables.kernels import UNKNOWN, kernels
 
 _UNMEASURED = (kernels.c.spills == UNKNOWN) & (kernels.c.registers != UNKNOWN)
 

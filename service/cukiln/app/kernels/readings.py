@@ -14,7 +14,7 @@ from cukiln.core.digest import digest_of
 from cukiln.core.limits import GIB
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
-from cukiln.store.tables_kernels import readings
+from cukiln.store.tables.kernels import readings
 
 FORMAT = 1
 """Raise it when the readers would say something else of the same bytes."""

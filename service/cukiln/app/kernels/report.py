@@ -20,7 +20,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables_kernels import UNKNOWN, kernel_reports, kernels
+from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels
 
 Sort = Literal[
     "name",

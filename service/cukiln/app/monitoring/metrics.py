@@ -15,8 +15,8 @@ from cukiln.app.monitoring.tallies import BOUNDS
 from cukiln.app.service import Service
 from cukiln.app.work import fleet
 from cukiln.core.states import ACTIVE, BuildStatus, StepState
-from cukiln.store.tables import builds, steps
-from cukiln.store.tables_operations import tallies
+from cukiln.store.tables.builds import builds, steps
+from cukiln.store.tables.monitoring import tallies
 
 _LANES = ("compile", "driver", "gpu")
 _ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)

@@ -22,8 +22,8 @@ from cukiln.core.toolchain import Lock
 from cukiln.core.tree import Entry
 from cukiln.proof import layout
 from cukiln.store.database import Record
-from cukiln.store.tables import artifacts, steps
-from cukiln.store.tables_proof import attestations
+from cukiln.store.tables.builds import artifacts, steps
+from cukiln.store.tables.proof import attestations
 
 if TYPE_CHECKING:
     from cukiln.proof.envelope import PrivateKey

@@ -19,7 +19,7 @@ from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus
 from cukiln.proof.comparing import Side, compare
 from cukiln.proof.outcomes import Outcome
-from cukiln.store.tables import builds, steps
+from cukiln.store.tables.builds import builds, steps
 
 MOST_LISTED = 1000
 _NOT_REPEATABLE = ("solve", "fetch", "inspect", "test")

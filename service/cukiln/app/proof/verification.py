@@ -20,8 +20,8 @@ from cukiln.core.problems import NotFoundError
 from cukiln.core.request import Request
 from cukiln.core.states import ACTIVE
 from cukiln.store.database import Record
-from cukiln.store.tables import builds
-from cukiln.store.tables_proof import verifications
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.proof import verifications
 
 _OPEN = verifications.c.outcome.is_(None)
 _SUBMITTED = verifications.c.rebuild.is_not(None)

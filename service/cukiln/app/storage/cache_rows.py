@@ -9,9 +9,9 @@ from cukiln.app.caches.step_cache import StepEntry
 from cukiln.core.action import Action, Result
 from cukiln.core.states import RunState
 from cukiln.store.database import Database, batches
-from cukiln.store.tables import action_cache, runs, steps
-from cukiln.store.tables_caches import compile_cache, history, step_cache
-from cukiln.store.tables_kernels import readings
+from cukiln.store.tables.builds import runs, steps
+from cukiln.store.tables.caches import action_cache, compile_cache, history, step_cache
+from cukiln.store.tables.kernels import readings
 
 
 class CacheEntry(NamedTuple):

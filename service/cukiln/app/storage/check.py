@@ -11,7 +11,7 @@ from cukiln.core.request import Request
 from cukiln.core.toolchain import Lock
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import batches
-from cukiln.store.tables import artifacts, builds
+from cukiln.store.tables.builds import artifacts, builds
 
 _MOST_NAMED = 20
 

@@ -23,9 +23,9 @@ from cukiln.core.limits import MIB
 from cukiln.core.states import ACTIVE, RunState
 from cukiln.store.blobs import MARK
 from cukiln.store.database import batches
-from cukiln.store.tables import builds, runs
-from cukiln.store.tables_proof import verifications
-from cukiln.store.tables_retention import pins
+from cukiln.store.tables.builds import builds, runs
+from cukiln.store.tables.proof import verifications
+from cukiln.store.tables.storage import pins
 
 DAY = 86400
 _BUILDS_AT_ONCE = 10

@@ -15,8 +15,8 @@ from cukiln.core.states import ACTIVE
 from cukiln.core.toolchain import Lock
 from cukiln.store.database import upsert
 from cukiln.store.outage import OutageError
-from cukiln.store.tables import builds
-from cukiln.store.tables_retention import chores
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.storage import chores
 
 _REST_SECONDS = 30
 _CLOCK_SLACK_SECONDS = 5

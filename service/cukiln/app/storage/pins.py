@@ -10,8 +10,8 @@ from cukiln.app.service import Service
 from cukiln.app.storage.documents import Pin
 from cukiln.core.problems import NotFoundError
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables import builds
-from cukiln.store.tables_retention import pins
+from cukiln.store.tables.builds import builds
+from cukiln.store.tables.storage import pins
 
 
 def pin(service: Service, build: Record, note: str) -> Pin:

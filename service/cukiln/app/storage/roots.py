@@ -18,8 +18,8 @@ from sqlalchemy import (
     union_all,
 )
 
-from cukiln.store.schema import metadata
-from cukiln.store.tables import builds, runs, steps
+from cukiln.store.tables import metadata
+from cukiln.store.tables.builds import builds, runs, steps
 
 DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 

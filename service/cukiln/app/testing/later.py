@@ -15,7 +15,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, StepState
 from cukiln.core.testing.names import is_run_step
 from cukiln.store.database import Record
-from cukiln.store.tables import builds, steps
+from cukiln.store.tables.builds import builds, steps
 
 
 def run_again(service: Service, build: Record, token: str | None) -> str:

@@ -20,7 +20,7 @@ from cukiln.core.testing.runs import below
 from cukiln.core.tree import Entry
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables import artifacts, steps
+from cukiln.store.tables.builds import artifacts, steps
 
 _NAMES_SHOWN = 8
 

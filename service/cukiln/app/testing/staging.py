@@ -21,7 +21,7 @@ from cukiln.core.testing.programs import PROGRAM, Built, has_archs, plan_program
 from cukiln.core.testing.runs import Finished, below, plan_run
 from cukiln.core.tree import Entry
 from cukiln.store.blobs import BlobStore
-from cukiln.store.tables import artifacts, steps
+from cukiln.store.tables.builds import artifacts, steps
 
 FLEET_PATIENCE_SECONDS = 15
 """How long a build waits for a first worker before it takes it that there is no GPU."""

@@ -11,7 +11,7 @@ from cukiln.core.plan.steps import Step
 from cukiln.core.states import ACTIVE, OPEN_STEPS, RunState, StepState
 from cukiln.core.testing.cases import GPU_PREFIX
 from cukiln.store.database import Record
-from cukiln.store.tables import builds, runs, steps
+from cukiln.store.tables.builds import builds, runs, steps
 
 _ACTIVE = builds.c.status.in_(ACTIVE)
 _IDLE = (

@@ -10,7 +10,7 @@ from cukiln.app.documents import Worker
 from cukiln.app.service import Service
 from cukiln.core.testing.cases import GpuKind
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables import workers
+from cukiln.store.tables.fleet import workers
 
 SILENT_SECONDS = 30
 """A worker that has not announced itself for this long is taken for gone."""
@@ -43,4 +43,4 @@ def gpu_kinds(connection: Connection) -> list[GpuKind]:
 
 
 def _document(row: Record) -> Worker:
-    return Worker.model_validate(row._asdict() | {"gpus": json.loads(row.gpus or "[]")})
+    return Worker.model_validate(row._asdict() | {"gpus": json.loads(row.gpus)})

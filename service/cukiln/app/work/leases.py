@@ -24,7 +24,7 @@ from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
 from cukiln.store.outage import OutageError, patiently
-from cukiln.store.tables import builds, runs, steps
+from cukiln.store.tables.builds import builds, runs, steps
 
 MOST_ATTEMPTS = 5
 _ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)

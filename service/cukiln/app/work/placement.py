@@ -9,8 +9,8 @@ from cukiln.app.service import Service
 from cukiln.app.work import fleet
 from cukiln.core.states import StepState
 from cukiln.store.database import batches
-from cukiln.store.tables import builds, runs, steps
-from cukiln.store.tables_proof import verifications
+from cukiln.store.tables.builds import builds, runs, steps
+from cukiln.store.tables.proof import verifications
 
 PATIENCE_SECONDS = 20.0
 """A rebuild that has had nothing running for this long goes to any worker."""

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, or_, select
 from cukiln.app.work.placement import left_to_others
 from cukiln.core.states import ACTIVE, StepState
 from cukiln.store.database import Record
-from cukiln.store.tables import builds, steps
+from cukiln.store.tables.builds import builds, steps
 
 ALONE = 1 << 62
 """The memory that a step asks for when it must have a worker to itself."""

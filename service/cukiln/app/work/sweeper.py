@@ -16,7 +16,7 @@ from cukiln.app.storage.housekeeping import Stockist, collect_if_due
 from cukiln.app.work import leases
 from cukiln.core.states import ACTIVE
 from cukiln.store.outage import OutageError
-from cukiln.store.tables import builds
+from cukiln.store.tables.builds import builds
 
 INTERVAL_SECONDS = 1.0
 AMNESTY_SECONDS = 4.0

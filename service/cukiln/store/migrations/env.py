@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from cukiln.store.schema import metadata
+from cukiln.store.tables import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
 context.run_migrations()

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Double, ForeignKey, Index, Integer, Table, Text
 
-from cukiln.store.tables import build_key, metadata, required
+from cukiln.store.tables.columns import build_key, metadata, required
 
 
 def _project(*, is_key: bool = False) -> Column[Any]:

@@ -1,8 +1,17 @@
-"""The tables of the compile and step caches, and of what is remembered about past runs."""
+"""The three caches, and what is remembered about past runs."""
 
 from sqlalchemy import BigInteger, Column, Double, Table, Text
 
-from cukiln.store.tables import metadata, required
+from cukiln.store.tables.columns import metadata, required
+
+action_cache = Table(
+    "action_cache",
+    metadata,
+    Column("key", Text, primary_key=True),
+    required("result", Text),
+    required("stored_at", Double),
+)
+
 
 compile_cache = Table(
     "compile_cache",

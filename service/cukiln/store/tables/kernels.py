@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, Table, Text
 
-from cukiln.store.tables import build_key, metadata, required
+from cukiln.store.tables.columns import build_key, metadata, required
 
 SORTED_FIGURES = (
     "registers",

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Table, Text
 
-from cukiln.store.tables import build_key, metadata, required
+from cukiln.store.tables.columns import build_key, metadata, required
 
 pins = Table("pins", metadata, build_key(), required("note", Text), required("pinned_at", Double))
 

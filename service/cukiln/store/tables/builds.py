@@ -1,31 +1,8 @@
-"""The database's tables. Times are seconds since 1970; documents are JSON text."""
+"""Builds, their steps and artifacts, and the runs that the steps wait for."""
 
-from typing import Any
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    MetaData,
-    Table,
-    Text,
-)
-from sqlalchemy.types import TypeEngine
-
-metadata = MetaData()
-
-
-def required(name: str, kind: type[TypeEngine[Any]], default: object = None) -> Column[Any]:
-    return Column(name, kind, nullable=False, default=default)
-
-
-def build_key() -> Column[Any]:
-    return Column("build", Integer, ForeignKey("builds.seq", ondelete="CASCADE"), primary_key=True)
-
+from cukiln.store.tables.columns import build_key, metadata, required
 
 builds = Table(
     "builds",
@@ -54,7 +31,7 @@ builds = Table(
     required("compiles_total", Integer, 0),
     required("compiles_done", Integer, 0),
     required("compiles_reused", Integer, 0),
-    Column("plain_steps", Integer),
+    required("plain_steps", Integer, 0),
     # The counts of its test cases, once they are reported.
     Column("tests", Text),
     # Expected seconds of the queued steps and of those that ran, and what the latter took.
@@ -149,35 +126,4 @@ runs = Table(
     Column("finished_at", Double),
     Index("runs_by_lease", "state", "lease_until"),
     sqlite_autoincrement=True,
-)
-
-action_cache = Table(
-    "action_cache",
-    metadata,
-    Column("key", Text, primary_key=True),
-    required("result", Text),
-    required("stored_at", Double),
-)
-
-workers = Table(
-    "workers",
-    metadata,
-    Column("name", Text, primary_key=True),
-    required("executor", Text),
-    required("jobs", Integer),
-    required("memory_bytes", BigInteger),
-    Column("gpus", Text),
-    required("seen_at", Double),
-)
-
-tokens = Table(
-    "tokens",
-    metadata,
-    Column("id", Text, primary_key=True),
-    required("name", Text),
-    required("role", Text),
-    Column("secret_digest", Text, nullable=False, unique=True),
-    required("created_at", Double),
-    Column("expires_at", Double),
-    required("revoked", Boolean, False),
 )

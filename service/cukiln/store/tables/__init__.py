@@ -1,0 +1,27 @@
+"""The database's tables. Importing any of them completes `metadata`."""
+
+from cukiln.store.tables import (
+    access,
+    builds,
+    caches,
+    ci,
+    fleet,
+    kernels,
+    monitoring,
+    proof,
+    storage,
+)
+from cukiln.store.tables.columns import metadata
+
+__all__ = [
+    "access",
+    "builds",
+    "caches",
+    "ci",
+    "fleet",
+    "kernels",
+    "metadata",
+    "monitoring",
+    "proof",
+    "storage",
+]

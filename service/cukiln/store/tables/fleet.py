@@ -1,0 +1,24 @@
+"""The workers, and which of the things that steps require some worker has lately offered."""
+
+from sqlalchemy import BigInteger, Column, Double, Integer, Table, Text
+
+from cukiln.store.tables.columns import metadata, required
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("executor", Text),
+    required("jobs", Integer),
+    required("memory_bytes", BigInteger),
+    required("gpus", Text),
+    required("seen_at", Double),
+)
+
+
+offers = Table(
+    "offers",
+    metadata,
+    Column("requirement", Text, primary_key=True),
+    required("seen_at", Double),
+)
