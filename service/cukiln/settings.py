@@ -64,6 +64,10 @@ class Settings(BaseSettings):
         return folder.expanduser().absolute()
 
     @property
+    def database(self) -> str | Path:
+        return self.database_url or self.home / "cukiln.db"
+
+    @property
     def keeps_packages(self) -> bool:
         """A farm does by default; a local service has them in its cache."""
         is_farm = bool(self.database_url or self.store_url)

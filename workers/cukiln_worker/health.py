@@ -10,7 +10,7 @@ from cukiln.store.database import Database
 
 def main() -> int:
     settings, host = load_settings(), socket.gethostname()
-    with Database(settings.database_url or settings.home / "cukiln.db").read() as connection:
+    with Database(settings.database).read() as connection:
         hosts = {row.name.rpartition("-")[0] for row in fleet.live_rows(connection)}
     if host not in hosts:
         print(f"No worker on {host} has reported in {fleet.SILENT_SECONDS} s.", file=sys.stderr)

@@ -74,5 +74,5 @@ async def _base_url(request: Request, service: TheService) -> str:
 
 Builder = Annotated[Token, Depends(builder)]
 TheBuild = Annotated[Record, Depends(_build)]
-ThePage = Annotated[Paging, Depends(_paging)]
+ThePaging = Annotated[Paging, Depends(_paging)]
 BaseUrl = Annotated[str, Depends(_base_url)]

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 
-from cukiln.api.access import TheBuild, ThePage, TheService
+from cukiln.api.access import TheBuild, ThePaging, TheService
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.builds import views
 from cukiln.app.documents import Artifact, Page
@@ -26,7 +26,7 @@ class Wanted(Table):
 
 
 @router.get("")
-def list_artifacts(build: TheBuild, service: TheService, page: ThePage) -> Page[Artifact]:
+def list_artifacts(build: TheBuild, service: TheService, page: ThePaging) -> Page[Artifact]:
     return views.list_artifacts(service, build.seq, page)
 
 

@@ -8,7 +8,7 @@ from fastapi.concurrency import iterate_in_threadpool, run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from sse_starlette import EventSourceResponse
 
-from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePage, TheService, builder
+from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePaging, TheService, builder
 from cukiln.api.bodies import json_body, read_model
 from cukiln.api.watching import TheWatcher
 from cukiln.app.builds import advance, submit, views
@@ -52,7 +52,7 @@ async def create_build(
 
 @router.get("")
 def list_builds(
-    service: TheService, page: ThePage, base_url: BaseUrl, status: BuildStatus | None = None
+    service: TheService, page: ThePaging, base_url: BaseUrl, status: BuildStatus | None = None
 ) -> Page[Build]:
     """The newest first."""
     return views.list_builds(service, page, base_url, status)
@@ -76,7 +76,7 @@ def cancel_build(build: TheBuild, service: TheService, base_url: BaseUrl) -> Bui
 
 @router.get("/{id}/steps")
 def list_steps(
-    build: TheBuild, service: TheService, page: ThePage, state: StepState | None = None
+    build: TheBuild, service: TheService, page: ThePaging, state: StepState | None = None
 ) -> Page[Step]:
     return views.list_steps(service, build.seq, page, state)
 

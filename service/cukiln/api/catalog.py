@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from cukiln.api.access import ThePage, TheService
+from cukiln.api.access import ThePaging, TheService
 from cukiln.app import documents
 from cukiln.app.documents import Page
 from cukiln.app.intake import catalog
@@ -16,7 +16,7 @@ router = APIRouter(tags=["service"])
 
 
 @router.get("/recipes")
-def list_recipes(page: ThePage) -> Page[documents.Recipe]:
+def list_recipes(page: ThePaging) -> Page[documents.Recipe]:
     return page.cut(
         [
             documents.Recipe(
@@ -37,7 +37,7 @@ def get_recipe_schema() -> dict[str, Any]:
 
 
 @router.get("/toolchains")
-def list_toolchains(page: ThePage) -> Page[documents.Toolchain]:
+def list_toolchains(page: ThePaging) -> Page[documents.Toolchain]:
     return page.cut(
         [
             documents.Toolchain(
@@ -53,5 +53,5 @@ def list_toolchains(page: ThePage) -> Page[documents.Toolchain]:
 
 
 @router.get("/workers")
-def list_workers(service: TheService, page: ThePage) -> Page[documents.Worker]:
+def list_workers(service: TheService, page: ThePaging) -> Page[documents.Worker]:
     return page.cut(fleet.live_workers(service))

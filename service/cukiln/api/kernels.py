@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from cukiln.api.access import TheBuild, ThePage, TheService, builder
+from cukiln.api.access import TheBuild, ThePaging, TheService, builder
 from cukiln.app.builds import views
 from cukiln.app.documents import Page
 from cukiln.app.kernels import gates, listings, report
@@ -64,7 +64,7 @@ TheComparison = Annotated[Comparison, Depends(_comparison)]
 
 @router.get("/builds/{id}/kernels")
 def list_kernels(
-    build: TheBuild, service: TheService, selection: TheSelection, page: ThePage
+    build: TheBuild, service: TheService, selection: TheSelection, page: ThePaging
 ) -> Page[Kernel]:
     """409 until the build has ended."""
     return report.list_kernels(service, build, selection, page)
@@ -109,7 +109,7 @@ def get_gates(build: TheBuild, service: TheService) -> GateReport:
 
 
 @router.get("/builds/{id}/gates/findings")
-def list_findings(build: TheBuild, service: TheService, page: ThePage) -> Page[Finding]:
+def list_findings(build: TheBuild, service: TheService, page: ThePaging) -> Page[Finding]:
     return gates.list_findings(service, build, page)
 
 
@@ -130,12 +130,12 @@ def get_diff(comparison: TheComparison) -> Diff:
 
 
 @router.get("/diff/kernels")
-def list_changed_kernels(comparison: TheComparison, page: ThePage) -> Page[KernelChange]:
+def list_changed_kernels(comparison: TheComparison, page: ThePaging) -> Page[KernelChange]:
     return page.cut(comparison.kernels)
 
 
 @router.get("/diff/artifacts")
-def list_changed_artifacts(comparison: TheComparison, page: ThePage) -> Page[FileChange]:
+def list_changed_artifacts(comparison: TheComparison, page: ThePaging) -> Page[FileChange]:
     return page.cut(comparison.artifacts)
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from cukiln import __version__
 from cukiln.api import errors
-from cukiln.api.access import ThePage, TheService, admin, viewer
+from cukiln.api.access import ThePaging, TheService, admin, viewer
 from cukiln.app.access import audit
 from cukiln.app.access.audit import AuditEntry
 from cukiln.app.documents import Health, Page
@@ -15,7 +15,7 @@ outer_router = APIRouter(tags=["service"], responses=errors.RESPONSES)
 
 
 @router.get("/audit", dependencies=[Depends(admin)])
-def list_audit(service: TheService, page: ThePage, token: str | None = None) -> Page[AuditEntry]:
+def list_audit(service: TheService, page: ThePaging, token: str | None = None) -> Page[AuditEntry]:
     """The newest first; with `token`, only what the token of that id did."""
     return audit.list_entries(service, page, token)
 

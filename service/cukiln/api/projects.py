@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
 from cukiln.api import errors
-from cukiln.api.access import BaseUrl, ThePage, TheService, admin, builder
+from cukiln.api.access import BaseUrl, ThePaging, TheService, admin, builder
 from cukiln.api.bodies import BINARY_BODY, json_body, read_bytes, read_model
 from cukiln.app.builds import views
 from cukiln.app.ci import branches, deliveries, projects
@@ -36,7 +36,7 @@ class _Badge(Response):
 
 
 @router.get("")
-def list_projects(service: TheService, page: ThePage, base_url: BaseUrl) -> Page[Project]:
+def list_projects(service: TheService, page: ThePaging, base_url: BaseUrl) -> Page[Project]:
     return projects.list_projects(service, page, base_url)
 
 
@@ -67,13 +67,13 @@ def remove_project(name: str, service: TheService) -> None:
 
 @router.get("/{name}/builds")
 def list_project_builds(
-    name: str, service: TheService, page: ThePage, base_url: BaseUrl
+    name: str, service: TheService, page: ThePaging, base_url: BaseUrl
 ) -> Page[Build]:
     return branches.list_builds(service, name, page, base_url)
 
 
 @router.get("/{name}/deliveries")
-def list_deliveries(name: str, service: TheService, page: ThePage) -> Page[Delivery]:
+def list_deliveries(name: str, service: TheService, page: ThePaging) -> Page[Delivery]:
     """The newest first."""
     return deliveries.list_deliveries(service, name, page)
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePage, TheService
+from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePaging, TheService
 from cukiln.api.bodies import json_body, read_model
 from cukiln.api.builds import Wait
 from cukiln.api.errors import problem_response
@@ -50,7 +50,7 @@ async def verify_build(
 
 
 @router.get("/builds/{id}/verifications")
-def list_verifications(build: TheBuild, service: TheService, page: ThePage) -> Page[Verification]:
+def list_verifications(build: TheBuild, service: TheService, page: ThePaging) -> Page[Verification]:
     """The newest first."""
     return verification.list_verifications(service, build, page)
 

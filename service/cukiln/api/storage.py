@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
-from cukiln.api.access import TheBuild, ThePage, TheService, admin, builder
+from cukiln.api.access import TheBuild, ThePaging, TheService, admin, builder
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.documents import Page
 from cukiln.app.storage import pins
@@ -15,7 +15,7 @@ router = APIRouter(tags=["storage"])
 
 
 @router.get("/pins")
-def list_pins(service: TheService, page: ThePage) -> Page[Pin]:
+def list_pins(service: TheService, page: ThePaging) -> Page[Pin]:
     return pins.list_pins(service, page)
 
 

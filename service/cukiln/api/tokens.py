@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from cukiln.api.access import ThePage, TheService, admin
+from cukiln.api.access import ThePaging, TheService, admin
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.access import tokens
 from cukiln.app.documents import NewToken, Page, Token
@@ -23,7 +23,7 @@ class TokenRequest(Table):
 
 
 @router.get("")
-def list_tokens(service: TheService, page: ThePage) -> Page[Token]:
+def list_tokens(service: TheService, page: ThePaging) -> Page[Token]:
     return page.cut(tokens.list_tokens(service))
 
 

@@ -54,9 +54,11 @@ class Paging:
                 return text
         except ValueError:
             pass
-        raise RefusedError(
-            "bad-cursor", "This cursor is not valid.", "Pass a page's `next` as it is."
-        )
+        raise bad_cursor()
+
+
+def bad_cursor() -> RefusedError:
+    return RefusedError("bad-cursor", "This cursor is not valid.", "Pass a page's `next` as it is.")
 
 
 def cursor_at(position: object) -> str:

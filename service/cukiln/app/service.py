@@ -39,7 +39,7 @@ class Service:
                 f"Cannot write to {error.filename or home}: {error.strerror}.",
                 "Set CUKILN_HOME to a folder of yours.",
             ) from error
-        database = Database(settings.database_url or home / "cukiln.db")
+        database = Database(settings.database)
         try:
             if joining and settings.database_url:
                 database.require_own_schema()
@@ -59,8 +59,7 @@ class Service:
 
     def probe(self) -> None:
         """Raises OperationalError or OutageError unless the database and the store can be used."""
-        with self.database.read() as connection:
-            connection.scalar(select(1))
+        self.database.probe()
         self.blobs.probe()
 
     def active_builds(self) -> int:

@@ -1,7 +1,7 @@
 """An action is one command in the canonical sandbox; a result is what came of running it."""
 
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -48,10 +48,9 @@ class Action(BaseModel):
     def key(self) -> str:
         return key_of(self.command_key, self.tree)
 
-    def on_tree(self, tree: str) -> "Action":
-        return Action(
-            **{name: getattr(self, name) for name in Action.model_fields} | {"tree": tree}
-        )
+    def changed(self, **fields: Any) -> "Action":
+        """Not model_copy, which would keep this action's keys."""
+        return Action(**{name: getattr(self, name) for name in Action.model_fields} | fields)
 
 
 class Result(BaseModel):

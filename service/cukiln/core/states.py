@@ -65,4 +65,5 @@ class Role(StrEnum):
 
 
 ACTIVE = (BuildStatus.QUEUED, BuildStatus.RUNNING)
-OPEN_STEPS = (StepState.WAITING, StepState.RELEASED, StepState.QUEUED, StepState.RUNNING)
+ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
+OPEN_STEPS = (StepState.WAITING, StepState.RELEASED, *ON_A_RUN)

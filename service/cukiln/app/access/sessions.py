@@ -6,9 +6,9 @@ from typing import Literal
 
 from sqlalchemy import Connection, delete, insert, or_, select
 
+from cukiln.app.access.tokens import digest_of_secret
 from cukiln.app.documents import Token
 from cukiln.app.service import Service
-from cukiln.core.digest import digest_of
 from cukiln.store.tables.access import sessions, tokens
 
 Kind = Literal["session", "code"]
@@ -21,7 +21,7 @@ def issue(service: Service, token: Token, kind: Kind) -> str:
     with service.database.write() as connection:
         connection.execute(delete(sessions).where(sessions.c.expires_at < now))
         row = {
-            "secret_digest": _hashed(secret),
+            "secret_digest": digest_of_secret(secret),
             "kind": kind,
             "token_digest": connection.scalar(
                 select(tokens.c.secret_digest).filter_by(id=token.id)
@@ -40,13 +40,15 @@ def token_of(service: Service, session: str) -> Token | None:
 def redeem(service: Service, code: str) -> Token | None:
     with service.database.write() as connection:
         token = _token(connection, code, "code")
-        connection.execute(delete(sessions).filter_by(secret_digest=_hashed(code), kind="code"))
+        connection.execute(
+            delete(sessions).filter_by(secret_digest=digest_of_secret(code), kind="code")
+        )
     return token
 
 
 def end(service: Service, session: str) -> None:
     with service.database.write() as connection:
-        connection.execute(delete(sessions).filter_by(secret_digest=_hashed(session)))
+        connection.execute(delete(sessions).filter_by(secret_digest=digest_of_secret(session)))
 
 
 def _token(connection: Connection, secret: str, kind: Kind) -> Token | None:
@@ -54,12 +56,8 @@ def _token(connection: Connection, secret: str, kind: Kind) -> Token | None:
     row = connection.execute(
         select(tokens)
         .join(sessions, sessions.c.token_digest == tokens.c.secret_digest)
-        .where(sessions.c.secret_digest == _hashed(secret), sessions.c.kind == kind)
+        .where(sessions.c.secret_digest == digest_of_secret(secret), sessions.c.kind == kind)
         .where(sessions.c.expires_at > now, ~tokens.c.revoked)
         .where(or_(tokens.c.expires_at.is_(None), tokens.c.expires_at > now))
     ).first()
     return Token.model_validate(row._asdict()) if row else None
-
-
-def _hashed(secret: str) -> str:
-    return digest_of(secret.encode(errors="replace"))

@@ -37,7 +37,9 @@ def ensure_token(service: Service, name: str, secret: str, role: Role) -> None:
 
 def authenticate(service: Service, secret: str) -> Token:
     with service.database.read() as connection:
-        row = connection.execute(select(tokens).filter_by(secret_digest=_hashed(secret))).first()
+        row = connection.execute(
+            select(tokens).filter_by(secret_digest=digest_of_secret(secret))
+        ).first()
     if row is None or row.revoked or (row.expires_at and row.expires_at < time.time()):
         fault = "is not known" if row is None else "was revoked" if row.revoked else "has expired"
         raise UnauthorizedError(
@@ -64,7 +66,7 @@ def revoke_token(service: Service, token_id: str) -> None:
             )
 
 
-def _hashed(secret: str) -> str:
+def digest_of_secret(secret: str) -> str:
     return digest_of(secret.encode(errors="replace"))
 
 
@@ -73,6 +75,6 @@ def _row(name: str, role: Role, secret: str) -> dict[str, object]:
         "id": secrets.token_hex(6),
         "name": name,
         "role": role,
-        "secret_digest": _hashed(secret),
+        "secret_digest": digest_of_secret(secret),
         "created_at": time.time(),
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Select, or_, select
+from sqlalchemy import Connection, Select, or_
 
 from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
@@ -16,7 +16,6 @@ from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
 from cukiln.store.tables.builds import builds
-from cukiln.store.tables.kernels import inspections
 
 _MOST_WORDS = 10
 
@@ -67,16 +66,12 @@ def project_history(service: Service, build: Record, most: int) -> list[Record]:
             else stored["source_name"].as_string() == request.source_name
         )
         earlier = (builds.c.seq < build.seq) & (builds.c.status == BuildStatus.SUCCEEDED) & same
-        query = _shown().where(earlier).order_by(builds.c.seq.desc()).limit(most - 1)
+        query = views.LISTED.where(earlier).order_by(builds.c.seq.desc()).limit(most - 1)
         return [*reversed(connection.execute(query).all()), build]
 
 
-def _shown() -> Select[*tuple[Any, ...]]:
-    return select(builds).where(builds.c.seq.not_in(select(inspections.c.build)))
-
-
 def _query(connection: Connection, wanted: Filter) -> Select[*tuple[Any, ...]]:
-    request, query = as_json(connection, builds.c.request), _shown()
+    request, query = as_json(connection, builds.c.request), views.LISTED
     names = [request[name] for name in ("source_name", "recipe_name", "toolchain_name")]
     names += [request["git", name] for name in ("url", "ref", "commit")]
     texts = [builds.c.id, *(name.as_string() for name in names)]

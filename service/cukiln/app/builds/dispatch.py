@@ -71,7 +71,7 @@ def _with_inputs(blobs: BlobStore, ledger: Ledger, step: Step) -> Action:
         for name, result in ledger.connection.execute(earlier):
             results[name] = Result.model_validate_json(result)
     inputs = {source.path: results[source.step].outputs[source.output] for source in step.inputs}
-    return step.action.on_tree(blobs.put_tree(blobs.tree(step.action.tree).overlaid(inputs)))
+    return step.action.changed(tree=blobs.put_tree(blobs.tree(step.action.tree).overlaid(inputs)))
 
 
 def _queue(ledger: Ledger, request: Request, misses: Sequence[_Miss]) -> Counter[str]:

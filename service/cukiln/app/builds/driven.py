@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import case, delete, exists, func, select, update
+from sqlalchemy import case, delete, func, select
 
 from cukiln.app.builds.ledger import Ledger, Outcome
 from cukiln.core.action import Result
@@ -12,10 +12,10 @@ from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
-from cukiln.core.states import OPEN_STEPS, Reuse, RunState, StepState
+from cukiln.core.states import OPEN_STEPS, Reuse, StepState
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
-from cukiln.store.tables.builds import cells, runs, steps
+from cukiln.store.tables.builds import cells, steps
 
 _LARGEST_BUILD_FILE = 1 << 20
 _NOT_BUILD_FILES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".md", "cukiln.toml")
@@ -53,10 +53,7 @@ def close_drivers(blobs: BlobStore, ledger: Ledger, request: Request) -> bool:
     # What still waits is a probe's, which failed and is no compile of the project.
     ledger.connection.execute(delete(cells).where(cells.c.build == ledger.seq, cells.c.pending > 0))
     _recount(ledger)
-    errors = [problem for problem in problems if problem.severity == "error"]
-    ledger.warn(problem for problem in problems if problem.severity == "warning")
-    ledger.blame(errors)
-    return not errors
+    return ledger.report(problems)
 
 
 def _build_files(blobs: BlobStore, request: Request) -> Iterator[bytes]:
@@ -80,12 +77,7 @@ def forget_compiles(ledger: Ledger, driver: str) -> None:
     # The total stays as it is, since the count of settled steps also orders the log.
     ledger.row["steps_settled"] += len(left)
     ledger.row["cost_left"] -= sum(row.cost for row in left)
-    wanted = exists().where(steps.c.run == runs.c.id, steps.c.state.in_(OPEN_STEPS))
-    for batch in batches({row.run for row in left if row.run}):
-        connection.execute(
-            update(runs).where(runs.c.id.in_(batch), ~wanted),
-            {"state": RunState.CANCELLED, "shared_as": None, "attempt_token": None},
-        )
+    ledger.cancel_unwanted(left)
     variant = driver.partition("/")[0]
     for batch in batches({Step.model_validate_json(row.spec).source or "" for row in rows}):
         connection.execute(

@@ -78,6 +78,13 @@ class Ledger:
         known = decode_problems(self.row["errors"])
         self.row["errors"] = encode_problems(dict.fromkeys([*known, *errors]))
 
+    def report(self, problems: Sequence[Problem]) -> bool:
+        """Records errors and warnings alike, and returns whether none is an error."""
+        errors = [problem for problem in problems if problem.severity == "error"]
+        self.blame(errors)
+        self.warn(problem for problem in problems if problem.severity == "warning")
+        return not errors
+
     def add_steps(self, new: Sequence[Step]) -> None:
         """A step's inputs must be among the steps that are added with it."""
         needed = {step.name: {source.step for source in step.inputs} for step in new}
@@ -132,16 +139,20 @@ class Ledger:
         """Skips what is left, and cancels each run that no other build wants."""
         left = self.steps_in(*OPEN_STEPS) if self.has_open_steps else []
         self._close({"step": step.name, "state": StepState.SKIPPED} for step in left)
-        wanted = exists().where(steps.c.run == runs.c.id, steps.c.state.in_(OPEN_STEPS))
-        for batch in batches({step.run for step in left if step.run}):
-            self.connection.execute(
-                update(runs).where(runs.c.id.in_(batch), ~wanted),
-                {"state": RunState.CANCELLED, "shared_as": None, "attempt_token": None},
-            )
+        self.cancel_unwanted(left)
         now = time.time()
         started = self.row["started_at"] or now
         self.row.update(status=status, dirty=False, started_at=started, finished_at=now)
         tallies.build_ended(self.connection, self.row)
+
+    def cancel_unwanted(self, given_up: Iterable[Record]) -> None:
+        """Cancels the runs of these steps, but for those that an open step still waits for."""
+        wanted = exists().where(steps.c.run == runs.c.id, steps.c.state.in_(OPEN_STEPS))
+        for batch in batches({step.run for step in given_up if step.run}):
+            self.connection.execute(
+                update(runs).where(runs.c.id.in_(batch), ~wanted),
+                {"state": RunState.CANCELLED, "shared_as": None, "attempt_token": None},
+            )
 
     def _close(self, changes: Iterable[dict[str, Any]]) -> None:
         first = self.row["steps_settled"] + 1

@@ -8,7 +8,6 @@ from cukiln.app.builds import views
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Step
-from cukiln.core.problems import NotFoundError
 from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
@@ -33,13 +32,7 @@ class LogReader:
         self._current: str | None = None
         if step is not None:
             self._query = self._query.where(steps.c.name == step)
-            with service.database.read() as connection:
-                if connection.execute(self._query).first() is None:
-                    raise NotFoundError(
-                        "unknown-step",
-                        f"This build has no step {step[:300]!r}.",
-                        "`cukiln show` lists the steps.",
-                    )
+            views.find_step(service, seq, step)
 
     def news(self) -> Iterator[bytes]:
         ended = self._query.where(steps.c.settled > self._settled).order_by(steps.c.settled)

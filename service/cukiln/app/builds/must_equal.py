@@ -32,10 +32,7 @@ def check(blobs: BlobStore, ledger: Ledger, request: Request) -> bool:
         for rule in request.recipe.must_equal
         for problem in _check_one(blobs, ledger, request, rule)
     ]
-    errors = [problem for problem in found if problem.severity == "error"]
-    ledger.warn(problem for problem in found if problem.severity == "warning")
-    ledger.blame(errors)
-    return not errors
+    return ledger.report(found)
 
 
 def _check_one(

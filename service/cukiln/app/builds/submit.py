@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, insert, select
@@ -20,6 +21,7 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.states import BuildStatus
 from cukiln.core.urls import AllowList, Url
+from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
 
 _ID_ALPHABET = "abcdefghjkmnpqrstvwxyz23456789"
@@ -102,17 +104,20 @@ def create(
     plan: Plan,
     columns: dict[str, str | None],
 ) -> Created:
-    build_id = "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH))
+    build = insert_build(connection, request, columns)
+    advance = Advance(service, connection, build)
+    advance.add(plan)
+    return Created(build.id, advance.run())
+
+
+def insert_build(connection: Connection, request: Request, columns: Mapping[str, object]) -> Record:
     row = {
-        "id": build_id,
+        "id": "".join(secrets.choice(_ID_ALPHABET) for _ in range(_ID_LENGTH)),
         "status": BuildStatus.QUEUED,
         "request": request.model_dump_json(),
         "created_at": time.time(),
     }
-    build = connection.execute(insert(builds).returning(builds), row | columns).one()
-    advance = Advance(service, connection, build)
-    advance.add(plan)
-    return Created(build_id, advance.run())
+    return connection.execute(insert(builds).returning(builds), {**row, **columns}).one()
 
 
 def _resolve(

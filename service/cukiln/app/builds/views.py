@@ -23,6 +23,8 @@ from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, builds, runs, steps
 from cukiln.store.tables.kernels import inspections
 
+LISTED = select(builds).where(builds.c.seq.not_in(select(inspections.c.build)))
+"""All builds but those that the service started for itself."""
 _SAMPLE_SOURCES = 5
 
 
@@ -78,8 +80,7 @@ def show_build(service: Service, seq: int, base_url: str) -> documents.Build:
 def list_builds(
     service: Service, paging: Paging, base_url: str, status: BuildStatus | None = None
 ) -> Page[documents.Build]:
-    query = select(builds).filter_by(status=status) if status else select(builds)
-    query = query.where(builds.c.seq.not_in(select(inspections.c.build)))
+    query = LISTED.where(builds.c.status == status) if status else LISTED
     with service.database.read() as connection:
         rows, cursor = paging.fetch(connection, query, builds.c.seq, descending=True)
         return Page(items=[build_document(connection, row, base_url) for row in rows], next=cursor)
@@ -140,6 +141,15 @@ def steps_with_runs(seq: int) -> Select[*tuple[Any, ...]]:
     return (
         select(steps, *of_run).outerjoin(runs, runs.c.id == steps.c.run).where(steps.c.build == seq)
     )
+
+
+def find_step(service: Service, seq: int, name: str) -> Record:
+    with service.database.read() as connection:
+        row = connection.execute(steps_with_runs(seq).where(steps.c.name == name)).first()
+    if row is None:
+        cause = f"This build has no step {name[:300]!r}."
+        raise NotFoundError("unknown-step", cause, "`cukiln show ID` lists the steps.")
+    return row
 
 
 def list_steps(

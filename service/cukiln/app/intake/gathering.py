@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from cukiln.app.intake import catalog, sources
 from cukiln.core.plan.fetching import FETCHED, Fetched
-from cukiln.core.plan.stages import Finished
+from cukiln.core.plan.steps import Finished
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import AskedSource, BuildRequest, Fetch, GitSource

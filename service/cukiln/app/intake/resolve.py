@@ -10,8 +10,8 @@ from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_am
 from cukiln.core.arch import parse_archs
 from cukiln.core.flags import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
-from cukiln.core.plan.stages import Finished, plan_next_stage
-from cukiln.core.plan.steps import Plan
+from cukiln.core.plan.stages import plan_next_stage
+from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import driver_packages, has_driver, with_detected_driver
 from cukiln.core.recipe.parsing import FILE_NAME

@@ -45,17 +45,15 @@ def check(blobs: BlobStore, ledger: Ledger, request: Request) -> BuildStatus | N
     problems += report.stored_summary(connection, ledger.seq).problems
     for name, each in judged.items():
         problems += _problems(gates, name, each)
-    errors = [problem for problem in problems if problem.severity == "error"]
-    ledger.blame(errors)
-    ledger.warn(problem for problem in problems if problem.severity == "warning")
+    passes = ledger.report(problems)
     summary = GateReport(
-        status="failed" if errors else "warned" if problems else "passed",
+        status="failed" if not passes else "warned" if problems else "passed",
         baseline=baseline.id if baseline else None,
         gates=list(_results(gates, judged)),
         problems=problems,
     )
     _store(ledger, summary, [finding for each in judged.values() for finding in each.findings])
-    return BuildStatus.FAILED if errors else BuildStatus.SUCCEEDED
+    return BuildStatus.SUCCEEDED if passes else BuildStatus.FAILED
 
 
 def show(service: Service, build: Record) -> GateReport:

@@ -132,7 +132,7 @@ def _ptx_compile(service: Service, build: Record, row: Record, kernel: Kernel) -
         raise NotFoundError("no-listing", cause, "Ask for its SASS.")
     action = Step.model_validate_json(spec).action
     argv = ("sh", "-c", _KEEP_PTX, "sh", *action.argv)
-    return probes.changed(action, kind="inspect", argv=argv, outputs=(_PTX,))
+    return action.changed(kind="inspect", argv=argv, outputs=(_PTX,))
 
 
 def _files(service: Service, result: Result) -> list[bytes]:

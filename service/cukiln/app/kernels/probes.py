@@ -29,7 +29,7 @@ def needed(connection: Connection, blobs: BlobStore, seq: int) -> dict[str, Acti
         for step in map(Step.model_validate_json, connection.scalars(specs)):
             if not step.inputs and blobs.is_intact(step.action.tree):
                 program, *options = step.action.argv
-                probes[step.name] = changed(step.action, argv=(program, "-Xptxas=-v", *options))
+                probes[step.name] = step.action.changed(argv=(program, "-Xptxas=-v", *options))
     return probes
 
 
@@ -51,8 +51,3 @@ def record(
         the_row = update(kernels).filter_by(build=seq).where(kernels.c.number == bindparam("place"))
         connection.execute(the_row, changes)
         report.save_summary(connection, seq, report.stored_summary(connection, seq))
-
-
-def changed(action: Action, **fields: object) -> Action:
-    """A copy would keep the old action's key."""
-    return Action.model_validate(action.model_dump() | fields)

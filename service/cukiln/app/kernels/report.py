@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, func, insert, literal, select, tuple_
 from cukiln.app.documents import Page
 from cukiln.app.kernels.documents import ArchTotal, KernelSummary
 from cukiln.app.kernels.gather import Draft, gather, with_occupancy
-from cukiln.app.paging import Paging, cursor_at
+from cukiln.app.paging import Paging, bad_cursor, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.arch import parse_archs
 from cukiln.core.kernels.rows import Kernel, arch_named
@@ -67,8 +67,7 @@ def list_kernels(
                 select(*key).filter_by(build=build.seq, number=paging.position(int))
             ).first()
             if last is None:
-                cause = "This cursor is not valid."
-                raise RefusedError("bad-cursor", cause, "Pass a page's `next` as it is.")
+                raise bad_cursor()
             here, there = tuple_(*key), tuple_(*map(literal, last, (each.type for each in key)))
             query = query.where(here < there if selection.descending else here > there)
         documents = connection.scalars(query.limit(paging.limit + 1)).all()

@@ -14,12 +14,11 @@ from cukiln import __version__
 from cukiln.app.monitoring.tallies import BOUNDS
 from cukiln.app.service import Service
 from cukiln.app.work import fleet
-from cukiln.core.states import ACTIVE, BuildStatus, StepState
+from cukiln.core.states import ACTIVE, ON_A_RUN, BuildStatus
 from cukiln.store.tables.builds import builds, steps
 from cukiln.store.tables.monitoring import tallies
 
 _LANES = ("compile", "driver", "gpu")
-_ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
 # Each with its labels, and the values that are shown before they first occur.
 _COUNTERS: dict[str, tuple[str, list[str], list[str]]] = {
     "builds_ended": ("Builds that ended", ["status"], [s for s in BuildStatus if s.is_final]),
@@ -61,10 +60,10 @@ def _work(connection: Connection) -> Iterator[Metric]:
     active = select(builds.c.seq).where(builds.c.status.in_(ACTIVE))
     rows = connection.execute(
         select(steps.c.lane, steps.c.state, func.count())
-        .where(steps.c.build.in_(active), steps.c.state.in_(_ON_A_RUN))
+        .where(steps.c.build.in_(active), steps.c.state.in_(ON_A_RUN))
         .group_by(steps.c.lane, steps.c.state)
     )
-    counts = {(lane, str(state)): 0 for lane in _LANES for state in _ON_A_RUN}
+    counts = {(lane, str(state)): 0 for lane in _LANES for state in ON_A_RUN}
     counts |= {(lane, state): count for lane, state, count in rows}
     work = GaugeMetricFamily("cukiln_steps", "Steps that need a worker", labels=["lane", "state"])
     for labels, count in counts.items():

@@ -5,8 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 
-from sqlalchemy import select
-
 from cukiln.app.service import Service
 
 FRESH_SECONDS = 1
@@ -36,15 +34,11 @@ class Readiness:
 
     def _look(self) -> list[str]:
         probes = {
-            "database": self._probe_database,
+            "database": self._service.database.probe,
             "blob store": self._service.blobs.probe,
             "broker": self._probe_broker,
         }
         return [part for part, probe in probes.items() if not _passes(part, probe)]
-
-    def _probe_database(self) -> None:
-        with self._service.database.read() as connection:
-            connection.scalar(select(1))
 
     def _probe_broker(self) -> None:
         celery = self._service.broker.celery

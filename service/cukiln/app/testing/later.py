@@ -1,12 +1,11 @@
 """Runs a finished build's tests again, as a new build that takes over all that it made."""
 
-import secrets
-import time
+from sqlalchemy import select
 
-from sqlalchemy import insert, select
-
+from cukiln.app.access import quotas
 from cukiln.app.builds.advance import Advance
 from cukiln.app.builds.ledger import Ledger, Outcome
+from cukiln.app.builds.submit import insert_build
 from cukiln.app.service import Service
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import Step
@@ -23,6 +22,7 @@ def run_again(service: Service, build: Record, token: str | None) -> str:
     request = Request.model_validate_json(build.request)
     _check(build, request)
     with service.database.write() as connection:
+        quotas.require_room(connection, service.settings, token)
         succeeded = select(steps).filter_by(build=build.seq, state=StepState.SUCCEEDED)
         made = [
             Outcome(
@@ -33,17 +33,9 @@ def run_again(service: Service, build: Record, token: str | None) -> str:
             for row in connection.execute(succeeded)
             if not is_run_step(row.name)
         ]
-        fields = {
-            "id": secrets.token_hex(5),
-            "status": BuildStatus.QUEUED,
-            "request": request.model_copy(update={"no_cache": False}).model_dump_json(),
-            "left_out": build.left_out,
-            "planned": True,
-            "token": token,
-            "created_at": time.time(),
-        }
-        created = connection.execute(insert(builds).returning(builds), fields).one()
-        ledger = Ledger(connection, created)
+        columns = {"left_out": build.left_out, "planned": True, "token": token}
+        with_cache = request.model_copy(update={"no_cache": False})
+        ledger = Ledger(connection, insert_build(connection, with_cache, columns))
         ledger.warn(request.warnings)
         ledger.add_steps([outcome.step for outcome in made])
         ledger.settle(made)

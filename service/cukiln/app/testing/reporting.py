@@ -56,10 +56,7 @@ def conclude(
     cached = reports.totals([test for test in tests if test.cached])["passed"]
     ledger.row["tests"] = json.dumps(reports.totals(tests) | {"cached": cached})
     problems = list(_problems(ledger.row["id"], request, tests, results))
-    errors = [problem for problem in problems if problem.severity == "error"]
-    ledger.blame(errors)
-    ledger.warn(problem for problem in problems if problem.severity == "warning")
-    if not errors or status != BuildStatus.SUCCEEDED:
+    if ledger.report(problems) or status != BuildStatus.SUCCEEDED:
         return status
     blames = {
         result.blame

@@ -8,10 +8,10 @@ from cukiln.app.testing.gpu_choice import not_run
 from cukiln.app.testing.staging import leave_unrun
 from cukiln.app.work import fleet
 from cukiln.core.plan.steps import Step
-from cukiln.core.states import ACTIVE, OPEN_STEPS, RunState, StepState
+from cukiln.core.states import ACTIVE, StepState
 from cukiln.core.testing.cases import GPU_PREFIX
 from cukiln.store.database import Record
-from cukiln.store.tables.builds import builds, runs, steps
+from cukiln.store.tables.builds import builds, steps
 
 _ACTIVE = builds.c.status.in_(ACTIVE)
 _IDLE = (
@@ -35,11 +35,7 @@ def release(service: Service) -> None:
             )
             leave_unrun(ledger, [(Step.model_validate_json(row.spec), why)])
             ledger.save()
-            wanted = exists().where(steps.c.run == runs.c.id, steps.c.state.in_(OPEN_STEPS))
-            connection.execute(
-                update(runs).where(runs.c.id == row.run, ~wanted),
-                {"state": RunState.CANCELLED, "shared_as": None},
-            )
+            ledger.cancel_unwanted([row])
 
 
 def _stranded(connection: Connection) -> list[Record]:

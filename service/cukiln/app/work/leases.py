@@ -20,14 +20,13 @@ from cukiln.app.work.scheduling import ALONE, Claimant, best_step
 from cukiln.core.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.states import BuildStatus, Reuse, RunState, StepState
+from cukiln.core.states import ON_A_RUN, BuildStatus, Reuse, RunState, StepState
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
 from cukiln.store.outage import OutageError, patiently
 from cukiln.store.tables.builds import builds, runs, steps
 
 MOST_ATTEMPTS = 5
-_ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
 
 
 @dataclass(frozen=True)
@@ -212,7 +211,7 @@ def _settle(connection: Connection, run: int, result: Result) -> list[int]:
             "finished_at": time.time(),
         },
     )
-    on_run = select(steps).where(steps.c.run == run, steps.c.state.in_(_ON_A_RUN))
+    on_run = select(steps).where(steps.c.run == run, steps.c.state.in_(ON_A_RUN))
     by_build: dict[int, list[Record]] = {}
     for step in connection.execute(on_run).all():
         by_build.setdefault(step.build, []).append(step)
@@ -242,11 +241,11 @@ def _settle(connection: Connection, run: int, result: Result) -> list[int]:
 
 
 def _move_steps(connection: Connection, run: int, state: StepState) -> None:
-    on_run = update(steps).where(steps.c.run == run, steps.c.state.in_(_ON_A_RUN))
+    on_run = update(steps).where(steps.c.run == run, steps.c.state.in_(ON_A_RUN))
     connection.execute(on_run, {"state": state})
 
 
 def _touch_builds(connection: Connection, run: int, **changes: object) -> None:
-    wanting = select(steps.c.build).where(steps.c.run == run, steps.c.state.in_(_ON_A_RUN))
+    wanting = select(steps.c.build).where(steps.c.run == run, steps.c.state.in_(ON_A_RUN))
     touch = update(builds).where(builds.c.seq.in_(wanting))
     connection.execute(touch.values(version=builds.c.version + 1, **changes))

@@ -1,22 +1,17 @@
 """Plans a build one stage at a time: extra packages, each generator, then the kernels."""
 
-from collections.abc import Mapping
-
 from cukiln.core import sandbox
 from cukiln.core.action import Action
 from cukiln.core.plan.drivers import plan_driver
 from cukiln.core.plan.generators import dropped_sources, generator_step, with_generated
 from cukiln.core.plan.kernels import plan_kernels
-from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.request import Request
 from cukiln.core.testing.preparing import prepare_for_tests
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.tree import Tree
 
 SOLVE_STEP = "toolchain"
 SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
-
-Finished = Mapping[str, Mapping[str, Entry]]
-"""The outputs of the steps of earlier stages, by step name."""
 
 
 def plan_next_stage(request: Request, source: Tree, finished: Finished) -> Plan:
@@ -24,7 +19,7 @@ def plan_next_stage(request: Request, source: Tree, finished: Finished) -> Plan:
         return _plan_solve(request)
     plan = _plan_work(request, source, finished)
     for name, step in plan.steps.items() if request.recipe.paths else ():
-        action = Action(**step.action.model_dump() | {"paths": request.recipe.paths})
+        action = step.action.changed(paths=request.recipe.paths)
         plan.steps[name] = step.model_copy(update={"action": action})
     return plan
 

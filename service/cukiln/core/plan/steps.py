@@ -12,6 +12,9 @@ from cukiln.core.limits import MAX_ACTIONS
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.tree import Entry, Tree
 
+Finished = Mapping[str, Mapping[str, Entry]]
+"""The outputs of the steps of earlier stages, by step name."""
+
 
 class Input(NamedTuple):
     """An earlier step's output, and the path that it takes in this step's tree."""

@@ -20,18 +20,18 @@ GateName = Literal[
     "max_artifact_bytes",
 ]
 GATE_NAMES: tuple[GateName, ...] = get_args(GateName)
-Severity = Literal["fail", "warn"]
+GateAction = Literal["fail", "warn"]
 Limit = Annotated[float, Field(ge=0, le=2**53, strict=True)]
 
 
 class Tolerance(Table):
-    action: Severity = "fail"
+    action: GateAction = "fail"
     limit: Limit = 0
     """How much worse than the baseline still passes."""
 
 
 class Budget(Table):
-    action: Severity = "fail"
+    action: GateAction = "fail"
     limit: Limit
 
 
@@ -45,7 +45,7 @@ def _spelt_out(value: object) -> object:
 
 Relative = Annotated[
     Tolerance | None,
-    BeforeValidator(_spelt_out, json_schema_input_type=Tolerance | Severity | Limit | None),
+    BeforeValidator(_spelt_out, json_schema_input_type=Tolerance | GateAction | Limit | None),
 ]
 Fixed = Annotated[
     Budget | None, BeforeValidator(_spelt_out, json_schema_input_type=Budget | Limit | None)
@@ -77,7 +77,7 @@ class Gates(Table):
     """In percent."""
     max_kernel_bytes: Fixed = None
     max_artifact_bytes: Fixed = None
-    missing_baseline: Severity = "warn"
+    missing_baseline: GateAction = "warn"
     waive: tuple[Waiver, ...] = ()
 
     @model_validator(mode="after")

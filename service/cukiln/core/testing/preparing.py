@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from cukiln.core.action import Action
 from cukiln.core.plan.generators import generator_step, with_generated
-from cukiln.core.plan.steps import Plan
+from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.request import Request
 from cukiln.core.testing.programs import sources_of
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.tree import Tree
 
 
 def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
@@ -16,7 +15,7 @@ def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -
         return
     drivers = [step for step in plan.steps.values() if step.action.kind == "driver"]
     for step in drivers:
-        action = Action(**step.action.model_dump() | {"keeps_tree": True})
+        action = step.action.changed(keeps_tree=True)
         plan.steps[step.name] = step.model_copy(update={"action": action})
     # A build system may yet write a test's sources.
     for tree in () if drivers else {tree.digest: tree for tree in trees.values()}.values():
@@ -25,9 +24,7 @@ def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -
                 sources_of(name, test, tree)
 
 
-def generated_trees(
-    request: Request, source: Tree, finished: Mapping[str, Mapping[str, Entry]]
-) -> dict[str, Tree]:
+def generated_trees(request: Request, source: Tree, finished: Finished) -> dict[str, Tree]:
     """Each variant's sources, with what its generators made."""
     trees = dict.fromkeys(request.variants, source)
     for name in request.recipe.generate:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from cukiln.core import globs
 from cukiln.core.action import Action
 from cukiln.core.plan.drivers import plan_driver
-from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.recipe.tests import Test
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS, SOURCES
@@ -15,7 +15,6 @@ from cukiln.core.testing.names import RUNTIME_STEP, program_step, run_step
 from cukiln.core.testing.programs import ARTIFACTS, PROGRAM, RUNTIME, Built
 from cukiln.core.tree import Entry, Tree
 
-Finished = Mapping[str, Mapping[str, Entry]]
 _SANITIZER = ("compute-sanitizer", "--error-exitcode", "86", "--target-processes", "all")
 
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from cukiln.api import artifacts, kernels, proof
-from cukiln.app.browsing import step_search
+from cukiln.app.browsing import artifact_search
 from cukiln.app.builds import views
 from cukiln.binaries.runs_on import Machine
 from cukiln.core.problems import RefusedError
@@ -18,8 +18,8 @@ router.get("/sbom")(proof.get_sbom)
 
 @router.get("/artifacts")
 def list_artifacts(page: ThePage, q: Words = "") -> Response:
-    found, cursor = step_search.search_artifacts(page.service, page.row.seq, q, page.paging)
-    totals = step_search.artifact_totals(page.service, page.row.seq)
+    found, cursor = artifact_search.search(page.service, page.row.seq, q, page.paging)
+    totals = artifact_search.totals(page.service, page.row.seq)
     return page.render("artifacts.html", artifacts=found, cursor=cursor, totals=totals)
 
 

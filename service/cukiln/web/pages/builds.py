@@ -6,7 +6,13 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheBuild, TheService
-from cukiln.app.browsing import build_search, grid, source_lines, step_search
+from cukiln.app.browsing import (
+    artifact_search,
+    build_search,
+    grid,
+    source_lines,
+    timeline,
+)
 from cukiln.app.builds import advance, submit
 from cukiln.app.kernels import gates
 from cukiln.app.paging import Paging
@@ -64,9 +70,9 @@ def overview(page: ThePage) -> Response:
         flags=build_search.flags_of(request),
         request=request,
         previous=earlier[0].id if earlier else None,
-        artifacts=step_search.artifact_totals(service, row.seq),
+        artifacts=artifact_search.totals(service, row.seq),
         gates=gates.show(service, row),
-        timeline=step_search.timeline(service, row),
+        timeline=timeline.timeline(service, row),
         verification=checks[0] if checks else None,
         is_live=is_verifying or not build.status.is_final,
     )

@@ -34,7 +34,7 @@ def list_steps(
 def show_step(
     page: ThePage, name: str, at: Annotated[int | None, Query(ge=0)] = None, q: Words = ""
 ) -> Response:
-    row = step_search.find(page.service, page.row.seq, name)
+    row = views.find_step(page.service, page.row.seq, name)
     log = step_logs.StepLog(page.service.blobs, row)
     return page.render(
         "step.html",
