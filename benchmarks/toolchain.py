@@ -2,6 +2,7 @@
 
 from benchmarks.workload import Workload
 from cukiln.app.intake import catalog
+from cukiln.core.file_names import LOCK_FILE
 from cukiln.core.toolchain import Lock
 from cukiln.settings import Settings
 from cukiln_worker.toolchains.host import this_host
@@ -15,6 +16,6 @@ def toolchain_for(workload: Workload) -> InstalledToolchain:
     else:
         folder = catalog.recipe_folder(workload.recipe)
         packages = catalog.read_recipe(folder / "cukiln.toml").packages
-        locks = (folder / catalog.LOCK_FILE_NAME).read_text() if packages else None
+        locks = (folder / LOCK_FILE).read_text() if packages else None
         lock = catalog.find_toolchain(workload.toolchain, [], packages, locks).lock
     return provide(lock, Settings(), lambda *_: None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cukiln.app.intake import catalog
+from cukiln.core.file_names import LOCK_FILE
 
 ADDED_KERNEL = '\nextern "C" __global__ void added_by_the_benchmark(int* out) { *out = 1; }\n'
 SCENARIOS = {
@@ -59,8 +60,8 @@ class Workload:
         text = re.sub(r"(?m)^outputs = .*", 'outputs = ["cubin"]', text)
         if self.toolchain == "host":
             text = re.sub(r"(?m)^packages = .*", "", text)
-        elif (bundled / catalog.LOCK_FILE_NAME).exists():
-            shutil.copy(bundled / catalog.LOCK_FILE_NAME, folder)
+        elif (bundled / LOCK_FILE).exists():
+            shutil.copy(bundled / LOCK_FILE, folder)
         (folder / "cukiln.toml").write_text(text)
 
     def enter(self, scenario: str, folder: Path) -> list[str]:

@@ -9,7 +9,7 @@ from cukiln.app import documents
 from cukiln.app.documents import Page
 from cukiln.app.intake import catalog
 from cukiln.app.work import fleet
-from cukiln.core.recipe.parsing import FILE_NAME
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.recipe.schema import Recipe
 
 router = APIRouter(tags=["service"])
@@ -25,7 +25,7 @@ def list_recipes(page: ThePaging) -> Page[documents.Recipe]:
                 has_sources=recipe.source is not None or catalog.has_sources(folder),
             )
             for name, folder in catalog.recipe_folders().items()
-            for recipe in [catalog.read_recipe(folder / FILE_NAME)]
+            for recipe in [catalog.read_recipe(folder / RECIPE_FILE)]
         ]
     )
 

@@ -24,16 +24,7 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 
 def problem_response(error: CukilnError, status: int | None = None) -> Response:
     status = status or error.http_status
-    cause, remedy = (text.encode(errors="replace").decode() for text in (error.cause, error.remedy))
-    document = ProblemDocument(
-        type=f"urn:cukiln:problem:{error.code}",
-        title=HTTPStatus(status).phrase,
-        status=status,
-        detail=f"{cause} {remedy}".strip(),
-        code=error.code,
-        cause=cause,
-        remedy=remedy,
-    )
+    document = ProblemDocument.model_validate(error.document(status))
     headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
     if isinstance(error, TooManyError):
         headers = {"Retry-After": str(error.retry_after)}

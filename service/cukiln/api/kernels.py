@@ -120,7 +120,7 @@ def get_runs_on(
     artifact = views.find_artifact(service, build.seq, path)
     if artifact.size > LARGEST_FILE:
         cause = f"The service reads no artifact above {LARGEST_FILE // GIB} GiB."
-        raise TooLargeError("too-large", cause, "Download it, and use `cukiln runs-on`.")
+        raise TooLargeError("artifact-too-large", cause, "Download it, and use `cukiln runs-on`.")
     return runs_on(service.blobs.get(artifact.sha256), machine)
 
 

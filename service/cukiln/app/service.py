@@ -35,7 +35,7 @@ class Service:
             blobs = _open_blobs(settings)
         except OSError as error:
             raise ServiceError(
-                "home-unusable",
+                "home-not-writable",
                 f"Cannot write to {error.filename or home}: {error.strerror}.",
                 "Set CUKILN_HOME to a folder of yours.",
             ) from error

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cukiln.core.digest import digest_of
+from cukiln.core.file_names import RECIPE_FILE
 
 # nvcc writes `a.cu(3): error: …` or `warning #177-D: …`; gcc writes `a.cu:3:9: fatal error: …`.
 _PLACED = re.compile(
@@ -45,7 +46,7 @@ def for_github(annotation: Annotation) -> str:
 
 def for_gitlab(annotations: Iterable[Annotation], root: str) -> list[dict[str, object]]:
     """A Code Quality report. Each entry needs a path, so the recipe's stands in for none."""
-    recipe = posixpath.normpath(posixpath.join(root, "cukiln.toml"))
+    recipe = posixpath.normpath(posixpath.join(root, RECIPE_FILE))
     return [
         {
             "description": each.text,

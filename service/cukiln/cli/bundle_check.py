@@ -5,12 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from cukiln.cli import summary, terminal, verdicts, wording
+from cukiln.cli import summary, terminal, verdicts
 from cukiln.cli.following import follow
 from cukiln.client import RefusedError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.transport import UnreachableError
 from cukiln.client.verifying import signing_key, start_rebuild
+from cukiln.core import wording
 from cukiln.core.tree import Entry
 from cukiln.folders import home_folder
 from cukiln.proof import keys, layout

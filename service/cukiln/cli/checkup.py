@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cukiln import __version__
-from cukiln.cli import wording
 from cukiln.cli.native import local_capabilities
 from cukiln.client import CukilnError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.local import control
 from cukiln.client.local.files import LOG, read_record
 from cukiln.client.local.launch import python_module
+from cukiln.core import wording
 from cukiln.core.limits import GIB
 from cukiln.folders import cache_folder, home_folder
 

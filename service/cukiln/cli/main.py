@@ -1,7 +1,6 @@
 """Finds the command, runs it, and is the one place where errors are caught."""
 
 import sys
-from http import HTTPStatus
 from importlib import import_module
 from typing import Annotated
 
@@ -93,15 +92,5 @@ def _options(
 def _fail(error: CukilnError, arguments: list[str]) -> None:
     terminal.complain("error", error.cause, error.remedy)
     if "--json" in arguments:
-        terminal.print_json(
-            {
-                "type": f"urn:cukiln:problem:{error.code}",
-                "title": HTTPStatus(error.http_status).phrase,
-                "status": error.http_status,
-                "detail": str(error),
-                "code": error.code,
-                "cause": error.cause,
-                "remedy": error.remedy,
-            }
-        )
+        terminal.print_json(error.document())
     sys.exit(error.exit_status)

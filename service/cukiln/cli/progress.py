@@ -4,8 +4,9 @@ import sys
 import time
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from cukiln.cli import terminal, wording
+from cukiln.cli import terminal
 from cukiln.client import Build
+from cukiln.core import wording
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -4,9 +4,10 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from cukiln.cli import terminal, wording
+from cukiln.cli import terminal
 from cukiln.cli.paths import as_user_knows
 from cukiln.client import Artifact, Build, ResolvedRequest
+from cukiln.core import wording
 
 ARTIFACTS_LISTED = 16
 VARIANTS_LISTED = 8
@@ -26,15 +27,13 @@ def print_request(request: ResolvedRequest) -> None:
     rows += [("archs", " ".join(request.archs)), ("only", " ".join(request.only))]
     for name, flags in request.variants.items():
         settings = [
-            f"{flag}={_spelt(value)}" for flag, value in flags.items() if value is not False
+            f"{flag}={wording.flag_value(value)}"
+            for flag, value in flags.items()
+            if value is not False
         ]
         rows.append(("variant", f"{name}  {' '.join(settings)}"))
     rows.append(("compiles", f"{request.compiles.total:,}" if request.compiles.total else ""))
     terminal.print_table(row for row in rows if row[1])
-
-
-def _spelt(value: bool | str) -> str:
-    return "on" if value is True else str(value)
 
 
 def print_problems(request: ResolvedRequest, root: Path | None = None) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ def plain(text: str) -> str:
 
 def one_line(text: str) -> str:
     return plain(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def moment(when: datetime) -> str:
+    return when.astimezone().strftime("%Y-%m-%d %H:%M")
 
 
 def can_draw(stream: TextIO) -> bool:

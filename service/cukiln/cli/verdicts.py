@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from cukiln.cli import terminal, wording
+from cukiln.cli import terminal
 from cukiln.client.verifying import Difference as Recorded
 from cukiln.client.verifying import Verification
+from cukiln.core import wording
 from cukiln.proof.outcomes import Difference, Outcome
 
 DIFFERENCES_LISTED = 40

@@ -38,6 +38,7 @@ from cukiln.core.problems import (
     RefusedError,
     ServiceError,
     TooLargeError,
+    TooManyError,
     UnauthorizedError,
 )
 
@@ -64,6 +65,7 @@ __all__ = [
     "Tests",
     "Token",
     "TooLargeError",
+    "TooManyError",
     "Toolchain",
     "ToolchainName",
     "UnauthorizedError",

@@ -27,7 +27,7 @@ def download_bundle(
     try:
         if not force and target.exists() and not _is_bundle(target):
             cause = f"{target} exists, and is not a bundle."
-            raise RefusedError("would-overwrite", cause, "Choose another --out, or pass --force.")
+            raise RefusedError("output-in-the-way", cause, "Choose another --out, or pass --force.")
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()
         idle = 0
@@ -46,7 +46,7 @@ def download_bundle(
         partial.replace(target)
     except OSError as error:
         cause = f"{target} cannot be written: {error.strerror}."
-        raise RefusedError("unwritable-output", cause, "Choose another --out.") from error
+        raise RefusedError("output-not-writable", cause, "Choose another --out.") from error
 
 
 def _extend(client: Client, path: str, query: Query, etag: str, partial: Path, start: int) -> None:

@@ -7,9 +7,11 @@ from cukiln.core.action import Result
 from cukiln.core.missing_packages import missing_package
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
+from cukiln.core.wording import some
 
 MAX_LINES = 40
 MAX_LINE_LENGTH = 1000
+_MOST_NAMED = 8
 _NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
 _ERROR = re.compile(r"\b(error|fatal)\b|undefined reference|Traceback", re.IGNORECASE)
 
@@ -62,7 +64,5 @@ def _with_place(steps: Sequence[Step], message: str) -> str:
     return f"{place}:{message}" if message.startswith("\n") else f"{place}: {message}"
 
 
-def _some(names: Iterable[str], most: int = 8) -> str:
-    distinct = sorted(set(filter(None, names)))
-    more = f" and {len(distinct) - most} more" if len(distinct) > most else ""
-    return ", ".join(distinct[:most]) + more
+def _some(names: Iterable[str]) -> str:
+    return some(sorted(set(filter(None, names))), _MOST_NAMED)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.flags import Flag, parents_first
+from cukiln.core.wording import flag_value
 
 Values = Mapping[str, bool | str]
 
@@ -28,7 +29,7 @@ class Standing(NamedTuple):
 
 
 def spelt(name: str, value: bool | str) -> str:
-    return f"{name}={'on' if value is True else 'off' if value is False else value}"
+    return f"{name}={flag_value(value)}"
 
 
 class Rules:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from http import HTTPStatus
 from typing import ClassVar, Literal
 
 Severity = Literal["error", "warning"]
@@ -33,6 +34,20 @@ class CukilnError(Exception):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self.code, self.cause, self.remedy)
+
+    def document(self, status: int | None = None) -> dict[str, object]:
+        """As RFC 9457 has it."""
+        status = status or self.http_status
+        fields = {
+            "type": f"urn:cukiln:problem:{self.code}",
+            "title": HTTPStatus(status).phrase,
+            "detail": f"{self.cause} {self.remedy}".strip(),
+            "code": self.code,
+            "cause": self.cause,
+            "remedy": self.remedy,
+        }
+        texts = {name: text.encode(errors="replace").decode() for name, text in fields.items()}
+        return {**texts, "status": status}
 
     def problem(self) -> Problem:
         return Problem("error", self.code, self.cause, self.remedy)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from cukiln.core.problems import Problem, Severity
 from cukiln.core.text import decode_text
 from cukiln.core.tree import Tree, parents_of
+from cukiln.core.wording import some
 
 MAX_POINTER_BYTES = 1024
 _PLAIN_POINTER_BYTES = range(120, 160)
@@ -21,7 +22,7 @@ _SOMETHING_ABSENT = re.compile(
     r"no targets|could not find|no module named|matches no|no \.cu file",
     re.IGNORECASE,
 )
-_PATHS_NAMED = 5
+_MOST_NAMED = 5
 
 
 class Pointer(NamedTuple):
@@ -54,7 +55,8 @@ class Gaps(NamedTuple):
             yield Problem(
                 severity,
                 "empty-submodule",
-                f"The sources lack the content of a git submodule: {_some(self.submodules)}.",
+                "The sources lack the content of a git submodule: "
+                f"{some(self.submodules, _MOST_NAMED)}.",
                 "Run `git submodule update --init --recursive` before you send them, or build "
                 "the git URL. A forge's archives leave submodules out.",
             )
@@ -62,7 +64,8 @@ class Gaps(NamedTuple):
             yield Problem(
                 severity,
                 "lfs-pointer",
-                f"The sources hold a Git LFS pointer in place of a file: {_some(self.pointers)}.",
+                "The sources hold a Git LFS pointer in place of a file: "
+                f"{some(self.pointers, _MOST_NAMED)}.",
                 "Run `git lfs pull` before you send them, or build the git URL.",
             )
 
@@ -82,8 +85,3 @@ def find_gaps(tree: Tree, read: Callable[[str], bytes]) -> Gaps:
             if entry.kind != "folder":
                 declared.difference_update((path, *parents_of(path)))
     return Gaps(sorted(declared), pointers)
-
-
-def _some(paths: list[str]) -> str:
-    more = f" and {len(paths) - _PATHS_NAMED:,} more" if len(paths) > _PATHS_NAMED else ""
-    return ", ".join(paths[:_PATHS_NAMED]) + more

@@ -10,9 +10,10 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cukiln import __version__
+from cukiln.core import wording
 from cukiln.core.digest import digest_of
 from cukiln.core.states import Role
-from cukiln.web import wording
+from cukiln.web.filters import FILTERS
 
 STATIC = Path(__file__).with_name("static")
 _CONTENT = b"".join(file.read_bytes() for file in sorted(STATIC.iterdir()))
@@ -33,7 +34,8 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters.update({each.__name__: each for each in wording.FILTERS}, shell=shlex.join)
+_templates.filters.update({each.__name__: each for each in FILTERS})
+_templates.filters.update(counted=wording.count, shell=shlex.join)
 _templates.globals.update(link=link, static=STATIC_URL, version=__version__)
 
 

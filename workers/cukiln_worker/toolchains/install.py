@@ -6,7 +6,8 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
-from cukiln.app.intake.catalog import LOCK_FILE_NAME, find_toolchain, read_lock_file
+from cukiln.app.intake.catalog import find_toolchain, read_lock_file
+from cukiln.core.file_names import LOCK_FILE
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
@@ -37,7 +38,7 @@ def _lock(name: str) -> Lock:
         raise RefusedError(
             "ambiguous-lock",
             f"{name} holds {len(locks)} toolchains.",
-            f"Name a {LOCK_FILE_NAME} that holds one: `cukiln toolchain lock` writes it anew.",
+            f"Name a {LOCK_FILE} that holds one: `cukiln toolchain lock` writes it anew.",
         )
     return locks[0]
 

@@ -14,10 +14,10 @@ from cukiln.app.service import Service
 from cukiln.core import flag_effects
 from cukiln.core.action import Result
 from cukiln.core.diagnostics import describe_failures
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.recipe.parsing import FILE_NAME
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobStore
@@ -25,7 +25,7 @@ from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts
 
 _LARGEST_SEARCHED = 16 * MIB
-_NOT_CODE = (FILE_NAME, ".md", ".rst")
+_NOT_CODE = (RECIPE_FILE, ".md", ".rst")
 _COMMENT = re.compile(rb"(?:^|(?<=\s))(?://[^\n]*|/\*(?:.*?\*/|.*\Z))", re.DOTALL)
 _MACRO_TEST = re.compile(rb"(?:\bdefined[ (]*|#[ \t]*if(?:n?def)?[ \t]+!?)([A-Z_][A-Z0-9_]+)")
 

@@ -8,6 +8,7 @@ from cukiln.app.builds.ledger import Ledger, Outcome
 from cukiln.core.action import Result
 from cukiln.core.drivers import effects
 from cukiln.core.drivers.record import RECORD, DriverRecord, driver_step_of, under
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import driver_of
@@ -18,7 +19,7 @@ from cukiln.store.database import Record, batches
 from cukiln.store.tables.builds import cells, steps
 
 _LARGEST_BUILD_FILE = 1 << 20
-_NOT_BUILD_FILES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".md", "cukiln.toml")
+_NOT_BUILD_FILES = (".cu", ".cuh", ".h", ".hpp", ".c", ".cc", ".cpp", ".md", RECIPE_FILE)
 
 
 def failures(ledger: Ledger) -> Sequence[Record]:

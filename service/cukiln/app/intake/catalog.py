@@ -10,9 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from cukiln.conda.solve import extend_lock
 from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.drivers import driver_packages
-from cukiln.core.recipe.parsing import FILE_NAME, parse_recipe
+from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.text import decode_text
 from cukiln.core.toolchain import Lock
@@ -20,8 +21,7 @@ from cukiln.core.toolchain_choice import choose_toolchain, unresolved_lock
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
 
-LOCK_FILE_NAME = "cukiln.lock"
-_NOT_SOURCES = {FILE_NAME, LOCK_FILE_NAME, "README.md"}
+_NOT_SOURCES = {RECIPE_FILE, LOCK_FILE, "README.md"}
 
 
 class LockFile(BaseModel):
@@ -63,7 +63,7 @@ def find_toolchain(
             if not set(extras) <= set(lock.extras):
                 raise RefusedError(
                     "stale-lock",
-                    f"{LOCK_FILE_NAME} was made for the packages {list(lock.extras)}, "
+                    f"{LOCK_FILE} was made for the packages {list(lock.extras)}, "
                     f"but the recipe lists {list(extras)}.",
                     "Run `cukiln toolchain lock`.",
                 )
@@ -73,7 +73,7 @@ def find_toolchain(
 
 def recipe_folders() -> dict[str, Path]:
     return {
-        path.parent.name: path.parent for path in sorted(recipes_folder().glob(f"*/{FILE_NAME}"))
+        path.parent.name: path.parent for path in sorted(recipes_folder().glob(f"*/{RECIPE_FILE}"))
     }
 
 
@@ -102,7 +102,7 @@ def read_lock_file(text: str) -> list[Lock]:
     except ValidationError as error:
         raise RefusedError(
             "bad-lock",
-            f"{LOCK_FILE_NAME} cannot be read: {error.errors()[0]['msg']}.",
+            f"{LOCK_FILE} cannot be read: {error.errors()[0]['msg']}.",
             "Delete it and run `cukiln toolchain lock`.",
         ) from error
 
@@ -118,7 +118,7 @@ def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | No
             f"{recipe_file} lists no `packages`, so its toolchain is pinned as it is.",
             'Add a line such as packages = ["libcublas-dev"] first.',
         )
-    target = recipe_file.with_name(LOCK_FILE_NAME)
+    target = recipe_file.with_name(LOCK_FILE)
     archs = parse_archs(recipe.archs)
     names = {choose_toolchain(toolchain or recipe.toolchain, archs, toolchains()).name}
     if target.exists():

@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, replace
 
 from cukiln.app.intake import catalog
+from cukiln.core.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.problems import Problem, RefusedError, suggest
-from cukiln.core.recipe.parsing import FILE_NAME, parse_recipe, recipe_from
+from cukiln.core.recipe.parsing import parse_recipe, recipe_from
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest
 from cukiln.core.text import decode_text
@@ -34,9 +35,9 @@ def given_recipe(asked: BuildRequest) -> FoundRecipe | None:
     ):
         return None
     folder = catalog.recipe_folder(asked.recipe)
-    lock_file = folder / catalog.LOCK_FILE_NAME
+    lock_file = folder / LOCK_FILE
     lock_text = lock_file.read_text() if lock_file.exists() else None
-    return FoundRecipe(asked.recipe, catalog.read_recipe(folder / FILE_NAME), lock_text)
+    return FoundRecipe(asked.recipe, catalog.read_recipe(folder / RECIPE_FILE), lock_text)
 
 
 def recipe_among(
@@ -50,7 +51,7 @@ def recipe_among(
         entry = tree.file_at(path)
         return decode_text(blobs.get(entry.content)) if entry else None
 
-    path = asked.recipe if asked.recipe and isinstance(asked.recipe, str) else FILE_NAME
+    path = asked.recipe if asked.recipe and isinstance(asked.recipe, str) else RECIPE_FILE
     if (text := text_at(path)) is None:
         if asked.recipe:
             raise RefusedError(
@@ -59,13 +60,13 @@ def recipe_among(
                 suggest(path, [*catalog.recipe_folders(), *filter(_is_recipe, tree)]),
             )
         return FoundRecipe(None, Recipe())
-    lock_path = posixpath.join(posixpath.dirname(path), catalog.LOCK_FILE_NAME)
+    lock_path = posixpath.join(posixpath.dirname(path), LOCK_FILE)
     found = FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
     return _distrusted(found, asked, reviewed or Recipe()) if untrusted else found
 
 
 def _is_recipe(path: str) -> bool:
-    return posixpath.basename(path) == FILE_NAME
+    return posixpath.basename(path) == RECIPE_FILE
 
 
 def _distrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
@@ -85,6 +86,6 @@ def _distrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> Fo
         )
     if found.lock_text is None:
         return found
-    message = f"This build is untrusted, so its {catalog.LOCK_FILE_NAME} was not used."
+    message = f"This build is untrusted, so its {LOCK_FILE} was not used."
     ignored = Problem("warning", "untrusted-lock", message, "Its packages were solved instead.")
     return replace(found, lock_text=None, warnings=(ignored,))

@@ -8,13 +8,13 @@ from cukiln.app.intake import catalog
 from cukiln.app.intake.gathering import Gathering, gaps_in
 from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
 from cukiln.core.arch import parse_archs
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.flags import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
 from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import driver_packages, has_driver, with_detected_driver
-from cukiln.core.recipe.parsing import FILE_NAME
 from cukiln.core.recipe.schema import LOOSE_KERNELS, Recipe
 from cukiln.core.request import BuildRequest, Pending, Request
 from cukiln.core.tree import Tree
@@ -110,7 +110,7 @@ def _with_work(recipe: Recipe, tree: Tree) -> Recipe:
     if not recipe.generate and not any(path.endswith(".cu") for path in tree):
         raise RefusedError(
             "nothing-to-build",
-            f"The sources hold no .cu file, and no {FILE_NAME} says what to build.",
+            f"The sources hold no .cu file, and no {RECIPE_FILE} says what to build.",
             "Build the folder that holds the kernels, or run `cukiln init` there.",
         )
     return recipe.model_copy(update={"kernels": LOOSE_KERNELS.kernels})

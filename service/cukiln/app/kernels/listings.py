@@ -83,7 +83,9 @@ def code_diff(service: Service, before: tuple[Record, int], after: tuple[Record,
     )
     if max(len(old), len(new)) > MOST_COMPARED_LINES:
         cause = f"A kernel has more than the limit of {MOST_COMPARED_LINES:,} lines to compare."
-        raise TooLargeError("too-long", cause, "Fetch both listings, and compare them with diff.")
+        raise TooLargeError(
+            "listing-too-long", cause, "Fetch both listings, and compare them with diff."
+        )
     opcodes = Counter(map(_opcode, new))
     opcodes.subtract(map(_opcode, old))
     moved = sorted(opcodes.items(), key=lambda each: (-abs(each[1]), each[0]))

@@ -18,6 +18,7 @@ from cukiln.core.testing.names import is_run_step
 from cukiln.core.testing.reports import Tested
 from cukiln.core.testing.runs import below
 from cukiln.core.tree import Entry
+from cukiln.core.wording import some
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.builds import artifacts, steps
@@ -106,9 +107,7 @@ def _problems(
         if result.problem:
             groups.setdefault((test.name, result.problem), []).append(test)
     for (name, problem), group in groups.items():
-        variants = ", ".join(test.variant for test in group[:_NAMES_SHOWN])
-        if len(group) > _NAMES_SHOWN:
-            variants += f" and {len(group) - _NAMES_SHOWN} more"
+        variants = some([test.variant for test in group], _NAMES_SHOWN)
         if problem.code != NOT_RUN:
             on = f" on {group[0].gpu}" if group[0].gpu else ""
             message = f"The test {name} failed in variant {variants}{on}: {problem.message}"

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.client import connect
 from cukiln.client.document import Document
 
@@ -38,7 +38,7 @@ def audit(
         return
     rows = [
         (
-            wording.moment(each.at),
+            terminal.moment(each.at),
             f"{each.token_name} ({each.token})",
             f"{each.method} {each.path}",
             str(each.status),

@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
 from cukiln.client import Client, Document, connect
+from cukiln.core import wording
 
 app = typer.Typer()
 _MARKS = {"added": "+", "removed": "-", "changed": "~"}

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.wording import count, size
 from cukiln.client import connect
+from cukiln.core.wording import count, size
 
 app = typer.Typer()
 

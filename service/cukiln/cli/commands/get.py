@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, summary, terminal, wording
+from cukiln.cli import options, summary, terminal
 from cukiln.cli.following import follow
 from cukiln.client import RefusedError, connect, download
 from cukiln.client.bundles import download_bundle
 from cukiln.client.manifest import DEFAULT_OUTPUT
+from cukiln.core import wording
 
 app = typer.Typer()
 

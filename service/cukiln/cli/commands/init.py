@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.asking import RECIPE_FILE
 from cukiln.cli.native import resolve_native
 from cukiln.client import ConflictError, RefusedError
 from cukiln.core.arch import parse_archs
+from cukiln.core.file_names import RECIPE_FILE
 
 app = typer.Typer()
 
@@ -61,7 +61,9 @@ def init(
         file.write_text(text)
     except OSError as error:
         raise RefusedError(
-            "not-writable", f"{file} cannot be written: {error.strerror}.", "Name another folder."
+            "output-not-writable",
+            f"{file} cannot be written: {error.strerror}.",
+            "Name another folder.",
         ) from error
     first = "" if any(folder.rglob("*.cu")) else "add a .cu file, then "
     command = "cukiln build" if folder == Path() else shlex.join(["cukiln", "build", str(folder)])

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
 from cukiln.client import Client, Document, RefusedError, connect
 from cukiln.client.calls import build_path
+from cukiln.core import wording
 
 app = typer.Typer()
 _HEADINGS = ("#", "ARCH", "REGS", "SPILLS", "STACK", "SHARED", "CONST", "CODE", "OCCUPANCY")
@@ -54,7 +55,7 @@ def kernels(
     """Report each kernel's registers, spills, memory, size and occupancy."""
     if as_csv + (sass is not None) + (ptx is not None) > 1 or (as_csv and (as_json or limit)):
         cause = "--csv goes with none of --json, --limit, --sass and --ptx, nor --sass with --ptx."
-        raise RefusedError("bad-options", cause, "Leave one out.")
+        raise RefusedError("bad-option", cause, "Leave one out.")
     build_id, _, variant = build_id.partition(":")
     path = f"{build_path(build_id)}/kernels"
     is_bytes = sort in (Sort.STACK, Sort.SHARED, Sort.CONSTANT, Sort.CODE)

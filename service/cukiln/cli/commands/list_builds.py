@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.client import connect
 
 app = typer.Typer()
@@ -28,7 +28,7 @@ def list_builds(
             (
                 build.id,
                 build.status,
-                wording.moment(build.created_at),
+                terminal.moment(build.created_at),
                 f"{build.compiles.done}/{build.compiles.total}",
                 build.source.name,
                 " ".join(build.archs),

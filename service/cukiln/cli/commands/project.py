@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.client import connect
 from cukiln.client.projects import Delivery, Project
 
@@ -213,7 +213,7 @@ def _print(project: Project, as_json: bool) -> None:
     if as_json:
         terminal.print_json(project.raw)
         return
-    shown = {"name": project.name, **project.raw, "created_at": wording.moment(project.created_at)}
+    shown = {"name": project.name, **project.raw, "created_at": terminal.moment(project.created_at)}
     terminal.print_table((key.replace("_", " "), _spelt(value)) for key, value in shown.items())
 
 
@@ -227,7 +227,7 @@ def _row(delivery: Delivery) -> tuple[object, ...]:
     trouble = next((f" {each.error}" for each in delivery.notices if each.error), "")
     return (
         delivery.id,
-        wording.moment(delivery.received_at),
+        terminal.moment(delivery.received_at),
         delivery.event,
         delivery.outcome,
         delivery.build or "-",

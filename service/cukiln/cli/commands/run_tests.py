@@ -25,5 +25,4 @@ def run_tests(
     """Run a finished build's tests, without compiling again."""
     with connect(terminal.note) as client:
         build = Build.parse(client.request("POST", f"{build_path(build_id)}/tests"))
-        terminal.note(f"Build {build.id}  {build.url}")
         finish(client, build, out=out, force=force, as_json=as_json)

@@ -8,7 +8,8 @@ import typer
 
 from cukiln.binaries import gpus
 from cukiln.binaries.runs_on import Machine, RunsOn, runs_on
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
+from cukiln.core import wording
 from cukiln.core.problems import RefusedError
 
 app = typer.Typer()

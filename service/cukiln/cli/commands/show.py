@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, summary, terminal, wording
+from cukiln.cli import options, summary, terminal
 from cukiln.client import Step, connect
+from cukiln.core import wording
 from cukiln.core.states import StepState
 
 app = typer.Typer()

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import typer
 
-from cukiln.cli import terminal, wording
+from cukiln.cli import terminal
 from cukiln.client import CukilnError
 from cukiln.client.local import control
 from cukiln.client.local.files import START_LOCK, open_lock, read_record
+from cukiln.core import wording
 from cukiln.folders import home_folder
 
 app = typer.Typer()

@@ -3,8 +3,8 @@
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.wording import count, size
 from cukiln.client import connect
+from cukiln.core.wording import count, size
 
 app = typer.Typer()
 store = typer.Typer(no_args_is_help=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, terminal, wording
+from cukiln.cli import options, terminal
 from cukiln.client import Token, connect
 from cukiln.core.states import Role
 
@@ -40,7 +40,7 @@ def list_tokens(as_json: options.Json = False) -> None:
         terminal.print_items(tokens)
         return
     rows = [
-        (each.id, each.name, each.role, wording.moment(each.created_at), _state(each))
+        (each.id, each.name, each.role, terminal.moment(each.created_at), _state(each))
         for each in tokens
     ]
     terminal.print_table([("ID", "NAME", "ROLE", "CREATED", "STATE"), *rows])
@@ -50,7 +50,7 @@ def _state(token: Token) -> str:
     if token.revoked or token.expires_at is None:
         return "revoked" if token.revoked else "valid"
     is_past = token.expires_at.timestamp() < datetime.now(UTC).timestamp()
-    return f"{'expired' if is_past else 'expires'} {wording.moment(token.expires_at)}"
+    return f"{'expired' if is_past else 'expires'} {terminal.moment(token.expires_at)}"
 
 
 @group.command()

@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, terminal, wording
-from cukiln.cli.asking import RECIPE_FILE
+from cukiln.cli import options, terminal
 from cukiln.cli.handover import become
 from cukiln.client import RefusedError, connect
+from cukiln.core import wording
+from cukiln.core.file_names import RECIPE_FILE
 
 app = typer.Typer()
 group = typer.Typer(help="List, lock, install and export toolchains.", no_args_is_help=True)

@@ -82,7 +82,7 @@ def _send_tree(
 def _send_archive(client: Client, name: str, path: Path) -> Uploaded:
     if path.stat().st_size > MAX_UPLOAD_BYTES:
         raise TooLargeError(
-            "upload-too-large",
+            "body-too-large",
             f"{path} is larger than the limit of {MAX_UPLOAD_BYTES // GIB} GiB.",
             "Leave out what the build does not read.",
         )

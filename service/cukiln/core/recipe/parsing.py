@@ -7,15 +7,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MAX_RECIPE_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.validation import keys_beside
 
-FILE_NAME = "cukiln.toml"
 
-
-def parse_recipe(text: str, origin: str = FILE_NAME) -> Recipe:
+def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
     if len(text) > MAX_RECIPE_BYTES:
         raise TooLargeError(
             "recipe-too-large", f"{origin} is larger than 1 MiB.", "Name sources by pattern."

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
+from cukiln.core import wording
 from cukiln.core.arch import GPU_NAMES
-from cukiln.core.flags import FlagValue
 from cukiln.core.kernels.rows import arch_named
 
 NOTHING = "\N{EN DASH}"
@@ -30,28 +30,12 @@ def signed(value: float) -> str:
     return f"{round(value, 1):+,.10g}".replace("-", "\N{MINUS SIGN}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def size(count: float | None) -> str:
-    if count is None:
-        return NOTHING
-    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
-        if count >= 1 << power:
-            return f"{count / (1 << power):.1f} {unit}"
-    return f"{count:.0f} B"
+def size(amount: float | None) -> str:
+    return NOTHING if amount is None else wording.size(amount)
 
 
 def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return NOTHING
-    if seconds < 10:
-        return f"{seconds:.2f} s" if seconds < 1 else f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60:,} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    return NOTHING if seconds is None else wording.duration(seconds)
 
 
 def since(start: datetime | float, end: datetime | None = None) -> float:
@@ -73,10 +57,6 @@ def gpus(arch: str) -> str:
     parsed = arch_named(arch)
     names = GPU_NAMES.get(parsed.number, "")
     return f"{names} and later, by JIT" if names and parsed.virtual and not parsed.suffix else names
-
-
-def flag_value(value: FlagValue) -> str:
-    return "on" if value is True else "off" if value is False else value
 
 
 def prose(text: str) -> Markup:
@@ -123,6 +103,6 @@ def _moment(moment: datetime | float) -> datetime:
 
 
 FILTERS = (
-    *(number, signed, counted, size, duration, since, stamp, ago),
-    *(gpus, flag_value, prose, found, log_text, assembly),
+    *(number, signed, size, duration, since, stamp, ago),
+    *(gpus, wording.flag_value, prose, found, log_text, assembly),
 )
