@@ -72,6 +72,8 @@ class ForgeApi:
             return 400 if is_gitlab else 422, {"message": "Validation Failed"}
         if is_gitlab and self.states(commit)[-1:] == [fields["state"]] == ["pending"]:
             return 400, {"message": "Cannot transition status via :enqueue from :pending"}
+        if is_gitlab and not fields.get("ref"):
+            return 404, {"message": "404 References for commit Not Found"}
         context = fields["name" if is_gitlab else "context"]
         self.statuses.append(fields | {"commit": commit, "context": context})
         return 201, {"id": len(self.statuses)}

@@ -14,7 +14,7 @@ import httpx
 
 from cukiln import __version__
 from cukiln.core.ci import addresses
-from cukiln.core.ci.events import Forge
+from cukiln.core.ci.events import Event, Forge
 from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.states import BuildStatus
 
@@ -72,7 +72,7 @@ class ForgeClient:
         self._http.close()
 
     def set_status(
-        self, commit: str, context: str, status: BuildStatus, description: str, link: str
+        self, event: Event, context: str, status: BuildStatus, description: str, link: str
     ) -> None:
         fields = {
             "state": _STATES[status][self._is_gitlab],
@@ -80,8 +80,10 @@ class ForgeClient:
             "description": description[:LONGEST_DESCRIPTION],
             "target_url": link,
         }
+        if self._is_gitlab:
+            fields["ref"] = _gitlab_ref(event)
         try:
-            self._call("POST", f"statuses/{commit}", json=fields)
+            self._call("POST", f"statuses/{event.commit}", json=fields)
         except ForgeError as error:
             # GitLab refuses a state that the status already has.
             if not (self._is_gitlab and "Cannot transition status" in str(error)):
@@ -140,6 +142,14 @@ class ForgeClient:
             return response.json()
         except ValueError:
             raise ForgeError("The forge's answer is not JSON: check its API address.") from None
+
+
+def _gitlab_ref(event: Event) -> str:
+    """Without one, GitLab answers 404 for a commit that is on none of its branches."""
+    if event.kind != "pull":
+        return event.name
+    # A fork's branch may have the name of one of the project's own.
+    return event.ref(Forge.GITLAB) if event.from_fork else event.source_branch
 
 
 @cache

@@ -52,15 +52,15 @@ def _send(service: Service, notice: Record) -> None:
         if delivery.build_id is None:
             link = f"{notice.base_url}/projects/{project.name}"
             said = "The service refused to build it; the project's deliveries say why"
-            forge.set_status(event.commit, context, BuildStatus.ERROR, said, link)
+            forge.set_status(event, context, BuildStatus.ERROR, said, link)
             return
         row = views.find_build(service, delivery.build_id)
         build = views.show_build(service, row.seq, notice.base_url)
         if notice.kind == "pending":
-            forge.set_status(event.commit, context, BuildStatus.QUEUED, "Building", build.url)
+            forge.set_status(event, context, BuildStatus.QUEUED, "Building", build.url)
         elif notice.kind == "result":
             said = wording.description(build)
-            forge.set_status(event.commit, context, build.status, said, build.url)
+            forge.set_status(event, context, build.status, said, build.url)
         else:
             text = wording.comment(service, row, build, event, project.name)
             _write_comment(service, forge, project.name, event.name, text)
