@@ -59,7 +59,7 @@ class Broker:
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
             broker_channel_error_retry=True,
-            broker_transport_options={"socket_connect_timeout": 2},
+            broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 10},
         )
         # A broker that is down must delay neither a request nor a lease's renewal.
         self._sender = ThreadPoolExecutor(1, "nudge")

@@ -45,7 +45,10 @@ class Container:
         limits: SandboxLimits,
         worker: tuple[int, int] | None,
         gpu: Gpu | None,
+        *,
+        has_cgroup: bool,
     ) -> None:
+        self._has_cgroup = has_cgroup
         self._api = api
         self._worker = worker
         self._lifeline: DockerStream | None = None
@@ -111,7 +114,9 @@ class Container:
             self._api.remove_container(self._id, force=True)
 
     def _supervisor(self, limits: SandboxLimits) -> list[str]:
-        return supervisor_argv(limits, watch_memory=False, nproc=0, worker=self._worker)
+        return supervisor_argv(
+            limits, watch_memory=not self._has_cgroup, nproc=0, worker=self._worker
+        )
 
 
 def reap_containers(api: APIClient) -> None:

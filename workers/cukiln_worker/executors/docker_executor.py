@@ -24,6 +24,8 @@ _REMEDY = (
     "`sudo usermod -aG docker $USER`, or set DOCKER_HOST."
 )
 
+# An engine unpacks an imported image before it answers.
+_ANSWER_SECONDS = 900
 _Place = tuple[Path, Path]
 """A workspace, and a toolchain's root."""
 _Shape = tuple[object, ...]
@@ -46,11 +48,14 @@ class DockerExecutor:
     def __init__(self) -> None:
         """Raises ServiceError unless an engine answers."""
         try:
-            self._api = docker.from_env().api
-            rootless = "name=rootless" in (self._api.info().get("SecurityOptions") or ())
+            self._api = docker.from_env(timeout=_ANSWER_SECONDS).api
+            engine = self._api.info()
             reap_containers(self._api)
         except ENGINE_ERRORS as error:
             raise ServiceError("no-docker", f"Docker does not answer: {error}.", _REMEDY) from error
+        rootless = "name=rootless" in (engine.get("SecurityOptions") or ())
+        # A rootless engine without cgroup v2 and systemd ignores limits, and says nothing.
+        self._has_cgroup = engine.get("CgroupDriver") != "none" and bool(engine.get("MemoryLimit"))
         self._worker: tuple[int, int] | None = None
         if os.geteuid():
             # A rootless engine shows its user to a container as root.
@@ -114,7 +119,9 @@ class DockerExecutor:
                 pass  # Someone removed it, or the engine was restarted: make another.
             container.discard()
         image = provide_image(self._api, toolchain)
-        container = Container(self._api, image, workspace, limits, self._worker, gpu)
+        container = Container(
+            self._api, image, workspace, limits, self._worker, gpu, has_cgroup=self._has_cgroup
+        )
         try:
             return container, container.start_supervisor(limits)
         except BaseException:
