@@ -66,3 +66,8 @@ def test_only_what_compilers_read_enters_a_compiles_key():
     environment = {"MAKEFLAGS": "-j4", "PWD": "/src", "CPATH": "x", "TOOL": "1"}
     assert environment_that_matters(call("k.cu"), environment) == {"CPATH": "x"}
     assert "TOOL" in environment_that_matters(call("-ccbin tools/cc k.cu"), environment)
+
+
+def test_a_toolchain_may_have_archs_that_no_request_can_name():
+    call = read_call(["-arch=all", "-c", "k.cu"], "/src", lambda path: "")
+    assert call.archs(["sm_80", "sm_130"]) == ("sm_80", "sm_130")

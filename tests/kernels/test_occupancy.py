@@ -3,7 +3,6 @@ import random
 from kernels.workshop import bench_in
 
 from cukiln.binaries.occupancy import MULTIPROCESSORS, occupancy
-from cukiln.core.arch import GPU_NAMES
 
 PROGRAM = r"""
 #include <cuda_occupancy.h>
@@ -47,7 +46,7 @@ def test_occupancy_agrees_with_the_toolkits_header_on_every_arch(tmp_path):
             draw.choice([0, draw.randrange(8192), draw.randrange(240_000)]),
             draw.choice([0, 1, draw.randint(0, 16)]),
         )
-        for arch in GPU_NAMES
+        for arch in MULTIPROCESSORS
         for _ in range(500)
     ]
     rows = []

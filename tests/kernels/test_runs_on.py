@@ -22,7 +22,7 @@ def ways(content):
 
 def test_each_kind_of_target_runs_where_nvidia_says(made):
     assert ways(made["sm_90a.cubin"]) == {"9.0": "natively"}
-    assert ways(made["sm_100f.cubin"]).keys() == {"10.0", "10.3"}
+    assert ways(made["sm_100f.cubin"]).keys() == {"10.0", "10.3", "10.7"}
     assert ways(made["sm_80.cubin"]).keys() == {"8.0", "8.6", "8.8", "8.9"}
     program = ways(made["program"])
     assert [program.get(gpu) for gpu in ("7.5", "8.7", "9.0", "12.0")] == [
@@ -51,6 +51,11 @@ def test_sm_90a_code_will_not_run_on_a_12_0_gpu(alone):
         "will_run"
     ]
     assert not (alone.folder / "home").exists()
+
+
+def test_a_jetson_is_told_that_it_needs_code_of_its_own(made):
+    [problem] = runs_on(made["sm_80.cubin"], Machine("8.7")).problems
+    assert "a Jetson shares no code" in problem.message
 
 
 def test_ptx_needs_a_driver_that_knows_its_version(made):

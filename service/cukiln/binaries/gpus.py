@@ -10,14 +10,14 @@ _TEGRA = {53, 62, 72, 87, 101, 110}
 _DRIVER_BY_CUDA = {9: 384, 10: 410, 11: 450, 12: 525, 13: 580}
 _DRIVER_BY_GPU = {
     **{70: 384, 75: 410, 80: 450, 86: 455, 89: 520, 90: 520},
-    **{100: 570, 101: 570, 120: 570, 103: 575, 121: 575, 110: 580},
+    **{100: 570, 101: 570, 120: 570, 103: 575, 121: 575, 110: 580, 107: 615},
 }
 _DRIVER_BY_ISA = {
     **{(6, 0): 384, (6, 3): 410, (6, 4): 418, (6, 5): 440, (7, 0): 450, (7, 1): 455},
     **{(7, 2): 460, (7, 3): 465, (7, 4): 470, (7, 5): 495, (7, 6): 510, (7, 7): 515},
     **{(7, 8): 520, (8, 0): 525, (8, 1): 530, (8, 2): 535, (8, 3): 545, (8, 4): 550},
     **{(8, 5): 555, (8, 6): 565, (8, 7): 570, (8, 8): 575, (9, 0): 580, (9, 1): 590},
-    (9, 2): 595,
+    **{(9, 2): 595, (9, 3): 610, (9, 4): 615},
 }
 _DRIVER_FOR_ZSTD = 550
 NEWEST_ISA = max(_DRIVER_BY_ISA)
@@ -47,11 +47,13 @@ def least_driver(image: Image, gpu: int) -> int:
     return max(floors)
 
 
-def why_not(arch: Arch) -> str:
+def why_not(arch: Arch, gpu: int) -> str:
     if arch.suffix == "a":
         return f"{arch} runs on {capability(arch.number)} alone"
     if arch.virtual and not arch.suffix:
         return f"{arch} needs {capability(arch.number)} or later"
+    if gpu // 10 == arch.number // 10 and gpu > arch.number:
+        return f"{arch} is not for {capability(gpu)}, and a Jetson shares no code with its family"
     return f"{arch} runs only on {arch.number // 10}.x from {capability(arch.number)} on"
 
 

@@ -137,7 +137,8 @@ def _gpu_problems(
     problems = _driver_problems(support, gpu, driver) if driver else []
     if support.runs in ("no", "partly"):
         idle = [unit for unit in units if not any(gpus.loads(image, gpu) for image in unit)]
-        reasons = "; ".join(map(gpus.why_not, sorted({i.arch for unit in idle for i in unit})))
+        archs = sorted({image.arch for unit in idle for image in unit})
+        reasons = "; ".join(gpus.why_not(arch, gpu) for arch in archs)
         subject, remedy = "It has no code", f"Build with --arch {gpu}."
         if support.runs == "partly":
             example = f", such as {support.example[:200]}," if support.example else ""

@@ -27,6 +27,7 @@ GPU_NAMES = {
     100: "B200",
     101: "Jetson Thor, before CUDA 13",
     103: "B300",
+    107: "Rubin",
     110: "Jetson Thor",
     120: "RTX 50",
     121: "DGX Spark",
@@ -73,6 +74,13 @@ def parse_archs(spellings: Iterable[str | float]) -> tuple[Arch, ...]:
         for word in re.findall(r"[^\s,;\"'\[\]]+", str(spelling)):
             found.update(_parse_word(word))
     return tuple(sorted(found))
+
+
+def arch_named(canonical: str) -> Arch:
+    """Also for an arch that is too new for a request to name."""
+    prefix, _, target = canonical.partition("_")
+    number = target.rstrip("af")
+    return Arch(int(number), target.removeprefix(number), virtual=prefix == "compute")
 
 
 def _parse_word(word: str) -> list[Arch]:

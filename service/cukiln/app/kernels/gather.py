@@ -17,7 +17,8 @@ from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log
 from cukiln.binaries.spelling import short_name
 from cukiln.core.action import Result
-from cukiln.core.kernels.rows import Kernel, arch_named
+from cukiln.core.arch import arch_named
+from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import StepState

@@ -18,8 +18,9 @@ from cukiln.binaries import sass
 from cukiln.binaries.images import images_in
 from cukiln.binaries.ptx import comparable_lines, read_ptx
 from cukiln.core.action import Action, Result
+from cukiln.core.arch import arch_named
 from cukiln.core.digest import digest_of
-from cukiln.core.kernels.rows import Kernel, arch_named
+from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import NotFoundError, RefusedError, TooLargeError
 from cukiln.core.request import Request

@@ -13,8 +13,8 @@ from cukiln.app.kernels.documents import ArchTotal, KernelSummary
 from cukiln.app.kernels.gather import Draft, gather, with_occupancy
 from cukiln.app.paging import Paging, bad_cursor, cursor_at
 from cukiln.app.service import Service
-from cukiln.core.arch import parse_archs
-from cukiln.core.kernels.rows import Kernel, arch_named
+from cukiln.core.arch import arch_named, parse_archs
+from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from cukiln.core import flags
-from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.arch import Arch, arch_named
 from cukiln.core.drivers.record import DriverRecord
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
@@ -21,7 +21,7 @@ _ARCH_REMEDIES = {
 def absent_archs(
     request: Request, system: str, step: str, record: DriverRecord
 ) -> Iterator[Problem]:
-    built = parse_archs(record.archs)
+    built = sorted(map(arch_named, record.archs))
     if request.archs and not built and not record.compiles and request.recipe.flags:
         # A flag may well turn the whole GPU backend off.
         cause = f"{step} compiled no GPU code, so the archs had no effect on it."

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cukiln.core import sandbox
-from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.arch import Arch, arch_named, parse_archs
 from cukiln.core.problems import RefusedError
 
 _ALIASES = {
@@ -93,7 +93,7 @@ class NvccCall:
         """The PTX that a plain -arch adds to its machine code is not counted."""
         named = [spec.partition("code=")[2] for spec in self.options.get("gencode", [])]
         named += self.options.get("code") or self.options.get("arch", [])[-1:]
-        plain = [arch for arch in parse_archs(supported) if not arch.suffix]
+        plain = [arch for arch in sorted(map(arch_named, supported)) if not arch.suffix]
         found: set[Arch] = set()
         for word in re.findall(r"[\w-]+", " ".join(named)):
             if word.startswith("all"):

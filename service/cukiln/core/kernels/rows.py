@@ -6,8 +6,6 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
-from cukiln.core.arch import Arch
-
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -44,13 +42,6 @@ class Kernel(BaseModel):
     def spills(self) -> int | None:
         """Bytes of spill stores, its callees' included."""
         return None if self.spill_stores is None else self.spill_stores + self.callee_spill_stores
-
-
-def arch_named(canonical: str) -> Arch:
-    """Also for an arch that is too new for a request to name."""
-    prefix, _, target = canonical.partition("_")
-    number = target.rstrip("af")
-    return Arch(int(number), target.removeprefix(number), virtual=prefix == "compute")
 
 
 def as_csv(kernels: Iterable[Kernel]) -> str:

@@ -17,7 +17,7 @@ from cukiln.app.builds import advance, submit
 from cukiln.app.kernels import gates
 from cukiln.app.paging import Paging
 from cukiln.app.proof import verification
-from cukiln.core.kernels.rows import arch_named
+from cukiln.core.arch import arch_named
 from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus
 from cukiln.web.build_pages import ThePage, Words
