@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo lint test test-system test-compose bench lock
+.PHONY: setup demo lint test test-system test-compose bench lock interface stored-home
 
 setup: $(READY)
 
@@ -39,6 +39,12 @@ bench: $(READY)
 test-compose: $(READY)
 	docker/stand-ins/build.sh
 	$(BIN)/pytest tests/ops/compose_run.py
+
+interface: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m releases.interface
+
+stored-home: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m releases.stored_home
 
 lock:
 	uv pip compile -q --extra dev --generate-hashes --no-header --no-annotate \

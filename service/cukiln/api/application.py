@@ -43,7 +43,7 @@ def create_app(service: Service) -> FastAPI:
         with courier.running(service), sweeping(service):
             yield
 
-    app = FastAPI(
+    app = errors.Api(
         title="cukiln",
         summary="A reproducible build service for CUDA code",
         version=__version__,

@@ -16,10 +16,19 @@ MEDIA_TYPE = "application/problem+json"
 RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {
         "description": "A problem, with its cause and remedy.",
-        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/ProblemDocument"}}},
     }
     for status in ("4XX", "5XX")
 }
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """FastAPI registers only the models of application/json answers, so ours is added here."""
+        document = super().openapi()
+        schema = ProblemDocument.model_json_schema(ref_template="#/components/schemas/{model}")
+        document["components"]["schemas"] |= schema.pop("$defs", {}) | {"ProblemDocument": schema}
+        return document
 
 
 def problem_response(error: CukilnError, status: int | None = None) -> Response:
