@@ -35,7 +35,7 @@ from cukiln_worker.toolchains.provide import provide
 from cukiln_worker.workspace import Workspace
 from cukiln_worker.workspaces import Workspaces
 
-REPORT_SECONDS = 0.7
+REPORT_SECONDS = 0.9
 _KILLED = 128 + signal.SIGKILL
 _NO_SPACE = b": No space left on device"
 _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")

@@ -27,7 +27,7 @@ from cukiln_worker.testing.gpu_pool import GpuPool, visible_gpus
 from cukiln_worker.toolchains.offers import ToolchainOffers
 from cukiln_worker.workspaces import Workspaces
 
-BEAT_SECONDS = 0.25
+BEAT_SECONDS = 0.5
 ANNOUNCE_SECONDS = 5
 _SPARE_THREADS = 2
 
@@ -177,7 +177,8 @@ class Worker:
 
     def _beat(self) -> None:
         jobs = dict(self._jobs)
-        due = {token: job for token, job in jobs.items() if job.is_due_to_report()}
+        # All report together, in one transaction.
+        due = jobs if any(job.is_due_to_report() for job in jobs.values()) else {}
         progress = {token: (job.lease.run, job.progress()) for token, job in due.items()}
         lost = leases.renew(self._service, progress) if progress else set()
         for token, job in jobs.items():

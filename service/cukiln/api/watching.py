@@ -2,22 +2,26 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from cukiln.app.service import Service
+from cukiln.core.pacing import patience
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
 
-POLL_SECONDS = 0.05
 REFRESH_SECONDS = 2.0
 """A build's document also changes with the fleet, so watchers wake at least this often."""
+_WATCHED = select(builds.c.seq, builds.c.version, builds.c.status, builds.c.created_at).where(
+    builds.c.seq.in_(bindparam("watched", expanding=True))
+)
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +29,7 @@ log = logging.getLogger(__name__)
 class Watcher:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._waiting: dict[asyncio.Future[Record], tuple[int, int]] = {}
+        self._waiting: dict[asyncio.Future[Record], Record] = {}
         self._poller: asyncio.Task[None] | None = None
 
     async def changes(self, build: Record) -> AsyncIterator[bool]:
@@ -33,7 +37,7 @@ class Watcher:
         while not BuildStatus(build.status).is_final:
             yield False
             changed = asyncio.get_running_loop().create_future()
-            self._waiting[changed] = (build.seq, build.version)
+            self._waiting[changed] = build
             if self._poller is None or self._poller.done():
                 self._poller = asyncio.create_task(self._poll())
             try:
@@ -51,25 +55,23 @@ class Watcher:
 
     async def _poll(self) -> None:
         while self._waiting:
-            await asyncio.sleep(POLL_SECONDS)
+            youngest = max(build.created_at for build in self._waiting.values())
+            await asyncio.sleep(patience(time.time() - youngest, 0.05, 0.25))
             try:
                 rows = await run_in_threadpool(
-                    self._read, {seq for seq, _ in self._waiting.values()}
+                    self._read, {build.seq for build in self._waiting.values()}
                 )
             except Exception as error:
                 log.warning("Could not read the watched builds: %s", error)
                 await asyncio.sleep(1)
                 continue
-            for changed, (seq, version) in self._waiting.items():
-                if seq in rows and rows[seq].version > version and not changed.done():
-                    changed.set_result(rows[seq])
+            for changed, build in self._waiting.items():
+                if rows.get(build.seq, build).version > build.version and not changed.done():
+                    changed.set_result(rows[build.seq])
 
     def _read(self, watched: set[int]) -> dict[int, Record]:
-        query = select(builds.c.seq, builds.c.version, builds.c.status).where(
-            builds.c.seq.in_(watched)
-        )
         with self._service.database.read() as connection:
-            return {row.seq: row for row in connection.execute(query)}
+            return {row.seq: row for row in connection.execute(_WATCHED, {"watched": [*watched]})}
 
 
 async def _watcher(request: Request) -> Watcher:

@@ -17,7 +17,7 @@ from cukiln.client.local.files import read_record
 from cukiln.client.manifest import Manifest
 from cukiln.folders import home_folder
 
-POLL_SECONDS = 0.5
+POLL_SECONDS = 1.0
 OUTAGE_SECONDS = 60
 STALL_SECONDS = 2
 NO_WORKER_SECONDS = 15

@@ -6,6 +6,7 @@ transaction.
 
 import posixpath
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -23,6 +24,7 @@ from cukiln.core.drivers.nvcc_call import (
 )
 from cukiln.core.drivers.record import Compile
 from cukiln.core.limits import MAX_ACTIONS, MIB
+from cukiln.core.pacing import patience
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.tree import Tree
@@ -30,7 +32,6 @@ from cukiln_worker.driver.shim_socket import Asked
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.job import Job
 
-_POLL_SECONDS = 0.03
 _LONGEST_LABEL = 400
 _STOPPED = Result(problem=Problem("error", "cancelled", "The build was stopped."))
 
@@ -48,6 +49,7 @@ class Relay:
         self._waiting: dict[str, tuple[Step, _Answer]] = {}
         self._unanswered: set[_Answer] = set()
         self._labels = Counter[str]()
+        self._submitted_at = 0.0
         self._fault: Exception | None = None
         self._closing = threading.Lock()
         self._is_closed = False
@@ -96,9 +98,9 @@ class Relay:
         answer.set_result(result)
 
     def _next_batch(self) -> list[tuple[Asked, _Answer]] | None:
-        batch = []
+        batch, pause = [], patience(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
-            call = self._calls.get(timeout=_POLL_SECONDS if self._waiting else None)
+            call = self._calls.get(timeout=pause if self._waiting else None)
             while call is not None:
                 batch.append(call)
                 call = self._calls.get_nowait()
@@ -129,6 +131,7 @@ class Relay:
             new.append(step := self._step(asked, call, tree, digest))
             self._waiting[step.name] = (step, answer)
         self._steps.add(new)
+        self._submitted_at = time.monotonic()
 
     def _spelled_out(self, asked: Asked) -> Asked:
         """nvcc's own variables reach it even where a build system clears the environment."""

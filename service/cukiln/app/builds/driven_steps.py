@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from cukiln.app.builds.dispatch import dispatch
 from cukiln.app.builds.driven import forget_compiles
@@ -15,6 +15,10 @@ from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import OPEN_STEPS, StepState
 from cukiln.store.tables.builds import builds, runs, steps
+
+_NEWS = select(steps.c.name, steps.c.settled, steps.c.result).where(
+    steps.c.build == bindparam("build"), steps.c.settled > bindparam("seen")
+)
 
 
 class DrivenSteps:
@@ -58,11 +62,8 @@ class DrivenSteps:
         if self._host is None or not self._open:
             return {}
         seq, driver, _ = self._host
-        news = select(steps.c.name, steps.c.settled, steps.c.result).where(
-            steps.c.build == seq, steps.c.settled > self._seen
-        )
         with self._service.database.read() as connection:
-            rows = connection.execute(news).all()
+            rows = connection.execute(_NEWS, {"build": seq, "seen": self._seen}).all()
         self._seen = max((row.settled for row in rows), default=self._seen)
         results = {}
         for row in rows:

@@ -7,9 +7,10 @@ project has one in flight at a time, which keeps their order and is what forges 
 import secrets
 import time
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Select, exists, insert, select, update
+from sqlalchemy import Connection, Float, Select, bindparam, exists, insert, select, update
 
 from cukiln.app.ci.documents import NoticeKind, NoticeState
 from cukiln.app.service import Service
@@ -56,7 +57,7 @@ def announce(
 
 def claim(service: Service) -> Record | None:
     with service.database.read() as connection:
-        if connection.scalar(_next()) is None:
+        if connection.scalar(_next(), {"now": time.time()}) is None:
             return None
     with service.database.write() as connection:
         lease = {
@@ -64,7 +65,8 @@ def claim(service: Service) -> Record | None:
             "lease_until": time.time() + service.settings.lease_seconds,
             "attempts": notices.c.attempts + 1,
         }
-        chosen = update(notices).filter_by(id=connection.scalar(_next())).values(lease)
+        due = connection.scalar(_next(), {"now": time.time()})
+        chosen = update(notices).filter_by(id=due).values(lease)
         return connection.execute(chosen.returning(notices)).first()
 
 
@@ -103,8 +105,9 @@ def _release(connection: Connection, notice: Record, **changes: object) -> None:
     connection.execute(held, changes | {"lease_token": None, "lease_until": None})
 
 
+@cache
 def _next() -> Select[Any]:
-    now, other = time.time(), notices.alias("other")
+    now, other = bindparam("now", type_=Float), notices.alias("other")
     of_project = other.c.project == notices.c.project
     is_ahead = (other.c.stream == notices.c.stream) & (other.c.id < notices.c.id)
     return (
