@@ -34,11 +34,36 @@ def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
         ('"src/*.cu"', '"../*.cu"', r"line 8.*inside the sources"),
         ("sources =", 'nvcc = ["-arch=sm_90"]\nsources =', r"line 8.*name archs in `archs`"),
         ("= 64", "= ", r"not valid TOML.*line 5"),
+        ('"80", 9.0', "80, 90a", r'line 2.*in quotes: "90a"'),
+        ("= 64", "=\u00a064", r"line 5.*no-break space"),
+        ("sources =", 'packages = ["nccl"]\nsources =', r"line 8.*above the first \[table\]"),
+        ("sources =", 'flags = ["-O3"]\nsources =', r"line 8.*go in `nvcc`"),
+        ("archs =", 'sources = ["a.cu"]\narchs =', r"line 2.*under a \[kernels.NAME\]"),
+        ("[kernels.attention]", "[kernels]", r"line 8.*Write \[kernels.NAME\]"),
+        (".TILE]\ndefault = 64", "]\nTILE = true", r"line 5.*Write \[flags.TILE\]"),
     ],
 )
 def test_a_bad_key_is_refused_with_its_line(old, new, expected):
     with pytest.raises(RefusedError, match=expected):
         parse_recipe(TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        ('"-O3 -lineinfo"', ("-O3", "-lineinfo")),
+        ('["-std=c++17 -O3", "-Xptxas -v"]', ("-std=c++17", "-O3", "-Xptxas", "-v")),
+        ('["-Xcompiler", "-Wall -Wextra"]', ("-Xcompiler", "-Wall -Wextra")),
+        ('["-Xcompiler=-a -b", "-DX=1 - 2", "-Ia b"]', ("-Xcompiler=-a -b", "-DX=1 - 2", "-Ia b")),
+    ],
+)
+def test_options_written_as_on_a_command_line_are_taken_apart(written, words):
+    assert parse_recipe(f"{TEXT}nvcc = {written}").kernels["attention"].nvcc == words
+
+
+def test_a_gpu_named_as_an_arch_is_answered_with_its_arch():
+    with pytest.raises(RefusedError, match="Write 90"):
+        parse_recipe(TEXT.replace('"80"', '"h100"'))
 
 
 @pytest.mark.parametrize("name", catalog.recipe_folders())

@@ -102,6 +102,9 @@ def _parse_word(word: str) -> list[Arch]:
                 return [arch, arch.ptx]
             virtual = match["prefix"] == "compute" or match["kind"] == "-virtual"
             return [arch.ptx if virtual else arch]
+    for number, gpus in GPU_NAMES.items():
+        if word.upper() in gpus.split(", "):
+            raise RefusedError("unknown-arch", f"{word} is a GPU, not an arch.", f"Write {number}.")
     raise RefusedError(
         "unknown-arch",
         f"{word[:80]!r} is not a GPU arch.",

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from typing import Annotated
 
 from pydantic import (
@@ -14,6 +15,9 @@ from pydantic import (
 
 from cukiln.core import globs
 from cukiln.core.arch import parse_archs
+
+_PASSES_ON = re.compile(r"-X\w+|--\w+-options")
+_SEVERAL = re.compile(rf"(?!-D\w+=|({_PASSES_ON.pattern})=)-\S+\s+-")
 
 
 def listed(value: object) -> object:
@@ -29,6 +33,19 @@ def _inside_sources(path: str) -> str:
         raise ValueError("it must be a relative path inside the sources")
     globs.from_root([path])
     return path
+
+
+def _as_words(value: object) -> object:
+    """Options are often written as on a command line, where nvcc wants them one by one."""
+    if isinstance(value, str):
+        return shlex.split(value)
+    if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
+        return listed(value)
+    words: list[str] = []
+    for item in value:
+        is_passed_on = words and _PASSES_ON.fullmatch(words[-1])
+        words += shlex.split(item) if _SEVERAL.match(item) and not is_passed_on else [item]
+    return words
 
 
 def _without_archs(options: tuple[str, ...]) -> tuple[str, ...]:
@@ -48,7 +65,9 @@ Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$
 SourcePath = Annotated[Text, AfterValidator(_inside_sources)]
 Paths = Annotated[tuple[SourcePath, ...], BeforeValidator(listed)]
 Words = Annotated[tuple[Text, ...], BeforeValidator(listed)]
-NvccOptions = Annotated[Words, AfterValidator(_without_archs)]
+NvccOptions = Annotated[
+    tuple[Text, ...], BeforeValidator(_as_words), AfterValidator(_without_archs)
+]
 Archs = Annotated[
     tuple[str | float, ...], BeforeValidator(listed), AfterValidator(_canonical_archs)
 ]

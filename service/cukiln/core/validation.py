@@ -1,12 +1,26 @@
-"""Finds the keys that a model would have taken where an unknown one stood."""
+"""Puts pydantic's complaints in the words of a recipe or a request body."""
 
-from collections.abc import Iterator, Sequence
-from typing import get_args
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, get_args
 
 from pydantic import BaseModel
 
 
+def key_at(location: Sequence[str | int]) -> str:
+    """Less the names that pydantic gives the members of a union."""
+    parts = [str(part) for part in location if not {"[", "]"}.intersection(str(part))]
+    if len(parts) > 1 and parts[-1] in ("bool", "str", "int", "float", "constrained-str"):
+        parts.pop()
+    return ".".join(parts)[:200]
+
+
+def reason_of(fault: Mapping[str, Any]) -> str:
+    reason = str(fault["msg"]).removeprefix("Value error, ")
+    return reason.replace("tuple", "list").replace("Tuple", "List")
+
+
 def keys_beside(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+    """The keys that a model would have taken where an unknown one stood."""
     parts = iter(location[:-1])
     for part in parts:
         field = model.model_fields.get(str(part))

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,8 +11,8 @@ from pydantic import ValidationError
 from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MAX_RECIPE_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
-from cukiln.core.recipe.schema import Recipe
-from cukiln.core.validation import keys_beside
+from cukiln.core.recipe.schema import Kernels, Recipe
+from cukiln.core.validation import key_at, keys_beside, reason_of
 
 
 def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
@@ -23,9 +24,8 @@ def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
     try:
         document = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise RefusedError(
-            "bad-recipe", f"{origin} is not valid TOML: {error}.", "Correct that line."
-        ) from error
+        cause = f"{origin} is not valid TOML: {error}."
+        raise RefusedError("bad-recipe", cause, _syntax_remedy(str(error), text)) from error
     return recipe_from(document, origin, text)
 
 
@@ -36,20 +36,43 @@ def recipe_from(document: Mapping[str, Any], origin: str = "The recipe", text: s
         # A misspelt key also leaves the right one missing; the spelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         location = fault["loc"]
-        key = ".".join(str(part) for part in location if re.fullmatch(r"[^\[\]]+", str(part)))
+        key = key_at(location)
         place = origin + _line_of(location, text)
         if fault["type"] == "extra_forbidden":
             raise RefusedError(
                 "unknown-key",
                 f"{place}: the key `{key}` is unknown.",
-                suggest(str(location[-1]), keys_beside(Recipe, location)),
+                _key_remedy(location),
             ) from error
-        reason = fault["msg"].replace("tuple", "list").replace("Tuple", "List")
-        raise RefusedError(
-            "bad-recipe",
-            f"{place}: `{key}` is not valid: {reason}.",
-            "Correct it; `cukiln recipe schema` describes every key.",
-        ) from error
+        reason, remedy = reason_of(fault), "Correct it; `cukiln recipe schema` describes every key."
+        if fault["type"] == "model_type" and len(location) == 2:
+            reason = "it must be a table"
+            name = "NAME" if location[1] in keys_beside(Recipe, (*location, "")) else location[1]
+            remedy = f"Write [{location[0]}.{name}] on a line, with its keys below."
+        cause = f"{place}: `{key}` is not valid: {reason}."
+        raise RefusedError("bad-recipe", cause, remedy) from error
+
+
+def _syntax_remedy(error: str, text: str) -> str:
+    place = re.search(r"at line (\d+), column (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    culprit = line[int(place[2]) - 1 :][:1] if place else ""
+    if not culprit.isascii():
+        return f"Type it again: it has a {unicodedata.name(culprit, 'foreign character').lower()}."
+    if bare := re.search(r"[=\[,]\s*((sm_)?\d+[af]|sm_\d+)\s*(,|\]|$)", line):
+        return f'Put it in quotes: "{bare[1]}".'
+    return "Correct that line."
+
+
+def _key_remedy(location: Sequence[str | int]) -> str:
+    key = str(location[-1])
+    if location[0] == "kernels" and key in ("flags", "options"):
+        return "nvcc's options go in `nvcc`, and a switchable define in [flags.NAME]."
+    if len(location) > 1 and key in ("toolchain", "packages", "archs", "description"):
+        return "Move it above the first [table]; below one, it belongs to that table."
+    if len(location) == 1 and key in Kernels.model_fields:
+        return "It belongs under a [kernels.NAME] line."
+    return suggest(key, keys_beside(Recipe, location))
 
 
 def _line_of(location: Sequence[str | int], text: str) -> str:
