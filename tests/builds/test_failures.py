@@ -28,6 +28,14 @@ def test_a_flag_that_no_source_mentions_is_named_with_the_macro_that_was_meant(s
     assert "HALF_ACCUMULATION_FOR_FLASH" in warning["remedy"]
 
 
+def test_a_flag_that_names_a_makefiles_variable_says_how_to_set_that(service):
+    makefile = "DEBUG ?= 0\nk.cubin: k.cu\n\tnvcc -arch=sm_80 -cubin -o $@ $<\n"
+    build = service.build({"k.cu": kernel(), "Makefile": makefile}, flags=["DEBUG=1"])
+    (warning,) = build["problems"]
+    assert "only Makefile mentions DEBUG" in warning["message"]
+    assert '[flags.DEBUG] with variable = "DEBUG"' in warning["remedy"]
+
+
 def test_only_the_flag_that_changes_no_artifact_is_warned_of(service):
     source = "#ifdef IDLE\n#endif\n" + kernel("*out = BUSY;")
     (warning,) = service.build({"k.cu": source}, flags=["IDLE=on,off", "BUSY=1,2"])["problems"]

@@ -1,9 +1,11 @@
 import os
 import pty
+import re
 import shutil
 import signal
 from contextlib import suppress
 
+import pytest
 from cli.commandline import BUILD, SLOW_RECIPE
 from support.service import kernel
 
@@ -79,6 +81,36 @@ def test_init_writes_a_recipe_that_resolves_and_never_overwrites_one(shell):
     for kind in ("gztar", "zip"):
         archive = shutil.make_archive(shell.folder / "packed", kind, shell.folder, "p")
         assert shell.json("build", archive, "--dry-run")["archs"] == ["sm_86"]
+
+
+@pytest.mark.parametrize(
+    ("file", "system"), [("Makefile", "make"), ("CMakeLists.txt", "cmake"), ("WORKSPACE", "bazel")]
+)
+def test_init_keeps_a_projects_own_build(shell, file, system):
+    shell.write({"k.cu": kernel(), file: "\n"})
+    assert f"own {system} build" in shell.run("init").stdout
+    resolved = shell.json("build", "--dry-run")
+    assert (resolved["build_system"], resolved["archs"]) == (system, [])
+
+    recipe = shell.folder / "cukiln.toml"
+    uncommented = re.sub(r"(?m)^# (?=\[|(?!packages)\w+ =)", "", recipe.read_text())
+    recipe.write_text(uncommented)
+    assert shell.json("build", "--dry-run", "--flag", "FAST_PATH")["archs"] == ["sm_80", "sm_90"]
+
+
+def test_one_file_of_a_project_says_that_the_recipe_is_not_read(shell):
+    shell.write({"p/src/k.cu": kernel(), "p/cukiln.toml": '[kernels.k]\nsources = "src/*.cu"'})
+    warned = shell.run(*BUILD, "p/src/k.cu", "--dry-run").stderr
+    assert "`cukiln build p --only src/k.cu`" in warned
+    assert not shell.run(*BUILD, "p", "--only", "src/k.cu", "--dry-run").stderr
+
+
+def test_with_no_recipe_the_include_folder_is_searched(shell):
+    shell.write(
+        {"src/k.cu": '#include "a.h"\n' + kernel("*out = A;"), "include/a.h": "#define A 1"}
+    )
+    shell.run(*BUILD)
+    assert shell.files() == ["k.cubin"]
 
 
 def test_ctrl_c_detaches_and_the_build_can_be_cancelled_and_watched(shell, client):

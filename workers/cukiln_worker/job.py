@@ -100,7 +100,11 @@ class Job:
     @cached_property
     def toolchain(self) -> InstalledToolchain:
         def show(done: int, total: int) -> None:
-            self.activity = Activity(text=f"Installing {self.lock.name}", done=done, total=total)
+            if done < total:
+                text = f"Installing {self.lock.name}"
+                self.activity = Activity(text=text, done=done, total=total)
+            else:
+                self.activity = Activity(text=f"Setting up {self.lock.name}")
 
         packages.supply(self.service, self.lock, show, self.cancelled)
         installed = provide(

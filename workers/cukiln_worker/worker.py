@@ -73,7 +73,8 @@ class Worker:
         self._announce()
         consumer = threading.Thread(target=self._consume, name="celery", daemon=True)
         consumer.start()
-        log.info("Worker %s has %s", self.name, self._slots)
+        slots = ", ".join(f"{count} {lane}" for lane, count in self._slots.items())
+        log.info("Worker %s is ready, with these slots: %s", self.name, slots)
         announced = time.monotonic()
         while consumer.is_alive() and not self._has_drained():
             time.sleep(BEAT_SECONDS)

@@ -96,6 +96,7 @@ class ResolvedRequest(BaseModel):
 
     source: Source
     recipe: str | None
+    build_system: str | None = Field(description="make, cmake, bazel or command, if one drives it.")
     archs: list[str]
     toolchain: ToolchainName | None
     variants: dict[str, FlagValues] = Field(description="Each variant's flags, by its name.")

@@ -1,6 +1,7 @@
 """Turns SOURCE and --recipe into the fields of a build request."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -74,6 +75,22 @@ def send_source(
     _warn_of_hidden_sources(Path(source or "."), out)
     uploaded = upload(client, source or ".", leave_out=[out], notify=terminal.warn)
     return AskedSource(uploaded.reference, uploaded.root, uploaded.only)
+
+
+def warn_of_unread_recipe(source: str) -> None:
+    """One file is sent without its project, so it gets none of that project's options."""
+    file = Path(source)
+    if file.suffix != ".cu" or not file.is_file():
+        return
+    for folder in file.parents:
+        if (folder / RECIPE_FILE).is_file():
+            command = ["cukiln", "build", str(folder), "--only", str(file.relative_to(folder))]
+            terminal.complain(
+                "warning",
+                f"{folder / RECIPE_FILE} is not read when SOURCE is one file.",
+                f"To build that file by the recipe, run `{shlex.join(command)}`.",
+            )
+            return
 
 
 def _warn_of_hidden_sources(source: Path, out: Path) -> None:

@@ -20,6 +20,7 @@ def exit_status(build: Build) -> int:
 
 def print_request(request: ResolvedRequest) -> None:
     rows = [("source", request.source.name), ("recipe", request.recipe or "")]
+    rows.append(("built by", request.build_system or ""))
     rows += [("ref", request.source.ref or ""), ("commit", request.source.commit or "")]
     if request.toolchain:
         pin = request.toolchain.digest[:12] + ("" if request.toolchain.pinned else ", not pinned")
@@ -60,8 +61,9 @@ def outcome(build: Build) -> str:
         text += f": {compiles.done}/{compiles.total} compiles, {compiles.reused} reused"
     if build.plain_steps:
         text += f", {build.plain_steps} as plain nvcc"
-    if build.archs and build.toolchain:
-        text += f" ({' '.join(build.archs)}; {build.toolchain.name})"
+    if build.toolchain and (build.archs or build.build_system):
+        archs = " ".join(build.archs) or "the project's own archs"
+        text += f" ({archs}; {build.toolchain.name})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
     return f"{text}.{_tests(build)}"

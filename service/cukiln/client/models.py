@@ -74,6 +74,7 @@ class LeftOut(Document):
 class ResolvedRequest(Document):
     source: Source
     recipe: str | None
+    build_system: str | None
     archs: tuple[str, ...]
     toolchain: ToolchainName | None
     variants: Mapping[str, Mapping[str, bool | str]]

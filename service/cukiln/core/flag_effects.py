@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 
 from cukiln.core import flags
+from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 
@@ -32,6 +33,16 @@ def unmentioned(name: str, macro: str, known_macros: Collection[str]) -> Problem
         "flag-had-no-effect",
         f"The flag {name} changes nothing: no source file mentions the macro {macro}.",
         f"Did you mean {nearest[0]}?" if nearest else "Check its spelling.",
+    )
+
+
+def meant_as_variable(name: str, macro: str, build_file: str) -> Problem:
+    return Problem(
+        "warning",
+        "flag-had-no-effect",
+        f"The flag {name} changes nothing: it defines a macro, and only {build_file} "
+        f"mentions {macro}.",
+        f'To set that variable, add [flags.{name}] with variable = "{macro}" to {RECIPE_FILE}.',
     )
 
 

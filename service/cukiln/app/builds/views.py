@@ -16,6 +16,7 @@ from cukiln.app.work import fleet
 from cukiln.core.action import Result
 from cukiln.core.plan.steps import LeftOut, Step
 from cukiln.core.problems import NotFoundError
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.core.toolchain_choice import HOST
@@ -52,6 +53,7 @@ def request_fields(request: Request) -> dict[str, Any]:
     return {
         "source": documents.Source(name=request.source_name, digest=digest, **git),
         "recipe": request.recipe_name,
+        "build_system": driver[0] if (driver := driver_of(request.recipe)) else None,
         "archs": request.archs,
         "toolchain": toolchain if request.toolchain else None,
         "variants": request.variants,

@@ -15,7 +15,7 @@ from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import driver_packages, has_driver, with_detected_driver
-from cukiln.core.recipe.schema import LOOSE_KERNELS, Recipe
+from cukiln.core.recipe.schema import Recipe, loose_kernels
 from cukiln.core.request import BuildRequest, Pending, Request
 from cukiln.core.tree import Tree
 from cukiln.store.blobs import BlobStore
@@ -113,7 +113,9 @@ def _with_work(recipe: Recipe, tree: Tree) -> Recipe:
             f"The sources hold no .cu file, and no {RECIPE_FILE} says what to build.",
             "Build the folder that holds the kernels, or run `cukiln init` there.",
         )
-    return recipe.model_copy(update={"kernels": LOOSE_KERNELS.kernels})
+    has_include = any(path.startswith("include/") for path in tree)
+    loose = loose_kernels(include=(".", "include") if has_include else (".",))
+    return recipe.model_copy(update={"kernels": loose})
 
 
 @contextmanager

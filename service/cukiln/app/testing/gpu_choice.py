@@ -21,7 +21,10 @@ def choose_gpu(
 ) -> GpuKind | Problem:
     """The first group with CUDA code decides. One file of it must run: a cubin has one arch."""
     if not kinds:
-        return not_run("No worker has a GPU.", "Start `cukiln worker` on a machine that has one.")
+        return not_run(
+            "No worker has a GPU.",
+            "Build on a machine that has one, or join one to the farm with `cukiln worker`.",
+        )
     objections = []
     # The newest first, and always in one order, so that an earlier pass is found again.
     for kind in sorted(kinds, key=lambda kind: (-float(kind.capability), str(kind))):

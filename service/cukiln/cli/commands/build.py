@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from cukiln.cli import interview, options, summary, terminal
-from cukiln.cli.asking import recipe_fields, send_source
+from cukiln.cli.asking import recipe_fields, send_source, warn_of_unread_recipe
 from cukiln.cli.finishing import finish
 from cukiln.cli.links import build_link
 from cukiln.cli.native import resolve_native
@@ -92,6 +92,8 @@ def build(
     }
     if not (dry_run or detach):
         _check_out(out)
+    if source and recipe is None:
+        warn_of_unread_recipe(source)
     with connect(terminal.note) as client:
         sent = send_source(client, source, ref, asked.get("recipe"), out)
         asked |= {"source": sent.reference, "only": only or sent.only}

@@ -35,7 +35,7 @@ def pin(
     with connect(terminal.note) as client:
         if remove:
             client.request("DELETE", path)
-            document, said = {}, f"Build {build_id} is not pinned."
+            document, said = {}, f"Build {build_id} is no longer pinned."
         elif build_id:
             document = client.request("PUT", path, document={"note": note})
             said = f"Build {document['build']} is pinned."

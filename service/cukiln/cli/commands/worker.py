@@ -1,10 +1,14 @@
 """`cukiln worker`."""
 
+import os
 from typing import Annotated
 
 import typer
 
+from cukiln.cli import terminal
 from cukiln.cli.handover import become
+from cukiln.client.local.files import read_record
+from cukiln.folders import home_folder
 
 app = typer.Typer()
 
@@ -16,4 +20,10 @@ def worker(
     ] = None,
 ) -> None:
     """Work for the service of the same settings."""
+    if not os.environ.get("CUKILN_BROKER_URL") and read_record(home_folder()) is None:
+        terminal.complain(
+            "warning",
+            f"No service runs in {home_folder()}, so this worker waits for one.",
+            "Start `cukiln serve`, or set the variables that join a farm: see docs/storage.md.",
+        )
     become("cukiln_worker", *(["--jobs", str(jobs)] if jobs else []))

@@ -11,8 +11,9 @@ from cukiln.core.request import Request
 
 _READ_BY_TOOLS = re.compile(r"(CMAKE|CUDA|NVCC|TORCH|BUILD)_|\w*FLAGS$|MAX_JOBS$")
 _ARCH_REMEDIES = {
-    "make": "Say in [make] which variable takes the archs, as in archs = { variable = "
-    '"GENCODE", spelling = "gencode" }, or ask for the archs that the Makefile builds.',
+    "make": "Under [make], name the Makefile's own variable for the archs and how it spells them: "
+    'archs = { variable = "NAME", spelling = "sm" } for sm_80, "number" for 80, "gencode" for '
+    "whole -gencode options. Or ask for the archs that the Makefile builds.",
     "cmake": "The project overrules CMAKE_CUDA_ARCHITECTURES. Name the variable that it does read "
     "in `archs` of [cmake], or ask for the archs that it builds.",
 }

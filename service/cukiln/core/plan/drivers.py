@@ -7,13 +7,14 @@ from collections.abc import Mapping
 
 from cukiln.core import flags, sandbox
 from cukiln.core.action import Action
+from cukiln.core.build_files import BUILD_FILES
 from cukiln.core.drivers.arch_spelling import spell
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.scripts import Script, Wishes, cmake_script, make_script, run_script
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make
-from cukiln.core.recipe.drivers import BUILD_FILES, driver_of
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.tree import Tree
 

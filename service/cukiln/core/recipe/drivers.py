@@ -2,6 +2,7 @@
 
 import re
 
+from cukiln.core.build_files import build_system_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.build_systems import Bazel, CMake, Driver, Make
 from cukiln.core.recipe.schema import Recipe
@@ -9,11 +10,6 @@ from cukiln.core.tree import Tree
 
 BAZEL = "bazel=6.5"
 """The last release that starts without fetching modules."""
-BUILD_FILES = {
-    "make": ("Makefile", "makefile", "GNUmakefile"),
-    "cmake": ("CMakeLists.txt",),
-    "bazel": ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel"),
-}
 
 
 def driver_of(recipe: Recipe) -> tuple[str, Driver] | None:
@@ -39,12 +35,9 @@ def has_driver(recipe: Recipe) -> bool:
 
 def with_detected_driver(recipe: Recipe, tree: Tree) -> Recipe:
     """The recipe as it is, if the sources hold no build system."""
-    for name, table in (("make", Make), ("cmake", CMake), ("bazel", Bazel)):
-        # A Makefile beside this cache is one that CMake wrote for someone's own machine.
-        is_generated = name == "make" and "CMakeCache.txt" in tree and "CMakeLists.txt" in tree
-        if not is_generated and any(map(tree.file_at, BUILD_FILES[name])):
-            return recipe.model_copy(update={name: table()})
-    return recipe
+    name = build_system_of(tree.file_at)
+    tables = {"make": Make, "cmake": CMake, "bazel": Bazel}
+    return recipe.model_copy(update={name: tables[name]()}) if name else recipe
 
 
 def driver_packages(recipe: Recipe) -> tuple[str, ...]:

@@ -100,7 +100,6 @@ class Recipe(Table):
     command: Command | None = None
 
 
-LOOSE_KERNELS = Recipe(
-    kernels={"kernels": Kernels(sources=("**/*.cu",), include=(".",), nvcc=("-Xptxas=-v",))}
-)
-"""For sources that have no recipe."""
+def loose_kernels(include: tuple[str, ...]) -> dict[str, Kernels]:
+    """For sources that have no recipe."""
+    return {"kernels": Kernels(sources=("**/*.cu",), include=include, nvcc=("-Xptxas=-v",))}
