@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cli.commandline import BUILD, Shell
+from cli.commandline import BUILD, SLOW_RECIPE, Shell
 from support.service import TOOLCHAIN, kernel, running_service
 
 from cukiln.app.access.quotas import Rates
@@ -57,6 +57,16 @@ def test_a_queue_holds_its_limit_exactly_and_still_answers_a_repeat(strict, bear
     assert answers[statuses.index(429)].headers["Retry-After"] == "5"
     assert post(strict, keyed[statuses.index(202)]).status_code == 202
     assert post(strict, bearer(strict)[1]).status_code == 202
+
+
+def test_running_a_builds_tests_again_counts_as_queued_work(tmp_path):
+    tested = '[kernels.k]\nsources = "*.cu"\n[tests.t]\nrun = ["true"]'
+    with running_service(tmp_path, queued_builds=1) as service:
+        build = service.build({"k.cu": kernel(), "cukiln.toml": tested})
+        slow = service.submit({"cukiln.toml": SLOW_RECIPE.format(marker=tmp_path)})
+        assert service.http.post(f"/builds/{build['id']}/tests").status_code == 429
+        service.http.post(f"/builds/{slow['id']}/cancel").raise_for_status()
+        assert service.http.post(f"/builds/{build['id']}/tests").status_code == 202
 
 
 def test_the_cli_waits_until_the_queue_has_room(strict, bearer, tmp_path):
