@@ -9,6 +9,10 @@ pytest_plugins = ["support.backends", "support.cuda_image", "support.dockerd"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Or the tests would reach a developer's own farm.
+for name in ("URL", "TOKEN", "DATABASE_URL", "STORE_URL", "BROKER_URL"):
+    os.environ.pop(f"CUKILN_{name}", None)
+
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory, backends):

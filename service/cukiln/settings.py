@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
     gpu_only: bool = False
     worker_memory_mb: int | None = Field(default=None, gt=0)
-    lease_seconds: float = Field(default=20, gt=0)
+    lease_seconds: float = Field(default=20, ge=3)
     idle_seconds: float = Field(default=30 * 60, gt=0)
 
     action_seconds: float = Field(default=_DEFAULTS.seconds, gt=0)

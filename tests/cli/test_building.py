@@ -102,6 +102,7 @@ def test_one_file_of_a_project_says_that_the_recipe_is_not_read(shell):
     shell.write({"p/src/k.cu": kernel(), "p/cukiln.toml": '[kernels.k]\nsources = "src/*.cu"'})
     warned = shell.run(*BUILD, "p/src/k.cu", "--dry-run").stderr
     assert "`cukiln build p --only src/k.cu`" in warned
+    assert "build .. --only src/k.cu" in shell.run(*BUILD, "k.cu", "--dry-run", cwd="p/src").stderr
     assert not shell.run(*BUILD, "p", "--only", "src/k.cu", "--dry-run").stderr
 
 

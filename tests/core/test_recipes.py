@@ -34,6 +34,10 @@ def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
         ('"src/*.cu"', '"../*.cu"', r"line 8.*inside the sources"),
         ("sources =", 'nvcc = ["-arch=sm_90"]\nsources =', r"line 8.*name archs in `archs`"),
         ("= 64", "= ", r"not valid TOML.*line 5"),
+        ("sources =", 'nvcc = ["-Xptxas -v"]\nsources =', r"line 8.*several options"),
+        ("sources =", 'nvcc = "-DA=\'b c"\nsources =', r"line 8.*No closing quotation"),
+        pytest.param("= 64", "= " + "1" * 5000, "not valid TOML", id="endless number"),
+        (".attention", ".größe", r"line 7.*in quotes"),
         ('"80", 9.0', "80, 90a", r'line 2.*in quotes: "90a"'),
         ("= 64", "=\u00a064", r"line 5.*no-break space"),
         ("sources =", 'packages = ["nccl"]\nsources =', r"line 8.*above the first \[table\]"),
@@ -52,13 +56,16 @@ def test_a_bad_key_is_refused_with_its_line(old, new, expected):
     ("written", "words"),
     [
         ('"-O3 -lineinfo"', ("-O3", "-lineinfo")),
-        ('["-std=c++17 -O3", "-Xptxas -v"]', ("-std=c++17", "-O3", "-Xptxas", "-v")),
+        ("""'-DNAME="x"'""", ('-DNAME="x"',)),
+        ("""'-O3 "-DF(x)=x - 1"'""", ("-O3", "-DF(x)=x - 1")),
         ('["-Xcompiler", "-Wall -Wextra"]', ("-Xcompiler", "-Wall -Wextra")),
         ('["-Xcompiler=-a -b", "-DX=1 - 2", "-Ia b"]', ("-Xcompiler=-a -b", "-DX=1 - 2", "-Ia b")),
     ],
 )
-def test_options_written_as_on_a_command_line_are_taken_apart(written, words):
-    assert parse_recipe(f"{TEXT}nvcc = {written}").kernels["attention"].nvcc == words
+def test_options_mean_what_was_written_and_stay_so_when_stored(written, words):
+    recipe = parse_recipe(f"{TEXT}nvcc = {written}")
+    assert recipe.kernels["attention"].nvcc == words
+    assert recipe.model_validate_json(recipe.model_dump_json()) == recipe
 
 
 def test_a_gpu_named_as_an_arch_is_answered_with_its_arch():

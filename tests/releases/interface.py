@@ -23,7 +23,8 @@ ROOT = Path(__file__).parents[2]
 
 def openapi():
     with tempfile.TemporaryDirectory() as home:
-        return create_app(Service.open(Settings(home=home))).openapi()
+        settings = Settings(home=home, database_url=None, store_url=None, broker_url=None)
+        return create_app(Service.open(settings)).openapi()
 
 
 def names():
@@ -72,8 +73,8 @@ def _command(command):
         described = {"enum": [takes, *["it again"] * each.multiple]}
         if choices := getattr(each.type, "choices", None):
             described = {"enum": [str(choice) for choice in choices]}
-        if each.default is not None:
-            described["default"] = str(each.default)
+        described["default"] = str(each.default)
+        spellings += [f"{spellings[0]} from {each.envvar}"] if each.envvar else []
         parts |= dict.fromkeys(spellings, described)
         required += spellings[:1] * each.required
     return _table(parts, required)
@@ -83,7 +84,7 @@ def _python(thing):
     if inspect.isfunction(thing):
         return _parameters(thing)
     if not inspect.isclass(thing):
-        return {}
+        return {"default": thing} if isinstance(thing, int) else {}
     members = {
         name: _python(member)
         for name, member in inspect.getmembers(thing)
@@ -100,6 +101,8 @@ def _parameters(function):
     for place, each in enumerate(inspect.signature(function).parameters.values()):
         is_positional = each.kind == each.POSITIONAL_OR_KEYWORD
         parts[each.name] = {"const": place} if is_positional else {}
+        if isinstance(each.default, str | float | int | tuple | None):
+            parts[each.name]["default"] = repr(each.default)
         if each.default is each.empty and each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL):
             required.append(each.name)
     return _table(parts, required)

@@ -51,7 +51,8 @@ def serving(home):
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
     (home / "signing-key.pem").write_bytes(key.private_bytes(*form, serialization.NoEncryption()))
     (home / "secrets.key").write_text("0" * 64)
-    with running_service(home, public_url="https://cukiln.example", gc_seconds=0) as service:
+    for_ever = {"gc_seconds": 0, "keep_days": 0, "audit_days": 0}
+    with running_service(home, public_url="https://cukiln.example", **for_ever) as service:
         yield service
 
 

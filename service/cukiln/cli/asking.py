@@ -1,5 +1,6 @@
 """Turns SOURCE and --recipe into the fields of a build request."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -82,15 +83,18 @@ def warn_of_unread_recipe(source: str) -> None:
     file = Path(source)
     if file.suffix != ".cu" or not file.is_file():
         return
-    for folder in file.parents:
-        if (folder / RECIPE_FILE).is_file():
-            command = ["cukiln", "build", str(folder), "--only", str(file.relative_to(folder))]
-            terminal.complain(
-                "warning",
-                f"{folder / RECIPE_FILE} is not read when SOURCE is one file.",
-                f"To build that file by the recipe, run `{shlex.join(command)}`.",
-            )
-            return
+    file = file.parent.resolve() / file.name
+    root = next((folder for folder in file.parents if (folder / RECIPE_FILE).is_file()), None)
+    if root is None:
+        return
+    command = ["cukiln", "build", os.path.relpath(root)]
+    if "[kernels." in _text_of(root / RECIPE_FILE):
+        command += ["--only", str(file.relative_to(root))]
+    terminal.complain(
+        "warning",
+        f"{os.path.relpath(root / RECIPE_FILE)} is not read when SOURCE is one file.",
+        f"To build by that recipe, run `{shlex.join(command)}`.",
+    )
 
 
 def _warn_of_hidden_sources(source: Path, out: Path) -> None:

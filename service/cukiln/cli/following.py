@@ -17,6 +17,7 @@ from cukiln.client.local.files import read_record
 from cukiln.client.manifest import Manifest
 from cukiln.folders import home_folder
 
+FIRST_POLL_SECONDS = 0.5
 POLL_SECONDS = 1.0
 OUTAGE_SECONDS = 60
 STALL_SECONDS = 2
@@ -31,8 +32,10 @@ def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Bui
     try:
         terminal.note(f"Build {build.id}  {build_link(client, build)}")
         with Display() as display:
+            wait = FIRST_POLL_SECONDS
             while not build.is_final:
-                before, build = build, _poll(client, build.id, resume, display)
+                before, build = build, _poll(client, build.id, wait, resume, display)
+                wait = POLL_SECONDS
                 if not build.is_final:
                     display.show(build)
                     stall.check(build, before, display)
@@ -49,11 +52,11 @@ def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Bui
     return build
 
 
-def _poll(client: Client, build_id: str, resume: str, display: Display) -> Build:
+def _poll(client: Client, build_id: str, wait: float, resume: str, display: Display) -> Build:
     deadline = None
     while True:
         try:
-            return client.build(build_id, wait=POLL_SECONDS)
+            return client.build(build_id, wait=wait)
         except UnreachableError as error:
             # A local service does not come back by itself, nor on the same port.
             if not remote_url() or (deadline and time.monotonic() > deadline):

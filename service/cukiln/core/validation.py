@@ -5,11 +5,13 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+_PLAIN_TYPES = ("bool", "str", "int", "float", "constrained-str")
 
-def key_at(location: Sequence[str | int]) -> str:
+
+def key_of_fault(fault: Mapping[str, Any]) -> str:
     """Less the names that pydantic gives the members of a union."""
-    parts = [str(part) for part in location if not {"[", "]"}.intersection(str(part))]
-    if len(parts) > 1 and parts[-1] in ("bool", "str", "int", "float", "constrained-str"):
+    parts = [str(part) for part in fault["loc"] if not {"[", "]"}.intersection(str(part))]
+    if fault["type"] != "extra_forbidden" and len(parts) > 1 and parts[-1] in _PLAIN_TYPES:
         parts.pop()
     return ".".join(parts)[:200]
 

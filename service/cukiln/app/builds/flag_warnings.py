@@ -12,6 +12,7 @@ from cukiln.core import flag_effects
 from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
+from cukiln.core.recipe.drivers import has_driver
 from cukiln.core.request import Request
 from cukiln.store.blobs import BlobStore
 from cukiln.store.tables.builds import artifacts
@@ -41,7 +42,7 @@ def flag_warnings(blobs: BlobStore, ledger: Ledger, request: Request) -> Iterato
         is_compared = len({variant[name] for variant in request.variants.values()}) > 1
         if unused is None or (is_compared and name not in idle):
             continue
-        if unused.build_file:
+        if unused.build_file and has_driver(request.recipe):
             idle[name] = flag_effects.meant_as_variable(name, macro, unused.build_file)
         else:
             idle[name] = flag_effects.unmentioned(name, macro, unused.tested_macros)

@@ -6,7 +6,17 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from cukiln.core.drivers.arch_spelling import check_spelling
-from cukiln.core.fields import Identifier, Paths, SourcePath, Table, Text, Value, Words, listed
+from cukiln.core.fields import (
+    OR_ONE,
+    Identifier,
+    Paths,
+    SourcePath,
+    Table,
+    Text,
+    Value,
+    Words,
+    listed,
+)
 from cukiln.core.recipe.flags import Setting
 
 
@@ -22,7 +32,7 @@ def _one_or_more(value: object) -> object:
 
 Variable = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*(:[A-Z]+)?$", max_length=200)]
 Targets = Annotated[
-    tuple[Annotated[Text, AfterValidator(_is_target)], ...], BeforeValidator(listed)
+    tuple[Annotated[Text, AfterValidator(_is_target)], ...], BeforeValidator(listed), OR_ONE
 ]
 
 
@@ -51,7 +61,7 @@ class Driver(Table):
     """Where the project is in the sources."""
     variables: dict[Variable, Setting] = {}
     env: dict[Identifier, Value] = {}
-    archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more)] = ()
+    archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more), OR_ONE] = ()
     """Where the project takes the requested archs."""
     defines: Destination | None = None
     """Where the project takes the flags' -D options. By default nvcc gets them directly."""

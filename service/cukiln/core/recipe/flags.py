@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from cukiln.core.fields import Archs, Identifier, Table, Text, Value, Words, listed
+from cukiln.core.fields import OR_ONE, Archs, Identifier, Table, Text, Value, Words, listed
 from cukiln.core.problems import suggest
 
 MAX_FLAGS = 500
@@ -51,7 +51,7 @@ class Flag(Table):
     """An environment variable: 1 for on, unset for off, or else the value."""
     variable: Identifier | None = None
     """A make or CMake variable."""
-    needs: Annotated[tuple[Need, ...], BeforeValidator(listed)] = ()
+    needs: Annotated[tuple[Need, ...], BeforeValidator(listed), OR_ONE] = ()
     """Flags that must be set for this one to be: NAME, NAME=VALUE or NAME=off."""
     implies: dict[Identifier, Setting] = {}
     """What it sets in turn: other flags, and under any other name a make or CMake variable."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cukiln.core.fields import Archs, Table, Text, Words, listed
+from cukiln.core.fields import OR_ONE, Archs, Table, Text, Words, listed
 
 GateName = Literal[
     "new_spills",
@@ -55,7 +55,7 @@ Fixed = Annotated[
 class Waiver(Table):
     kernels: Annotated[Words, Field(min_length=1)]
     """Patterns for a kernel's name, symbol or source, or for an artifact's path."""
-    gates: Annotated[tuple[GateName, ...], BeforeValidator(listed)] = ()
+    gates: Annotated[tuple[GateName, ...], BeforeValidator(listed), OR_ONE] = ()
     """With none, every gate."""
     archs: Archs = ()
     reason: Text = ""

@@ -12,7 +12,7 @@ from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MAX_RECIPE_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.recipe.schema import Kernels, Recipe
-from cukiln.core.validation import key_at, keys_beside, reason_of
+from cukiln.core.validation import key_of_fault, keys_beside, reason_of
 
 
 def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
@@ -23,7 +23,7 @@ def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).rstrip("\x1a")
     try:
         document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         cause = f"{origin} is not valid TOML: {error}."
         raise RefusedError("bad-recipe", cause, _syntax_remedy(str(error), text)) from error
     return recipe_from(document, origin, text)
@@ -36,7 +36,7 @@ def recipe_from(document: Mapping[str, Any], origin: str = "The recipe", text: s
         # A misspelt key also leaves the right one missing; the spelling is the cause.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         location = fault["loc"]
-        key = key_at(location)
+        key = key_of_fault(fault)
         place = origin + _line_of(location, text)
         if fault["type"] == "extra_forbidden":
             raise RefusedError(
@@ -55,12 +55,16 @@ def recipe_from(document: Mapping[str, Any], origin: str = "The recipe", text: s
 
 def _syntax_remedy(error: str, text: str) -> str:
     place = re.search(r"at line (\d+), column (\d+)", error)
-    line = text.split("\n")[int(place[1]) - 1] if place else ""
-    culprit = line[int(place[2]) - 1 :][:1] if place else ""
-    if not culprit.isascii():
+    if place is None:
+        return "Correct it."
+    line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
+    culprit = line[column : column + 1]
+    if not (culprit.isascii() or culprit.isalpha()):
         return f"Type it again: it has a {unicodedata.name(culprit, 'foreign character').lower()}."
-    if bare := re.search(r"[=\[,]\s*((sm_)?\d+[af]|sm_\d+)\s*(,|\]|$)", line):
-        return f'Put it in quotes: "{bare[1]}".'
+    for word in re.finditer(r"\w+", line[: column + 100]):
+        is_text = re.fullmatch(r"\d+[af]|sm_\w+", word[0]) or not word[0].isascii()
+        if is_text and word.start() <= column < word.end():
+            return f'Put it in quotes: "{word[0][:100]}".'
     return "Correct that line."
 
 

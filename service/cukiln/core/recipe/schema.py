@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from cukiln.core.fields import (
+    OR_ONE,
     Archs,
     Identifier,
     Name,
@@ -61,7 +62,7 @@ class Kernels(Table):
     nvcc: NvccOptions = ()
     link: Words = ()
     """Options for linking the shared library."""
-    outputs: Annotated[tuple[Output, ...], BeforeValidator(listed), Field(min_length=1)] = (
+    outputs: Annotated[tuple[Output, ...], BeforeValidator(listed), Field(min_length=1), OR_ONE] = (
         "cubin",
     )
     archs: Archs = ()
