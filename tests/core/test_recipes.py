@@ -1,8 +1,12 @@
+import tomllib
+
+import jsonschema_rs
 import pytest
 
 from cukiln.app.intake import catalog
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.parsing import parse_recipe
+from cukiln.core.recipe.schema import Recipe
 from cukiln.core.text import decode_text
 
 TEXT = """# café
@@ -84,6 +88,14 @@ def test_each_bundled_recipe_is_described_and_pins_its_packages(name):
             replaced = set(catalog.toolchains()[lock.name].packages) - set(lock.packages)
             may_give_way = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
             assert {package.name for package in replaced} <= may_give_way
+
+
+def test_the_published_schema_admits_what_cukiln_does():
+    schema = jsonschema_rs.validator_for(Recipe.model_json_schema())
+    for folder in map(catalog.recipe_folder, catalog.recipe_folders()):
+        schema.validate(tomllib.loads((folder / "cukiln.toml").read_text()))
+    schema.validate({"archs": 80, "kernels": {"k": {"sources": "*.cu", "nvcc": "-O3 -g"}}})
+    assert not schema.is_valid({"kernels": {"k": {"sources": []}}})
 
 
 def test_one_lock_serves_each_choice_of_the_packages_that_it_holds():

@@ -31,7 +31,9 @@ def _as_setting(value: object) -> object:
 
 Setting = Annotated[
     StrictBool | Value,
-    BeforeValidator(_as_setting, json_schema_input_type=bool | str | float | list[str | float]),
+    BeforeValidator(
+        _as_setting, json_schema_input_type=bool | str | float | list[bool | str | float]
+    ),
 ]
 Need = Annotated[Text, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(=.+)?$")]
 
