@@ -178,3 +178,19 @@ def test_a_command_with_threads_and_several_archs_is_cached(service, toolchain):
     plain, cached = service.submit(**request, no_cache=True), service.build(**request)
     assert cached["plain_steps"] == 0, service.steps(cached)
     assert service.hashes(cached) == service.hashes(service.finish(plain))
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "toolchain", os.environ.get("DIFFERENTIAL", TOOLCHAIN).split(":")[0].split(",")
+)
+def test_ptx_with_debug_info_is_cached(service, toolchain):
+    text = {"seed": "debug", "top": "", "bottom": "", "remark": "", "host": "0"}
+    project = Project(random.Random(0), text, options=("-G",), outputs=("ptx",))
+    for defines, reuse in (((), None), (("UNUSED",), "steps")):
+        project.defines = frozenset(defines)
+        request = project.request() | {"toolchain": toolchain}
+        cached = service.build(**request)
+        assert service.hashes(cached) == service.hashes(service.build(**request, no_cache=True))
+        (step,) = service.steps(cached).values()
+        assert (cached["plain_steps"], step["reuse"]) == (0, reuse)

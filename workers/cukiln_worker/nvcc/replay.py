@@ -82,6 +82,11 @@ class Replay:
         runs again as nvcc asked.
         """
         file, asked = self._runner.file, self._dryrun.of("cicc")
+        has_stub = self._dryrun.of("cudafe++") or any(_STUB in call.argv for call in asked)
+        if "G" in self._options and "keep" not in self._options and not has_stub:
+            # As with -G -ptx: no step makes an id, and none reads one.
+            self._cached([self._cicc(call) for call in asked])
+            return
         own_ids = [f"{SCRATCH}/{n}.own_id" for n in range(len(asked))]
         trials = [self._trial(*pair) for pair in zip(asked, own_ids, strict=True)]
         try:
@@ -123,7 +128,8 @@ class Replay:
         if not self._names_count:
             roles |= {path: role for role, path in files.items()} | {source: "input"}
         kept = ["-o", *(o for o in side_files if o == _STUB or "keep" in self._options)]
-        kept += [_ID] if _MAKES_ID in call.argv else []
+        writes_id = _STUB in call.argv or "keep" in self._options
+        kept += [_ID] if _MAKES_ID in call.argv and writes_id else []
         has_lines = "lineinfo" in self._options or "G" in self._options
         sources = self._observed(m.path for m in self._markers[source]) if has_lines else None
         key = self._key(call, roles, self._digests[source], self._given_id(call), sources)
