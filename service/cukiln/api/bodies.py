@@ -17,7 +17,7 @@ from cukiln.api.errors import problem_response
 from cukiln.core.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.text import decode_text
-from cukiln.core.validation import key_of_fault, keys_beside, reason_of
+from cukiln.core.validation import key_of_fault, keys_beside, main_fault, reason_of
 
 _Model = TypeVar("_Model", bound=BaseModel)
 BINARY_BODY = {
@@ -73,7 +73,7 @@ async def read_model(request: Request, model: type[_Model]) -> _Model:
     try:
         return model.model_validate_json(decode_text(await read_bytes(request)))
     except ValidationError as error:
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        fault = main_fault(error)
         key = key_of_fault(fault)
         if fault["type"] == "extra_forbidden":
             remedy = suggest(str(fault["loc"][-1]), keys_beside(model, fault["loc"]))

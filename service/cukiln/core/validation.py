@@ -3,9 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 _PLAIN_TYPES = ("bool", "str", "int", "float", "constrained-str")
+
+
+def main_fault(error: ValidationError) -> Mapping[str, Any]:
+    """A misspelt key also leaves the right one missing; the spelling is the cause."""
+    return min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
 
 
 def key_of_fault(fault: Mapping[str, Any]) -> str:

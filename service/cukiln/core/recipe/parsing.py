@@ -12,7 +12,7 @@ from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MAX_RECIPE_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.recipe.schema import Kernels, Recipe
-from cukiln.core.validation import key_of_fault, keys_beside, reason_of
+from cukiln.core.validation import key_of_fault, keys_beside, main_fault, reason_of
 
 
 def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
@@ -33,8 +33,7 @@ def recipe_from(document: Mapping[str, Any], origin: str = "The recipe", text: s
     try:
         return Recipe.model_validate(document)
     except ValidationError as error:
-        # A misspelt key also leaves the right one missing; the spelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        fault = main_fault(error)
         location = fault["loc"]
         key = key_of_fault(fault)
         place = origin + _line_of(location, text)
