@@ -75,8 +75,9 @@ def test_one_file_builds_alone_with_what_it_includes(shell):
 
 
 def test_init_writes_a_recipe_that_resolves_and_never_overwrites_one(shell):
-    shell.write({"p/src/k.cu": kernel()})
+    shell.write({"p/src/k.cu": kernel(), "p/WORKSPACE/notes.txt": ""})
     shell.run("init", "p", "--arch", "8.6")
+    assert "[kernels.main]" in (shell.folder / "p/cukiln.toml").read_text()
     shell.run("init", "p", status=2)
     for kind in ("gztar", "zip"):
         archive = shutil.make_archive(shell.folder / "packed", kind, shell.folder, "p")

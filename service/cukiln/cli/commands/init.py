@@ -69,7 +69,7 @@ def init(
 ) -> None:
     """Write a cukiln.toml to start from."""
     file = folder / RECIPE_FILE
-    system = build_system_of(lambda name: os.path.lexists(folder / name))
+    system = build_system_of(lambda name: (folder / name).is_file())
     text = _recipe(folder, system, archs or [], toolchain)
     if os.path.lexists(file):
         raise ConflictError(
