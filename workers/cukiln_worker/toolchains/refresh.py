@@ -31,6 +31,7 @@ _TOOLCHAINS = {
     "cuda-12.9": ("cuda-version=12.9", "cuda-nvcc", "cuda-cuxxfilt", _GCC),
     "cuda-12.8": ("cuda-version=12.8", "cuda-nvcc", "cuda-cuxxfilt", _GCC),
     "cuda-13.2": ("cuda-version=13.2", "cuda-nvcc", "cuda-cuxxfilt", _GCC),
+    "cuda-12.6": ("cuda-version=12.6", "cuda-nvcc", "cuda-cuxxfilt", _GCC),
     # conda-forge's nvcc 12.4 forbids gcc 13.
     "cuda-12.4": ("cuda-version=12.4", "cuda-nvcc", "cuda-cuxxfilt", "gxx_linux-64=12"),
 }
