@@ -26,6 +26,7 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--as-pid-1", "--cap-drop", "ALL"),
     *("--uid", str(sandbox.UID), "--gid", str(sandbox.UID), "--hostname", sandbox.HOSTNAME),
 )
+_TO_DROP_THE_REST = ("--cap-add", "CAP_SETPCAP")
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 _REMEDY = (
     "Allow user namespaces: on Ubuntu 24.04 and later with "
@@ -46,6 +47,10 @@ class BubblewrapExecutor:
         elif (complaint := self._complaint()) is not None:
             cause = f"bubblewrap cannot make a sandbox here: {complaint}."
             raise ServiceError("no-user-namespaces", cause, _REMEDY)
+        # The supervisor uses this to finish emptying the bounding set, and then gives it up: see
+        # programs/capabilities.c. A setuid bubblewrap refuses to leave any capability.
+        if self._complaint(*_TO_DROP_THE_REST) is None:
+            self._start += _TO_DROP_THE_REST
         self._sizes_tmpfs = self._complaint("--size", "4096", "--tmpfs", "/dev/shm") is None
 
     def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:

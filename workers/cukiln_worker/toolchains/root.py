@@ -65,7 +65,7 @@ COMPILED = {
     PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
     LOCAL_NVCC: ("nvcc.c",),
-    SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c"),
+    SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c", "capabilities.c"),
 }
 _DEFINES = {
     "FIXED_PID": sandbox.PID,

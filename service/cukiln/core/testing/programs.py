@@ -24,6 +24,8 @@ ARTIFACTS = "cukiln-out"
 PROGRAM = "cukiln-test"
 """Where a program is, with its libraries in lib/."""
 
+_SUPERVISOR_REVISION = 2
+"""Rises when the worker comes to rely on something new in the supervisor."""
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
 _LIST = f"LD_TRACE_LOADED_OBJECTS=1 {_LOADER}"
 _GLIBC = "libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1"
@@ -185,8 +187,8 @@ def _runtime(plan: Plan, request: Request) -> None:
         kind="link",
         toolchain=request.toolchain,
         tree=plan.keep_tree(Tree()),
-        # The supervisor changes with the version.
-        argv=("sh", "-c", _GATHER_RUNTIME, f"cukiln-{__version__}"),
+        # Both are in the cache key, so that an older supervisor is never reused.
+        argv=("sh", "-c", _GATHER_RUNTIME, f"cukiln-{__version__}-{_SUPERVISOR_REVISION}"),
         outputs=(RUNTIME,),
     )
     plan.add(Step(name=RUNTIME_STEP, variant="", action=action))
