@@ -1,6 +1,7 @@
 """NVIDIA's rules for which GPU loads which code, and from which driver on."""
 
 import re
+from typing import NamedTuple
 
 from cukiln.binaries.images import Image
 from cukiln.core.arch import GPU_NAMES, Arch, parse_archs
@@ -34,17 +35,24 @@ def loads(image: Image, gpu: int) -> bool:
     return gpu // 10 == arch.number // 10 and _TEGRA.isdisjoint({gpu, arch.number})
 
 
-def least_driver(image: Image, gpu: int) -> int:
+class DriverNeeds(NamedTuple):
+    """The least driver for each of the things that can ask for a new one, or 0."""
+
+    gpu: int = 0
+    code: int = 0
+    compression: int = 0
+
+
+def driver_needs(image: Image, gpu: int) -> DriverNeeds:
     """Machine code runs on its major release's first driver; PTX needs one that knows its ISA."""
     module = image.outline
-    floors = [_DRIVER_BY_GPU.get(gpu, 0)]
+    floors = [0]
     if module.isa:
         floors += [driver for isa, driver in _DRIVER_BY_ISA.items() if isa <= module.isa]
     if module.toolkit:
         floors += [driver for cuda, driver in _DRIVER_BY_CUDA.items() if cuda <= module.toolkit[0]]
-    if image.entry.compression == "zstd":
-        floors.append(_DRIVER_FOR_ZSTD)
-    return max(floors)
+    compression = _DRIVER_FOR_ZSTD if image.entry.compression == "zstd" else 0
+    return DriverNeeds(_DRIVER_BY_GPU.get(gpu, 0), max(floors), compression)
 
 
 def why_not(arch: Arch, gpu: int) -> str:

@@ -11,6 +11,7 @@ from cukiln.core.arch import GPU_NAMES
 from cukiln.core.problems import Problem, RefusedError
 
 _NEEDED = re.compile(r"(GLIBC|GLIBCXX)_(\d{1,4}(?:\.\d{1,4}){1,3})")
+_WITHOUT_ZSTD = "Build with nvcc's --compress-mode=speed in place of any other --compress-mode"
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,15 @@ def runs_on(content: bytes, machine: Machine) -> RunsOn:
     kernels = [
         {k.symbol for image in unit for k in image.outline.kernels} or {""} for unit in units
     ]
-    support = {number: _support(units, kernels, number) for number in GPU_NAMES}
+    support, drivers = dict[int, GpuSupport](), dict[int, gpus.DriverNeeds]()
+    for number in GPU_NAMES:
+        support[number], drivers[number] = _support(units, kernels, number)
     problems = _library_problems(needs, machine)
     if gpu is not None:
-        problems += _gpu_problems(units, support[gpu], gpu, driver)
+        problems += _gpu_problems(units, support[gpu], drivers[gpu], gpu, driver)
     elif driver is not None:
         easiest = min(support, key=lambda number: support[number].least_driver or 10**6)
-        problems += _driver_problems(support[easiest], easiest, driver)
+        problems += _driver_problems(support[easiest], drivers[easiest], easiest, driver)
     notes = []
     if any(image.outline.relocatable for image in images):
         notes.append("It holds relocatable device code, which runs only once it is device-linked.")
@@ -111,30 +114,34 @@ def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
     return RefusedError("not-cuda", cause, remedy)
 
 
-def _support(units: list[Unit], kernels: list[set[str]], gpu: int) -> GpuSupport:
+def _support(
+    units: list[Unit], kernels: list[set[str]], gpu: int
+) -> tuple[GpuSupport, gpus.DriverNeeds]:
     """A kernel runs if any unit that has it loads: an archive may keep a cubin for each arch."""
-    best: dict[str, tuple[bool, int]] = {}
+    best: dict[str, tuple[bool, int, gpus.DriverNeeds]] = {}
     for unit, symbols in zip(units, kernels, strict=True):
-        loadable = [image for image in unit if gpus.loads(image, gpu)]
-        if ways := [(image.kind == "ptx", gpus.least_driver(image, gpu)) for image in loadable]:
+        loadable = [(i.kind, gpus.driver_needs(i, gpu)) for i in unit if gpus.loads(i, gpu)]
+        if ways := [(kind == "ptx", max(needs), needs) for kind, needs in loadable]:
             way = min(ways)
             best.update({symbol: min(way, best.get(symbol, way)) for symbol in symbols})
     missing = sorted(set().union(*kernels) - best.keys())
-    by_jit = any(is_ptx for is_ptx, _ in best.values())
-    return GpuSupport(
+    by_jit = any(is_ptx for is_ptx, _, _ in best.values())
+    highest = gpus.DriverNeeds(*map(max, zip(*(way[2] for way in best.values()), strict=True)))
+    support = GpuSupport(
         gpu=gpus.capability(gpu),
         names=GPU_NAMES[gpu],
         runs="no" if not best else "partly" if missing else "by JIT" if by_jit else "natively",
-        least_driver=max((driver for _, driver in best.values()), default=0) or None,
+        least_driver=max(highest) or None,
         kernels_without_code=len(missing),
         example=missing[0] or None if missing else None,
     )
+    return support, highest
 
 
 def _gpu_problems(
-    units: list[Unit], support: GpuSupport, gpu: int, driver: int | None
+    units: list[Unit], support: GpuSupport, needs: gpus.DriverNeeds, gpu: int, driver: int | None
 ) -> list[Problem]:
-    problems = _driver_problems(support, gpu, driver) if driver else []
+    problems = _driver_problems(support, needs, gpu, driver) if driver else []
     if support.runs in ("no", "partly"):
         idle = [unit for unit in units if not any(gpus.loads(image, gpu) for image in unit)]
         archs = sorted({image.arch for unit in idle for image in unit})
@@ -149,16 +156,29 @@ def _gpu_problems(
     return problems
 
 
-def _driver_problems(support: GpuSupport, gpu: int, driver: int) -> list[Problem]:
-    if driver >= (support.least_driver or 0):
+def _driver_problems(
+    support: GpuSupport, needs: gpus.DriverNeeds, gpu: int, driver: int
+) -> list[Problem]:
+    """Names each thing that the driver is too old for, since each has its own remedy."""
+    if driver >= max(needs):
         return []
-    needs = f"driver {support.least_driver} or later, and this is {driver}"
-    if support.runs == "by JIT":
-        cause = f"On a {support.gpu} GPU the driver must compile its PTX, which takes {needs}."
-        remedy = f"Build machine code with --arch {gpu}, or upgrade the driver."
+    takes = f"driver {max(needs)} or later, and this is {driver}"
+    if driver < needs.gpu:
+        cause = f"On a {support.gpu} GPU it needs {takes}."
+        remedy = f"Upgrade the driver: none before {needs.gpu} knows that GPU, however you build."
+    elif driver >= needs.code:
+        cause = f"Its GPU code is compressed with zstd, which takes {takes}."
+        remedy = f"{_WITHOUT_ZSTD}, or upgrade the driver."
     else:
-        cause = f"On a {support.gpu} GPU its code needs {needs}."
-        remedy = "Upgrade the driver, or build with an older --toolchain."
+        if support.runs == "by JIT":
+            cause = f"On a {support.gpu} GPU the driver must compile its PTX, which takes {takes}."
+            remedy = f"Build machine code with --arch {gpu}, or upgrade the driver."
+        else:
+            cause = f"On a {support.gpu} GPU its code needs {takes}."
+            remedy = "Upgrade the driver, or build with an older --toolchain."
+        if driver < needs.compression:
+            cause += f" It is also compressed with zstd, which takes {needs.compression} or later."
+            remedy += f" {_WITHOUT_ZSTD}, if you keep this driver."
     return [Problem("error", "driver-too-old", cause, remedy)]
 
 
