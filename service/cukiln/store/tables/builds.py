@@ -42,6 +42,8 @@ builds = Table(
     required("created_at", Double),
     Column("started_at", Double),
     Column("finished_at", Double),
+    # A JSON list of the archs that were really built.
+    Column("built_archs", Text),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,
@@ -100,6 +102,8 @@ artifacts = Table(
     required("size", BigInteger),
     required("executable", Boolean),
     required("step", Text),
+    # Where the build made it as a link to another artifact, that one's relative path.
+    Column("link", Text),
 )
 
 runs = Table(
