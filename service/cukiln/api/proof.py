@@ -106,12 +106,15 @@ def get_bundle(
     build: TheBuild,
     service: TheService,
     sources: Annotated[bool, Query(description="Add the sources.")] = False,
+    links: Annotated[
+        bool, Query(description="Pack artifacts that are links as links, and not as copies.")
+    ] = False,
     byte_range: Annotated[str, Header(alias="range")] = "",
     if_range: _Text = "",
     if_none_match: _Text = "",
 ) -> Response:
     """A tar of the artifacts and their proof, always the same bytes. Range requests work."""
-    bundle = BundleStream(service, build, sources)
+    bundle = BundleStream(service, build, sources, links)
     headers = {"ETag": bundle.etag, "Accept-Ranges": "bytes", "Cache-Control": "private, no-cache"}
     if bundle.etag in if_none_match or if_none_match == "*":
         return Response(status_code=304, headers=headers)

@@ -150,6 +150,11 @@ class Artifact(BaseModel):
     sha256: str
     size: int
     executable: bool
+    link: str | None = Field(
+        default=None,
+        description="Where the build made it as a symbolic link to another artifact, the relative "
+        "target. The other fields, and a GET of the path, give the file that the link leads to.",
+    )
 
 
 class Recipe(BaseModel):

@@ -9,12 +9,15 @@ def archs_in(content: bytes) -> set[str]:
 
     LTO code counts as machine code for its arch, which is what linking makes of it.
     """
+    return archs_and_whether_empty(content)[0]
+
+
+def archs_and_whether_empty(content: bytes) -> tuple[set[str], bool]:
+    """The archs, and whether their code has no function, as in a host program that nvcc linked."""
     try:
-        units = units_with_code(content)
+        images = [image for unit in units_with_code(content) for image in unit]
+        is_empty = not any(image.outline.has_functions for image in images)
     except DamagedError:
-        return set()
-    return {
-        str(image.arch.real if image.kind == "lto" else image.arch)
-        for unit in units
-        for image in unit
-    }
+        return set(), True
+    archs = {str(image.arch.real if image.kind == "lto" else image.arch) for image in images}
+    return archs, is_empty

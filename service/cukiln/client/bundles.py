@@ -15,7 +15,8 @@ def download_bundle(
     client: Client, build_id: str, target: Path, *, sources: bool = False, force: bool = False
 ) -> None:
     """The file appears whole or not at all. Without `force`, only a bundle is replaced."""
-    path, query = f"{build_path(build_id)}/bundle", {"sources": "true" if sources else None}
+    path = f"{build_path(build_id)}/bundle"
+    query = {"sources": "true" if sources else None, "links": "true"}
     with client.stream("GET", path, query=query, headers={"Range": "bytes=0-0"}) as answer:
         etag = answer.header("ETag")
         total = answer.header("Content-Range").partition("/")[2] or answer.header("Content-Length")

@@ -20,6 +20,8 @@ class Manifest(NamedTuple):
     """Each file's digest, by its path."""
     dedicated: bool
     """The folder was empty when cukiln first wrote to it."""
+    links: dict[str, str] = {}
+    """The targets of those files that are links."""
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -28,7 +30,7 @@ class Manifest(NamedTuple):
             files = dict(document["files"])
             for path in files:
                 check_path(path)
-            return cls(files, document["dedicated"] is True)
+            return cls(files, document["dedicated"] is True, dict(document.get("links", {})))
         except (OSError, ValueError, KeyError, TypeError, RefusedError):
             # Without a sound list, every file counts as the user's.
             return cls({}, dedicated=False)
@@ -36,5 +38,7 @@ class Manifest(NamedTuple):
     def write(self, folder: Path) -> None:
         partial = folder / PARTIAL
         partial.unlink(missing_ok=True)
-        partial.write_text(json.dumps({"format": 1, **self._asdict()}, sort_keys=True))
+        document = {"format": 1, "files": self.files, "dedicated": self.dedicated}
+        links = {"links": self.links} if self.links else {}
+        partial.write_text(json.dumps(document | links, sort_keys=True))
         partial.replace(folder / MANIFEST)

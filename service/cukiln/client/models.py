@@ -132,6 +132,8 @@ class Artifact(Document):
     sha256: str
     size: int
     executable: bool = False
+    link: str | None = None
+    """The relative target, if it is a symbolic link. The other fields describe the file there."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 import fcntl
 import itertools
 import os
+import posixpath
 import stat
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cukiln.client.calls import Client
@@ -14,9 +16,10 @@ from cukiln.client.manifest import MANIFEST, PARTIAL, Manifest
 from cukiln.client.models import Artifact
 from cukiln.core.digest import is_digest
 from cukiln.core.problems import ConflictError, RefusedError, ServiceError
-from cukiln.core.tree import check_path, parents_of
+from cukiln.core.tree import MAX_LINK_HOPS, check_path, parents_of
 
 _NOT_A_FILE = "not a file"
+_LINK_TO = "a link to "
 
 
 def download(
@@ -34,6 +37,12 @@ def download(
     root = Path(folder)
     artifacts = list(client.artifacts(build_id))
     wanted = {artifact.path: _checked(artifact) for artifact in artifacts}
+    wanted = {
+        path: each
+        if not each.link or _leads_to_its_bytes(each, wanted)
+        else replace(each, link=None)
+        for path, each in wanted.items()
+    }
     if not wanted and not (root / MANIFEST).exists():
         return []
     try:
@@ -70,6 +79,32 @@ def _checked(artifact: Artifact) -> Artifact:
     )
 
 
+def _leads_to_its_bytes(artifact: Artifact, wanted: Mapping[str, Artifact]) -> bool:
+    """Whether a link ends at an artifact with its content. Any other link is written as a copy.
+
+    Each target must be spelled in the shortest way. That keeps it inside the output folder:
+    `sub/../x` could leave it, if the user had made `sub` a link.
+    """
+    reached = artifact
+    for _ in range(MAX_LINK_HOPS + 1):
+        if not reached.link:
+            return reached.sha256 == artifact.sha256
+        folder = posixpath.dirname(reached.path)
+        path = posixpath.normpath(posixpath.join(folder, reached.link))
+        if path not in wanted or reached.link != posixpath.relpath(f"/{path}", f"/{folder}"):
+            return False
+        reached = wanted[path]
+    return False
+
+
+def _is_file(content: str | None) -> bool:
+    return content is not None and is_digest(content)
+
+
+def _content_of(artifact: Artifact) -> str:
+    return _LINK_TO + artifact.link if artifact.link else artifact.sha256
+
+
 class _OutputFolder:
     def __init__(self, root: Path, notify: Callable[[str], None]) -> None:
         self._root = root
@@ -86,18 +121,21 @@ class _OutputFolder:
         right: set[str] = set()
         for path, written in before.files.items():
             found = self._content(path)
-            if path in wanted and found == wanted[path].sha256:
+            if path in wanted and found == _content_of(wanted[path]):
                 right.add(path)
-            elif found == written:
+            elif found == written or (
+                path in before.links and found == f"{_LINK_TO}{before.links[path]}"
+            ):
                 self._remove(path)
-            elif found not in (None, _NOT_A_FILE):
+            elif _is_file(found):
                 self._set_aside(path)
         missing: list[Artifact] = []
         for path, artifact in wanted.items():
-            found = artifact.sha256 if path in right else self._content(path)
-            if found == artifact.sha256:
-                self._set_mode(artifact)
-            elif found is None or (force and found != _NOT_A_FILE):
+            found = _content_of(artifact) if path in right else self._content(path)
+            if found == _content_of(artifact):
+                if not artifact.link:
+                    self._set_mode(artifact)
+            elif found in (None, artifact.sha256) or (force and _is_file(found)):
                 missing.append(artifact)
             else:
                 raise ConflictError(
@@ -105,23 +143,30 @@ class _OutputFolder:
                     f"{self._root / (self._obstacle(path) or path)} is in the way of an artifact, "
                     "and cukiln did not write it.",
                     f"Move it and run `cukiln get {build_id} --out {self._root}`"
-                    + ("." if found == _NOT_A_FILE else ", or add --force to replace it."),
+                    + (", or add --force to replace it." if _is_file(found) else "."),
                 )
         # Written before the files are, so that an interrupted download leaves none unlisted.
-        after = Manifest({path: artifact.sha256 for path, artifact in wanted.items()}, dedicated)
+        after = Manifest(
+            {path: artifact.sha256 for path, artifact in wanted.items()},
+            dedicated,
+            {path: artifact.link for path, artifact in wanted.items() if artifact.link},
+        )
         if after != before:
             after.write(self._root)
         self._hashes.save()
         return missing
 
     def _content(self, path: str) -> str | None:
-        """The digest of the file at `path`, or None if the place is free."""
+        """The digest of the file at `path`, a link's target, or None if the place is free."""
         if self._obstacle(path):
             return _NOT_A_FILE
         try:
             status = os.lstat(f"{self._root}/{path}")
         except FileNotFoundError:
             return None
+        if stat.S_ISLNK(status.st_mode):
+            # Not Path.readlink, which would tidy the target's spelling.
+            return _LINK_TO + os.readlink(f"{self._root}/{path}")  # noqa: PTH115
         return self._hashes.digest(path, status) if stat.S_ISREG(status.st_mode) else _NOT_A_FILE
 
     def _obstacle(self, path: str) -> str | None:

@@ -1,10 +1,12 @@
 """Moves many blobs in one request, as a tar whose members are named by digest."""
 
+import errno
 import hashlib
 import os
 import tarfile
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, cast
 
@@ -43,10 +45,15 @@ def _add(archive: tarfile.TarFile, digest: str, path: Path) -> None:
 
 
 def fetch(client: Client, build_id: str, artifacts: Sequence[Artifact], folder: Path) -> None:
-    """Each file appears whole and checked against its digest, or not at all."""
+    """Each file appears whole and checked against its digest, or not at all.
+
+    Links come last, so that none dangles and nothing is written through one. The caller has
+    checked their targets.
+    """
     pending: dict[str, list[Artifact]] = {}
     for artifact in artifacts:
-        pending.setdefault(artifact.sha256, []).append(artifact)
+        if not artifact.link:
+            pending.setdefault(artifact.sha256, []).append(artifact)
     for parent in {artifact.path.rpartition("/")[0] for artifact in artifacts}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
     digests = list(pending)
@@ -65,6 +72,9 @@ def fetch(client: Client, build_id: str, artifacts: Sequence[Artifact], folder: 
         (folder / PARTIAL).unlink(missing_ok=True)
     if pending:
         raise _damaged(f"The service did not send {next(iter(pending.values()))[0].path}.")
+    for artifact in artifacts:
+        if artifact.link and not _link(artifact, artifact.link, folder):
+            fetch(client, build_id, [replace(artifact, link=None)], folder)
 
 
 def _members(client: Client, build_id: str, digests: list[str]) -> Iterator[tuple[str, IO[bytes]]]:
@@ -88,6 +98,18 @@ def _write(content: IO[bytes], artifact: Artifact, folder: Path) -> None:
     if hashed.hexdigest() != artifact.sha256:
         raise _damaged(f"{artifact.path} arrived with another SHA-256 than the build lists.")
     partial.replace(folder / artifact.path)
+
+
+def _link(artifact: Artifact, target: str, folder: Path) -> bool:
+    """False on a file system that has no links, such as FAT."""
+    (folder / artifact.path).unlink(missing_ok=True)
+    try:
+        (folder / artifact.path).symlink_to(target)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
+        return False
+    return True
 
 
 def _damaged(cause: str) -> ServiceError:

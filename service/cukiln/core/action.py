@@ -59,6 +59,9 @@ class Result(BaseModel):
     exit_status: int | None = None
     outputs: dict[str, Entry] = {}
     """By their paths in the sandbox."""
+    links: dict[str, str] = {}
+    """The outputs that were made as links to other outputs, with their relative targets.
+    Each is in `outputs` too, as the file that it leads to."""
     log: str | None = None
     seconds: float = 0
     peak_memory: int = 0

@@ -58,16 +58,21 @@ def check_bundle(file: IO[bytes], trusted: Iterable[PublicKey]) -> Bundle:
     statement, key_id = unseal(file.read(attestation.size), trusted)
     bundle = Bundle(file, statement, key_id, entries, offsets)
     signed = _signed_files(bundle) | {layout.ATTESTATION: attestation}
+    links = _signed_links(bundle)
+    # A link now counts as the file that it leads to. Its own header is checked with the frame.
+    linked = Tree({path: Entry("link", target) for path, target in links.items()})
+    for path in links:
+        if (target := linked.resolve(path)) in entries:
+            entries[path], offsets[path] = entries[target], offsets[target]
     _compare(signed, entries)
     if bundle.under(layout.SOURCES):
         tree = Tree.decode(bundle.read(layout.SOURCE_TREE))
         signed |= {layout.SOURCES + path: entry for path, entry in tree.items()}
     _compare(signed, entries)
     # Sizes follow from contents, which are now known to be right.
-    expected = Layout(
-        bundle.build_id, {path: e._replace(size=entries[path].size) for path, e in signed.items()}
-    )
-    _compare(expected.entries, entries)
+    sized = {path: entry._replace(size=entries[path].size) for path, entry in signed.items()}
+    expected = Layout(bundle.build_id, sized, links)
+    _compare({path: e for path, e in expected.entries.items() if path not in links}, entries)
     if extra := entries.keys() - expected.entries.keys():
         raise RejectedError("changed-bundle", f"It holds {min(extra)!r}, which was not signed.")
     _check_frame(file, expected)
@@ -128,6 +133,17 @@ def _signed_files(bundle: Bundle) -> dict[str, Entry]:
             "The signature is good, but what it covers is not a build that this cukiln knows.",
             "Upgrade cukiln.",
         ) from error
+
+
+def _signed_links(bundle: Bundle) -> dict[str, str]:
+    """The links that the statement names, or none if the bundle holds copies in their place."""
+    links = {
+        layout.ARTIFACTS + each["name"]: link
+        for each in bundle.statement["subject"]
+        if (link := each.get("annotations", {}).get("link"))
+    }
+    held = (bundle.entries[path] for path in links if path in bundle.entries)
+    return links if any(entry.kind == "link" for entry in held) else {}
 
 
 def _compare(signed: Mapping[str, Entry], found: Mapping[str, Entry]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from cukiln.core.cmake_targets import newly_published
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError
 from cukiln.core.tree import Entry
@@ -20,7 +21,8 @@ class Side(NamedTuple):
 def compare(original: Side, rebuilt: Side) -> list[Difference]:
     differences: list[Difference] = []
     explained, bytes_left = 0, MOST_EXPLAINED_BYTES
-    for path in sorted({*original.artifacts, *rebuilt.artifacts}):
+    ignored = newly_published(original.artifacts, rebuilt.artifacts)
+    for path in sorted({*original.artifacts, *rebuilt.artifacts} - ignored):
         before, after = original.artifacts.get(path), rebuilt.artifacts.get(path)
         if before is None or after is None:
             lines = [f"only the {'original' if before else 'rebuild'} has it"]

@@ -47,12 +47,19 @@ def file_entry(content: bytes) -> Entry:
 
 
 class Layout:
-    def __init__(self, build_id: str, files: Mapping[str, Entry]) -> None:
-        """`files` is all but SHA256SUMS, which is made here."""
+    def __init__(
+        self, build_id: str, files: Mapping[str, Entry], links: Mapping[str, str] = {}
+    ) -> None:
+        """`files` is all but SHA256SUMS, which is made here.
+
+        Those in `links` are packed as links to these targets. SHA256SUMS lists them all the same,
+        since sha256sum follows links.
+        """
         self.root = root_folder(build_id)
         listed = sorted(files.items())
         self.sums = b"".join(_sum_line(path, e.content) for path, e in listed if e.is_file)
         entries = dict(listed) | {SUMS: file_entry(self.sums)}
+        entries |= {path: Entry("link", target) for path, target in links.items()}
         # The documents come first, so that they can be read from the start of a large bundle.
         self.entries = dict(sorted(entries.items(), key=lambda item: ("/" in item[0], item[0])))
 

@@ -2,12 +2,15 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from cukiln.binaries import archive, elf, fatbin, ptx
-from cukiln.binaries.archs import archs_in
+from cukiln.binaries.archs import archs_and_whether_empty
+from cukiln.core.arch import arch_named
+from cukiln.core.cmake_targets import is_target_code
+from cukiln.core.drivers.record import Compile
 from cukiln.core.limits import GIB
 from cukiln.core.problems import CukilnError
 from cukiln.core.tree import Entry
@@ -16,15 +19,57 @@ from cukiln.store.blobs import BlobStore
 _MOST_UNPACKED = 4 * GIB
 _HEAD_BYTES = 1 << 16
 _MAY_HOLD_CODE = (elf.is_elf, archive.is_archive, fatbin.is_fatbin, ptx.is_ptx)
+_NVVM_IR_MAGIC = b"\xed\x43\x4e\x7f"
 
 
-def archs_of(blobs: BlobStore, files: Iterable[Entry]) -> set[str]:
-    found: set[str] = set()
+def built_archs(
+    blobs: BlobStore, artifacts: Mapping[str, Entry], compiles: Sequence[Compile]
+) -> set[str]:
+    """`compiles` are those that succeeded."""
+    targets = [entry for path, entry in artifacts.items() if is_target_code(path)]
+    others = [entry for path, entry in artifacts.items() if not is_target_code(path)]
+    asked = {arch for one in compiles for arch in one.step.archs}
+    unasked_and_empty: set[str] = set()
+
+    def read(files: Iterable[Entry]) -> set[str]:
+        found: set[str] = set()
+        for archs, is_empty in _readings(blobs, files):
+            # nvcc links an empty unit for its default arch into any program, even one whose
+            # kernels all lie beside it as PTX or OptiX IR.
+            strays = archs - asked if is_empty else set()
+            unasked_and_empty.update(strays)
+            found |= archs - strays
+        return found
+
+    # An artifact may wrap its code beyond reading, as a C array does.
+    found = read(others) or read(entry for one in compiles for entry in _files(one))
+    return (found | read(targets) | _optix_archs(blobs, compiles)) or unasked_and_empty
+
+
+def _optix_archs(blobs: BlobStore, compiles: Iterable[Compile]) -> set[str]:
+    """OptiX IR has a closed format, so the command tells its arch. Like PTX, it is virtual."""
+    return {
+        str(arch_named(arch).ptx)
+        for one in compiles
+        if any(_is_nvvm_ir(blobs.path(entry.content)) for entry in _files(one))
+        for arch in one.step.archs
+    }
+
+
+def _is_nvvm_ir(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(len(_NVVM_IR_MAGIC)) == _NVVM_IR_MAGIC
+
+
+def _files(one: Compile) -> list[Entry]:
+    return [entry for entry in one.result.outputs.values() if entry.is_file]
+
+
+def _readings(blobs: BlobStore, files: Iterable[Entry]) -> Iterator[tuple[set[str], bool]]:
     for digest in {entry.content for entry in files}:
         for content in _contents(blobs.path(digest)):
             with suppress(CukilnError):
-                found |= archs_in(content)
-    return found
+                yield archs_and_whether_empty(content)
 
 
 def _contents(file: Path) -> Iterator[bytes]:

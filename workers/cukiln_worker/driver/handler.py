@@ -10,8 +10,8 @@ from cukiln.core.drivers.diagnosis import diagnose
 from cukiln.core.drivers.nvcc_call import read_call
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.tree import Entry
-from cukiln_worker.driver.built_archs import archs_of
-from cukiln_worker.driver.products import age_old_binaries, choose_artifacts
+from cukiln_worker.driver.built_archs import built_archs
+from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
 from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
 from cukiln_worker.driver.snapshot import Snapshot
@@ -38,6 +38,8 @@ def run_driver(job: Job) -> Result:
         with relay.running(), listening(root / "tmp", blobs, relay.answer):
             ended = session.run(_command(job), job.log.write)
     result = job.result(ended, collects=False)
+    if not result.succeeded and ended.stopped not in ("output", "cancelled"):
+        result = _with_named_files(result, job, snapshot)
     if result.problem:
         return result
     if ended.status:
@@ -46,9 +48,16 @@ def run_driver(job: Job) -> Result:
         problem = diagnose(log, ended.status, a_compile_failed=failed)
         return result.model_copy(update={"problem": problem})
     try:
-        return result.model_copy(update={"outputs": _outputs(job, snapshot, relay)})
+        return result.model_copy(update=_outputs(job, snapshot, relay))
     except BadOutputError as error:
+        result = _with_named_files(result, job, snapshot)
         return result.model_copy(update={"problem": error.problem()})
+
+
+def _with_named_files(result: Result, job: Job, snapshot: Snapshot) -> Result:
+    """A failed build still publishes what its recipe names, since a log there may say why."""
+    named = named_artifacts(snapshot, job.action.outputs, job.action.folder)
+    return result.model_copy(update={"outputs": named.files, "links": named.links})
 
 
 def _command(job: Job) -> Command:
@@ -60,21 +69,20 @@ def _command(job: Job) -> Command:
     return replace(job.command, environment=parallel | job.action.environment)
 
 
-def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, Entry]:
+def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
+    """The fields of a successful result."""
     blobs, prefix = job.service.blobs, f"{sandbox.SOURCES}/"
     compiles = [one for one in relay.compiles if one.result.succeeded]
     kept = {path.removeprefix(prefix) for one in compiles for path in _kept_files(one)}
     artifacts = choose_artifacts(snapshot, job.action.outputs, job.action.folder, kept)
-    compiled = [entry for one in compiles for entry in one.result.outputs.values() if entry.is_file]
-    # An artifact may wrap its code beyond reading, as a C array does.
-    archs = archs_of(blobs, artifacts.values()) or archs_of(blobs, compiled)
+    archs = built_archs(blobs, artifacts.files, compiles)
     record = DriverRecord(
         compiles=sorted(compiles, key=lambda one: one.step.name),
         macros=sorted(relay.macros),
         archs=sorted(archs),
     )
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
-    return {prefix + path: entry for path, entry in artifacts.items()} | {RECORD: stored}
+    return {"outputs": artifacts.files | {RECORD: stored}, "links": artifacts.links}
 
 
 def _kept_files(one: Compile) -> list[str]:

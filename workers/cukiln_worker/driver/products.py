@@ -4,11 +4,13 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from cukiln.core import globs, sandbox
+from cukiln.core.cmake_targets import is_target_code
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.tree import Entry, Tree
 from cukiln_worker.driver.snapshot import Snapshot
@@ -32,33 +34,29 @@ def age_old_binaries(sources: Path, tree: Tree) -> None:
                 os.utime(sources / path, _LONG_AGO)
 
 
+class Artifacts(NamedTuple):
+    """By their paths in the sandbox."""
+
+    files: dict[str, Entry]
+    links: dict[str, str]
+    """Those of the files that are links to others of them, with their relative targets."""
+
+
 def choose_artifacts(
     snapshot: Snapshot, patterns: Sequence[str], folder: str, by_products: set[str]
-) -> dict[str, Entry]:
-    """By published path. A pattern is tried from the root, then from the driver's folder."""
-    snapshot.scan()
-    made = _made(snapshot)
-    results = [path for path in made if not _WORKINGS.search(path)]
-
-    def binaries() -> list[str]:
-        found = [path for path in results if made[path] not in by_products]
-        return [path for path in found if _is_binary(snapshot, made[path])]
-
-    chosen = [] if patterns else binaries()
+) -> Artifacts:
+    """For a driver that succeeded. Every pattern must match; with none, the binaries are chosen."""
+    products = _Products(snapshot, by_products)
+    chosen = [] if patterns else products.binaries()
     if not chosen and not patterns:
         raise BadOutputError(
             "no-artifacts",
             "The build succeeded, but made no object, library, program, cubin or PTX file.",
             "Name its `targets` and `artifacts` in cukiln.toml.",
         )
-    home = posixpath.relpath(folder, sandbox.SOURCES)
     for pattern in patterns:
-        among = list(made) if _WORKINGS.search(pattern) else results
-        for base in (".", home, f"{home}/bazel-bin"):
-            if matched := list(filter(globs.from_root([f"{base}/{pattern}"]), among)):
-                break
-        else:
-            some = (binaries() or results)[:_NAMED_IN_REMEDY]
+        if not (matched := products.matching(pattern, folder)):
+            some = (products.binaries() or products.results)[:_NAMED_IN_REMEDY]
             raise BadOutputError(
                 "no-artifacts",
                 f"`{pattern}` in `artifacts` matches no file that the build wrote.",
@@ -67,14 +65,73 @@ def choose_artifacts(
                 else "It wrote none: check the targets.",
             )
         chosen += matched
-    entries = {path: snapshot.entry(made[path]) for path in sorted(set(chosen))}
-    return {path: entry for path, entry in entries.items() if entry}
+    return products.stored(chosen)
 
 
-def _made(snapshot: Snapshot) -> Mapping[str, str]:
+def named_artifacts(snapshot: Snapshot, patterns: Sequence[str], folder: str) -> Artifacts:
+    """For a driver that failed: whatever the patterns match, which may be nothing."""
+    if not patterns:
+        return Artifacts({}, {})
+    products = _Products(snapshot, set())
+    return products.stored(path for each in patterns for path in products.matching(each, folder))
+
+
+class _Products:
+    """The files that a driver wrote, by their paths from the root of the sources."""
+
+    def __init__(self, snapshot: Snapshot, by_products: set[str]) -> None:
+        snapshot.scan()
+        self._snapshot = snapshot
+        self._by_products = by_products
+        self._links = snapshot.tree(lambda path: stat.S_ISLNK(snapshot.present[path][0]))
+        self._made = _made(snapshot, self._links)
+        self.results = [
+            path
+            for path in self._made
+            if not _WORKINGS.search(path) or (is_target_code(path) and path not in by_products)
+        ]
+        """Without a build system's own working files."""
+
+    def binaries(self) -> list[str]:
+        found = [path for path in self.results if self._made[path] not in self._by_products]
+        return [path for path in found if _is_binary(self._snapshot, self._made[path])]
+
+    def matching(self, pattern: str, folder: str) -> list[str]:
+        """A pattern is tried from the root, then from the driver's folder."""
+        home = posixpath.relpath(folder, sandbox.SOURCES)
+        among = list(self._made) if _WORKINGS.search(pattern) else self.results
+        for base in (".", home, f"{home}/bazel-bin"):
+            if matched := list(filter(globs.from_root([f"{base}/{pattern}"]), among)):
+                return matched
+        return []
+
+    def stored(self, paths: Iterable[str]) -> Artifacts:
+        entries = {path: self._snapshot.entry(self._made[path]) for path in sorted(set(paths))}
+        files = {path: entry for path, entry in entries.items() if entry}
+        # A link whose target is not published would dangle, so it stays a copy.
+        links = {
+            path: posixpath.relpath(f"/{target}", posixpath.dirname(f"/{path}"))
+            for path in files
+            if (target := self._target_of(path)) in files
+        }
+        prefix = f"{sandbox.SOURCES}/"
+        return Artifacts(
+            {prefix + path: entry for path, entry in files.items()},
+            {prefix + path: link for path, link in links.items()},
+        )
+
+    def _target_of(self, path: str) -> str | None:
+        """The path that a link names, which may be another link. None for a plain file."""
+        if (link := self._links.get(path)) is None:
+            return None
+        folder, name = posixpath.split(posixpath.join(posixpath.dirname(path), link.content))
+        real_folder = self._links.resolve(folder)
+        return None if real_folder is None else posixpath.join(real_folder, name)
+
+
+def _made(snapshot: Snapshot, links: Tree) -> Mapping[str, str]:
     """Where each file that the run wrote really is, by the path that its user knows."""
     present = snapshot.present
-    links = snapshot.tree(lambda path: stat.S_ISLNK(present[path][0]))
     files = {p for p, seen in present.items() if stat.S_ISREG(seen[0]) and snapshot.is_made(p)}
     made = {path: path for path in files}
     for path, entry in links.items():

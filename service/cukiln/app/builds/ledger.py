@@ -123,8 +123,9 @@ class Ledger:
             }
             for step, result, reuse in outcomes
         )
+        # A failed driver has outputs too: the files that its recipe names, such as a log.
+        self._publish(outcomes)
         good = [outcome for outcome in outcomes if outcome.result.succeeded]
-        self._publish(good)
         self._release([outcome.step.name for outcome in good])
         done = Counter[Cell]()
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
@@ -170,9 +171,10 @@ class Ledger:
                 "size": entry.size,
                 "executable": entry.kind == "executable",
                 "step": step.name,
+                "link": link,
             }
             for step, result, _ in outcomes
-            for path, entry in step.published(result.outputs)
+            for path, entry, link in step.published(result)
         }
         upsert(self.connection, artifacts, list(rows.values()))
 

@@ -14,7 +14,9 @@ from cukiln.store.database import Record
 
 
 class BundleStream:
-    def __init__(self, service: Service, build: Record, with_sources: bool) -> None:
+    def __init__(
+        self, service: Service, build: Record, with_sources: bool, with_links: bool
+    ) -> None:
         self._blobs = service.blobs
         proof = provenance.proof_of(service, build)
         documents = provenance.documents(service, build, proof.sbom)
@@ -22,6 +24,7 @@ class BundleStream:
             documents[layout.ATTESTATION] = proof.envelope.encode()
         with service.database.read() as connection:
             made = provenance.artifact_entries(connection, build.seq)
+            links = provenance.artifact_links(connection, build.seq) if with_links else {}
         stored = {layout.ARTIFACTS + path: entry for path, entry in made.items()}
         if with_sources:
             tree = service.blobs.tree(Request.model_validate_json(build.request).source)
@@ -30,7 +33,9 @@ class BundleStream:
         if lost := service.blobs.missing(e.content for e in stored.values() if e.is_file):
             raise BlobLostError(min(lost))
         self._layout = Layout(
-            build.id, stored | {name: file_entry(content) for name, content in documents.items()}
+            build.id,
+            stored | {name: file_entry(content) for name, content in documents.items()},
+            {layout.ARTIFACTS + path: link for path, link in links.items()},
         )
         self._documents = {
             digest_of(each): each for each in (*documents.values(), self._layout.sums)

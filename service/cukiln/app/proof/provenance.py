@@ -55,6 +55,12 @@ def artifact_entries(connection: Connection, seq: int) -> dict[str, Entry]:
     }
 
 
+def artifact_links(connection: Connection, seq: int) -> dict[str, str]:
+    """The relative target of each artifact that is a link."""
+    linked = select(artifacts).filter_by(build=seq).where(artifacts.c.link.is_not(None))
+    return {row.path: row.link for row in connection.execute(linked)}
+
+
 def public_key(service: Service) -> bytes:
     from cukiln.proof.envelope import public_pem
 
@@ -105,6 +111,7 @@ def _statement(service: Service, build: Record, sbom: str) -> dict[str, Any]:
     request = Request.model_validate_json(build.request)
     with service.database.read() as connection:
         made = artifact_entries(connection, build.seq)
+        links = artifact_links(connection, build.seq)
         executors = placement.place_of(connection, build.seq).executors
         reused = select(steps.c.reuse).filter_by(build=build.seq).distinct()
         caches = sorted(set(connection.scalars(reused)) & set(Reuse) - {Reuse.SHARED})
@@ -116,11 +123,7 @@ def _statement(service: Service, build: Record, sbom: str) -> dict[str, Any]:
     mode = "host-toolchain" if lock.kind == "host" else "pinned"
     return {
         "_type": "https://in-toto.io/Statement/v1",
-        "subject": [
-            _resource(path, entry.content)
-            | ({"annotations": {"executable": True}} if entry.kind == "executable" else {})
-            for path, entry in sorted(made.items())
-        ],
+        "subject": [_subject(path, entry, links.get(path)) for path, entry in sorted(made.items())],
         "predicateType": "https://slsa.dev/provenance/v1",
         "predicate": {
             "buildDefinition": {
@@ -147,6 +150,12 @@ def _statement(service: Service, build: Record, sbom: str) -> dict[str, Any]:
             },
         },
     }
+
+
+def _subject(path: str, entry: Entry, link: str | None) -> dict[str, Any]:
+    facts = {"executable": entry.kind == "executable", "link": link}
+    annotations = {name: fact for name, fact in facts.items() if fact}
+    return _resource(path, entry.content) | ({"annotations": annotations} if annotations else {})
 
 
 def _dependencies(request: Request) -> list[dict[str, Any]]:

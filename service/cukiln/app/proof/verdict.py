@@ -13,6 +13,7 @@ from cukiln.app.proof.provenance import artifact_entries
 from cukiln.app.service import Service
 from cukiln.app.work import placement
 from cukiln.core.action import Result
+from cukiln.core.cmake_targets import newly_published
 from cukiln.core.drivers.record import RECORD
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
@@ -116,10 +117,18 @@ def _refuted(
         if frozenset(result.outputs.items()) in remade:
             continue
         again = after.get(name)
+        if again and _only_publishes_more(result, again.result):
+            continue
         # A rebuild that hit a limit or was stopped contradicts nothing; a compiler's error does.
         contradicted = again and again.step.action == step.action and again.result.problem is None
         if contradicted or outcome == Outcome.DIFFERS:
             yield _narrowed(result, again.result) if again else result
+
+
+def _only_publishes_more(result: Result, again: Result) -> bool:
+    added = newly_published(result.outputs, again.outputs)
+    rest = {path: entry for path, entry in again.outputs.items() if path not in added}
+    return bool(added) and rest == result.outputs
 
 
 def _narrowed(result: Result, again: Result) -> Result:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from cukiln.core.action import Action
+from cukiln.core.action import Action, Result
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MAX_ACTIONS
 from cukiln.core.problems import Problem, RefusedError
@@ -55,11 +55,12 @@ class Step(BaseModel):
             return []
         return [Cell(self.variant, self.source, arch) for arch in self.archs]
 
-    def published(self, outputs: Mapping[str, Entry]) -> Iterator[tuple[str, Entry]]:
+    def published(self, result: Result) -> Iterator[tuple[str, Entry, str | None]]:
+        """Each artifact's path and content, and its target if it is a link."""
         for output, target in self.artifacts.items():
-            for path, entry in outputs.items():
+            for path, entry in result.outputs.items():
                 if entry.is_file and (path == output or path.startswith(f"{output}/")):
-                    yield target + path.removeprefix(output), entry
+                    yield target + path.removeprefix(output), entry, result.links.get(path)
 
 
 class LeftOut(NamedTuple):
