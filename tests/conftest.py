@@ -14,6 +14,13 @@ for name in ("URL", "TOKEN", "DATABASE_URL", "STORE_URL", "BROKER_URL"):
     os.environ.pop(f"CUKILN_{name}", None)
 
 
+def pytest_sessionstart():
+    # Imported late, since it uses a module that pytest must first load as a plugin.
+    from support.programs import provide_programs
+
+    provide_programs()
+
+
 @pytest.fixture(scope="session")
 def service(tmp_path_factory, backends):
     """One service for the tests that do not mind sharing its cache."""

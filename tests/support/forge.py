@@ -12,13 +12,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 SECRET = "a-secret-of-the-tests"
 AUTHORIZATION = "Basic " + base64.b64encode(f"builder:{SECRET}".encode()).decode()
-GIT_ENVIRONMENT = {
-    "PATH": os.environ["PATH"],
+_GIT_SETTINGS = {
     "HOME": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     **{f"GIT_{role}_NAME": "cukiln tests" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "tests@example.invalid" for role in ("AUTHOR", "COMMITTER")},
 }
+
+
+def git_environment() -> dict[str, str]:
+    """The PATH is read late, since support.programs may add git to it."""
+    return _GIT_SETTINGS | {"PATH": os.environ["PATH"]}
 
 
 def sha256(content):
@@ -39,7 +43,7 @@ class Repository:
 
     def git(self, *argv):
         ran = subprocess.run(
-            ["git", *argv], cwd=self.folder, env=GIT_ENVIRONMENT, capture_output=True, text=True
+            ["git", *argv], cwd=self.folder, env=git_environment(), capture_output=True, text=True
         )
         assert ran.returncode == 0, ran.stderr
         return ran.stdout.strip()
@@ -118,7 +122,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def _run_git(self, path, query, body):
-        variables = GIT_ENVIRONMENT | {
+        variables = git_environment() | {
             "GIT_PROJECT_ROOT": str(self.server.forge.root),
             "GIT_HTTP_EXPORT_ALL": "1",
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
