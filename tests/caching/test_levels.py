@@ -61,11 +61,12 @@ def test_a_ptx_target_is_cached_and_a_cubin_is_served_from_an_object(service):
     assert service.build(files, recipe=recipe("cubin"), archs=archs)["compiles"]["reused"] == 2
 
 
-def test_what_is_not_understood_runs_as_plain_nvcc_and_is_counted(service):
-    request = {"files": {"k.cu": kernel()}, "recipe": recipe("cubin", nvcc="--source-in-ptx")}
+def test_what_a_trace_cannot_vouch_for_runs_as_plain_nvcc_and_is_counted(service):
+    options = ["-Xcompiler", "-march=native"]
+    request = {"files": {"k.cu": kernel()}, "recipe": recipe("cubin", nvcc=options)}
     build = service.build(**request)
     assert build["plain_steps"] == 1
-    assert "--source-in-ptx" in only_step(service, build)["plain"]
+    assert only_step(service, build)["plain"] == "-march=native depends on the worker's processor"
     assert only_step(service, service.build(**request))["reuse"] == "action"
 
 

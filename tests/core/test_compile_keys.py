@@ -3,8 +3,7 @@ import pytest
 from cukiln.core.reads import observe_all
 from cukiln.core.tree import Entry, Tree
 from cukiln.core.why import changed_reads
-from cukiln_worker.nvcc.dryrun import parse_dryrun
-from cukiln_worker.nvcc.options import NotUnderstoodError, understand
+from cukiln_worker.nvcc.dryrun import NotUnderstoodError, parse_dryrun
 
 ONE, TWO = (Entry("file", digit * 64, 1) for digit in "12")
 TREE = Tree({"a/x.h": ONE, "b/c/y.h": ONE, "b/x.h": ONE, "link": Entry("link", "b/c")})
@@ -32,42 +31,8 @@ def test_a_path_that_cannot_be_followed_gives_no_key(path):
     assert observe_all(TREE, [path]) is None
 
 
-def test_the_options_of_real_builds_are_understood():
-    line = (
-        "nvcc -forward-unknown-to-host-compiler --options-file f.rsp -O3 -std=c++17 -ccbin g++ "
-        "--generate-code=arch=compute_80,code=[sm_80] -Xcompiler=-fPIC,-Wall -Xptxas -v "
-        "-use_fast_math -lineinfo --keep --keep-dir temp -MD -MT k.o -MF k.d -x cu -c k.cu -o k.o"
-    )
-    options = understand(line.split(), {}, lambda _: '-I"a b" -DX=1')
-    assert (options[""], options["I"], options["MT"]) == (["k.cu"], ["a b"], ["k.o"])
-
-
-@pytest.mark.parametrize(
-    "extra",
-    [
-        "-ccbin ./cc",
-        "-Xcompiler -fplugin=p.so",
-        "-Xcompiler -B.",
-        "-Xptxas -optf=x",
-        "-dlto",
-        "b.cu",
-        "-DX=$Y",
-        "-optf f",
-    ],
-)
-def test_whatever_could_run_or_read_something_unseen_is_not(extra):
-    with pytest.raises(NotUnderstoodError):
-        understand(["nvcc", "-c", "k.cu", *extra.split()], {}, lambda _: "-Xcicc -O1")
-
-
-@pytest.mark.parametrize("variable", ["NVCC_APPEND_FLAGS", "PATH", "LD_PRELOAD"])
-def test_a_variable_that_steers_the_compiler_is_not(variable):
-    with pytest.raises(NotUnderstoodError, match=variable):
-        understand(["nvcc", "-c", "k.cu"], {variable: "/src/bin"}, str)
-
-
 @pytest.mark.parametrize("step", ["tileiras k.ptx", "ptxas k.ptx; id", 'ptxas "$(id)"', "gcc k.o"])
-def test_an_unknown_step_is_not(step):
+def test_an_unknown_step_is_not_replayed(step):
     known = '#$ CICC_PATH=/x\n#$ "$CICC_PATH/cicc" k.ii\n'
     assert parse_dryrun(known).calls[0].argv == ["/x/cicc", "k.ii"]
     with pytest.raises(NotUnderstoodError):

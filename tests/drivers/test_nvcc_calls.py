@@ -5,15 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cukiln.core.arch import parse_archs
+from cukiln.core.compilers.nvcc import parse
+from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
 from cukiln.core.drivers.arch_spelling import spell
-from cukiln.core.drivers.nvcc_call import environment_that_matters, read_call
+from cukiln.core.drivers.travel import can_travel, environment_that_matters
 
 SUPPORTED = ("sm_75", "sm_80", "sm_86", "sm_90", "sm_90a")
 ARCH_LISTS = st.lists(st.sampled_from(["75", "8.0+PTX", "86", "90a", "120f"]), min_size=1)
 
 
 def call(line):
-    return read_call(line.split(), "/src", lambda _: "")
+    return parse(line.split(), "/src", lambda _: "-DX -gencode arch=compute_75,code=sm_75")
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,7 @@ def call(line):
     ],
 )
 def test_only_compiles_of_the_sources_travel(line, travels):
-    assert call(line).can_travel == travels
+    assert can_travel(call(line)) == travels
 
 
 @pytest.mark.parametrize(
@@ -48,14 +50,14 @@ def test_only_compiles_of_the_sources_travel(line, travels):
     ],
 )
 def test_a_calls_archs_are_read_in_every_form(line, archs):
-    assert call(f"{line} k.cu").archs(SUPPORTED) == tuple(archs.split())
+    assert archs_of(call(f"{line} k.cu"), SUPPORTED) == tuple(archs.split())
 
 
 @given(ARCH_LISTS)
 def test_a_spelled_list_reads_back(words):
     archs = parse_archs(words)
     assert parse_archs([spell(archs, "torch")]) == parse_archs([spell(archs, "sm")]) == archs
-    assert call(spell(archs, "gencode")).archs(SUPPORTED) == tuple(map(str, archs))
+    assert archs_of(call(spell(archs, "gencode")), SUPPORTED) == tuple(map(str, archs))
 
 
 def test_cmake_gets_ptx_only_where_it_was_asked_for():
@@ -66,8 +68,27 @@ def test_only_what_compilers_read_enters_a_compiles_key():
     environment = {"MAKEFLAGS": "-j4", "PWD": "/src", "CPATH": "x", "TOOL": "1"}
     assert environment_that_matters(call("k.cu"), environment) == {"CPATH": "x"}
     assert "TOOL" in environment_that_matters(call("-ccbin tools/cc k.cu"), environment)
+    assert "TOOL" in environment_that_matters(call("-DV=${TOOL} k.cu"), environment)
 
 
 def test_a_toolchain_may_have_archs_that_no_request_can_name():
-    call = read_call(["-arch=all", "-c", "k.cu"], "/src", lambda path: "")
-    assert call.archs(["sm_80", "sm_130"]) == ("sm_80", "sm_130")
+    assert archs_of(call("-arch=all -c k.cu"), ["sm_80", "sm_130"]) == ("sm_80", "sm_130")
+
+
+@pytest.mark.parametrize(
+    ("line", "forced"),
+    [
+        ("-c k.cu", "80:sm_80 90a:sm_90a -c k.cu"),
+        ("-arch compute_75 -code=sm_75 -c k.cu", "80:sm_80 90a:sm_90a -c k.cu"),
+        ("-optf more -c k.cu", "80:sm_80 90a:sm_90a -DX -c k.cu"),
+        ("-arch=native -dlink k.o", "80:sm_80 90a:sm_90a -dlink k.o"),
+        ("-arch=sm_75 -cubin k.cu", "80:sm_80 -cubin k.cu"),
+        ("-arch=sm_90 -cubin k.cu", "90a:sm_90a -cubin k.cu"),
+        ("-arch=sm_75 -ptx k.cu", "80:compute_80 -ptx k.cu"),
+        ("-arch=sm_75 -dlto -dc k.cu", "80:lto_80 90a:lto_90a -dc k.cu"),
+        ("-arch=sm_75 -dlto k.o", "80:sm_80 90a:sm_90a -dlto k.o"),
+    ],
+)
+def test_forced_archs_replace_a_calls_own(line, forced):
+    words = with_archs(call(line), parse_archs(["80,90a"]))
+    assert " ".join(words).replace("-gencode=arch=compute_", "").replace(",code=", ":") == forced

@@ -137,9 +137,12 @@ class Job:
     def spare_slots(self, wanted: int) -> AbstractContextManager[int]:
         return self._capacity.spare_slots(self.share, wanted)
 
-    def result(self, ended: Exit, *, collects: bool = True) -> Result:
-        """Stores the log, and after a success the declared outputs. The session must be over."""
-        stopped = ended.stopped or ("memory" if self._was_killed(ended) else None)
+    def result(self, ended: Exit, *, collects: bool = True, after_failure: bool = False) -> Result:
+        """Stores the log, and after a success the declared outputs. The session must be over.
+
+        With `after_failure`, a command that failed has its outputs stored too.
+        """
+        stopped = ended.stopped or ("memory" if self.is_kill(ended) else None)
         problem = self._limit_problem(stopped) if stopped else None
         if ended.status != 0 and not problem:
             # A full disk is not the sources' fault.
@@ -148,7 +151,7 @@ class Job:
             if self.action.kind in ("compile", "generate") and _NO_SPACE in self.log.content():
                 raise disk_full(self.service.settings.home)
         outputs: dict[str, Entry] = {}
-        if collects and ended.status == 0 and not problem:
+        if collects and (ended.status == 0 or after_failure) and not problem:
             try:
                 declared = self.action.outputs or self.workspace.changes()
                 outputs = collect(self.workspace, declared, self.service.blobs, self.limits)
@@ -173,7 +176,7 @@ class Job:
         self._reported = time.monotonic()
         return Progress(self.activity, self.log.pieces())
 
-    def _was_killed(self, ended: Exit) -> bool:
+    def is_kill(self, ended: Exit) -> bool:
         """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
         if self.action.kind != "compile" or ended.status == 0:
             return False

@@ -112,7 +112,7 @@ class Build(ResolvedRequest):
     status: BuildStatus
     refused: bool = Field(description="Failed in its first stages for a fault in the request.")
     tests: Tests
-    plain_steps: int = Field(description="Compiles that were not understood and ran as plain nvcc.")
+    plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
     activity: Activity | None
     seconds_left: float | None
     verification: VerificationSummary | None = Field(description="The latest that has ended.")
@@ -136,6 +136,9 @@ class Step(BaseModel):
     reuse: Reuse | None
     why: str | None = Field(description="Why it had to run.")
     plain: str | None = Field(description="Why it ran as plain nvcc, past the finer caches.")
+    replay_fault: str | None = Field(
+        description="What failed in cukiln's replay of a command that nvcc itself then built."
+    )
     exit_status: int | None
     seconds: float | None
     peak_memory: int | None

@@ -124,6 +124,7 @@ class Step(Document):
     executor: str | None
     started_at: datetime | None
     finished_at: datetime | None
+    replay_fault: str | None = None
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Action(BaseModel):
     test: Terms | None = None
     keeps_tree: bool = False
     """A driver's: tests will run among all that it writes."""
+    forced_archs: tuple[str, ...] = ()
+    """A driver's: every nvcc call gets these in place of its own."""
 
     @cached_property
     def command_key(self) -> str:
@@ -63,6 +65,9 @@ class Result(BaseModel):
     """The outputs that were made as links to other outputs, with their relative targets.
     Each is in `outputs` too, as the file that it leads to."""
     log: str | None = None
+    stdout_bytes: int | None = None
+    """How much of a compile's log, from its start, was stdout. The rest was stderr. None where
+    that is not known: the log was cut, or release 0.1.0 stored it."""
     seconds: float = 0
     peak_memory: int = 0
     problem: Problem | None = None
@@ -71,6 +76,8 @@ class Result(BaseModel):
     """The archs for which cicc or ptxas ran, where a compile ran step by step."""
     plain: str | None = None
     """Why a compile had to run as plain nvcc."""
+    replay_fault: str | None = None
+    """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
     reads: Reads | None = None
     step_keys: tuple[str, ...] = ()
     blame: Literal["sources", "request", "service"] = "sources"
@@ -78,6 +85,14 @@ class Result(BaseModel):
     @property
     def succeeded(self) -> bool:
         return self.exit_status == 0 and self.problem is None
+
+    @property
+    def has_streams(self) -> bool:
+        return self.log is None or self.stdout_bytes is not None
+
+    def can_serve(self, action: Action) -> bool:
+        """A compile with no declared outputs is a shim's call, whose caller reads each stream."""
+        return self.has_streams or action.kind != "compile" or bool(action.outputs)
 
     @property
     def blobs(self) -> list[str]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from cukiln.app.work import fleet
 from cukiln.core import sandbox
 from cukiln.core.action import Result
+from cukiln.core.compilers import nvcc
 from cukiln.core.drivers.diagnosis import diagnose
-from cukiln.core.drivers.nvcc_call import read_call
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.tree import Entry
 from cukiln_worker.driver.built_archs import built_archs
@@ -88,7 +88,7 @@ def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
 def _kept_files(one: Compile) -> list[str]:
     """What a call left beside the output that it named, as --keep does."""
     action = one.step.action
-    output = read_call(action.argv[1:], action.folder, lambda _: "").last("o")
+    output = nvcc.parse(action.argv[1:], action.folder).last("o")
     paths = list(one.result.outputs)
     named = [p for p in paths if output and posixpath.basename(p) == posixpath.basename(output)]
     return [path for path in paths if path not in named] if named else []

@@ -11,24 +11,23 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from cukiln.app.builds.driven_steps import DrivenSteps
 from cukiln.core import sandbox
 from cukiln.core.action import Action, Result
-from cukiln.core.drivers.nvcc_call import (
-    NvccCall,
-    environment_that_matters,
-    read_call,
-    with_added_flags,
-)
+from cukiln.core.arch import parse_archs
+from cukiln.core.compilers import nvcc
+from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
 from cukiln.core.drivers.record import Compile
+from cukiln.core.drivers.travel import can_travel, environment_that_matters
 from cukiln.core.limits import MAX_ACTIONS, MIB
 from cukiln.core.pacing import patience
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.tree import Tree
-from cukiln_worker.driver.shim_socket import Asked
+from cukiln_worker.driver.shim_socket import Answer, Asked
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.job import Job
 
@@ -54,14 +53,15 @@ class Relay:
         self._closing = threading.Lock()
         self._is_closed = False
 
-    def answer(self, asked: Asked) -> Result | None:
-        answer = _Answer()
+    def answer(self, asked: Asked) -> Answer:
+        asked, answer = self._spelled_out(asked), _Answer()
+        forced = self._with_forced_archs(asked)
         with self._closing:
             if self._is_closed:
-                return _STOPPED
+                return Answer(_STOPPED)
             self._unanswered.add(answer)
-        self._calls.put((asked, answer))
-        return answer.result()
+        self._calls.put((replace(asked, arguments=forced or asked.arguments), answer))
+        return Answer(answer.result(), forced)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -110,10 +110,9 @@ class Relay:
     def _submit(self, batch: list[tuple[Asked, _Answer]]) -> None:
         travelling = []
         for asked, answer in batch:
-            asked = self._spelled_out(asked)
-            call = read_call(asked.arguments, asked.folder, self._options_file)
+            call = nvcc.parse(asked.arguments, asked.folder, self._options_file)
             self.macros |= call.macros
-            if call.can_travel and self._labels.total() < MAX_ACTIONS:
+            if can_travel(call) and self._labels.total() < MAX_ACTIONS:
                 travelling.append((asked, call, answer))
             else:
                 self._reply(answer, None)
@@ -137,16 +136,23 @@ class Relay:
         """nvcc's own variables reach it even where a build system clears the environment."""
         ours = self._job.action.environment
         environment = {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
-        return Asked(asked.folder, with_added_flags(asked.arguments, environment), environment)
+        return Asked(asked.folder, nvcc.with_added_flags(asked.arguments, environment), environment)
 
-    def _options_file(self, path: str) -> str:
-        inside = path.removeprefix(f"{sandbox.SOURCES}/")
-        if inside != path:
+    def _with_forced_archs(self, asked: Asked) -> tuple[str, ...]:
+        """The call's new arguments, or none if it stays as it is."""
+        if not (archs := parse_archs(self._job.action.forced_archs)):
+            return ()
+        call = nvcc.parse(asked.arguments, asked.folder, self._options_file)
+        return tuple(with_archs(call, archs)) if call.inputs else ()
+
+    def _options_file(self, path: str) -> str | None:
+        inside = posixpath.normpath(path).removeprefix(f"{sandbox.SOURCES}/")
+        if not inside.startswith("/"):
             with suppress(OSError), self._snapshot.open(inside) as file:
                 return file.read(MIB).decode(errors="replace")
-        return ""
+        return None
 
-    def _step(self, asked: Asked, call: NvccCall, tree: Tree, digest: str) -> Step:
+    def _step(self, asked: Asked, call: nvcc.NvccCall, tree: Tree, digest: str) -> Step:
         def shown(path: str) -> str:
             inside = posixpath.join(call.folder, path).removeprefix(f"{sandbox.SOURCES}/")
             return path if inside.startswith("/") else tree.resolve(inside) or path
@@ -171,5 +177,5 @@ class Relay:
             variant="",
             action=action,
             source=sources or None,
-            archs=call.archs(self._job.lock.archs) if sources else (),
+            archs=archs_of(call, self._job.lock.archs) if sources else (),
         )

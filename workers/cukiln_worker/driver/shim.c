@@ -1,8 +1,9 @@
 /* A driver's `nvcc`: hands the call to the worker, then acts out the answer.
  *
  * The request is NUL-ended strings: folder, argument count, arguments, environment. The answer is
- * frames of a letter, a 64-bit size and a body: L, run here; P, a path to create; F and E, the
- * content of that file or executable; O, output; X, the exit status, which is the size.
+ * frames of a letter, a 64-bit size and a body: L, run here, with the NUL-ended arguments in the
+ * body if there are any; P, a path to create; F and E, the content of that file or executable;
+ * 1 and 2, output for that descriptor; X, the exit status, which is the size.
  * This side writes the files, so that the worker never writes into a live sandbox. */
 
 #include <errno.h>
@@ -44,6 +45,17 @@ static void send_string(const char *text) { fwrite(text, strlen(text) + 1, 1, wo
 static void receive(void *into, size_t size) {
     errno = 0;
     if (fread(into, 1, size, worker) != size) fail("the worker's answer");
+}
+
+static char **receive_arguments(uint64_t size) {
+    char *text = malloc(size), **argv = calloc(size + 2, sizeof *argv), **next = argv + 1;
+    if (!text || !argv) fail("the arguments");
+    receive(text, size);
+    for (char *word = text; word < text + size; word += strlen(word) + 1) *next++ = word;
+    /* They hold what these variables held. */
+    unsetenv("NVCC_PREPEND_FLAGS");
+    unsetenv("NVCC_APPEND_FLAGS");
+    return argv;
 }
 
 static void copy(uint64_t size, int file, const char *name) {
@@ -91,9 +103,10 @@ int main(int argc, char **argv) {
         uint64_t size;
         receive(&kind, 1);
         receive(&size, sizeof size);
-        if (kind == 'L') run_here(argv);
+        if (kind == 'L') run_here(size ? receive_arguments(size) : argv);
         if (kind == 'X') return size;
-        if (kind == 'O') copy(size, 2, "stderr");
+        if (kind == '1') copy(size, 1, "stdout");
+        if (kind == '2') copy(size, 2, "stderr");
         if (kind == 'F' || kind == 'E') write_file(path, size, kind == 'E' ? 0777 : 0666);
         if (kind == 'P') {
             errno = ENAMETOOLONG;

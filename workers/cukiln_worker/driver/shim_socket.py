@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.app.builds.logs import read_log
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.store.blobs import BlobLostError, BlobStore
+from cukiln_worker.nvcc.streams import Streams
 
 SHIM_SOURCE = Path(__file__).with_name("shim.c")
 _NAME = ".cukiln-nvcc"
@@ -28,8 +28,16 @@ class Asked:
     environment: dict[str, str]
 
 
-Answerer = Callable[[Asked], Result | None]
-"""Blocks until the compile ends. None has the shim run nvcc in place."""
+@dataclass(frozen=True)
+class Answer:
+    result: Result | None = None
+    """None has the shim run nvcc in place."""
+    arguments: tuple[str, ...] = ()
+    """For a run in place, where they are not the caller's own."""
+
+
+Answerer = Callable[[Asked], Answer]
+"""Blocks until the compile ends."""
 
 
 @contextmanager
@@ -41,7 +49,7 @@ def listening(tmp: Path, blobs: BlobStore, answer: Answerer) -> Iterator[None]:
         try:
             with caller, suppress(OSError):
                 asked = _receive(caller)
-                _send(caller, blobs, answer(asked) if asked else None)
+                _send(caller, blobs, answer(asked) if asked else Answer())
         finally:
             room.release()
 
@@ -80,24 +88,29 @@ def _receive(caller: socket.socket) -> Asked | None:
     return asked if len(request) < _LARGEST_REQUEST else None
 
 
-def _send(caller: socket.socket, blobs: BlobStore, result: Result | None) -> None:
+def _send(caller: socket.socket, blobs: BlobStore, answer: Answer) -> None:
     def frame(kind: bytes, body: bytes) -> None:
         caller.sendall(_HEAD.pack(kind, len(body)) + body)
 
-    if result is None:
-        frame(b"L", b"")
+    result, in_place = answer.result, "".join(f"{word}\0" for word in answer.arguments).encode()
+    if result is None or not (result.has_streams or result.problem):
+        frame(b"L", in_place)
         return
     try:
         files = [(p, e, blobs.path(e.content)) for p, e in result.outputs.items() if e.is_file]
+        said = Streams.from_log(
+            blobs.get(result.log) if result.log else b"", result.stdout_bytes or 0
+        )
     except BlobLostError:
-        frame(b"L", b"")
+        frame(b"L", in_place)
         return
     for path, entry, stored in files:
         frame(b"P", path.encode())
         caller.sendall(_HEAD.pack(b"E" if entry.kind == "executable" else b"F", entry.size))
         with stored.open("rb") as content:
             caller.sendfile(content)
-    frame(b"O", read_log(blobs, result.log))
+    frame(b"1", said.stdout)
+    frame(b"2", said.stderr)
     if result.problem:
-        frame(b"O", f"nvcc fatal   : {result.problem.message}\n".encode())
+        frame(b"2", f"nvcc fatal   : {result.problem.message}\n".encode())
     caller.sendall(_HEAD.pack(b"X", 0 if result.succeeded else result.exit_status or 1))

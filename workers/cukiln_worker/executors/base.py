@@ -25,6 +25,8 @@ class Command:
     folder: str = sandbox.SOURCES
     environment: Mapping[str, str] = field(default_factory=dict)
     """Added to the canonical environment."""
+    stdout: str = ""
+    """A file of the sandbox that takes stdout, which then is no part of the command's output."""
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def _encode(command: Command, fixed: Mapping[str, str]) -> bytes:
     environment = {**sandbox.ENVIRONMENT, **command.environment, **fixed}
     if _LIBRARY_PATH in fixed and (own := command.environment.get(_LIBRARY_PATH)):
         environment[_LIBRARY_PATH] += f":{own}"
-    strings = [command.folder, str(len(command.argv)), *command.argv]
+    strings = [command.folder, command.stdout, str(len(command.argv)), *command.argv]
     strings += [f"{name}={value}" for name, value in environment.items()]
     if not command.argv or any("\0" in string for string in strings):
         raise RefusedError(

@@ -13,6 +13,7 @@ from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.dryrun import Call
 from cukiln_worker.nvcc.runner import Runner, StepFailedError
+from cukiln_worker.nvcc.streams import Streams
 
 _WAIT_SECONDS = 0.1
 # cicc's stub names itself in line markers, and its name depends on the other archs.
@@ -62,7 +63,8 @@ def _turn(job: Job, key: str) -> Iterator[None]:
 
 def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
     entry, blobs = step_cache.look_up(job.service, item.key), job.service.blobs
-    if entry is None:
+    # Release 0.1.0 did not record which stream a step had printed on.
+    if entry is None or (entry.log and entry.stdout_bytes is None):
         return False
     try:
         said = blobs.get(entry.log) if entry.log else b""
@@ -71,7 +73,7 @@ def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
             runner.file(path).write_bytes(content.replace(_OWN_MARKER, _own_marker(path)))
     except BlobLostError:
         return False
-    item.call.status, item.call.said = 0, said
+    item.call.status, item.call.said = 0, Streams.from_log(said, entry.stdout_bytes or 0)
     return True
 
 
@@ -90,7 +92,8 @@ def _store(job: Job, runner: Runner, ran: Sequence[Cacheable]) -> None:
             continue
         entries[item.key] = step_cache.StepEntry(
             outputs={role: blobs.put(content).digest for role, content in contents.items()},
-            log=blobs.put(item.call.said).digest if item.call.said else None,
+            log=blobs.put(item.call.said.log).digest if item.call.said.log else None,
+            stdout_bytes=len(item.call.said.stdout),
         )
     step_cache.remember(job.service, entries)
 

@@ -1,93 +1,148 @@
-"""Handles a compile: by nvcc's steps where the command is understood, else as plain nvcc."""
+"""Handles a compile: by nvcc's steps, else as one traced run, else as plain nvcc."""
 
+import logging
 import posixpath
+from collections.abc import Iterable
 from dataclasses import replace
 
 from cukiln.app.caches import compile_cache
 from cukiln.core.action import Result
-from cukiln.core.reads import observe_all
+from cukiln.core.compilers import nvcc
+from cukiln.core.compilers.nvcc_caching import can_replay, is_fixed, why_plain
+from cukiln.core.reads import Reads, observe_all
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.job import Job
-from cukiln_worker.nvcc.dryrun import Dryrun, parse_dryrun
-from cukiln_worker.nvcc.options import (
-    NotUnderstoodError,
-    is_in_toolchain,
-    understand,
-    without_threads,
-)
+from cukiln_worker.nvcc import trace
+from cukiln_worker.nvcc.dryrun import NotUnderstoodError, parse_dryrun
 from cukiln_worker.nvcc.replay import Replay
 from cukiln_worker.nvcc.runner import Runner, StepFailedError
+from cukiln_worker.nvcc.streams import Streams, run_apart
+from cukiln_worker.toolchains.root import TRACER
+
+log = logging.getLogger(__name__)
+
+
+class _ReplayFailedError(Exception):
+    """A replayed step failed, and only nvcc itself can say whether the command does."""
 
 
 def run_compile(job: Job) -> Result:
-    reason = None
-    if job.lease.reads_cache:
-        try:
-            return _by_steps(job)
-        except NotUnderstoodError as error:
-            reason = str(error)
-    with job.sandbox() as session:
-        ended = session.run(job.command, job.log.write)
-    return job.result(ended).model_copy(update={"plain": reason})
+    if not job.lease.reads_cache:
+        return _plainly(job)
+    call, environment = _read_call(job), job.action.environment
+    if reason := _why_plain(job, call):
+        return _plainly(job).model_copy(update={"plain": reason})
+    if not can_replay(call, environment):
+        return _traced(job, call)
+    try:
+        return _replayed(job, call)
+    except NotUnderstoodError as error:
+        log.info("%s is not replayed: %s", job.lease.step, error)
+        return _traced(job, call)
+    except _ReplayFailedError as failure:
+        result = _traced(job, call)
+        if not result.succeeded:
+            return result
+        log.error("cukiln's fault: nvcc built %s, but in the replay %s", job.lease.step, failure)
+        return result.model_copy(update={"replay_fault": str(failure)})
 
 
-def _by_steps(job: Job) -> Result:
+def _read_call(job: Job) -> nvcc.NvccCall:
     action, blobs = job.action, job.service.blobs
-    tree, seen = blobs.tree(action.tree), set[str]()
 
-    def read_options(name: str) -> str:
-        path = posixpath.join(action.folder, name)
-        entry = tree.file_at(path.removeprefix(f"{SOURCES}/")) if path.startswith(SOURCES) else None
-        if entry is None:
-            raise NotUnderstoodError(f"the options file {name} is not among the sources")
-        seen.add(path)
-        return blobs.get(entry.content).decode(errors="replace")
+    def read(path: str) -> str | None:
+        inside = path.removeprefix(f"{SOURCES}/")
+        entry = blobs.tree(action.tree).file_at(inside) if inside != path else None
+        return blobs.get(entry.content).decode(errors="replace") if entry else None
 
-    if not all(map(is_in_toolchain, links_of(action.paths).values())):
-        raise NotUnderstoodError("a mapped path may lead to the sources")
-    options = understand(action.argv, action.environment, read_options)
+    words = nvcc.with_added_flags(action.argv[1:], action.environment)
+    return nvcc.parse(words, action.folder, read)
+
+
+def _why_plain(job: Job, call: nvcc.NvccCall) -> str | None:
+    if job.action.argv[0] != "nvcc":
+        return f"the program is {job.action.argv[0]}"
+    for path, target in links_of(job.action.paths).items():
+        if not is_fixed(target):
+            return f"[paths] maps {path} to {target}, where the build may write"
+    return why_plain(call, job.action.environment)
+
+
+def _plainly(job: Job) -> Result:
     with job.sandbox() as session:
-        said = bytearray()
-        asking = replace(job.command, argv=["nvcc", "--dryrun", *without_threads(action.argv[1:])])
-        if session.run(asking, said.extend).status:
-            raise NotUnderstoodError("nvcc refuses the command")
-        dryrun = parse_dryrun(said.decode(errors="surrogateescape"))
-        runner = Runner(job, session, dryrun.environment)
-        replay, ended = Replay(job, runner, dryrun, options), Exit(0)
+        ended, streams = run_apart(job, session, job.command)
+    return _result(job, ended, streams)
+
+
+def _traced(job: Job, call: nvcc.NvccCall) -> Result:
+    tracing = {"LD_PRELOAD": TRACER, "CUKILN_TRACE": trace.FILE}
+    # Through env, so that the trace also shows which nvcc the PATH leads to.
+    argv = ["/usr/bin/env", *job.action.argv]
+    command = replace(job.command, argv=argv, environment=job.action.environment | tracing)
+    with job.sandbox() as session:
+        seen = trace.Trace(job)
+        ended, streams = run_apart(job, session, command)
+    result = _result(job, ended, streams)
+    if not result.succeeded:
+        return result
+    reason = seen.blind_spot()
+    reads = None if reason else _reads(job, call, result, seen.paths())
+    if reads is None:
+        reason = reason or "it looked at a path that leaves the sources through a link or `..`"
+    return result.model_copy(update={"reads": reads, "plain": reason})
+
+
+def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
+    # With --threads and several archs, --dryrun dies looking for what its steps have printed.
+    asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
+    with job.sandbox() as session:
+        answered, listing = run_apart(job, session, asking)
+        if answered.status or listing.stdout:
+            raise NotUnderstoodError("nvcc does not list its steps")
+        dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
+        seen = trace.Trace(job)
+        replay = Replay(job, Runner(job, session, dryrun.environment), dryrun, call.options)
+        ended = Exit(0)
         try:
             replay.run()
         except StepFailedError as failure:
             ended = failure.ended
+            if not (ended.stopped or job.is_kill(ended) or replay.failed_as_nvcc_would()):
+                raise _ReplayFailedError(dryrun.describe_failure()) from failure
         except (KeyError, FileNotFoundError, IsADirectoryError) as error:
-            raise NotUnderstoodError(
-                f"a step's file is not where it was expected: {error}"
-            ) from error
-    _write_log(job, dryrun)
-    result = job.result(ended)
+            raise _ReplayFailedError(f"a step's file was missing: {error}") from error
+    result = _result(job, ended, dryrun.printed())
     if not result.succeeded:
         return result
-    source, traced = runner.absolute(options[""][0]), runner.traced()
-    seen |= traced | replay.named | {action.folder}
-    seen |= {posixpath.dirname(path) for path in result.outputs}
+    paths = seen.paths()
     # A compiler that the tracer cannot see into shows as headers that nobody opened.
-    opened = {source, *(path for path in replay.entered() if not path.startswith(TOOLCHAIN))}
-    is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, traced))
-    observed = observe_all(tree, seen) if is_traced else None
-    stem = posixpath.basename(source).partition(".")[0]
+    opened = {*call.inputs, *(p for p in replay.entered() if not p.startswith(TOOLCHAIN))}
+    is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, paths))
+    is_traced = is_traced and not seen.blind_spot()
     found = {
         "compiled": replay.compiled_archs(),
         "step_keys": tuple(replay.keys),
-        "reads": observed and compile_cache.store_reads(blobs, observed, stem),
+        "reads": _reads(job, call, result, paths | replay.named) if is_traced else None,
     }
     return result.model_copy(update=found)
 
 
-def _write_log(job: Job, dryrun: Dryrun) -> None:
-    """In nvcc's order, whatever order the steps ran in, and up to the first that failed."""
-    job.log.write(dryrun.warnings.encode(errors="surrogateescape"))
-    for call in dryrun.calls:
-        job.log.write(call.said)
-        if call.status:
-            return
+def _result(job: Job, ended: Exit, streams: Streams) -> Result:
+    job.log.write(streams.log)
+    # A build system sees what a failed call left, such as the files of --keep.
+    result = job.result(ended, after_failure=not job.action.outputs)
+    is_whole = len(streams.log) <= job.limits.log_bytes
+    return result.model_copy(update={"stdout_bytes": len(streams.stdout) if is_whole else None})
+
+
+def _reads(job: Job, call: nvcc.NvccCall, result: Result, paths: Iterable[str]) -> Reads | None:
+    """None if one of the paths cannot be followed in the tree."""
+    blobs = job.service.blobs
+    options_files = (path for value in call.options.get("optf", ()) for path in value.split(","))
+    seen = {*paths, call.folder, *map(call.absolute, options_files)}
+    seen |= {posixpath.dirname(path) for path in result.outputs}
+    observed = observe_all(blobs.tree(job.action.tree), seen)
+    stem = posixpath.basename("".join(call.inputs[:1])).partition(".")[0]
+    return compile_cache.store_reads(blobs, observed, stem) if observed else None

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cukiln_worker.nvcc.options import NotUnderstoodError
+from cukiln_worker.nvcc.streams import Streams
 
 Tool = Literal["preprocess", "cudafe++", "cicc", "ptxas", "fatbinary", "host", "rm", "depfile"]
 
@@ -15,8 +15,13 @@ _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)")
 _DEPFILE = "-- Filter Dependencies -- > "
 # What --threads adds, so that nvcc can order the steps' output.
 _CAPTURE = re.compile(r" > /tmp/\S+_stdout 2>/tmp/\S+_stderr\s*$")
-_WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|\\.|[\w@%+=:,./-])+""")
+_WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|'[^']*'|\\.|[\w@%+=:,./-])+""")
 _HOST_COMPILER = re.compile(r"(.*-)?(gcc|g\+\+|c\+\+|cc)(-\d+)?")
+_SHOWN_BYTES = 300
+
+
+class NotUnderstoodError(Exception):
+    """The command cannot be replayed, so nvcc runs it whole. The message says why."""
 
 
 @dataclass(eq=False)
@@ -26,7 +31,7 @@ class Call:
     tool: Tool
     argv: list[str]
     status: int | None = None
-    said: bytes = b""
+    said: Streams = field(default_factory=Streams)
 
     def value(self, option: str) -> str:
         if option not in self.argv[:-1]:
@@ -48,6 +53,25 @@ class Dryrun:
 
     def of(self, *tools: Tool) -> list[Call]:
         return [call for call in self.calls if call.tool in tools]
+
+    def until_failure(self) -> list[Call]:
+        """The calls in nvcc's order, up to and with the first that failed."""
+        failed = (n for n, call in enumerate(self.calls) if call.status)
+        return self.calls[: next(failed, len(self.calls)) + 1]
+
+    def printed(self) -> Streams:
+        """As nvcc would have printed it, whatever order the steps ran in."""
+        said = [call.said for call in self.until_failure()]
+        warnings = self.warnings.encode(errors="surrogateescape")
+        return Streams(
+            b"".join(each.stdout for each in said),
+            warnings + b"".join(each.stderr for each in said),
+        )
+
+    def describe_failure(self) -> str:
+        call = self.until_failure()[-1]
+        said = call.said.log[:_SHOWN_BYTES].decode(errors="replace").strip()
+        return f"{call.tool} ended with status {call.status}: {said}"
 
 
 def parse_dryrun(text: str) -> Dryrun:

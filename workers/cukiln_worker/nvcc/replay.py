@@ -10,16 +10,17 @@ from cukiln.core.digest import digest_of, key_of
 from cukiln.core.reads import observe_all
 from cukiln_worker.job import Job
 from cukiln_worker.nvcc.cached_calls import Cacheable, run_cached
-from cukiln_worker.nvcc.dryrun import Call, Dryrun
+from cukiln_worker.nvcc.dryrun import Call, Dryrun, NotUnderstoodError
 from cukiln_worker.nvcc.markers import Marker, depfile, markers_in
-from cukiln_worker.nvcc.options import NotUnderstoodError
-from cukiln_worker.nvcc.runner import SCRATCH, Runner
+from cukiln_worker.nvcc.runner import Runner
+from cukiln_worker.nvcc.trace import SCRATCH
 
 KEY_VERSION = 1
 _MAKES_ID, _ID = "--gen_module_id_file", "--module_id_file_name"
 _STUB = "--stub_file_name"
 _CICC_SIDE_FILES = ("--gen_c_file_name", _STUB, "--gen_device_file_name")
 _TEMP_NAME = re.compile(r"tmpxft_[0-9a-f_]+-\d+_|\d+\.own_id")
+_SOURCE_ERROR = re.compile(rb"^(?!/tmp/)\S.*(\(\d+\)|:\d+): (\w+ )?error\b", re.MULTILINE)
 _PTX_FILE = re.compile(rb'\.file\s+\d+\s+"([^"\n]*)"')
 
 
@@ -44,13 +45,28 @@ class Replay:
         for call in dryrun.of("depfile"):
             markers = (marker for found in self._markers.values() for marker in found)
             runner.file(call.argv[0]).write_bytes(depfile(self._options, markers))
+            call.status = 0
         self._front_ends()
         self._cached([self._ptxas(call) for call in dryrun.of("ptxas")])
         for call in dryrun.of("fatbinary", "rm", "host"):
             if call.tool == "rm":
                 runner.file(call.argv[0]).unlink(missing_ok=True)
+                call.status = 0
             else:
                 runner.run([call])
+
+    def failed_as_nvcc_would(self) -> bool:
+        """Whether a step blamed a line of the sources, after just the steps that nvcc runs first.
+
+        Otherwise nvcc may succeed, print something else or leave other files.
+        """
+        *before, failed = self._dryrun.until_failure()
+        return (
+            _SOURCE_ERROR.search(failed.said.log) is not None
+            and all(call.status == 0 for call in before)
+            and all(call in before for call in self._dryrun.of("depfile"))
+            and not {"keep", "t"} & self._options.keys()
+        )
 
     def compiled_archs(self) -> tuple[str, ...] | None:
         """Those for which cicc or ptxas ran; None for a source with no device code."""

@@ -6,14 +6,18 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from cukiln.core import sandbox
 from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.job import Job
-from cukiln_worker.nvcc.dryrun import Call
-from cukiln_worker.nvcc.options import NotUnderstoodError
+from cukiln_worker.nvcc import trace
+from cukiln_worker.nvcc.dryrun import Call, NotUnderstoodError
+from cukiln_worker.nvcc.streams import Streams, run_apart
+from cukiln_worker.nvcc.trace import SCRATCH
 from cukiln_worker.toolchains.root import PRELOAD, TRACER
 
-SCRATCH = "/tmp/.cukiln"
-_TRACE = f"{SCRATCH}/trace"
+_NVCCS_CLAIM = f"tmpxft_{sandbox.PID:08x}_00000000"
+"""The file by which nvcc reserves its temp names. A step that does not find it takes the same
+names for its own, and on leaving deletes them, with the cubin that it has just made."""
 
 
 class StepFailedError(Exception):
@@ -29,10 +33,9 @@ class Runner:
             **job.action.environment,
             **environment,
             "LD_PRELOAD": f"{PRELOAD}:{TRACER}",
-            "CUKILN_TRACE": _TRACE,
+            "CUKILN_TRACE": trace.FILE,
         }
-        self.file(SCRATCH).mkdir()
-        self.file(_TRACE).touch()
+        self.file(f"/tmp/{_NVCCS_CLAIM}").touch()
 
     def absolute(self, path: str) -> str:
         return posixpath.join(self._job.action.folder, path)
@@ -42,11 +45,6 @@ class Runner:
         if found is None or not found.parent.is_dir():
             raise NotUnderstoodError(f"{path} is not in a folder of the build")
         return found
-
-    def traced(self) -> set[str]:
-        """Every path that a step has looked at. An empty one stands for one that is not known."""
-        paths = set(self.file(_TRACE).read_bytes().split(b"\0")[:-1])
-        return {path and self.absolute(path) for path in map(os.fsdecode, paths)}
 
     def run(self, calls: Sequence[Call]) -> None:
         """Sets each call's status and output, and raises StepFailedError for the first failure."""
@@ -59,31 +57,31 @@ class Runner:
                 if call.status:
                     raise StepFailedError(Exit(call.status))
 
-    def _command(self, argv: Sequence[str]) -> tuple[int, bytes]:
-        said = bytearray()
-
-        def keep(output: bytes) -> None:
-            if len(said) <= self._job.limits.log_bytes:
-                said.extend(output)
-
-        ended = self._session.run(Command(argv, self._job.action.folder, self._environment), keep)
+    def _command(self, argv: Sequence[str]) -> tuple[int, Streams]:
+        command = Command(argv, self._job.action.folder, self._environment)
+        ended, said = run_apart(self._job, self._session, command)
         if ended.stopped:
             raise StepFailedError(ended)
-        return ended.status, bytes(said)
+        return ended.status, said
 
     def _side_by_side(self, calls: Sequence[Call], width: int) -> None:
         lanes = [""] * width
         for n, call in enumerate(calls):
             # They all have the same pid, so each needs a temp folder of its own.
             lanes[n % width] += (
-                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(call.argv)} >{SCRATCH}/{n}.log 2>&1\n"
+                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(call.argv)} "
+                f">{SCRATCH}/{n}.stdout 2>{SCRATCH}/{n}.stderr\n"
                 f"echo $? >{SCRATCH}/{n}.status\n"
             )
             self.file(f"{SCRATCH}/{n % width}").mkdir(exist_ok=True)
+            self.file(f"{SCRATCH}/{n % width}/{_NVCCS_CLAIM}").touch()
         script = "".join(f"(\n{lane}) &\n" for lane in lanes) + "wait\n"
         self.file(f"{SCRATCH}/lanes").write_bytes(os.fsencode(script))
         self._command(["sh", f"{SCRATCH}/lanes"])
         for n, call in enumerate(calls):
             call.status = int(self.file(f"{SCRATCH}/{n}.status").read_text())
-            with self.file(f"{SCRATCH}/{n}.log").open("rb") as log:
-                call.said = log.read(self._job.limits.log_bytes)
+            call.said = Streams(*(self._read(f"{SCRATCH}/{n}.{name}") for name in Streams._fields))
+
+    def _read(self, path: str) -> bytes:
+        with self.file(path).open("rb") as stream:
+            return stream.read(2 * self._job.limits.log_bytes)

@@ -189,6 +189,7 @@ def step_document(row: Record) -> documents.Step:
         reuse=row.reuse,
         why=row.why,
         plain=result.plain if result else None,
+        replay_fault=result.replay_fault if result else None,
         exit_status=result.exit_status if result else None,
         seconds=result.seconds if result else None,
         peak_memory=result.peak_memory if result else None,

@@ -15,10 +15,12 @@ def look_up(
     connection: Connection, blobs: BlobStore, actions: Iterable[Action]
 ) -> dict[str, Result]:
     """Results by action key. One whose files are missing or damaged is no hit."""
+    wanted = {action.key: action for action in actions}
     found: dict[str, Result] = {}
-    for batch in batches({action.key for action in actions}):
+    for batch in batches(wanted):
         rows = connection.execute(select(action_cache).where(action_cache.c.key.in_(batch)))
         found |= {row.key: Result.model_validate_json(row.result) for row in rows}
+    found = {key: result for key, result in found.items() if result.can_serve(wanted[key])}
     lost = blobs.lost({digest for result in found.values() for digest in result.blobs})
     return {key: result for key, result in found.items() if lost.isdisjoint(result.blobs)}
 

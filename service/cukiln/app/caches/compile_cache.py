@@ -69,6 +69,8 @@ class Lookup:
 
     def _try(self, action: Action, newest_first: Iterable[Result]) -> None:
         for result in newest_first:
+            if not result.can_serve(action):
+                continue
             try:
                 changes = self._changes(result.reads, action.tree) if result.reads else ["?"]
             except BlobLostError:

@@ -15,6 +15,8 @@ class StepEntry(BaseModel):
     outputs: dict[str, str]
     """Digests by role."""
     log: str | None
+    stdout_bytes: int | None = None
+    """How much of the log's start was stdout. The rest was stderr."""
 
 
 def look_up(service: Service, key: str) -> StepEntry | None:

@@ -23,6 +23,7 @@ _LANES = ("compile", "driver", "gpu")
 _COUNTERS: dict[str, tuple[str, list[str], list[str]]] = {
     "builds_ended": ("Builds that ended", ["status"], [s for s in BuildStatus if s.is_final]),
     "compiles": ("Compiles of builds that ended", ["result"], ["compiled", "reused"]),
+    "replay_faults": ("Compiles that failed in cukiln's replay and not in nvcc", [], [""]),
     "http_requests": ("Requests that were answered", ["method", "route", "status"], []),
 }
 _HISTOGRAMS = {
@@ -83,7 +84,7 @@ def _tallied(connection: Connection) -> Iterator[Metric]:
         for labels, amount in sorted(
             (dict.fromkeys(map(str, expected), 0.0) | amounts[name]).items()
         ):
-            counter.add_metric(labels.split(" "), amount)
+            counter.add_metric(labels.split(" ") if labels else [], amount)
         yield counter
     for name, meaning in _HISTOGRAMS.items():
         bounds = BOUNDS[name]

@@ -14,6 +14,7 @@ from cukiln.app.builds.advance import advance
 from cukiln.app.builds.ledger import Ledger, Outcome
 from cukiln.app.caches import action_cache, compile_cache, history
 from cukiln.app.documents import Activity
+from cukiln.app.monitoring import tallies
 from cukiln.app.service import Service
 from cukiln.app.testing import stranded
 from cukiln.app.work.scheduling import ALONE, Claimant, best_step
@@ -132,6 +133,8 @@ def _hand_in(service: Service, lease: Lease, result: Result) -> Collection[int]:
         # Collection deletes only in a write transaction, so what is there now will stay.
         if gone := service.blobs.missing(result.blobs):
             return _requeue(connection, run, BlobLostError(min(gone)).problem())
+        if result.replay_fault:
+            tallies.add(connection, {("replay_faults", ""): 1})
         if result.succeeded and lease.writes_cache:
             action_cache.remember(connection, lease.action, result)
             compile_cache.remember(connection, lease.action, result)

@@ -58,4 +58,6 @@ def _print_step(step: Step) -> None:
         terminal.say(f"  why: {step.why}")
     if step.plain:
         terminal.say(f"  plain nvcc: {step.plain}")
+    if step.replay_fault:
+        terminal.say(f"  nvcc ran it whole, as cukiln's replay failed: {step.replay_fault}")
     terminal.say(f"  $ {command}")

@@ -5,8 +5,9 @@
  * MEMORY is 0 where a cgroup enforces it, and NPROC is 0 for no RLIMIT_NPROC. USER and GROUP are
  * the worker's, as seen from here; USER is -1 if the worker is root and can reach any file.
  *
- * A request on stdin is a 32-bit size, then NUL-ended strings: folder, argument count, arguments,
- * environment. An empty request or the end of stdin, as when the worker dies, ends the session.
+ * A request on stdin is a 32-bit size, then NUL-ended strings: folder, a file for stdout or
+ * nothing, argument count, arguments, environment. An empty request or the end of stdin, as when
+ * the worker dies, ends the session.
  * A frame on stdout is a letter, a 32-bit size and a body (see executors/supervised.py).
  * Commands write to a pipe of their own, and can neither signal nor open this process. */
 
@@ -130,7 +131,9 @@ static _Noreturn void become_command(char *request, size_t size, int output) {
     if (nproc) set_limit(RLIMIT_NPROC, nproc, true);
     drop_privileges();
 
-    char *folder = request, *next = folder + strlen(folder) + 1;
+    char *folder = request, *file = folder + strlen(folder) + 1, *next = file + strlen(file) + 1;
+    if (*file && dup2(open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), 1) < 0)
+        fail(file, 126);
     size_t argc = atol(next), count = 0;
     char **strings = calloc(size + 2, sizeof *strings);
     if (!strings) fail("calloc", 126);

@@ -1,47 +1,95 @@
-/* Preloaded into nvcc's steps: appends each path that they open or look for, found or not, to the
- * file that CUKILN_TRACE names, each ended by a NUL. It changes nothing that they see. */
+/* Preloaded into nvcc and its steps: appends what they do to the file that CUKILN_TRACE names, and
+ * changes nothing that they see. A record is a letter, a path and a NUL:
+ *
+ *     r  the path was opened or looked for, whether it was there or not
+ *     x  the program was run
+ *     s  the program was run, and is linked statically, so that this library is not in it
+ *     l  the folder was listed
+ *     d  the path is relative to another folder than the first, or became the current folder */
 
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
+#include <elf.h>
 #include <errno.h>
-#include <stdarg.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* Not from fcntl.h, whose declarations would clash with the ones below. */
-enum { HERE = -100, APPEND_FLAGS = 01 | 0100 | 02000 | 02000000 };
+enum { HERE = -100, CLOSE_ON_EXEC = 02000000, APPEND_FLAGS = 01 | 0100 | 02000 | CLOSE_ON_EXEC };
 
-static void record(int folder, const char *path) {
-    static int trace = -1;
+static bool is_static(const char *path) {
+    Elf64_Ehdr head = {0};
+    Elf64_Phdr part = {0};
+    int file = syscall(SYS_openat, HERE, path, CLOSE_ON_EXEC);
+    if (file < 0) return false;
+    bool is_elf = pread(file, &head, sizeof head, 0) > 0 && !memcmp(head.e_ident, ELFMAG, SELFMAG);
+    for (int n = 0; is_elf && n < head.e_phnum && part.p_type != PT_INTERP; n++)
+        if (pread(file, &part, sizeof part, head.e_phoff + n * sizeof part) < 0) break;
+    close(file);
+    return is_elf && part.p_type != PT_INTERP;
+}
+
+static void record(char kind, int folder, const char *path) {
     const char *name = getenv("CUKILN_TRACE");
-    /* The toolchain never changes, and only a path through "src" can lead from it to a source. */
-    if (!name || !path || !*path || (!strncmp(path, "/opt/toolchain/", 15) && !strstr(path, "/src")))
-        return;
+    if (!name || !path || !*path) return;
     int saved = errno;
-    if (trace < 0) trace = syscall(SYS_openat, HERE, name, APPEND_FLAGS, 0644);
-    /* An empty path says that something could not be followed. */
-    if (folder != HERE && path[0] != '/') path = "";
-    size_t size = strlen(path) + 1;
-    if (syscall(SYS_write, trace, path, size) != (long)size) _exit(125);
+    if (kind == 'x' && is_static(path)) kind = 's';
+    if (folder != HERE && path[0] != '/') kind = 'd';
+    /* The toolchain never changes, and only a path through "src" can lead from it to a source. */
+    if (kind == 's' || kind == 'd' || strncmp(path, "/opt/toolchain/", 15) || strstr(path, "/src")) {
+        /* Opened each time: the program may close any descriptor, or share its memory by vfork. */
+        int trace = syscall(SYS_openat, HERE, name, APPEND_FLAGS, 0644);
+        struct iovec parts[] = {{&kind, 1}, {(char *)path, strlen(path) + 1}};
+        if (writev(trace, parts, 2) != (long)parts[1].iov_len + 1) _exit(125);
+        close(trace);
+    }
+    errno = saved;
+}
+
+/* The C library searches the PATH with calls of its own, which no preloaded library sees. */
+static void record_search(char kind, int folder, const char *name) {
+    const char *next = getenv("PATH");
+    if (!next || strchr(name, '/')) return record(kind, folder, name);
+    int saved = errno;
+    for (char path[PATH_MAX];; next++) {
+        int size = strcspn(next, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", size, next, size ? "/" : "", name);
+        bool is_found = syscall(SYS_faccessat, HERE, path, X_OK) == 0;
+        record(is_found ? kind : 'r', folder, path);
+        if (is_found || !*(next += size)) break;
+    }
     errno = saved;
 }
 
 /* On x86-64 every argument of these functions travels in an integer register. */
-typedef long (*function)(long, long, long, long, long);
+typedef long (*function)(long, long, long, long, long, long);
 
-#define TRACED(name, folder, path)                                                \
-    long traced_##name(long a, long b, long c, long d, long e) __asm__(#name);    \
-    long traced_##name(long a, long b, long c, long d, long e) {                  \
-        static function real;                                                     \
-        if (!real) real = (function)dlsym(RTLD_NEXT, #name);                      \
-        if (!real) real = (function)dlvsym(RTLD_NEXT, #name, "GLIBC_2.2.5");      \
-        if (!real) real = (function)dlvsym(RTLD_NEXT, #name, "GLIBC_2.4");        \
-        record((int)(folder), (const char *)(path));                              \
-        return real(a, b, c, d, e);                                               \
+#define RECORDED(by, kind, name, folder, path)                                          \
+    long traced_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);  \
+    long traced_##name(long a, long b, long c, long d, long e, long f) {                \
+        static function real;                                                           \
+        if (!real) real = (function)dlsym(RTLD_NEXT, #name);                            \
+        if (!real) real = (function)dlvsym(RTLD_NEXT, #name, "GLIBC_2.2.5");            \
+        if (!real) real = (function)dlvsym(RTLD_NEXT, #name, "GLIBC_2.4");              \
+        by(kind, (int)(folder), (const char *)(path));                                  \
+        return real(a, b, c, d, e, f);                                                  \
     }
+#define TRACED(name, folder, path) RECORDED(record, 'r', name, folder, path)
 
+RECORDED(record, 'x', execv, HERE, a)
+RECORDED(record, 'x', execve, HERE, a)
+RECORDED(record, 'x', posix_spawn, HERE, b)
+RECORDED(record_search, 'x', execvp, HERE, a)
+RECORDED(record_search, 'x', posix_spawnp, HERE, b)
+RECORDED(record, 'l', opendir, HERE, a)
+RECORDED(record, 'l', scandir, HERE, a)
+RECORDED(record, 'd', chdir, HERE, a)
 TRACED(open, HERE, a)
 TRACED(open64, HERE, a)
 TRACED(__open_2, HERE, a)
@@ -50,6 +98,11 @@ TRACED(openat, a, b)
 TRACED(openat64, a, b)
 TRACED(fopen, HERE, a)
 TRACED(fopen64, HERE, a)
+TRACED(freopen, HERE, a)
+TRACED(freopen64, HERE, a)
+TRACED(readlink, HERE, a)
+TRACED(statx, a, b)
+TRACED(eaccess, HERE, a)
 TRACED(access, HERE, a)
 TRACED(faccessat, a, b)
 TRACED(stat, HERE, a)

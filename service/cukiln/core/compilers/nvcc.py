@@ -1,0 +1,149 @@
+"""Reads an nvcc command line. It touches no file: options files come through a callback."""
+
+import posixpath
+import re
+import shlex
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from cukiln.core.compilers.nvcc_options import OPTIONS
+
+INPUT = ""
+"""The name of an argument that is a file to compile or link."""
+UNKNOWN = "?"
+"""The name of an option that nvcc does not have. It refuses it or hands it to the host compiler."""
+ADDED_FLAGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+MOST_OPTIONS_FILES = 16
+
+ReadFile = Callable[[str], str | None]
+"""Gives the text of the file at an absolute path, or None."""
+
+_ATTACHED_VALUE = re.compile(r"-([IDULl].+|[Ot]\d+)", re.DOTALL)
+_STOPS_BEFORE_LINK = frozenset(
+    ("c", "dc", "dw", "cubin", "ptx", "fatbin", "cuda", "optix-ir", "ltoir", "E", "M", "MM")
+)
+_DEVICE_SOURCES = (".cu", ".ptx")
+_HOST_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".C")
+
+
+class Argument(NamedTuple):
+    name: str
+    """An option's short name, INPUT or UNKNOWN."""
+    value: str
+    words: tuple[str, ...]
+    """As it was written."""
+    is_from_file: bool = False
+
+
+@dataclass
+class NvccCall:
+    folder: str
+    arguments: list[Argument] = field(default_factory=list)
+    """What an options file holds follows the option that names the file."""
+    unread_files: list[str] = field(default_factory=list)
+    """Options files that are missing, malformed, or past the limit."""
+
+    @cached_property
+    def options(self) -> dict[str, list[str]]:
+        """The values of each name, in order."""
+        values: dict[str, list[str]] = {}
+        for argument in self.arguments:
+            values.setdefault(argument.name, []).append(argument.value)
+        return values
+
+    @property
+    def words(self) -> list[str]:
+        return [word for argument in self.arguments for word in argument.words]
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.options.get(INPUT, [])
+
+    @property
+    def device_sources(self) -> list[str]:
+        all_are = self.last("x") == "cu"
+        return [path for path in self.inputs if all_are or path.endswith(_DEVICE_SOURCES)]
+
+    @property
+    def compiles(self) -> bool:
+        return bool(self.device_sources) or any(p.endswith(_HOST_SOURCES) for p in self.inputs)
+
+    @property
+    def links(self) -> bool:
+        return _STOPS_BEFORE_LINK.isdisjoint(self.options)
+
+    @property
+    def macros(self) -> set[str]:
+        lists = self.options.get("D", [])
+        return {item.partition("=")[0] for listed in lists for item in listed.split(",")}
+
+    def last(self, option: str) -> str | None:
+        return self.options.get(option, [None])[-1]
+
+    def absolute(self, path: str) -> str:
+        return posixpath.join(self.folder, path)
+
+    def without(self, *names: str) -> list[str]:
+        """The command's words less these options. Options files are spelled out if need be."""
+        if any(each.is_from_file and each.name in names for each in self.arguments):
+            kept = [each for each in self.arguments if each.name not in (*names, "optf")]
+        else:
+            kept = [
+                each for each in self.arguments if not (each.is_from_file or each.name in names)
+            ]
+        return [word for each in kept for word in each.words]
+
+
+def parse(words: Sequence[str], folder: str, read_file: ReadFile = lambda path: None) -> NvccCall:
+    """`words` follow the program's name."""
+    call, files_read = NvccCall(folder), 0
+
+    def take(words: Sequence[str], *, is_from_file: bool) -> None:
+        nonlocal files_read
+        for argument in _arguments(deque(words)):
+            call.arguments.append(argument._replace(is_from_file=is_from_file))
+            for path in argument.value.split(",") if argument.name == "optf" else ():
+                files_read += 1
+                text = read_file(call.absolute(path)) if files_read <= MOST_OPTIONS_FILES else None
+                if (inner := _split(text)) is None:
+                    call.unread_files.append(path)
+                else:
+                    take(inner, is_from_file=True)
+
+    take(words, is_from_file=False)
+    return call
+
+
+def with_added_flags(words: Sequence[str], environment: Mapping[str, str]) -> tuple[str, ...]:
+    """The arguments as nvcc reads them. It splits at spaces outside quotes, which it keeps."""
+    before, after = (re.findall(r'(?:"[^"]*"|\S)+', environment.get(v, "")) for v in ADDED_FLAGS)
+    return (*before, *words, *after)
+
+
+def _arguments(words: deque[str]) -> Iterator[Argument]:
+    while words:
+        word = words.popleft()
+        name, equals, value = word.lstrip("-").partition("=")
+        option = OPTIONS.get(name)
+        if not word.startswith("-") or word == "-":
+            yield Argument(INPUT, word, (word,))
+        elif option and option.takes_value and not equals:
+            has_value = words and (option.needs_value or not words[0].startswith("-"))
+            following = (words.popleft(),) if has_value else ()
+            yield Argument(option.short, "".join(following), (word, *following))
+        elif option and option.takes_value == bool(equals):
+            yield Argument(option.short, value, (word,))
+        elif _ATTACHED_VALUE.fullmatch(word):
+            yield Argument(word[1], word[2:], (word,))
+        else:
+            yield Argument(UNKNOWN, word, (word,))
+
+
+def _split(text: str | None) -> list[str] | None:
+    try:
+        return None if text is None else shlex.split(text)
+    except ValueError:
+        return None

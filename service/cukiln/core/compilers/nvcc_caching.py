@@ -1,0 +1,105 @@
+"""Judges, before it runs, how far an nvcc command can be cached.
+
+There are three ways to run one. A replay runs nvcc's steps one by one, and needs every option to
+be known. A traced run is nvcc itself, watched for the paths that it looks at, so it needs only
+that nothing else decides the result. What is left runs as plain nvcc.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from cukiln.core import sandbox
+from cukiln.core.compilers.nvcc import ADDED_FLAGS, INPUT, UNKNOWN, NvccCall
+from cukiln.core.compilers.nvcc_options import OPTIONS, Handling
+
+_REPLAYED_MODES = frozenset(("c", "dc", "dw", "cubin", "ptx", "fatbin"))
+_HOST_OPTION = re.compile(
+    r"-(?!f(plugin|profile|auto-profile|branch-prob|dump|lto|opt-info|save|stack-usage|time|"
+    r"test-coverage|callgraph|compare|module|pch|deps|diagnostics-(format|add|set))|gsplit|wrapper)"
+    r"([fWOgmDU]|std=|ped|pthread|pipe$|w$)[\w=.+/:-]*"
+)
+# What a replay may hand on to each inner tool: nothing that names a file or a program.
+_HANDED_ON = {
+    "Xcompiler": _HOST_OPTION,
+    UNKNOWN: _HOST_OPTION,
+    "Xptxas": re.compile(
+        r"\d+|true|false|c[agsv]|-O\d|--?(v|verbose|w|Werror|warning-as-error|disable-warnings|"
+        r"warn-[a-z-]+|opt-level|dlcm|dscm|def-load-cache|def-store-cache|maxrregcount|fmad|"
+        r"register-usage-level|regUsageLevel|allow-expensive-optimizations|"
+        r"suppress-stack-size-warning)(=\w+)?"
+    ),
+    "Xcudafe": re.compile(r"--(diag_(suppress|warning|error|remark)=\w+|display_error_number)|\w+"),
+    "Xfatbin": re.compile(r"--?compress(-all|(-mode|-level)?=\w+)"),
+}
+# What a trace cannot see, among the options of the host compiler and the linker.
+_UNSEEN = {
+    re.compile(r"-m(arch|tune|cpu)=native"): "depends on the worker's processor",
+    re.compile(r"--?(f(pass-)?plugin|plugin|load)(=.*)?"): "loads a plugin",
+    re.compile(r"@.+|--?specs(=.*)?"): "takes more options from a file",
+    re.compile(r"-ftime-(report|trace).*|-time"): "records how long the compile took",
+}
+_STEERS_STEPS = re.compile(
+    rf"{'|'.join(ADDED_FLAGS)}|NVCC_CCBIN|(NVVM|NVVMIR|LIBNVVM|CICC|PTXAS|CUDAFE|GCC|COMPILER)_.*|"
+    r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES|TMPDIR|(SYSTEM_)?INCLUDES"
+)
+_LOADS_CODE = ("LD_PRELOAD", "LD_AUDIT", "BASH_ENV", "ENV")
+_WRITABLE = (f"{sandbox.SOURCES}/", f"{sandbox.OUTPUTS}/", "/tmp/")
+
+
+def why_plain(call: NvccCall, environment: Mapping[str, str]) -> str | None:
+    """Why the paths that the command looks at would not decide its result; None if they would."""
+    return next(_obstacles(call, environment), None)
+
+
+def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
+    """For a command that `why_plain` lets pass."""
+    named = (OPTIONS[name] for name in call.options if name not in (INPUT, UNKNOWN))
+    return (
+        len(call.inputs) == 1
+        and not _REPLAYED_MODES.isdisjoint(call.options)
+        and all(option.handling is Handling.REPLAY for option in named)
+        and all(
+            allowed.fullmatch(word)
+            for name, allowed in _HANDED_ON.items()
+            for word in _handed_on(call, name)
+        )
+        and all(count.isdecimal() for count in call.options.get("t", ()))
+        and all("/" not in path or is_fixed(path) for path in call.options.get("ccbin", ()))
+        and not any(re.search(r"[$\n]", word) for word in call.words)
+        and all(map(is_fixed, environment.get("PATH", "/").split(":")))
+        and not any(map(_STEERS_STEPS.fullmatch, environment))
+    )
+
+
+def is_fixed(path: str) -> bool:
+    """Whether the toolchain alone decides what is at this path of the sandbox."""
+    names = [name for name in path.split("/") if name not in ("", ".")]
+    is_plain = path.startswith("/") and ".." not in names
+    return is_plain and not f"/{'/'.join(names)}/".startswith(_WRITABLE)
+
+
+def _obstacles(call: NvccCall, environment: Mapping[str, str]) -> Iterator[str]:
+    for name in _LOADS_CODE:
+        if name in environment:
+            yield f"the variable {name} loads code into the compiler"
+    # nvcc ends this list with an empty entry anyway, so one of the project's adds nothing.
+    for folder in filter(None, environment.get("LD_LIBRARY_PATH", "").split(":")):
+        if not is_fixed(folder):
+            yield f"LD_LIBRARY_PATH holds {folder}, from where the compiler may load libraries"
+    for path in call.unread_files:
+        yield f"the options file {path} is not among the sources, or cannot be read"
+    for name in call.options.keys() - {INPUT, UNKNOWN}:
+        if OPTIONS[name].handling is Handling.TIMED:
+            yield f"--{OPTIONS[name].long} records how long the compile took"
+        elif name in ("run", "clean"):
+            yield f"--{OPTIONS[name].long} does more than compile"
+    for word in _handed_on(call, "Xcompiler", "Xlinker", UNKNOWN):
+        yield from (f"{word} {fault}" for form, fault in _UNSEEN.items() if form.fullmatch(word))
+    for word in call.words:
+        if "`" in word or "$(" in word:
+            yield f"nvcc's shell runs the command in {word}"
+
+
+def _handed_on(call: NvccCall, *names: str) -> list[str]:
+    values = (value for name in names for value in call.options.get(name, ()))
+    return re.findall(r"""[^\s,"']+""", " ".join(values))
