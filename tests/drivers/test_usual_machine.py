@@ -1,9 +1,8 @@
 """What projects take for granted on a developer's machine is there, or named when it is not."""
 
 import pytest
-from support.service import kernel
-
 from cukiln.core.drivers.diagnosis import diagnose
+from support.service import kernel
 
 
 def test_a_host_program_finds_cuda_under_usr_and_links_to_the_driver(service):

@@ -96,7 +96,11 @@ class ResolvedRequest(BaseModel):
 
     source: Source
     recipe: str | None
-    build_system: str | None = Field(description="make, cmake, bazel or command, if one drives it.")
+    build_system: str | None = Field(
+        description="make, cmake, bazel, meson or command, if one drives it."
+    )
+    other_build_systems: list[str] = Field(description="Those that a guess passed over.")
+    added_packages: list[str] = Field(description="Those that cukiln added to the toolchain.")
     archs: list[str]
     toolchain: ToolchainName | None
     variants: dict[str, FlagValues] = Field(description="Each variant's flags, by its name.")
@@ -111,6 +115,9 @@ class Build(ResolvedRequest):
     url: str
     status: BuildStatus
     refused: bool = Field(description="Failed in its first stages for a fault in the request.")
+    built_archs: list[str] | None = Field(
+        description="The archs in what the project's own build made, once that has succeeded."
+    )
     tests: Tests
     plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
     activity: Activity | None

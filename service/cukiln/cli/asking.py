@@ -38,6 +38,17 @@ def recipe_fields(recipe: str | None) -> dict[str, str]:
     )
 
 
+def variables_of(settings: list[str] | None) -> dict[str, str] | None:
+    variables = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            cause = f"--set {setting} gives no value."
+            raise RefusedError("usage", cause, f"Write it as in --set {setting}=ON.")
+        variables[name] = value
+    return variables or None
+
+
 def _text_of(file: Path) -> str:
     try:
         with file.open("rb") as opened:

@@ -7,6 +7,7 @@ import typer
 
 from cukiln.cli import summary, terminal
 from cukiln.cli.following import follow
+from cukiln.cli.telling import Teller
 from cukiln.client import Build, Client, download
 
 
@@ -19,8 +20,9 @@ def finish(
     as_json: bool,
     root: Path | None = None,
 ) -> NoReturn:
-    build = follow(client, build, out, as_json)
-    summary.print_problems(build, root)
+    teller = Teller(root)
+    build = follow(client, build, out, as_json, teller)
+    teller.tell(build)
     # Also after a failure: that is when an earlier build's files would mislead most.
     if out:
         artifacts = download(client, build.id, out, force=force, notify=terminal.warn)

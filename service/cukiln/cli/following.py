@@ -3,6 +3,7 @@
 import shlex
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -10,7 +11,8 @@ import typer
 from cukiln.cli import terminal
 from cukiln.cli.links import build_link
 from cukiln.cli.progress import Display
-from cukiln.client import Build, Client, ServiceError, UnreachableError
+from cukiln.cli.telling import Teller
+from cukiln.client import Build, Client, Problem, ServiceError, UnreachableError
 from cukiln.client.discovery import remote_url
 from cukiln.client.local import control
 from cukiln.client.local.files import read_record
@@ -25,7 +27,9 @@ NO_WORKER_SECONDS = 15
 INTERRUPTED = 130
 
 
-def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Build:
+def follow(
+    client: Client, build: Build, out: Path | None, as_json: bool, teller: Teller | None = None
+) -> Build:
     """Returns the final build. Ctrl-C leaves it running and ends the command."""
     resume = f"cukiln watch {build.id}" + (f" --out {shlex.quote(str(out))}" if out else "")
     stall = _Stall(client)
@@ -37,6 +41,8 @@ def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Bui
                 before, build = build, _poll(client, build.id, wait, resume, display)
                 wait = POLL_SECONDS
                 if not build.is_final:
+                    if teller:
+                        teller.tell(replace(build, problems=_warnings(build)), display.clear)
                     display.show(build)
                     stall.check(build, before, display)
     except KeyboardInterrupt:
@@ -50,6 +56,11 @@ def follow(client: Client, build: Build, out: Path | None, as_json: bool) -> Bui
             terminal.print_json(build.raw)
         raise typer.Exit(INTERRUPTED) from None
     return build
+
+
+def _warnings(build: Build) -> tuple[Problem, ...]:
+    """Errors wait for the end, when each names every place where it showed."""
+    return tuple(each for each in build.problems if each.severity == "warning")
 
 
 def _poll(client: Client, build_id: str, wait: float, resume: str, display: Display) -> Build:

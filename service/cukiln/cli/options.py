@@ -18,3 +18,31 @@ Archs = Annotated[
 Toolchain = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as cuda-13.0; see `cukiln toolchain list`.")
 ]
+BuildSystem = Annotated[
+    str | None,
+    typer.Option(
+        metavar="make|cmake|meson|bazel",
+        help="Where the project has several, or the guess is wrong.",
+    ),
+]
+Variables = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="A variable of the project's build system. Repeatable."
+    ),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option("--target", metavar="NAME", help="A target of that build system. Repeatable."),
+]
+Folder = Annotated[
+    str | None, typer.Option("--folder", metavar="DIR", help="Where the project is in the sources.")
+]
+Packages = Annotated[
+    list[str] | None,
+    typer.Option("--package", metavar="SPEC", help="A conda-forge package to add. Repeatable."),
+]
+ForceArchs = Annotated[
+    bool,
+    typer.Option("--force-archs", help="Give every nvcc call these archs in place of its own."),
+]

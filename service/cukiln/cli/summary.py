@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cukiln.cli import terminal
-from cukiln.cli.paths import as_user_knows
 from cukiln.client import Artifact, Build, ResolvedRequest
 from cukiln.core import wording
 
@@ -37,19 +36,6 @@ def print_request(request: ResolvedRequest) -> None:
     terminal.print_table(row for row in rows if row[1])
 
 
-def print_problems(request: ResolvedRequest, root: Path | None = None) -> None:
-    """`root` is the local folder that the sources came from."""
-    for cells in request.left_out:
-        more = ", …" if cells.count > len(cells.sources) else ""
-        terminal.note(
-            f"Left out for {cells.arch} by kernels.{cells.kernels}: "
-            f"{wording.count(cells.count, 'source')} ({', '.join(cells.sources)}{more})"
-        )
-    # Errors last, where the eye lands.
-    for problem in sorted(request.problems, key=lambda problem: problem.severity == "error"):
-        terminal.complain(problem.severity, as_user_knows(problem.message, root), problem.remedy)
-
-
 def outcome(build: Build) -> str:
     status = {"error": "ended in a fault of the service", "cancelled": "was cancelled"}
     told = "was refused" if build.refused else status.get(build.status, build.status)
@@ -62,11 +48,20 @@ def outcome(build: Build) -> str:
     if build.plain_steps:
         text += f", {build.plain_steps} as plain nvcc"
     if build.toolchain and (build.archs or build.build_system):
-        archs = " ".join(build.archs) or "the project's own archs"
-        text += f" ({archs}; {build.toolchain.name})"
+        made_with = filter(None, (_archs(build), build.build_system, build.toolchain.name))
+        text += f" ({'; '.join(made_with)})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
     return f"{text}.{_tests(build)}"
+
+
+def _archs(build: Build) -> str:
+    """A project's own build may well make others than were asked for."""
+    if build.built_archs is not None:
+        return " ".join(build.built_archs) or "no GPU code"
+    if build.build_system and build.archs:
+        return f"asked for {' '.join(build.archs)}"
+    return " ".join(build.archs) or "the project's own archs"
 
 
 def _tests(build: Build) -> str:

@@ -82,6 +82,8 @@ class ResolvedRequest(Document):
     compiles: Compiles
     left_out: tuple[LeftOut, ...]
     problems: tuple[Problem, ...]
+    other_build_systems: tuple[str, ...] = field(default=(), kw_only=True)
+    added_packages: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Build(ResolvedRequest):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    built_archs: tuple[str, ...] | None = None
 
     @property
     def is_final(self) -> bool:

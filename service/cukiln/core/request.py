@@ -6,13 +6,17 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from cukiln.core.arch import Arch, parse_archs
+from cukiln.core.build_files import BuildSystem
 from cukiln.core.digest import DIGEST_PATTERN
-from cukiln.core.fields import Archs, Paths, Table, Text, Value
+from cukiln.core.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
 from cukiln.core.flags import FlagValue
 from cukiln.core.problems import Problem
+from cukiln.core.recipe.build_systems import Targets, Variable
+from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
 
 _Scalar = StrictBool | int | float | str
+Choice = Literal["packages", "toolchain", "build-system", "generator"]
 
 
 class GitSource(Table):
@@ -55,6 +59,18 @@ class BuildRequest(Table):
     flags: dict[str, _Scalar | list[_Scalar]] | list[str] = {}
     """Several values for a flag make a matrix."""
     only: Paths = ()
+    build_system: BuildSystem | None = None
+    """Where the project has several, or the guess is wrong."""
+    folder: SourcePath | None = None
+    """Where the project is in the sources."""
+    variables: dict[Variable, Setting] = {}
+    """Variables of the project's build system. They overrule the recipe's."""
+    targets: Targets = ()
+    """Targets of the project's build system, in place of the recipe's."""
+    packages: Words = ()
+    """conda-forge packages, in addition to the recipe's."""
+    force_archs: bool = False
+    """Every nvcc call of the project's build gets `archs` in place of its own."""
     baseline: Text | None = None
     no_cache: bool = False
     dry_run: bool = False
@@ -84,6 +100,20 @@ class Pending(BaseModel):
     """A trusted recipe, whose downloads and toolchain an untrusted one may keep."""
 
 
+class AddedPackage(BaseModel):
+    """A package that cukiln added because the project needs it."""
+
+    model_config = ConfigDict(frozen=True)
+
+    package: str
+    name: str
+    """The header, library, program or module that it was added for."""
+    shown_in: str | None = None
+    """A file of the sources that has that name in it."""
+    is_guess: bool = False
+    """The sources show it, but nothing has failed for it."""
+
+
 class Request(BaseModel):
     """With the blobs that it names, this alone suffices to rebuild."""
 
@@ -109,6 +139,13 @@ class Request(BaseModel):
     """Where the sources came from, with the commit once it is fetched."""
     untrusted: bool = False
     """A stranger's code: it reads the shared cache, but never writes it and shares no run."""
+    other_build_systems: tuple[str, ...] = ()
+    """Where the build system was guessed, those that the project has too."""
+    open_choices: tuple[Choice, ...] = ()
+    """What nobody has specified, so that cukiln may change it when the build fails for it."""
+    added_packages: tuple[AddedPackage, ...] = ()
+    adds_guesses: bool = True
+    """False once a package that the sources merely showed could not be had."""
     warnings: tuple[Problem, ...] = ()
     pending: Pending | None = None
     """While it is set, the fields that depend on the sources may be blank."""

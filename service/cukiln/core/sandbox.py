@@ -15,6 +15,9 @@ PID = 4242
 """What `getpid()` answers inside nvcc, which puts it into temp names and module ids."""
 EPOCH = 1_704_067_200
 """2024-01-01 UTC: SOURCE_DATE_EPOCH, and the mtime of every input."""
+NO_PROXY = "no-network.invalid"
+"""The proxy that a driver is given. CMake retries a download for two minutes when it cannot
+resolve the host, but gives up at once when it cannot resolve the proxy."""
 
 ENVIRONMENT = {
     "PATH": f"{CUDA}/bin:/usr/local/bin:{TOOLCHAIN}/bin:/usr/bin:/bin",

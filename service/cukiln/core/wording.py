@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+ABOVE_THE_SOURCES = "The project needs {}, which lies above the folder that was sent."
+"""The CLI reads the path back out of this, to name the local folder that holds it."""
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,9 @@ class Draft:
 
     def text(self, name: str) -> str:
         return self.form.get(name, "").strip()
+
+    def has_any(self, names: Iterable[str]) -> bool:
+        return any(map(self.text, names))
 
     @property
     def origin(self) -> str:
@@ -58,6 +62,8 @@ class Draft:
         return None
 
     def request(self, flags: list[str], archs: list[str]) -> BuildRequest:
+        lines = filter(None, map(str.strip, self.text("variables").splitlines()))
+        settings = [line.partition("=") for line in lines]
         fields = {
             "source": self.source,
             "recipe": self.recipe,
@@ -65,6 +71,12 @@ class Draft:
             "toolchain": self.text("toolchain"),
             "flags": flags,
             "only": self.text("only").split(),
+            "build_system": self.text("build_system"),
+            "folder": self.text("folder"),
+            "variables": {name: value for name, _, value in settings},
+            "targets": self.text("targets").split(),
+            "packages": self.text("packages").split(),
+            "force_archs": bool(self.text("force_archs")),
             "baseline": self.text("baseline"),
             "no_cache": bool(self.text("no_cache")),
         }
@@ -84,11 +96,18 @@ def cli_command(asked: BuildRequest) -> str:
         "--toolchain": [asked.toolchain],
         "--flag": list(asked.flags),
         "--only": list(asked.only),
+        "--build-system": [asked.build_system],
+        "--folder": [asked.folder],
+        "--set": [f"{name}={value}" for name, value in asked.variables.items()],
+        "--target": list(asked.targets),
+        "--package": list(asked.packages),
         "--baseline": [asked.baseline],
     }
     for option, values in options.items():
         words += [word for value in values if value for word in (option, str(value))]
-    return shlex.join(words + ["--no-cache"] * asked.no_cache)
+    return shlex.join(
+        words + ["--force-archs"] * asked.force_archs + ["--no-cache"] * asked.no_cache
+    )
 
 
 def curl_command(asked: BuildRequest, base_url: str) -> str:

@@ -2,17 +2,19 @@
 
 import logging
 from collections import Counter
+from collections.abc import Sequence
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import OperationalError
 
-from cukiln.app.builds import conclude, driven, views
+from cukiln.app.builds import amending, conclude, driven, views
 from cukiln.app.builds.dispatch import dispatch
 from cukiln.app.builds.ledger import Ledger, decode_problems, encode_problems
 from cukiln.app.documents import LeftOut
 from cukiln.app.intake.gathering import SOURCE_STEP, gaps_in, read_fetched
 from cukiln.app.intake.resolve import next_plan, resolve
+from cukiln.app.intake.toolchain_changes import with_known_packages
 from cukiln.app.service import Service
 from cukiln.app.testing import reporting, staging
 from cukiln.core.action import Result
@@ -101,11 +103,7 @@ class Advance:
         if released := ledger.steps_in(StepState.RELEASED):
             ready += dispatch(self._service, ledger, self._request, released)
         elif failed := reporting.without_runs(driven.failures(ledger)):
-            status = conclude.record_failures(self._service.blobs, ledger, failed)
-            self._blame_gaps()
-            if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:
-                ledger.end(status)
-            return False
+            return self._fail_or_amend(failed)
         elif ledger.has_open_steps:
             return False
         elif ledger.row["planned"]:
@@ -115,6 +113,23 @@ class Advance:
         else:
             self._plan()
         return True
+
+    def _fail_or_amend(self, failed: Sequence[Record]) -> bool:
+        """True if the build starts again."""
+        blobs, ledger = self._service.blobs, self._ledger
+        status, amendments = conclude.record_failures(blobs, ledger, self._request, failed)
+        names = [row.name for row in failed]
+        if changed := amending.amended(blobs, ledger, self._request, amendments, names):
+            amending.start_over(ledger)
+            self._request = with_known_packages(blobs, ledger.connection, changed)
+            self._change()
+            ledger.row["refused"] = False
+            self.add(next_plan(blobs, self._request, {}))
+            return True
+        self._blame_gaps()
+        if not ledger.has_open_steps or len(failed) >= MOST_FAILURES:
+            ledger.end(status)
+        return False
 
     def _test_or_end(self) -> None:
         blobs, ledger, request = self._service.blobs, self._ledger, self._request
@@ -135,7 +150,8 @@ class Advance:
                 commit = read_fetched(blobs, finished, SOURCE_STEP).commit
                 self._change(git=request.git.model_copy(update={"commit": commit}))
             asked, reviewed = request.pending.asked, request.pending.reviewed
-            self._request = resolve(blobs, asked, finished, request.untrusted, reviewed)
+            request = resolve(blobs, asked, finished, request.untrusted, reviewed)
+            self._request = with_known_packages(blobs, self._ledger.connection, request)
             self._change()
         elif request.unsolved_packages:
             self._change(toolchain=finished[SOLVE_STEP][SOLVED_LOCK].content, unsolved_packages=())

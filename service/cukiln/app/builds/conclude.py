@@ -6,30 +6,43 @@ from cukiln.app.builds import driven, must_equal
 from cukiln.app.builds.flag_warnings import flag_warnings
 from cukiln.app.builds.ledger import Ledger, encode_problems
 from cukiln.app.builds.logs import read_log
+from cukiln.app.intake import catalog
+from cukiln.app.intake.gathering import files_of, gaps_in
 from cukiln.app.kernels import gates
 from cukiln.app.service import Service
 from cukiln.core.action import Result
-from cukiln.core.diagnostics import describe_failures
+from cukiln.core.diagnosis.evidence import Amendment, Project
+from cukiln.core.diagnosis.failures import FailedStep, diagnose
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
+from cukiln.core.toolchain import Lock
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record
 
 
-def record_failures(blobs: BlobStore, ledger: Ledger, failed: Sequence[Record]) -> BuildStatus:
-    """Returns the status that these failures give the build."""
-    failures = [
-        (Step.model_validate_json(row.spec), Result.model_validate_json(row.result))
-        for row in sorted(failed, key=lambda row: row.name)
-    ]
-    problems = describe_failures(
-        (step, result, read_log(blobs, result.log).decode(errors="replace"))
-        for step, result in failures
+def record_failures(
+    blobs: BlobStore, ledger: Ledger, request: Request, failed: Sequence[Record]
+) -> tuple[BuildStatus, list[Amendment]]:
+    """Returns the status that these failures give the build, and what might mend them."""
+    failures = []
+    for row in sorted(failed, key=lambda row: row.name):
+        result = Result.model_validate_json(row.result)
+        step = Step.model_validate_json(row.spec)
+        failures.append(FailedStep(step, result, read_log(blobs, result.log)))
+    # While the sources are being fetched, there may be no toolchain yet.
+    encoded = blobs.get(request.toolchain) if request.toolchain else None
+    project = Project(
+        request,
+        files_of(blobs, request),
+        Lock.model_validate_json(encoded) if encoded else Lock(name=""),
+        catalog.toolchains(),
+        has_empty_submodule=bool(gaps_in(blobs, request.source).submodules),
     )
-    blames = {result.blame for _, result in failures}
+    problems, amendments = diagnose(project, failures)
+    blames = {failure.result.blame for failure in failures}
     ledger.row.update(errors=encode_problems(problems), refused="request" in blames)
-    return BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED
+    return BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED, amendments
 
 
 def check(service: Service, ledger: Ledger, request: Request) -> BuildStatus | None:

@@ -1,12 +1,16 @@
 """A driver's compiles in a build's books: which failures count, and what a reused driver did."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import case, delete, func, select
 
-from cukiln.app.builds.ledger import Ledger, Outcome
+from cukiln.app.builds.ledger import Ledger, Outcome, decode_problems, encode_problems
+from cukiln.app.intake.gathering import files_of
 from cukiln.core.action import Result
-from cukiln.core.drivers import effects
+from cukiln.core.arch import Arch, arch_named
+from cukiln.core.drivers import archs, effects
+from cukiln.core.drivers.options import misspelt_variables
 from cukiln.core.drivers.record import RECORD, DriverRecord, driver_step_of, under
 from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.plan.steps import Step
@@ -33,7 +37,8 @@ def close_drivers(blobs: BlobStore, ledger: Ledger, request: Request) -> bool:
     """For a build whose steps have all ended well. False if the request did not take effect."""
     if (found := driver_of(request.recipe)) is None:
         return True
-    system, problems = found[0], list[Problem]()
+    system, problems, built = found[0], list[Problem](), set[Arch]()
+    files = files_of(blobs, request)
     ours = select(steps.c.name, steps.c.result).where(steps.c.build == ledger.seq)
     results = {row.name: row.result for row in ledger.connection.execute(ours)}
     for variant in request.variants:
@@ -48,9 +53,16 @@ def close_drivers(blobs: BlobStore, ledger: Ledger, request: Request) -> bool:
         if adopted:
             ledger.add_steps([outcome.step for outcome in adopted])
             ledger.settle(adopted)
-        problems += effects.absent_archs(request, system, driver, record)
+        problems += archs.concluded_archs(request, files, driver, record)
+        built |= set(map(arch_named, record.archs))
         problems += effects.undefined_macros(request, variant, record)
     problems += effects.unread_variables(request, lambda: _build_files(blobs, request))
+    problems += misspelt_variables(found[1], files)
+    ledger.row["built_archs"] = json.dumps(list(map(str, sorted(built))))
+    # What was said of the compiles under way is now said of them all.
+    early = decode_problems(ledger.row["warnings"])
+    kept = (each for each in early if each.code not in (archs.EXTRA, archs.NATIVE))
+    ledger.row["warnings"] = encode_problems(kept)
     # What still waits is a probe's, which failed and is no compile of the project.
     ledger.connection.execute(delete(cells).where(cells.c.build == ledger.seq, cells.c.pending > 0))
     _recount(ledger)

@@ -6,10 +6,11 @@ from sqlalchemy import Connection, bindparam, exists, select
 
 from cukiln.app.builds.dispatch import dispatch
 from cukiln.app.builds.driven import forget_compiles
-from cukiln.app.builds.ledger import Ledger
+from cukiln.app.builds.ledger import Ledger, decode_problems
 from cukiln.app.service import Service
 from cukiln.app.work.leases import Lease
 from cukiln.core.action import Result
+from cukiln.core.drivers.archs import unasked_archs
 from cukiln.core.drivers.record import under
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
@@ -51,6 +52,9 @@ class DrivenSteps:
                 self._seen, new = ledger.row["steps_settled"], list(self._open.values())
             named = [under(driver, step) for step in new]
             ledger.add_steps(named)
+            told = {(each.code, each.step) for each in decode_problems(ledger.row["warnings"])}
+            unasked = unasked_archs(self._host[2], driver, named)
+            ledger.warn(each for each in unasked if (each.code, each.step) not in told)
             names = {step.name for step in named}
             released = [row for row in ledger.steps_in(StepState.RELEASED) if row.name in names]
             ready = dispatch(self._service, ledger, self._host[2], released)

@@ -13,6 +13,7 @@ from cukiln.app.builds import views
 from cukiln.app.builds.advance import Advance
 from cukiln.app.documents import Compiles, ResolvedRequest
 from cukiln.app.intake.resolve import next_plan, resolve
+from cukiln.app.intake.toolchain_changes import with_known_packages
 from cukiln.app.service import Service
 from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Plan
@@ -133,7 +134,8 @@ def _resolve(
     # The worker checks again, with the addresses that it is about to use.
     for fetch in request.pending.fetches.values() if request.pending else ():
         AllowList(service.settings.git_allow).check(Url.parse(fetch.url))
-    return request
+    with service.database.read() as connection:
+        return with_known_packages(service.blobs, connection, request)
 
 
 def _earlier_build(connection: Connection, key: str | None, body: str | None) -> str | None:

@@ -54,6 +54,8 @@ def request_fields(request: Request) -> dict[str, Any]:
         "source": documents.Source(name=request.source_name, digest=digest, **git),
         "recipe": request.recipe_name,
         "build_system": driver[0] if (driver := driver_of(request.recipe)) else None,
+        "other_build_systems": request.other_build_systems,
+        "added_packages": [each.package for each in request.added_packages],
         "archs": request.archs,
         "toolchain": toolchain if request.toolchain else None,
         "variants": request.variants,
@@ -105,6 +107,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         compiles=documents.Compiles(
             total=row.compiles_total, done=row.compiles_done, reused=row.compiles_reused
         ),
+        built_archs=json.loads(row.built_archs or "null"),
         plain_steps=row.plain_steps,
         tests=json.loads(row.tests or "{}"),
         left_out=json.loads(row.left_out),

@@ -1,10 +1,10 @@
 """The bundled recipes and toolchains, and the lock file that stands beside a recipe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -12,7 +12,7 @@ from cukiln.conda.solve import extend_lock
 from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.problems import RefusedError, suggest
-from cukiln.core.recipe.drivers import driver_packages
+from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
 from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.text import decode_text
@@ -41,6 +41,11 @@ class FoundToolchain:
     lock: Lock
     unsolved: tuple[str, ...] = ()
     """The arguments of the `solve` step that gives the final lock; empty if this one is final."""
+
+    def with_packages(self, packages: Iterable[str]) -> Self:
+        """Solves them on top of the lock. A host or an image takes none."""
+        lacking = {*self.unsolved, *packages} - set(self.lock.extras)
+        return replace(self, unsolved=tuple(sorted(lacking))) if self.lock.kind == "conda" else self
 
 
 def find_toolchain(
@@ -111,7 +116,8 @@ def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | No
     """Solves all that the recipe may need, for its toolchain and any other already in the file."""
     recipe = read_recipe(recipe_file)
     of_flags = (package for flag in recipe.flags.values() for package in flag.packages)
-    packages = (*recipe.packages, *of_flags, *driver_packages(recipe))
+    packages = [*recipe.packages, *of_flags, *driver_packages(recipe)]
+    packages += [CURAND] if uses_clang(recipe) else []
     if not packages:
         raise RefusedError(
             "nothing-to-lock",

@@ -1,13 +1,16 @@
 """Puts a request's source tree together from what is stored and what workers have fetched."""
 
+import posixpath
 from functools import lru_cache
 
 from cukiln.app.intake import catalog, sources
 from cukiln.core.plan.fetching import FETCHED, Fetched
 from cukiln.core.plan.steps import Finished
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.project_files import ProjectFiles
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.recipe.schema import Recipe
-from cukiln.core.request import AskedSource, BuildRequest, Fetch, GitSource
+from cukiln.core.request import AskedSource, BuildRequest, Fetch, GitSource, Request
 from cukiln.core.source_gaps import Gaps, find_gaps
 from cukiln.core.tree import Entry, Tree
 from cukiln.core.urls import Url
@@ -120,6 +123,17 @@ def read_fetched(blobs: BlobStore, finished: Finished, step: str) -> Fetched:
 @lru_cache(maxsize=64)
 def gaps_in(blobs: BlobStore, source: str) -> Gaps:
     return find_gaps(blobs.tree(source), blobs.get)
+
+
+def project_files(blobs: BlobStore, tree: Tree, folder: str) -> ProjectFiles:
+    return ProjectFiles(
+        tree, lambda path: blobs.get(tree[path].content), posixpath.normpath(folder)
+    )
+
+
+def files_of(blobs: BlobStore, request: Request) -> ProjectFiles:
+    driver = driver_of(request.recipe)
+    return project_files(blobs, blobs.tree(request.source), driver[1].folder if driver else ".")
 
 
 def _placed(tree: Tree, place: str, part: Tree | Entry) -> Tree:

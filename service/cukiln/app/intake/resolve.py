@@ -1,22 +1,23 @@
 """Fills in a request's defaults from its sources and its recipe, or refuses it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from cukiln.app.intake import catalog
-from cukiln.app.intake.gathering import Gathering, gaps_in
+from cukiln.app.intake.gathering import Gathering, gaps_in, project_files
 from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
 from cukiln.core.arch import parse_archs
-from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.flags import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
 from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe.drivers import driver_packages, has_driver, with_detected_driver
-from cukiln.core.recipe.schema import Recipe, loose_kernels
-from cukiln.core.request import BuildRequest, Pending, Request
+from cukiln.core.recipe.completion import complete
+from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
+from cukiln.core.recipe.schema import Recipe
+from cukiln.core.request import BuildRequest, Choice, Pending, Request
+from cukiln.core.toolchain_choice import unresolved_lock
 from cukiln.core.tree import Tree
 from cukiln.store.blobs import BlobStore
 
@@ -35,11 +36,12 @@ def resolve(
     if found is None and tree is not None:
         found = recipe_among(blobs, asked, tree, untrusted, reviewed)
     tree = gathering.completed(tree, found.recipe) if found else None
-    recipe = found.recipe if found else Recipe()
+    recipe, others = found.recipe if found else Recipe(), tuple[str, ...]()
     if tree is not None:
         with _naming_gaps(blobs, tree.digest):
-            recipe = _with_work(recipe, tree)
-        gathering.warnings += gaps_in(blobs, tree.digest).warnings()
+            files = project_files(blobs, tree, asked.folder or ".")
+            recipe, others, warnings = complete(recipe, asked, files)
+        gathering.warnings += (*gaps_in(blobs, tree.digest).warnings(), *warnings)
     choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(blobs, asked)
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
     pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
@@ -54,6 +56,8 @@ def resolve(
         baseline=asked.baseline,
         no_cache=asked.no_cache,
         untrusted=untrusted,
+        other_build_systems=others,
+        open_choices=tuple(_open_choices(asked, found, others)) if found else (),
         pending=pending if tree is None else None,
     )
 
@@ -78,9 +82,14 @@ def _choices(
             'Add --arch 80,90a (in JSON, "archs"), or set `archs` in cukiln.toml.',
         )
     flags = resolve_flags(asked.flags, recipe.flags, archs)
-    packages = (*recipe.packages, *flags.packages, *driver_packages(recipe))
+    listed = (*found.recipe.packages, *flags.packages, *driver_packages(recipe))
     name = asked.toolchain or recipe.toolchain
-    toolchain = catalog.find_toolchain(name, archs, packages, found.lock_text)
+    toolchain = catalog.find_toolchain(name, archs, listed, found.lock_text)
+    for_clang = [CURAND] if uses_clang(recipe) and not found.lock_text else []
+    toolchain = toolchain.with_packages([*asked.packages, *for_clang])
+    if asked.packages and toolchain.lock.kind != "conda":
+        cause = f"--package adds to a conda toolchain, and {toolchain.name} is taken as it is."
+        raise RefusedError("bad-package", cause, "Install it there, or choose a conda toolchain.")
     return {
         "archs": tuple(map(str, archs)),
         "toolchain_name": toolchain.name,
@@ -101,21 +110,17 @@ def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:
     return {"archs": spelt, "toolchain_name": name, "toolchain": digest, "variants": {}}
 
 
-def _with_work(recipe: Recipe, tree: Tree) -> Recipe:
-    """A recipe that names nothing to build gets the sources' build system, or each .cu file."""
-    if not (recipe.kernels or has_driver(recipe)):
-        recipe = with_detected_driver(recipe, tree)
-    if recipe.kernels or has_driver(recipe):
-        return recipe
-    if not recipe.generate and not any(path.endswith(".cu") for path in tree):
-        raise RefusedError(
-            "nothing-to-build",
-            f"The sources hold no .cu file, and no {RECIPE_FILE} says what to build.",
-            "Build the folder that holds the kernels, or run `cukiln init` there.",
-        )
-    has_include = any(path.startswith("include/") for path in tree)
-    loose = loose_kernels(include=(".", "include") if has_include else (".",))
-    return recipe.model_copy(update={"kernels": loose})
+def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]) -> list[Choice]:
+    """`found` holds the recipe as its author wrote it."""
+    recipe, toolchain = found.recipe, asked.toolchain or found.recipe.toolchain
+    lists_packages = "packages" in recipe.model_fields_set
+    is_open: dict[Choice, object] = {
+        "packages": not (lists_packages or found.lock_text or unresolved_lock(toolchain)),
+        "toolchain": not (toolchain or found.lock_text),
+        "build-system": others,
+        "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),
+    }
+    return [choice for choice, value in is_open.items() if value]
 
 
 @contextmanager

@@ -10,7 +10,13 @@ from cukiln.core.action import Action, Result
 from cukiln.core.states import RunState
 from cukiln.store.database import Database, batches
 from cukiln.store.tables.builds import runs, steps
-from cukiln.store.tables.caches import action_cache, compile_cache, history, step_cache
+from cukiln.store.tables.caches import (
+    action_cache,
+    added_packages,
+    compile_cache,
+    history,
+    step_cache,
+)
 from cukiln.store.tables.kernels import readings
 
 
@@ -49,12 +55,14 @@ def delete_leftovers(database: Database, is_gone: Callable[[str], bool]) -> None
         wanted = select(steps.c.run).where(steps.c.run == runs.c.id).exists()
         ended = runs.c.state.not_in((RunState.READY, RunState.LEASED))
         lasts = connection.execute(select(history.c.identity, history.c.action))
+        added = connection.execute(select(added_packages)).all()
         doomed = {
             history.c.identity: [
                 last.identity
                 for last in lasts
                 if is_gone(Action.model_validate_json(last.action).tree)
             ],
+            added_packages.c.project: [row.project for row in added if is_gone(row.source)],
             runs.c.id: connection.scalars(select(runs.c.id).where(ended, ~wanted)).all(),
             readings.c.digest: list(filter(is_gone, connection.scalars(select(readings.c.digest)))),
         }

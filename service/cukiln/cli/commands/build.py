@@ -10,10 +10,11 @@ import typer
 from typer.core import TyperCommand
 
 from cukiln.cli import interview, options, summary, terminal
-from cukiln.cli.asking import recipe_fields, send_source, warn_of_unread_recipe
+from cukiln.cli.asking import recipe_fields, send_source, variables_of, warn_of_unread_recipe
 from cukiln.cli.finishing import finish
 from cukiln.cli.links import build_link
 from cukiln.cli.native import resolve_native
+from cukiln.cli.telling import Teller
 from cukiln.client import RefusedError, connect
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
@@ -60,6 +61,12 @@ def build(
         bool, typer.Option("--ask", help="Prompt for archs and flags; print the same as a command.")
     ] = False,
     toolchain: options.Toolchain = None,
+    build_system: options.BuildSystem = None,
+    variables: options.Variables = None,
+    targets: options.Targets = None,
+    folder: options.Folder = None,
+    packages: options.Packages = None,
+    force_archs: options.ForceArchs = False,
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -87,6 +94,12 @@ def build(
         "archs": resolve_native(archs or []),
         "flags": flags,
         "toolchain": toolchain,
+        "build_system": build_system,
+        "variables": variables_of(variables),
+        "targets": targets,
+        "folder": folder,
+        "packages": packages,
+        "force_archs": force_archs or None,
         "baseline": baseline,
         "no_cache": no_cache,
     }
@@ -109,7 +122,7 @@ def build(
             show(answers.command(sys.argv[1:]))
         if dry_run:
             resolved = client.resolve(**asked)
-            summary.print_problems(resolved, sent.root)
+            Teller(sent.root).tell(resolved)
             if as_json:
                 terminal.print_json(resolved.raw)
             else:

@@ -1,90 +1,126 @@
 """`cukiln init`."""
 
-import json
 import os
 import shlex
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from cukiln.cli import options, terminal
+from cukiln.cli.asking import variables_of
 from cukiln.cli.native import resolve_native
-from cukiln.client import ConflictError, RefusedError
+from cukiln.cli.starting_recipe import StartingRecipe, building_from_source
+from cukiln.client import Build, ConflictError, RefusedError, connect
+from cukiln.client.discovery import remote_url
+from cukiln.client.sources.folder import read_folder
 from cukiln.core.arch import parse_archs
-from cukiln.core.build_files import build_system_of
+from cukiln.core.build_files import BUILD_FILES, build_systems_of
 from cukiln.core.file_names import RECIPE_FILE
+from cukiln.core.libraries import library_for, needs_in
+from cukiln.core.problems import CukilnError, suggest
+from cukiln.core.project_files import ProjectFiles
+from cukiln.core.tree import Tree
+from cukiln.folders import home_folder
 
 app = typer.Typer()
 
-_HEAD = """\
-# How cukiln builds this project. `cukiln recipe schema` describes every key.
-{toolchain}
-{archs}  # used when the request names none
-# packages = ["libcublas-dev"]  # from conda-forge
-
-# A flag is a define that a request can switch: cukiln build --flag FAST_PATH=on,off
-# [flags.FAST_PATH]
-# default = false
-"""
-_KERNELS = """
-[kernels.main]
-sources = ["**/*.cu"]
-include = {include}
-nvcc = ["-O3", "-std=c++17", "-Xptxas=-v"]
-outputs = ["cubin"]  # also ptx, fatbin, object, archive, shared, cubin-archive
-"""
-_DRIVER = """\
-# variable = "USE_FAST_PATH"  # sets a variable of the project, in place of the define
-
-[{system}]
-# targets = ["{target}"]
-# artifacts = ["**/*.a"]  # default: every binary that the build made
-"""
-_MAKE_ARCHS = """\
-# The Makefile's own variable for the archs; spelling = "sm" gives sm_80, "number" 80.
-# archs = { variable = "GENCODE", spelling = "gencode" }
-"""
-
-
-def _recipe(folder: Path, system: str | None, archs: list[str], toolchain: str | None) -> str:
-    chosen = [str(arch) for arch in parse_archs(resolve_native(archs or ["80", "90"]))]
-    text = _HEAD.format(
-        toolchain=f"{'' if toolchain else '# '}toolchain = {json.dumps(toolchain or 'cuda-13.0')}",
-        # An existing project keeps its own archs until some are asked for.
-        archs=f"{'# ' if system and not archs else ''}archs = {json.dumps(chosen)}",
-    )
-    if system is None:
-        folders = [name for name in ("include", "src") if (folder / name).is_dir()]
-        return text + _KERNELS.format(include=json.dumps([".", *folders]))
-    text += _DRIVER.format(system=system, target="//..." if system == "bazel" else "all")
-    return text + (_MAKE_ARCHS if system == "make" else "")
+_BUILDS_SEARCHED = 200
 
 
 @app.command()
 def init(
-    folder: Annotated[Path, typer.Argument(help="The project's folder.")] = Path(),
+    root: Annotated[Path, typer.Argument(metavar="FOLDER", help="The project's folder.")] = Path(),
     archs: options.Archs = None,
     toolchain: options.Toolchain = None,
+    build_system: options.BuildSystem = None,
+    variables: options.Variables = None,
+    targets: options.Targets = None,
+    folder: options.Folder = None,
+    packages: options.Packages = None,
+    force_archs: options.ForceArchs = False,
+    wheel: Annotated[
+        bool, typer.Option("--wheel", help="Build the Python package, with pip.")
+    ] = False,
 ) -> None:
-    """Write a cukiln.toml to start from."""
-    file = folder / RECIPE_FILE
-    system = build_system_of(lambda name: (folder / name).is_file())
-    text = _recipe(folder, system, archs or [], toolchain)
+    """Write a cukiln.toml to start from, with the packages that the project needs."""
+    file = root / RECIPE_FILE
     if os.path.lexists(file):
         raise ConflictError(
             "recipe-exists", f"{file} exists already.", "Edit it, or remove it first."
         )
+    if build_system and build_system not in BUILD_FILES:
+        cause = f"{build_system!r} is no build system that cukiln knows."
+        raise RefusedError("usage", cause, suggest(build_system, BUILD_FILES))
+    tree = read_folder(root.resolve(), (), terminal.warn) if root.is_dir() else Tree()
+    files = ProjectFiles(
+        tree, lambda path: (root / path).read_bytes(), os.path.normpath(folder or ".")
+    )
+    seen = build_systems_of(lambda name: tree.file_at(files.in_folder(name)))
+    last = None if wheel else _last_build(root)
+    if last and last.build_system in seen:
+        seen.insert(0, last.build_system)
+    system = "command" if wheel else build_system or next(iter(seen), None)
+    needed = list(last.added_packages) if last else _packages_shown(files, wheel=wheel)
+    if last and last.toolchain and needed:
+        toolchain = toolchain or last.toolchain.name
+    keys = {
+        "folder": folder,
+        "targets": targets,
+        "variables": variables_of(variables),
+        "force_archs": force_archs,
+        "env": building_from_source(files.text(files.in_folder("setup.py"))) if wheel else {},
+    }
+    recipe = StartingRecipe(
+        system,
+        [str(arch) for arch in parse_archs(resolve_native(archs or []))],
+        toolchain,
+        sorted({*needed, *(packages or ())}),
+        [".", *(name for name in ("include", "src") if name in tree.folders)],
+        keys,
+    )
+    _write(file, recipe.text())
+    if needed:
+        origin = f"build {last.id} added" if last else "the sources show"
+        terminal.say(f"It lists the packages that {origin}: {', '.join(needed)}.")
+    first = "" if system or any(path.endswith(".cu") for path in tree) else "add a .cu file, then "
+    command = "cukiln build" if root == Path() else shlex.join(["cukiln", "build", str(root)])
+    found = f", for the project's own {'pip' if wheel else system} build" if system else ""
+    terminal.say(f"Wrote {file}{found}. Next, {first}run `{command}`.")
+
+
+def _last_build(root: Path) -> Build | None:
+    """The latest of a folder of this name that added packages. A first use starts no service."""
+    if not (remote_url() or home_folder().exists()):
+        return None
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
+        with connect(terminal.note) as client:
+            recent = islice(client.builds(), _BUILDS_SEARCHED)
+            ours = (each for each in recent if each.source.name == root.resolve().name)
+            return next((each for each in ours if each.added_packages), None)
+    except CukilnError as error:
+        terminal.warn(f"Earlier builds could not be asked for their packages. {error.cause}")
+        return None
+
+
+def _packages_shown(files: ProjectFiles, *, wheel: bool) -> list[str]:
+    libraries = set(files.libraries_shown())
+    if wheel:
+        setup = files.in_folder("setup.py")
+        imported = (library_for(need) for need, _ in needs_in(setup, files.text(setup)))
+        libraries |= set(filter(None, imported))
+    named = {name for each in libraries for name in (each.package, *each.companions)}
+    return sorted(named | ({"pip", "setuptools"} if wheel else set()))
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
     except OSError as error:
         raise RefusedError(
             "output-not-writable",
             f"{file} cannot be written: {error.strerror}.",
             "Name another folder.",
         ) from error
-    first = "" if system or any(folder.rglob("*.cu")) else "add a .cu file, then "
-    command = "cukiln build" if folder == Path() else shlex.join(["cukiln", "build", str(folder)])
-    found = f", for the project's own {system} build" if system else ""
-    terminal.say(f"Wrote {file}{found}. Next, {first}run `{command}`.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, summary, terminal
+from cukiln.cli.telling import Teller
 from cukiln.client import Step, connect
 from cukiln.core import wording
 from cukiln.core.states import StepState
@@ -36,7 +37,7 @@ def show(
             _print_step(step)
         terminal.say()
         summary.print_artifacts(list(client.artifacts(build.id)), None)
-        summary.print_problems(build)
+        Teller().tell(build)
 
 
 def _print_step(step: Step) -> None:

@@ -10,7 +10,7 @@ from cukiln.core.plan.steps import Step
 
 RECORD = f"{sandbox.OUTPUTS}/driver.json"
 """Among a driver's outputs, so that a build that reuses the driver can list its compiles."""
-_DRIVEN = re.compile(r"([^/]+/(?:make|cmake|bazel|command))@")
+_DRIVEN = re.compile(r"([^/]+/(?:make|cmake|bazel|meson|command))@")
 
 
 class Compile(BaseModel):

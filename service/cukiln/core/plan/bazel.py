@@ -18,7 +18,7 @@ _CC_RULES = (
     "cc_toolchain_suite",
 )
 _JAVA_RULES = ("java_binary", "java_import", "java_library", "java_runtime", "java_toolchain")
-_STAND_INS = {"rules_cc": ("cc", _CC_RULES), "rules_java": ("java", _JAVA_RULES)}
+STAND_INS = {"rules_cc": ("cc", _CC_RULES), "rules_java": ("java", _JAVA_RULES)}
 """Bazel downloads these for any build, though they only pass calls on to its native rules."""
 _LAUNCHER = f"""\
 set -e
@@ -52,8 +52,8 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
     if "downloads" in tree.folders:
         options.append(f"--distdir={sandbox.SOURCES}/downloads")
     laid = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
-    for name, (package, rules) in _STAND_INS.items():
-        if not any(name in word for word in (*tree, *table.options)):
+    for name, (package, rules) in STAND_INS.items():
+        if not any(name in word for word in (*tree, *table.options, *table.own_repositories)):
             files = {
                 "WORKSPACE": "",
                 f"{package}/BUILD": "",

@@ -10,10 +10,11 @@ from cukiln.core.action import Action
 from cukiln.core.build_files import BUILD_FILES
 from cukiln.core.drivers.arch_spelling import spell
 from cukiln.core.plan.bazel import bazel_script
+from cukiln.core.plan.meson import meson_script
 from cukiln.core.plan.scripts import Script, Wishes, cmake_script, make_script, run_script
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import RefusedError, suggest
-from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make
+from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make, Meson
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.tree import Tree
@@ -30,6 +31,9 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             f"--only chooses among [kernels] sources, and here {name} decides what is built.",
             f"Name fewer targets in the recipe's [{name}] table.",
         )
+    if table.force_archs and not request.archs:
+        cause = "The archs are to be forced, but neither the request nor a recipe names any."
+        raise RefusedError("no-arch", cause, "Add --arch 80,90a, or leave --force-archs out.")
     for variant, tree in trees.items():
         wishes = _wishes(request, table, variant, _folder(name, table, tree))
         script = _script(plan, table, wishes, tree)
@@ -42,6 +46,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=wishes.environment | script.environment,
             outputs=table.artifacts,
+            forced_archs=request.archs if table.force_archs else (),
         )
         published = {sandbox.SOURCES: variant}
         plan.add(
@@ -57,6 +62,8 @@ def _script(plan: Plan, table: Driver, wishes: Wishes, tree: Tree) -> Script:
             return cmake_script(plan, table, wishes, tree)
         case Bazel():
             return bazel_script(plan, table, wishes, tree)
+        case Meson():
+            return meson_script(table, wishes, tree)
     assert isinstance(table, Command)
     return run_script(table, wishes, tree)
 
@@ -71,12 +78,13 @@ def _folder(name: str, table: Driver, tree: Tree) -> str:
     if files and not any(tree.file_at(f"{folder}/{file}") for file in files):
         elsewhere = [path for path in tree if posixpath.basename(path) in files]
         nearest = min(elsewhere, key=len, default=None)
+        home = posixpath.dirname(nearest or "") or "."
         raise RefusedError(
             "no-build-file",
             f"The sources have no {posixpath.normpath(f'{folder}/{files[0]}')}.",
-            f'There is {nearest}: set folder = "{posixpath.dirname(nearest) or "."}" in [{name}].'
+            f'There is {nearest}: give --folder {home}, or set folder = "{home}" in [{name}].'
             if nearest
-            else "Build the folder that the recipe was written for.",
+            else "Choose another build system, or build the folder that holds this one.",
         )
     return folder
 

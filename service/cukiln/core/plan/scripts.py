@@ -15,6 +15,9 @@ from cukiln.core.plan.steps import Plan
 from cukiln.core.recipe.build_systems import CMake, Command, Driver, Make
 from cukiln.core.tree import Entry, Tree
 
+_GENERATORS = {"ninja": "Ninja", "make": "Unix Makefiles"}
+_FORCED = ":FORCE"
+
 
 @dataclass(frozen=True)
 class Wishes:
@@ -37,7 +40,7 @@ class Script:
 
 def make_script(table: Make, wishes: Wishes, tree: Tree) -> Script:
     # Off is empty rather than absent, so that it overrules a default in the Makefile.
-    variables = [f"{name}={_text(value, '1', '')}" for name, value in wishes.variables.items()]
+    variables = [f"{name}={as_text(value, '1', '')}" for name, value in wishes.variables.items()]
     make = ["make", *(["-f", table.file] if table.file else []), *table.options, *variables]
     rounds: list[list[str]] = []
     for are_files, targets in groupby(table.targets, lambda name: "/" in name or "." in name):
@@ -67,24 +70,37 @@ def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script
     if wishes.archs:
         cache["CMAKE_CUDA_ARCHITECTURES"] = spell(wishes.archs, "cmake")
         cache["TORCH_CUDA_ARCH_LIST"] = spell(wishes.archs, "torch")
-    variables = {name: _text(value, "ON", "OFF") for name, value in wishes.variables.items()}
-    laid = {build: Entry("folder")}
+    variables = {name: as_text(value, "ON", "OFF") for name, value in wishes.variables.items()}
+    laid = {}
     if table.config:
         lines = "".join(_cmake_set(name, value) for name, value in variables.items())
-        laid = {posixpath.normpath(f"{build}/{table.config}"): plan.keep_file(lines)}
+        laid[posixpath.normpath(f"{build}/{table.config}")] = plan.keep_file(lines)
+    if forced := [name for name in variables if name.endswith(_FORCED)]:
+        lines = "".join(_cmake_hold(name, variables.pop(name)) for name in forced)
+        laid[f"{build}/cukiln-forced.cmake"] = plan.keep_file(lines)
+        cache["CMAKE_PROJECT_TOP_LEVEL_INCLUDES"] = f"{sandbox.SOURCES}/{build}/cukiln-forced.cmake"
     configure = [
-        *("cmake", "-G", "Ninja", "--no-warn-unused-cli", "-S", "..", "-B", "."),
+        *(
+            "cmake",
+            "-G",
+            _GENERATORS[table.generator],
+            "--no-warn-unused-cli",
+            "-S",
+            "..",
+            "-B",
+            ".",
+        ),
         *(f"-D{name}={value}" for name, value in (cache | variables).items()),
         *table.options,
     ]
     builds = [["cmake", "--build", ".", "--target", target] for target in table.targets]
     commands = [configure, *(builds or [["cmake", "--build", "."]])]
-    return Script(_in_order(commands), tree.overlaid(laid), build)
+    return Script(_in_order(commands), tree.overlaid(laid or {build: Entry("folder")}), build)
 
 
 def run_script(table: Command, wishes: Wishes, tree: Tree) -> Script:
     variables = {
-        name: _text(value, "1", "")
+        name: as_text(value, "1", "")
         for name, value in wishes.variables.items()
         if value is not False
     }
@@ -93,7 +109,7 @@ def run_script(table: Command, wishes: Wishes, tree: Tree) -> Script:
     return Script(table.run, _without_artifacts(table, tree), wishes.folder, environment)
 
 
-def _text(value: bool | str, on: str, off: str) -> str:
+def as_text(value: bool | str, on: str, off: str) -> str:
     return value if isinstance(value, str) else on if value else off
 
 
@@ -101,6 +117,13 @@ def _cmake_set(name: str, value: str) -> str:
     escaped = re.sub(r'(["\\$])', r"\\\1", value)
     word = value if re.fullmatch(r"[\w.+-]+", value) else f'"{escaped}"'
     return f"set({name.partition(':')[0]} {word})\n"
+
+
+def _cmake_hold(name: str, value: str) -> str:
+    """A project's own set() hides a cache variable, so this one is set again at every access."""
+    plain, setting = name.removesuffix(_FORCED), _cmake_set(name, value)
+    hold = f"cukiln_hold_{plain.encode().hex()}"
+    return f"macro({hold})\n{setting}endmacro()\n{setting}variable_watch({plain} {hold})\n"
 
 
 def _in_order(commands: Iterable[Sequence[str]]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
-"""A recipe's [make], [cmake], [bazel] and [command] tables: builds that a project already has."""
+"""A recipe's tables for the build that a project already has: [make], [cmake] and the others."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
@@ -38,7 +38,7 @@ Targets = Annotated[
 
 class Destination(Table):
     variable: Variable | None = None
-    """A make variable, a CMake cache variable or a Bazel --define."""
+    """A make variable, a CMake cache variable, a Meson option or a Bazel --define."""
     env: Identifier | None = None
     """An environment variable."""
 
@@ -63,6 +63,8 @@ class Driver(Table):
     env: dict[Identifier, Value] = {}
     archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more), OR_ONE] = ()
     """Where the project takes the requested archs."""
+    force_archs: bool = False
+    """Every nvcc call gets the requested archs in place of its own."""
     defines: Destination | None = None
     """Where the project takes the flags' -D options. By default nvcc gets them directly."""
     artifacts: Paths = ()
@@ -86,6 +88,14 @@ class CMake(Driver):
     """A file in the build folder, such as config.cmake, that sets the flags' variables."""
     options: Words = ()
     """More options for configuring."""
+    generator: Literal["ninja", "make"] = "ninja"
+
+
+class Meson(Driver):
+    targets: Targets = ()
+    build_type: Text = "release"
+    options: Words = ()
+    """More options for `meson setup`."""
 
 
 class Bazel(Driver):
@@ -94,6 +104,8 @@ class Bazel(Driver):
     """By flag, the --config that it turns on. `{value}` stands for the flag's value."""
     options: Words = ()
     """More options for `bazel build`."""
+    own_repositories: Words = ()
+    """Of rules_cc and rules_java, those that the workspace provides, so they get no stand-in."""
 
 
 class Command(Driver):

@@ -1,25 +1,27 @@
-"""Which build system drives a recipe: the one that it names, or the one in the sources."""
+"""Which build system drives a recipe, and the packages that it needs."""
 
 import re
+from typing import Any
 
-from cukiln.core.build_files import build_system_of
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe.build_systems import Bazel, CMake, Driver, Make
+from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Driver, Make, Meson
 from cukiln.core.recipe.schema import Recipe
-from cukiln.core.tree import Tree
 
+TABLES: dict[str, type[Driver]] = {
+    "make": Make,
+    "cmake": CMake,
+    "bazel": Bazel,
+    "meson": Meson,
+    "command": Command,
+}
 BAZEL = "bazel=6.5"
 """The last release that starts without fetching modules."""
+CURAND = "libcurand-dev"
+"""clang includes one of its headers in every CUDA compile."""
 
 
 def driver_of(recipe: Recipe) -> tuple[str, Driver] | None:
-    tables = {
-        "make": recipe.make,
-        "cmake": recipe.cmake,
-        "bazel": recipe.bazel,
-        "command": recipe.command,
-    }
-    named = [(name, table) for name, table in tables.items() if table is not None]
+    named = [(name, table) for name in TABLES if (table := getattr(recipe, name)) is not None]
     if len(named) > 1:
         raise RefusedError(
             "bad-recipe",
@@ -33,13 +35,23 @@ def has_driver(recipe: Recipe) -> bool:
     return driver_of(recipe) is not None
 
 
-def with_detected_driver(recipe: Recipe, tree: Tree) -> Recipe:
-    """The recipe as it is, if the sources hold no build system."""
-    name = build_system_of(tree.file_at)
-    tables = {"make": Make, "cmake": CMake, "bazel": Bazel}
-    return recipe.model_copy(update={name: tables[name]()}) if name else recipe
+def with_driver(recipe: Recipe, system: str, **keys: Any) -> Recipe:
+    """The recipe with this build system and these keys. It keeps what else its table said."""
+    model = TABLES[system]
+    before = found[1].model_dump(exclude_defaults=True) if (found := driver_of(recipe)) else {}
+    kept = {key: value for key, value in before.items() if key in model.model_fields}
+    return recipe.model_copy(update=dict.fromkeys(TABLES) | {system: model(**kept | keys)})
 
 
 def driver_packages(recipe: Recipe) -> tuple[str, ...]:
-    has_own = any(re.match(r"bazel(?![\w-])", package) for package in recipe.packages)
-    return (BAZEL,) if recipe.bazel and not has_own else ()
+    tools = {"bazel": BAZEL} if recipe.bazel else {}
+    tools |= {"meson": "meson", "pkg-config": "pkg-config"} if recipe.meson else {}
+    return tuple(spec for name, spec in tools.items() if not _lists(recipe, name))
+
+
+def uses_clang(recipe: Recipe) -> bool:
+    return has_driver(recipe) and _lists(recipe, r"clang(xx)?(_linux-64|-\d+)?")
+
+
+def _lists(recipe: Recipe, name: str) -> bool:
+    return any(re.match(rf"{name}(?![\w-])", package) for package in recipe.packages)

@@ -17,7 +17,7 @@ from cukiln.core.fields import (
     Words,
     listed,
 )
-from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Make
+from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Make, Meson
 from cukiln.core.recipe.flags import Flags
 from cukiln.core.recipe.gates import Gates
 from cukiln.core.recipe.must_equal import MustEqual
@@ -98,9 +98,10 @@ class Recipe(Table):
     make: Make | None = None
     cmake: CMake | None = None
     bazel: Bazel | None = None
+    meson: Meson | None = None
     command: Command | None = None
 
 
-def loose_kernels(include: tuple[str, ...]) -> dict[str, Kernels]:
+def loose_kernels(sources: str, include: tuple[str, ...]) -> dict[str, Kernels]:
     """For sources that have no recipe."""
-    return {"kernels": Kernels(sources=("**/*.cu",), include=include, nvcc=("-Xptxas=-v",))}
+    return {"kernels": Kernels(sources=(sources,), include=include, nvcc=("-Xptxas=-v",))}

@@ -1,0 +1,71 @@
+"""A resolved request again, with another bundled toolchain or other added packages."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection
+
+from cukiln.app.caches import added_packages
+from cukiln.app.intake import catalog
+from cukiln.app.intake.gathering import files_of
+from cukiln.core.problems import Problem
+from cukiln.core.request import AddedPackage, Request
+from cukiln.core.toolchain import Lock
+from cukiln.store.blobs import BlobStore
+
+_ADDED = "package-added"
+
+
+def with_toolchain(
+    blobs: BlobStore, request: Request, name: str, more: Iterable[str] = ()
+) -> Request:
+    packages = _packages_of(blobs, request)
+    if name == request.toolchain_name and packages >= set(more):
+        return request
+    return _solving(blobs, request, name, {*packages, *more})
+
+
+def with_added_packages(
+    blobs: BlobStore, request: Request, added: Sequence[AddedPackage]
+) -> Request:
+    """`added` replaces those that the request had."""
+    own = _packages_of(blobs, request) - {each.package for each in request.added_packages}
+    added = sorted((each for each in added if each.package not in own), key=lambda a: a.package)
+    warnings = [each for each in request.warnings if each.code != _ADDED]
+    changes = {"added_packages": tuple(added), "warnings": (*warnings, *_warning(added))}
+    packages = own | {each.package for each in added}
+    return _solving(blobs, request.model_copy(update=changes), request.toolchain_name, packages)
+
+
+def with_known_packages(blobs: BlobStore, connection: Connection, request: Request) -> Request:
+    """With the packages that an earlier build of the project had to add."""
+    may_add = "packages" in request.open_choices and not (request.pending or request.no_cache)
+    if not may_add or request.added_packages:
+        return request
+    known = added_packages.recall(connection, request, files_of(blobs, request))
+    return with_added_packages(blobs, request, known) if known else request
+
+
+def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
+    lock = Lock.model_validate_json(blobs.get(request.toolchain))
+    return {*lock.extras, *request.unsolved_packages}
+
+
+def _solving(blobs: BlobStore, request: Request, name: str, packages: set[str]) -> Request:
+    """All at once on the bundled lock, which gives the toolchain of a recipe that lists them."""
+    found = catalog.find_toolchain(name, request.parsed_archs, sorted(packages), None)
+    changes = {
+        "toolchain_name": found.name,
+        "toolchain": blobs.put(found.lock.encode()).digest,
+        "unsolved_packages": found.unsolved,
+    }
+    return request.model_copy(update=changes)
+
+
+def _warning(added: Sequence[AddedPackage]) -> list[Problem]:
+    reasons = [
+        f"{each.package} (for {each.name}{f' in {each.shown_in}' if each.shown_in else ''})"
+        for each in added
+    ]
+    remedy = "`cukiln init` writes them into a recipe, and `cukiln toolchain lock` then pins them."
+    message = f"Added to the toolchain: {', '.join(reasons)}."
+    return [Problem("warning", _ADDED, message, remedy)] if added else []

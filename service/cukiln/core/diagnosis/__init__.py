@@ -1,0 +1,1 @@
+"""Says why a build failed and what will mend it, from its logs and its sources."""

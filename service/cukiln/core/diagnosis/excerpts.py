@@ -1,0 +1,62 @@
+"""Finds the lines of a log that tell the cause."""
+
+import re
+from collections.abc import Sequence
+
+MAX_LINES = 40
+MAX_LINE_LENGTH = 1000
+_MOST_BYTES = 512 * 1024
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
+CONFIGURE_ERROR = re.compile(r"CMake Error|\S*meson\.build:\d+:\d+: ERROR")
+COMPILER_ERROR = re.compile(
+    r"[:);] (fatal |catastrophic )?error( #[\d-]+D?)? *:|^(nvcc|ptxas|nvlink|fatbinary) (fatal|error)"
+    r"|\bld(\.\w+)?: (?!warning)|: in function `|undefined reference|relocation truncated"
+)
+_ANY_ERROR = re.compile(r"(?<![\w./-])(error|fatal)(?![\w./-])|\*\*\* ", re.IGNORECASE)
+_TRACEBACK = "Traceback (most recent call last)"
+_END_OF_PIPS_QUOTE = "[end of output]"
+
+
+def lines_of(log: bytes) -> list[str]:
+    """The start and the end of a long log, so that no search of it takes long."""
+    half = _MOST_BYTES // 2
+    kept = log if len(log) <= _MOST_BYTES else log[:half] + b"\n" + log[-half:]
+    lines = _COLOUR.sub("", kept.decode(errors="replace")).splitlines()
+    return [line[:MAX_LINE_LENGTH] for line in lines if line.strip() and not _NOISE.match(line)]
+
+
+def excerpt(lines: Sequence[str]) -> str:
+    """From the cause on, or else the log's end, with paths relative to the sources."""
+    start = _first(CONFIGURE_ERROR, lines)
+    if start is None:
+        start = _first(COMPILER_ERROR, lines)
+    if start is None:
+        start = _last_exception(lines)
+    if start is None:
+        start = _first(_ANY_ERROR, lines)
+    rest = lines[-MAX_LINES:] if start is None else _until_pythons_frames(lines[start:])
+    shown, hidden = rest[:MAX_LINES], len(rest) - MAX_LINES
+    text = "\n".join([*shown, f"… and {hidden:,} more lines in the log"] if hidden > 0 else shown)
+    return re.sub(r"(?<![\w./-])/src/(\./)?", "", text)
+
+
+def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> int | None:
+    return next((n for n, line in enumerate(lines) if pattern.search(line)), None)
+
+
+def _last_exception(lines: Sequence[str]) -> int | None:
+    """Python prints the cause after the frames, at the indent of the line that opens them."""
+    for start in reversed(
+        [n for n, line in enumerate(lines) if line.lstrip().startswith(_TRACEBACK)]
+    ):
+        frames = " " * (lines[start].index(_TRACEBACK) + 1)
+        after = (n for n in range(start + 1, len(lines)) if not lines[n].startswith(frames))
+        return next(after, None)
+    return None
+
+
+def _until_pythons_frames(lines: Sequence[str]) -> Sequence[str]:
+    """pip follows a compiler's error with tracebacks and advice that add nothing."""
+    ends = (n for n, line in enumerate(lines) if _TRACEBACK in line or _END_OF_PIPS_QUOTE in line)
+    return lines[: next(ends, 0) or len(lines)]

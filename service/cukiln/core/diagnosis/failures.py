@@ -1,0 +1,117 @@
+"""Turns a build's failed steps into problems: each cause once, with everywhere that it showed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from cukiln.core.action import Result
+from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes
+from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
+from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
+from cukiln.core.drivers.record import driver_step_of
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.core.wording import some
+
+_RULES = (
+    layout.wrong_build_system,
+    archs.unsupported_arch,
+    archs.needs_suffix,
+    messages.known_message,
+    missing.known_package,
+    network.needs_network,
+    layout.missing_target,
+    layout.above_the_sources,
+    layout.undeclared_product,
+    missing.unknown_package,
+)
+"""The first that recognises a failure explains it."""
+_MOST_NAMED = 8
+_LAST_LINES = 8
+
+
+class FailedStep(NamedTuple):
+    step: Step
+    result: Result
+    log: bytes
+
+
+class Diagnosis(NamedTuple):
+    problems: list[Problem]
+    amendments: list[Amendment]
+
+
+class _Cause(NamedTuple):
+    code: str
+    message: str
+    remedy: str
+
+
+def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
+    groups: dict[_Cause, list[Step]] = {}
+    amendments = []
+    for failure, result, is_echo in _causes_first(failed):
+        if problem := result.problem:
+            cause = _Cause(problem.code, problem.message, problem.remedy)
+        else:
+            finding = None if is_echo else _finding(project, failure)
+            cause = _cause(failure, result, finding or Finding(""), is_echo)
+            amendments += [finding.amendment] if finding and finding.amendment else []
+        groups.setdefault(cause, []).append(failure.step)
+    problems = [
+        Problem("error", code, _with_place(steps, message), remedy, steps[0].name)
+        for (code, message, remedy), steps in groups.items()
+    ]
+    return Diagnosis(problems, amendments)
+
+
+def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Result, bool]]:
+    """A driver follows the compiles that stopped it. True marks one that only failed for them."""
+    for step, result, log in failed:
+        if driver_step_of(step.name):
+            continue
+        lines = lines_of(log)
+        calls = {
+            each.step.name.partition("@")[2]: each
+            for each in failed
+            if driver_step_of(each.step.name) == step.name
+        }
+        logs = {label: lines_of(each.log) for label, each in calls.items()}
+        blamed, own = probes.sort_out(lines, logs) if step.action.kind == "driver" else ([], lines)
+        # A call that was stopped at a limit is no probe's doing.
+        for label, call in calls.items():
+            if label in blamed or call.result.problem:
+                yield Failure(call.step, logs[label]), call.result, False
+        is_echo = bool(blamed) and not any(map(COMPILER_ERROR.search, own))
+        yield Failure(step, own), result, is_echo
+
+
+def _finding(project: Project, failure: Failure) -> Finding | None:
+    found = next(filter(None, (rule(project, failure) for rule in _RULES)), None)
+    if not found and failure.step.action.kind == "driver" and project.request.other_build_systems:
+        others = " or ".join(project.request.other_build_systems)
+        return Finding(f"The project can also be built with --build-system {others}.")
+    return found
+
+
+def _cause(failure: Failure, result: Result, finding: Finding, is_echo: bool) -> _Cause:
+    kind, status = failure.step.action.kind, f"ended with status {result.exit_status}"
+    shown = excerpt(failure.lines[-_LAST_LINES:] if is_echo else failure.lines)
+    if kind == "driver":
+        lead, code = finding.cause or f"The build {status}:", finding.code
+    else:
+        lead, code = finding.cause or ("" if shown else f"The command {status}."), None
+    return _Cause(code or f"{kind}-failed", f"{lead}\n{shown}".rstrip(), finding.remedy)
+
+
+def _with_place(steps: Sequence[Step], message: str) -> str:
+    subjects = _some(step.source or step.name.removeprefix(f"{step.variant}/") for step in steps)
+    built_for = _some(arch for step in steps for arch in step.archs)
+    variants = _some(step.variant for step in steps)
+    place = f"{subjects} failed"
+    place += f" for {built_for}" if built_for else ""
+    place += f" in variant {variants}" if variants else ""
+    return f"{place}:{message}" if message.startswith("\n") else f"{place}: {message}"
+
+
+def _some(names: Iterable[str]) -> str:
+    return some(sorted(set(filter(None, names))), _MOST_NAMED)

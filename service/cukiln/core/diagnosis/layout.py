@@ -1,0 +1,90 @@
+"""Failures that come from where a project lies, or from how its build system was run."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from cukiln.core.build_files import is_build_file
+from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
+from cukiln.core.recipe.drivers import driver_of
+from cukiln.core.source_gaps import SOMETHING_ABSENT
+from cukiln.core.wording import ABOVE_THE_SOURCES
+
+_UPWARD_PATH = re.compile(r"""(?:^|(?<=[\s"'(=]|-I|[})]/))(\.\.(?:/[\w.+-]*)*)""", re.MULTILINE)
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_MISSING_FILE = re.compile(r"(\S+): No such file")
+_MISSING_TARGET = re.compile(
+    r"No rule to make target [`']([^']+)'\.|ninja: error: unknown target '([^']+)'|"
+    r"Skipping '([^']+)': no such (?:target|package)|Can't invoke target `([^`]+)`"
+)
+_MAKEFILE_REFUSES = re.compile(r"^\S*akefile:\d+: \*\*\* (.*)", re.MULTILINE)
+_UNDECLARED_PRODUCT = re.compile(
+    r"ninja: error: '((?:/src/|[^/])[^']*)', needed by .* no known rule"
+)
+
+
+def above_the_sources(project: Project, failure: Failure) -> Finding | None:
+    """A folder was sent without the rest of its project."""
+    if not SOMETHING_ABSENT.search(failure.log):
+        return None
+    path = max(_paths_above(project, failure), key=_levels, default=None)
+    if path is None:
+        return None
+    levels, name = _levels(path), project.request.source_name
+    folder = posixpath.normpath("/".join([*["PARENT"] * (levels - 1), name, project.files.folder]))
+    return Finding(
+        f"Build the folder that holds it, and name this one: `cukiln build "
+        f"{'/'.join(['..'] * levels)} --folder {folder}`.",
+        "outside-sources",
+        ABOVE_THE_SOURCES.format(path),
+    )
+
+
+def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
+    """A project that has moved on often leaves a Makefile that only says so."""
+    if not (found := _MAKEFILE_REFUSES.search(failure.log)):
+        return None
+    for other in project.request.other_build_systems:
+        if other in found[1].lower():
+            reason = f"The Makefile stops at once, and points to {other}."
+            amendment = Amendment("build-system", reason, other)
+            return Finding(f"Build with --build-system {other}.", amendment=amendment)
+    return None
+
+
+def missing_target(project: Project, failure: Failure) -> Finding | None:
+    found, driver = _MISSING_TARGET.search(failure.log), driver_of(project.request.recipe)
+    target = next(filter(None, found.groups())) if found else None
+    if not driver or target not in getattr(driver[1], "targets", ()):
+        return None
+    remedy = "Correct --target, or `targets` in the recipe."
+    return Finding(remedy, "no-such-target", f"The project has no target {target}.")
+
+
+def undeclared_product(project: Project, failure: Failure) -> Finding | None:
+    """Ninja must be told of each file that a step makes. make finds it when the time comes."""
+    if project.system != "cmake" or not (found := _UNDECLARED_PRODUCT.search(failure.log)):
+        return None
+    reason = f"The project does not tell Ninja which step makes {found[1]}."
+    remedy = 'Set generator = "make" in [cmake] of cukiln.toml, or name the file in BYPRODUCTS.'
+    return Finding(remedy, cause=reason, amendment=Amendment("generator", reason, "make"))
+
+
+def _paths_above(project: Project, failure: Failure) -> Iterator[str]:
+    """From the root of the sources: missing files, and what the project's top files name."""
+    files = project.files
+    named = [(files.folder, path) for path in _MISSING_FILE.findall(failure.log)]
+    if failure.step.source:
+        named = [(posixpath.dirname(failure.step.source), path) for _, path in named]
+    for path in files.tree:
+        if posixpath.dirname(path) == files.folder.removeprefix(".") and is_build_file(path):
+            text = _COMMENT.sub("", files.text(path))
+            named += [(files.folder, each) for each in _UPWARD_PATH.findall(text)]
+    for folder, path in named:
+        # A bare `..` is most often a build folder's way back to its sources.
+        if path != ".." and _levels(whole := posixpath.normpath(posixpath.join(folder, path))):
+            yield whole
+
+
+def _levels(path: str) -> int:
+    return path.split("/").count("..")

@@ -1,0 +1,162 @@
+"""Failures for a header, library, program or Python module that the toolchain lacks."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
+from cukiln.core.libraries import BOOST, NVTX, Kind, Library, Need, library_for
+from cukiln.core.request import AddedPackage
+
+CODE = "missing-package"
+# How each tool says it. The name is in the first group that matched.
+_COMPLAINTS: dict[Kind, re.Pattern[str]] = {
+    "header": re.compile(r"fatal error: (?:(\S+): No such file|'(\S+)' file not found)"),
+    "library": re.compile(
+        r"(?:cannot find|unable to find library) -l([\w+-]+)"
+        r"|\bCUDA::(\w+)\s+but the target was not found"
+        r"|^CUDA_(\w+)_LIBRARY(?: \(ADVANCED\))?\n +linked by"
+        r"|/lib([\w+-]+)\.(?:so|a)', needed by"
+        r"|CMake Error at .*\n(?:.+\n){0,4}?\s*(?:Could NOT find (\w+)"
+        r'|Could not find a package configuration file provided by "(\w+)"'
+        r"|Could not find \w+ using the following names:\s+([\w+-]+))"
+        r"|ERROR: (?:Dependency \"([\w+-]+)\" not found|.* library '([\w+-]+)' not found"
+        r"|Couldn't find requested CUDA module '(\w+)')",
+        re.MULTILINE,
+    ),
+    "program": re.compile(
+        r"^(?!\S*include)\S+: (?:line \d+: )?([\w./+-]+): "
+        r"(?:command not found|No such file or directory)$",
+        re.MULTILINE,
+    ),
+    "module": re.compile(r"No module named '?(\w+)|Cannot import '(\w+)"),
+}
+_STATIC_BOOST = re.compile(r"Boost_USE_STATIC_LIBS=(ON|TRUE|1)|cannot find -l:?libboost_\w+\.a")
+_OLD_NVTX = re.compile(r"nvToolsExt\w*(\.h)?")
+_LAST_WITH_OLD_NVTX = (12, 8)
+
+
+def known_package(project: Project, failure: Failure) -> Finding | None:
+    for need in _needs(failure.log):
+        library = library_for(need)
+        if not library or (need.kind == "header" and project.files.has_header(need.name)):
+            continue
+        if library is NVTX and _OLD_NVTX.fullmatch(need.name) and _lacks_old_nvtx(project):
+            return _old_nvtx(project, need)
+        if library.is_often_vendored and project.has_empty_submodule:
+            continue
+        if _is_installed(project, library):
+            return _not_found_though_installed(project, failure, need, library)
+        return Finding(
+            f"{need.name} comes with {library.package}: {_how_to_add(project, library)}",
+            CODE,
+            amendment=_adding(project, need, library),
+        )
+    return None
+
+
+def unknown_package(project: Project, failure: Failure) -> Finding | None:
+    for need in _needs(failure.log):
+        if need.name.startswith(("torch/", "ATen/", "c10/")):
+            return Finding(
+                "It comes with PyTorch. Run `cukiln init --wheel` for a recipe that builds the "
+                "package with pip, as the bundled recipe torch-extension does."
+            )
+        if need.kind == "library":
+            remedy = f"Add the conda-forge package that holds {need.name}, with --package or in "
+            return Finding(f"{remedy}`packages` of cukiln.toml.", CODE)
+        if need.kind == "module":
+            return Finding(
+                f"Unless {need.name} is the project's own, add its conda-forge package, with "
+                f'--package or in `packages` of cukiln.toml: probably "{need.name}".',
+                CODE,
+            )
+        if need.kind == "program" and failure.step.action.kind != "compile":
+            return Finding(
+                f"If {need.name} is a program, add its package with --package, or map the name to "
+                "one of the toolchain's in [paths] of cukiln.toml."
+            )
+    return None
+
+
+def _needs(log: str) -> Iterator[Need]:
+    for kind, complaint in _COMPLAINTS.items():
+        for found in complaint.finditer(log):
+            name = next(filter(None, found.groups()))
+            known_program = Need(kind, posixpath.basename(name))
+            is_known = kind == "program" and library_for(known_program)
+            yield known_program if is_known else Need(kind, name)
+
+
+def _name(spec: str) -> str:
+    return re.split(r"[ =<>!~]", spec)[0]
+
+
+def _is_installed(project: Project, library: Library) -> bool:
+    return any(package.name == _name(library.package) for package in project.lock.packages)
+
+
+def _how_to_add(project: Project, library: Library) -> str:
+    if project.lock.kind != "conda":
+        return f"install it in the toolchain {project.lock.name}, or choose a conda toolchain."
+    names = " and ".join(f'"{each}"' for each in (library.package, *library.companions))
+    return (
+        f"add {names} to `packages` in cukiln.toml, and if there is a cukiln.lock, run "
+        "`cukiln toolchain lock`."
+    )
+
+
+def _adding(project: Project, need: Need, library: Library) -> Amendment:
+    """Adds the others that the sources show too, so that one more try is enough."""
+    shown_in = project.files.file_naming(need)
+    added = {library: AddedPackage(package=library.package, name=need.name, shown_in=shown_in)}
+    for other, (its_need, path) in project.files.libraries_shown().items():
+        if other not in added and not _is_installed(project, other):
+            added[other] = AddedPackage(
+                package=other.package, name=its_need.name, shown_in=path, is_guess=True
+            )
+    packages = {
+        name: each.model_copy(update={"package": name})
+        for known, each in reversed(added.items())
+        for name in (*known.companions, known.package)
+    }
+    return Amendment("packages", "", packages=tuple(packages[name] for name in sorted(packages)))
+
+
+def _lacks_old_nvtx(project: Project) -> bool:
+    return tuple(map(int, project.lock.nvcc.split(".")[:2])) > _LAST_WITH_OLD_NVTX
+
+
+def _old_nvtx(project: Project, need: Need) -> Finding:
+    cause = f"{need.name} is of NVTX 2, which CUDA has dropped since 12.9."
+    toolchain = "cuda-{}.{}".format(*_LAST_WITH_OLD_NVTX)
+    has_archs = all(
+        str(arch.real) in project.bundled_locks[toolchain].archs
+        for arch in project.request.parsed_archs
+    )
+    port = "link CUDA::nvtx3 and include <nvtx3/nvToolsExt.h> in its place, which needs no library."
+    if not has_archs:
+        return Finding(f"In the project, {port}", CODE, cause)
+    remedy = f"Build with --toolchain {toolchain} --package {NVTX.package}, or {port}"
+    return Finding(remedy, CODE, cause, Amendment("toolchain", cause, toolchain))
+
+
+def _not_found_though_installed(
+    project: Project, failure: Failure, need: Need, library: Library
+) -> Finding:
+    if library is BOOST and _STATIC_BOOST.search(failure.log):
+        return Finding(
+            "Link the shared ones with --set Boost_USE_STATIC_LIBS:FORCE=OFF. The program then "
+            "needs them where it runs."
+            if project.system == "cmake"
+            else "Have the project link the shared ones.",
+            CODE,
+            "The project asks for Boost's static libraries, and conda-forge has only shared ones.",
+        )
+    return Finding(
+        "Packages are under /opt/toolchain, and CUDA's under /usr/local/cuda: give the project "
+        f"that place with --set. If it needs another version, name it as in --package "
+        f"'{_name(library.package)}=1.2'.",
+        CODE,
+        f"The toolchain has {library.package}, but the project did not find {need.name} in it.",
+    )

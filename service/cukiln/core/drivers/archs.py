@@ -1,0 +1,114 @@
+"""Whether a project's own build compiles for the archs that were asked for, and no others."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from cukiln.core.arch import Arch, arch_named
+from cukiln.core.compilers import nvcc
+from cukiln.core.compilers.nvcc_archs import asks_for_native
+from cukiln.core.drivers.options import cuda_switches
+from cukiln.core.drivers.record import DriverRecord
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.core.project_files import ProjectFiles
+from cukiln.core.request import Request
+from cukiln.core.wording import some
+
+EXTRA, NATIVE = "extra-archs", "native-arch"
+_FORCE = "Add --force-archs, which gives every nvcc call the requested archs."
+_OWN_VARIABLE = {
+    "make": "Or under [make], name the Makefile's own variable for them and how it spells them: "
+    'archs = { variable = "NAME", spelling = "sm" } for sm_80, "number" for 80, "gencode" for '
+    "whole -gencode options.",
+    "cmake": "The project overrules CMAKE_CUDA_ARCHITECTURES; `archs` in [cmake] can also name "
+    "the variable that it does read.",
+}
+_MOST_NAMED = 12
+
+
+def unasked_archs(request: Request, driver: str, compiles: Sequence[Step]) -> Iterator[Problem]:
+    """For the compiles so far, so that the user hears of it before the time is spent."""
+    native = [step for step in compiles if _is_native(step)]
+    if built := _archs(native):
+        yield Problem(
+            "warning",
+            NATIVE,
+            "The project asks for the `native` arch. A build sees no GPU, so nvcc falls back to "
+            f"its default, {some(list(map(str, built)), _MOST_NAMED)}.",
+            _FORCE if request.archs else "Name your GPU's arch: --arch LIST --force-archs.",
+            driver,
+        )
+    asked = {arch.number for arch in request.parsed_archs}
+    built = _archs(step for step in compiles if not _is_native(step))
+    if asked and (extra := [str(arch) for arch in built if arch.number not in asked]):
+        yield Problem(
+            "warning",
+            EXTRA,
+            f"The project compiles for {some(extra, _MOST_NAMED)}, and the request asks only for "
+            f"{', '.join(request.archs)}. Each arch takes its own time.",
+            _FORCE,
+            driver,
+        )
+
+
+def concluded_archs(
+    request: Request, files: ProjectFiles, driver: str, record: DriverRecord
+) -> Iterator[Problem]:
+    """For a driver that has succeeded."""
+    built = sorted(map(arch_named, record.archs))
+    if not built and not record.compiles:
+        yield from _no_gpu_code(request, files, driver)
+        return
+    unasked = list(unasked_archs(request, driver, [one.step for one in record.compiles]))
+    is_all_ptx, absent = all(arch.virtual for arch in built), []
+    for arch in request.parsed_archs:
+        wanted = arch.ptx if is_all_ptx else arch
+        specific = Arch(wanted.number, "a", wanted.virtual)
+        if wanted in built:
+            continue
+        if arch.suffix or specific not in built:
+            absent.append(arch)
+            continue
+        cause = f"The request says {arch}, and the project built {specific} in its place."
+        yield Problem("warning", "arch-needs-suffix", cause, f"Ask for {specific.target}.", driver)
+    if not absent:
+        yield from unasked
+        return
+    cause = (
+        f"The request asks for {', '.join(request.archs)}, but what {driver} built holds "
+        f"{', '.join(map(str, built)) or 'no GPU code'}: {', '.join(map(str, absent))} is missing."
+    )
+    if native := [each.message for each in unasked if each.code == NATIVE]:
+        yield Problem("error", NATIVE, f"{native[0]} {cause}", _FORCE, driver)
+        return
+    system = driver.rpartition("/")[2]
+    own = _OWN_VARIABLE.get(system) or f"Or say where it takes them, in `archs` of [{system}]."
+    remedy = f"{_FORCE} {own}"
+    if getattr(request.recipe, system).force_archs or not record.compiles:
+        remedy = "Ask for the archs that it holds. A cubin or a PTX file has room for only one."
+    yield Problem("error", "arch-not-built", cause, remedy, driver)
+
+
+def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator[Problem]:
+    if not (request.archs or any(path.endswith(".cu") for path in files.tree)):
+        return
+    switches = cuda_switches(files)
+    remedy = "Check its targets and its variables."
+    if switches:
+        names = some([each.partition("=")[0] for each in switches], _MOST_NAMED)
+        remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
+    cause = f"{driver} compiled no GPU code: it never had nvcc compile a source."
+    # A flag may well turn the whole GPU backend off.
+    if request.recipe.flags or not request.archs:
+        remedy = "Check its flags." if request.recipe.flags else remedy
+        yield Problem("warning", "no-gpu-code", cause, remedy, driver)
+    else:
+        cause += f" So {', '.join(request.archs)} is missing."
+        yield Problem("error", "arch-not-built", cause, remedy, driver)
+
+
+def _is_native(step: Step) -> bool:
+    return asks_for_native(nvcc.parse(step.action.argv[1:], step.action.folder))
+
+
+def _archs(compiles: Iterable[Step]) -> list[Arch]:
+    return sorted({arch_named(arch) for step in compiles for arch in step.archs})

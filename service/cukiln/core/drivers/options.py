@@ -1,0 +1,47 @@
+"""The options that a project's build files declare."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from cukiln.core.problems import Problem
+from cukiln.core.project_files import ProjectFiles
+from cukiln.core.recipe.build_systems import Driver
+
+# Each way to declare a switch, with the value that turns it on.
+_SWITCHES = {
+    re.compile(r"\b\w*option\s*\(\s*(\w+)\s", re.IGNORECASE): "ON",
+    re.compile(r"\bset\s*\(\s*(\w+)\s+\S+\s+CACHE\s+BOOL\b", re.IGNORECASE): "ON",
+    re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'boolean'"): "true",
+    re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'feature'"): "enabled",
+    re.compile(r"^[ \t]*(?:ifdef[ \t]+|ifeq[ \t]*\(\$\((?=\w+\), *1\)))(\w+)", re.MULTILINE): "1",
+}
+_NAMES_CUDA = re.compile(r"cuda|gpu|nvcc|nvidia", re.IGNORECASE)
+_LIKENESS = 0.85
+
+
+def cuda_switches(files: ProjectFiles) -> list[str]:
+    """As NAME=VALUE. The shortest name comes first, since the others tend to refine it."""
+    found = {name: on for name, on in _switches(files).items() if _NAMES_CUDA.search(name)}
+    names = sorted(found, key=lambda name: ("cuda" not in name.lower(), len(name), name))
+    return [f"{name}={found[name]}" for name in names]
+
+
+def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
+    """A build system takes any name in silence. Only one that is close to an option is reported."""
+    for name in (variable.partition(":")[0] for variable in table.variables):
+        if any(name in text for text in files.build_files.values()):
+            continue
+        by_folded = {option.casefold(): option for option in _switches(files)}
+        for near in get_close_matches(name.casefold(), by_folded, n=1, cutoff=_LIKENESS):
+            cause = f"No build file mentions the variable {name}."
+            yield Problem("warning", "unknown-variable", cause, f"Did you mean {by_folded[near]}?")
+
+
+def _switches(files: ProjectFiles) -> dict[str, str]:
+    return {
+        name: on
+        for text in files.build_files.values()
+        for form, on in _SWITCHES.items()
+        for name in form.findall(text)
+    }

@@ -1,0 +1,40 @@
+"""The commands that drive Meson."""
+
+import posixpath
+import shlex
+
+from cukiln.core.plan.scripts import Script, Wishes, as_text
+from cukiln.core.recipe.build_systems import Meson
+from cukiln.core.tree import Entry, Tree
+
+
+def meson_script(table: Meson, wishes: Wishes, tree: Tree) -> Script:
+    build = posixpath.normpath(f"{wishes.folder}/build")
+    is_meson_folder = f"{build}/meson-private" in tree.folders
+    if not is_meson_folder and any(path.startswith(f"{build}/") for path in tree):
+        build += "-cukiln"
+    tree = tree.where(lambda path: not f"{path}/".startswith(f"{build}/"))
+    variables = {name: as_text(value, "true", "false") for name, value in wishes.variables.items()}
+    environment = {}
+    if wishes.archs:
+        # Meson has no option for archs. It gives these to nvcc, both to compile and to link.
+        own = wishes.environment.get("CUFLAGS", "")
+        environment["CUFLAGS"] = " ".join([own, *(arch.gencode for arch in wishes.archs)]).strip()
+    setup = [
+        *("meson", "setup", "--wrap-mode=nodownload"),
+        *(
+            f"-D{name}={value}"
+            for name, value in ({"buildtype": table.build_type.lower()} | variables).items()
+        ),
+        *table.options,
+        *(".", ".."),
+    ]
+    compile_ = 'meson compile -j "$MAX_JOBS"'
+    builds = [
+        f"{compile_} && meson install --no-rebuild"
+        if target == "install"
+        else f"{compile_} {shlex.quote(target)}"
+        for target in table.targets
+    ]
+    script = " && ".join([shlex.join(setup), *(builds or [compile_])])
+    return Script(("sh", "-c", script), tree.overlaid({build: Entry("folder")}), build, environment)
