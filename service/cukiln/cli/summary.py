@@ -81,11 +81,16 @@ def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:
     """Each artifact where they are few, and otherwise their number by variant and kind."""
     if not artifacts:
         return
-    total = wording.size(sum(artifact.size for artifact in artifacts))
+    total = wording.size(sum(each.size for each in artifacts if not each.link))
     place = f" in {folder}" if folder else ""
     terminal.say(f"{wording.count(len(artifacts), 'artifact')} ({total}){place}:")
     if len(artifacts) <= ARTIFACTS_LISTED:
-        rows = [(each.path, wording.size(each.size), each.sha256[:12]) for each in artifacts]
+        rows = [
+            (each.path, "link to", each.link)
+            if each.link
+            else (each.path, wording.size(each.size), each.sha256[:12])
+            for each in artifacts
+        ]
     else:
         groups: dict[str, list[Artifact]] = {}
         few_variants = len({each.path.partition("/")[0] for each in artifacts}) <= VARIANTS_LISTED
@@ -96,7 +101,7 @@ def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:
         rows = [
             (
                 kind if len(group) > 1 else group[0].path,
-                wording.size(sum(each.size for each in group)),
+                wording.size(sum(each.size for each in group if not each.link)),
                 wording.count(len(group), "file"),
             )
             for kind, group in sorted(groups.items())

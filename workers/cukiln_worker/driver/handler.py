@@ -7,7 +7,6 @@ from cukiln.app.work import fleet
 from cukiln.core import sandbox
 from cukiln.core.action import Result
 from cukiln.core.compilers import nvcc
-from cukiln.core.drivers.diagnosis import diagnose
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.tree import Entry
 from cukiln_worker.driver.built_archs import built_archs
@@ -24,6 +23,10 @@ _SPARE_CALLS = 2
 _MOST_JOBS = 128
 _LAUNCHERS = {"ccache": "nvcc", "sccache": "nvcc"}
 """Under these names the shim just runs the command that follows."""
+_NO_NETWORK = {
+    **dict.fromkeys(("http_proxy", "https_proxy"), f"http://{sandbox.NO_PROXY}"),
+    "no_proxy": f"localhost,127.0.0.1,::1,{sandbox.HOSTNAME}",
+}
 
 
 def run_driver(job: Job) -> Result:
@@ -40,13 +43,8 @@ def run_driver(job: Job) -> Result:
     result = job.result(ended, collects=False)
     if not result.succeeded and ended.stopped not in ("output", "cancelled"):
         result = _with_named_files(result, job, snapshot)
-    if result.problem:
+    if not result.succeeded:
         return result
-    if ended.status:
-        failed = any(not one.result.succeeded for one in relay.compiles)
-        log = job.log.content().decode(errors="replace")
-        problem = diagnose(log, ended.status, a_compile_failed=failed)
-        return result.model_copy(update={"problem": problem})
     try:
         return result.model_copy(update=_outputs(job, snapshot, relay))
     except BadOutputError as error:
@@ -66,7 +64,7 @@ def _command(job: Job) -> Command:
     most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
     jobs = job.action.environment.get("MAX_JOBS") or str(min(slots + _SPARE_CALLS, most))
     parallel = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "MAKEFLAGS": f"-j{jobs}"}
-    return replace(job.command, environment=parallel | job.action.environment)
+    return replace(job.command, environment=_NO_NETWORK | parallel | job.action.environment)
 
 
 def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:

@@ -20,6 +20,7 @@ _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _BINARY_NAME = re.compile(r"\.(o|obj|a|so(\.\d+)*|cubin|fatbin|ptx|optixir|whl|exe)$")
 _SOURCE_NAME = re.compile(r"\.(cuh?|h(pp|xx)?|c(c|pp|xx)?|inl|py|txt|md|cmake|json)$")
 _WORKINGS = re.compile(r"(^|/)(CMakeFiles|_objs|_solib_\w+|[^/]+\.runfiles|\.git)/")
+_MESON_WORKINGS = re.compile(r"/(meson-(private|info)|[^/]+\.p)/")
 _LONG_AGO = (sandbox.EPOCH - 86400, sandbox.EPOCH - 86400)
 _NAMED_IN_REMEDY = 6
 
@@ -47,6 +48,9 @@ def choose_artifacts(
 ) -> Artifacts:
     """For a driver that succeeded. Every pattern must match; with none, the binaries are chosen."""
     products = _Products(snapshot, by_products)
+    home = posixpath.relpath(folder, sandbox.SOURCES)
+    if f"{home}/meson-private" in snapshot.present:
+        products.results = [p for p in products.results if not _MESON_WORKINGS.search(p)]
     chosen = [] if patterns else products.binaries()
     if not chosen and not patterns:
         raise BadOutputError(

@@ -10,7 +10,7 @@ from cukiln.app.builds.ledger import Ledger, decode_problems
 from cukiln.app.service import Service
 from cukiln.app.work.leases import Lease
 from cukiln.core.action import Result
-from cukiln.core.drivers.archs import unasked_archs
+from cukiln.core.drivers.archs import names_archs, unasked_archs
 from cukiln.core.drivers.record import under
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
@@ -34,9 +34,13 @@ class DrivenSteps:
         self._host: tuple[int, str, Request] | None = None
         self._open: dict[str, Step] = {}
         self._seen = 0
+        self._saw_default = False
 
-    def add(self, new: Sequence[Step]) -> None:
-        """Takes steps that are named by label. Does nothing once the lease is lost."""
+    def add(self, new: Sequence[Step], succeeded: Sequence[Step] = ()) -> None:
+        """Takes steps that are named by label. Does nothing once the lease is lost.
+
+        The archs of the new steps, and of those that `succeeded`, are held to the request's.
+        """
         self._open |= {step.name: step for step in new}
         with self._service.database.write() as connection:
             wanting = self._wanting(connection)
@@ -53,7 +57,7 @@ class DrivenSteps:
             named = [under(driver, step) for step in new]
             ledger.add_steps(named)
             told = {(each.code, each.step) for each in decode_problems(ledger.row["warnings"])}
-            unasked = unasked_archs(self._host[2], driver, named)
+            unasked = unasked_archs(self._host[2], driver, [*filter(names_archs, new), *succeeded])
             ledger.warn(each for each in unasked if (each.code, each.step) not in told)
             names = {step.name for step in named}
             released = [row for row in ledger.steps_in(StepState.RELEASED) if row.name in names]
@@ -69,13 +73,16 @@ class DrivenSteps:
         with self._service.database.read() as connection:
             rows = connection.execute(_NEWS, {"build": seq, "seen": self._seen}).all()
         self._seen = max((row.settled for row in rows), default=self._seen)
-        results = {}
+        results, by_default = {}, []
         for row in rows:
             label = row.name.removeprefix(f"{driver}@")
-            if row.result and label != row.name and self._open.pop(label, None):
+            if row.result and label != row.name and (step := self._open.pop(label, None)):
                 results[label] = Result.model_validate_json(row.result)
-        if any(row.name == driver for row in rows):
-            self.add([])
+                if results[label].succeeded and step.archs and not names_archs(step):
+                    by_default.append(step)
+        if (by_default and not self._saw_default) or any(row.name == driver for row in rows):
+            self._saw_default |= bool(by_default)
+            self.add([], by_default)
         return results
 
     def _wanting(self, connection: Connection) -> list[tuple[int, str]]:

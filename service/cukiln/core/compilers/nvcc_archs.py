@@ -8,7 +8,7 @@ from cukiln.core.arch import Arch, arch_named, parse_archs
 from cukiln.core.compilers.nvcc import NvccCall
 from cukiln.core.problems import RefusedError
 
-_ARCH_OPTIONS = ("arch", "code", "gencode")
+ARCH_OPTIONS = ("arch", "code", "gencode")
 _MAKES_PTX = frozenset(("ptx", "optix-ir"))
 _TAKES_ONE_ARCH = _MAKES_PTX | {"cubin", "ltoir", "E"}
 
@@ -30,7 +30,7 @@ def asks_for_native(call: NvccCall) -> bool:
 
 def with_archs(call: NvccCall, archs: Sequence[Arch]) -> list[str]:
     """The command's words, with these archs in place of its own."""
-    dropped, codes = list(_ARCH_OPTIONS), list(archs)
+    dropped, codes = list(ARCH_OPTIONS), list(archs)
     if not _TAKES_ONE_ARCH.isdisjoint(call.options):
         # A project that makes one cubin for each arch keeps those that were asked for.
         own = {arch.number for arch in _named(call, [])}

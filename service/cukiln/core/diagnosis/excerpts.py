@@ -10,10 +10,14 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
 CONFIGURE_ERROR = re.compile(r"CMake Error|\S*meson\.build:\d+:\d+: ERROR")
 COMPILER_ERROR = re.compile(
-    r"[:);] (fatal |catastrophic )?error( #[\d-]+D?)? *:|^(nvcc|ptxas|nvlink|fatbinary) (fatal|error)"
+    r"[:);] (fatal |catastrophic )?error( #[\d-]+D?)? *:"
+    r"|^(nvcc|ptxas|nvlink|fatbinary) (fatal|error)"
     r"|\bld(\.\w+)?: (?!warning)|: in function `|undefined reference|relocation truncated"
 )
-_ANY_ERROR = re.compile(r"(?<![\w./-])(error|fatal)(?![\w./-])|\*\*\* ", re.IGNORECASE)
+_ANY_ERROR = re.compile(
+    r"(?<![\w./-])(error|fatal)(?![\w./-])|\*\*\* |: No such file|: command not found",
+    re.IGNORECASE,
+)
 _TRACEBACK = "Traceback (most recent call last)"
 _END_OF_PIPS_QUOTE = "[end of output]"
 

@@ -10,7 +10,7 @@ from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.source_gaps import SOMETHING_ABSENT
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
-_UPWARD_PATH = re.compile(r"""(?:^|(?<=[\s"'(=]|-I|[})]/))(\.\.(?:/[\w.+-]*)*)""", re.MULTILINE)
+_UPWARD_PATH = re.compile(r"""(?:[\s"'(=]|-[IL]|[})]/)(\.\.(?:/[\w.+-]*)*)""")
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _MISSING_FILE = re.compile(r"(\S+): No such file")
 _MISSING_TARGET = re.compile(

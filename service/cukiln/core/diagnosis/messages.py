@@ -22,6 +22,15 @@ _FINDINGS = {
         "no-version",
         "The project takes its version from git, and the sources came without their history.",
     ),
+    re.compile(
+        r"(?i)(install|cannot (create|make)).*\s+.*/usr/local.*\s*.*read-only file system"
+    ): (
+        Finding(
+            "Install inside the sources: --set CMAKE_INSTALL_PREFIX=install for CMake, --set "
+            "prefix=/src/install for Meson, or for make perhaps --set PREFIX=/src/install.",
+            cause="The project installs into the toolchain, which is read-only.",
+        )
+    ),
     re.compile(r"(?s)\A(?=.*null character)(?=.*unrecognized token)"): Finding(
         "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
     ),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cukiln.core.arch import Arch, arch_named
 from cukiln.core.compilers import nvcc
-from cukiln.core.compilers.nvcc_archs import asks_for_native
+from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS, asks_for_native
 from cukiln.core.drivers.options import cuda_switches
 from cukiln.core.drivers.record import DriverRecord
 from cukiln.core.plan.steps import Step
@@ -89,21 +89,27 @@ def concluded_archs(
 
 
 def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator[Problem]:
-    if not (request.archs or any(path.endswith(".cu") for path in files.tree)):
+    has_kernels, switches = any(path.endswith(".cu") for path in files.tree), cuda_switches(files)
+    if not (request.archs or has_kernels):
         return
-    switches = cuda_switches(files)
     remedy = "Check its targets and its variables."
     if switches:
         names = some([each.partition("=")[0] for each in switches], _MOST_NAMED)
         remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
     cause = f"{driver} compiled no GPU code: it never had nvcc compile a source."
     # A flag may well turn the whole GPU backend off.
-    if request.recipe.flags or not request.archs:
+    if request.recipe.flags or not (request.archs and (has_kernels or switches)):
         remedy = "Check its flags." if request.recipe.flags else remedy
         yield Problem("warning", "no-gpu-code", cause, remedy, driver)
     else:
         cause += f" So {', '.join(request.archs)} is missing."
         yield Problem("error", "arch-not-built", cause, remedy, driver)
+
+
+def names_archs(step: Step) -> bool:
+    """A compile that names none is often a probe, which says nothing of what the project builds."""
+    options = nvcc.parse(step.action.argv[1:], step.action.folder).options
+    return not options.keys().isdisjoint(ARCH_OPTIONS)
 
 
 def _is_native(step: Step) -> bool:

@@ -39,3 +39,14 @@ history = Table(
     required("seconds", Double),
     required("peak_memory", BigInteger),
 )
+
+added_packages = Table(
+    "added_packages",
+    metadata,
+    # Stays the same across edits to the sources.
+    Column("project", Text, primary_key=True),
+    # The tree that they were added for.
+    required("source", Text),
+    required("packages", Text),
+    required("stored_at", Double),
+)
