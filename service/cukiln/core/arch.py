@@ -83,6 +83,12 @@ def arch_named(canonical: str) -> Arch:
     return Arch(int(number), target.removeprefix(number), virtual=prefix == "compute")
 
 
+def briefly(names: Iterable[str]) -> list[str]:
+    """Canonical names in order, without the PTX of an arch whose machine code is named too."""
+    archs = set(map(arch_named, names))
+    return [str(arch) for arch in sorted(archs) if not (arch.virtual and arch.real in archs)]
+
+
 def _parse_word(word: str) -> list[Arch]:
     if word.lower() == "native":
         raise RefusedError(

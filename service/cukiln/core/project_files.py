@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from cukiln.core.build_files import is_build_file
+from cukiln.core.build_files import BUILD_FILES, is_build_file
 from cukiln.core.libraries import Library, Need, is_c_source, library_for, needs_in
 from cukiln.core.limits import MIB
 from cukiln.core.tree import Tree
@@ -40,6 +40,11 @@ class ProjectFiles:
     def build_files(self) -> dict[str, str]:
         """Each one's text, from the root down."""
         return dict(self._texts(is_build_file))
+
+    def bazel_workspace(self) -> list[str]:
+        """The texts that may declare its repositories. Bazel reads no other folder's WORKSPACE."""
+        own = set(map(self.in_folder, (*BUILD_FILES["bazel"], ".bazelrc")))
+        return [t for path, t in self.build_files.items() if path in own or path.endswith(".bzl")]
 
     def has_header(self, name: str) -> bool:
         return any(f"/{path}".endswith(f"/{name}") for path in self.tree)

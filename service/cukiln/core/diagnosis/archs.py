@@ -27,12 +27,13 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
     forcing = "--force-archs" if project.request.archs else "--arch LIST --force-archs"
     if not fitting:
         remedy = f"No toolchain has all its archs. Build only the ones that you need: {forcing}."
-        return Finding(remedy, "arch-not-in-toolchain", cause)
+        return Finding(remedy, "arch-not-in-toolchain", cause, quote=failure.line_of(found))
     return Finding(
         f"Build with --toolchain {fitting[0]}, or only for the archs that you need: {forcing}.",
         "arch-not-in-toolchain",
         cause,
         Amendment("toolchain", cause, fitting[0]),
+        failure.line_of(found),
     )
 
 

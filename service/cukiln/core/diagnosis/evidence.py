@@ -1,5 +1,6 @@
 """What a diagnosis has to go on, and what it may conclude."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,10 @@ class Failure:
     def log(self) -> str:
         return "\n".join(self.lines)
 
+    def line_of(self, found: re.Match[str]) -> str:
+        """Takes a match in `log`."""
+        return self.lines[self.log.count("\n", 0, found.start())].strip()
+
 
 @dataclass(frozen=True)
 class Amendment:
@@ -53,3 +58,5 @@ class Finding:
     cause: str = ""
     """Said before the lines from the log."""
     amendment: Amendment | None = None
+    quote: str | None = None
+    """The lines to show, where the rule knows better than a search for the first error."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cukiln.core.action import Result
+from cukiln.core.arch import briefly
 from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
@@ -95,7 +96,9 @@ def _finding(project: Project, failure: Failure) -> Finding | None:
 
 def _cause(failure: Failure, result: Result, finding: Finding, is_echo: bool) -> _Cause:
     kind, status = failure.step.action.kind, f"ended with status {result.exit_status}"
-    shown = excerpt(failure.lines[-_LAST_LINES:] if is_echo else failure.lines)
+    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_echo else []
+    lines = [finding.quote] if finding.quote else verdicts or failure.lines
+    shown = excerpt(lines[-_LAST_LINES:] if is_echo else lines)
     if kind == "driver":
         lead, code = finding.cause or f"The build {status}:", finding.code
     else:
@@ -105,7 +108,7 @@ def _cause(failure: Failure, result: Result, finding: Finding, is_echo: bool) ->
 
 def _with_place(steps: Sequence[Step], message: str) -> str:
     subjects = _some(step.source or step.name.removeprefix(f"{step.variant}/") for step in steps)
-    built_for = _some(arch for step in steps for arch in step.archs)
+    built_for = some(briefly(arch for step in steps for arch in step.archs), _MOST_NAMED)
     variants = _some(step.variant for step in steps)
     place = f"{subjects} failed"
     place += f" for {built_for}" if built_for else ""

@@ -20,6 +20,7 @@ _COMPLAINTS: dict[Kind, re.Pattern[str]] = {
         r"|CMake Error at .*\n(?:.+\n){0,4}?\s*(?:Could NOT find (\w+)"
         r'|Could not find a package configuration file provided by "(\w+)"'
         r"|Could not find \w+ using the following names:\s+([\w+-]+))"
+        r"|but it set (\w+)_FOUND to FALSE"
         r"|ERROR: (?:Dependency \"([\w+-]+)\" not found|.* library '([\w+-]+)' not found"
         r"|Couldn't find requested CUDA module '(\w+)')",
         re.MULTILINE,

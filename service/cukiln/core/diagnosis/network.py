@@ -14,12 +14,14 @@ _NO_NETWORK = re.compile(
 )
 _URL = re.compile(r"\b(?:https?|git|ssh|ftp)://[^\s'\"<>\],]+")
 _FETCH_CONTENT = re.compile(r"([\w.+-]+)-(?:populate|subbuild)\b")
-_BAZEL_REPOSITORY = re.compile(r"fetch of repository '@*([\w.+-]+)'")
+_NAME = re.compile(r'\bname\s*=\s*"([\w.-]+)"')
+_QUOTED_URL = re.compile(r'"(https?://[^"{}%]+)"\s*[],]')
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|zip)$")
 _SHA256 = re.compile(r"\b[0-9a-fA-F]{64}\b")
 _FORGE = re.compile(r"(https://github\.com/[^/]+/[^/]+?)(\.git)?/?")
 _TAG = re.compile(r"\bGIT_TAG\s+\"?([\w./-]+)")
 _NEAR_CHARACTERS = 400
+_MOST_ENTRIES = 40
 
 
 def needs_network(project: Project, failure: Failure) -> Finding | None:
@@ -35,14 +37,37 @@ def needs_network(project: Project, failure: Failure) -> Finding | None:
             "Take the dependency from conda-forge with --package, or list its files under "
             "[downloads] in cukiln.toml, each with its URL and SHA-256."
         )
-        return Finding(remedy, "needs-network", cause)
-    return Finding(_download_remedy(project, failure.log, url), "needs-network", cause)
+    elif project.system == "bazel" and (entries := _bazel_downloads(project)):
+        lead = (
+            "Add these to cukiln.toml, which names each download by its URL and SHA-256. They are "
+            "all that the workspace declares, and your targets may need only some:"
+        )
+        remedy = "\n  ".join([lead, *entries])
+    else:
+        remedy = _download_remedy(project, failure.log, url)
+    return Finding(remedy, "needs-network", cause, quote=failure.line_of(found))
+
+
+def _bazel_downloads(project: Project) -> list[str]:
+    """Bazel stops at the first, so all are named at once. It finds them through --distdir."""
+    entries = {}
+    known = {download.sha256 for download in project.request.recipe.downloads.values()}
+    for text in project.files.bazel_workspace():
+        for call in text.split(")"):
+            name, sha256, url = (form.search(call) for form in (_NAME, _SHA256, _QUOTED_URL))
+            if name and sha256 and url and sha256[0] not in known:
+                entries[name[1]] = _entry(name[1], url[1], sha256[0])
+    return [line for entry in list(entries.values())[:_MOST_ENTRIES] for line in entry]
+
+
+def _entry(name: str, url: str, sha256: str) -> list[str]:
+    key = json.dumps(name) if "." in name else name or "file"
+    return [f"[downloads.{key}]", f"url = {json.dumps(url)}", f'sha256 = "{sha256}"']
 
 
 def _download_remedy(project: Project, log: str, url: str) -> str:
-    content, repository = _FETCH_CONTENT.search(log), _BAZEL_REPOSITORY.search(log)
-    named = content or repository
-    name = named[1] if named else re.sub(r"\W+", "_", url.rpartition("/")[2].partition(".")[0])
+    content = _FETCH_CONTENT.search(log)
+    name = content[1] if content else re.sub(r"\W+", "_", url.rpartition("/")[2].partition(".")[0])
     declaration = _declaration(project, name)
     forge, tag = _FORGE.fullmatch(url), _TAG.search(declaration)
     if forge and tag:
@@ -50,16 +75,12 @@ def _download_remedy(project: Project, log: str, url: str) -> str:
     elif url.endswith(".git") or tag:
         url = f"THE URL OF AN ARCHIVE OF {url}"
     sha256 = _SHA256.search(declaration) if not tag else None
-    entry = [
-        f"[downloads.{json.dumps(name) if '.' in name else name or 'file'}]",
-        f"url = {json.dumps(url)}",
-        f'sha256 = "{sha256[0] if sha256 else "ITS SHA-256, AS sha256sum PRINTS IT"}"',
-    ]
+    entry = _entry(name, url, sha256[0] if sha256 else "ITS SHA-256, AS sha256sum PRINTS IT")
     if content:
         variable = json.dumps(f"FETCHCONTENT_SOURCE_DIR_{name.upper()}")
         place = json.dumps(f"{sandbox.SOURCES}/downloads/{name}")
         entry += ["unpack = true", f"[{project.system}.variables]", f"{variable} = {place}"]
-    elif not repository:
+    else:
         entry += ["unpack = true"] if _ARCHIVE.search(url) else []
         entry.append('path = "WHERE THE PROJECT LOOKS FOR IT"')
     lead = "Add this to cukiln.toml, which names each download by its URL and SHA-256:"
@@ -68,7 +89,7 @@ def _download_remedy(project: Project, log: str, url: str) -> str:
 
 def _declaration(project: Project, name: str) -> str:
     """The call in a build file that asks for it."""
-    declares = re.compile(rf"""(_Declare\s*\(\s*|name\s*=\s*["']){re.escape(name)}\b""", re.I)
+    declares = re.compile(rf"\(\s*{re.escape(name)}\s+(GIT_|URL)", re.I)
     for text in project.files.build_files.values():
         if found := declares.search(text):
             return text[found.start() :][:_NEAR_CHARACTERS].partition(")")[0]

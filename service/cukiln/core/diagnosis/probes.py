@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, CONFIGURE_ERROR
 
-_GAVE_UP = re.compile(r"\*\*\* \[|^\s*FAILED: |^ERROR: .* failed")
+GAVE_UP = re.compile(r"\*\*\* \[|^\s*FAILED: |^ERROR: .* failed")
 _WENT_ON = re.compile(r"Error \d+ \(ignored\)$")
 
 
@@ -21,7 +21,7 @@ def sort_out(
     own = _after_ignored_errors([line for line in driver if line.strip() not in printed])
     if any(map(CONFIGURE_ERROR.search, own)):
         return [], own
-    verdicts = " ".join(filter(_GAVE_UP.search, own))
+    verdicts = " ".join(filter(GAVE_UP.search, own))
     named = set(map(posixpath.basename, re.split(r"[\s\[\]]+", verdicts)))
     has_own_error = any(map(COMPILER_ERROR.search, own))
     blamed = [
@@ -45,6 +45,6 @@ def _was_last_heard(log: Sequence[str], driver: Sequence[str], printed: set[str]
     if not places:
         return False
     for line in driver[places[-1] :]:
-        if line.strip() not in printed and (_GAVE_UP.search(line) or _WENT_ON.search(line)):
+        if line.strip() not in printed and (GAVE_UP.search(line) or _WENT_ON.search(line)):
             return not _WENT_ON.search(line)
     return True

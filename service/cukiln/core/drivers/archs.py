@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from cukiln.core.arch import Arch, arch_named
+from cukiln.core.arch import Arch, arch_named, briefly
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS, asks_for_native
 from cukiln.core.drivers.options import cuda_switches
@@ -33,13 +33,13 @@ def unasked_archs(request: Request, driver: str, compiles: Sequence[Step]) -> It
             "warning",
             NATIVE,
             "The project asks for the `native` arch. A build sees no GPU, so nvcc falls back to "
-            f"its default, {some(list(map(str, built)), _MOST_NAMED)}.",
+            f"its default, {some(briefly(map(str, built)), _MOST_NAMED)}.",
             _FORCE if request.archs else "Name your GPU's arch: --arch LIST --force-archs.",
             driver,
         )
     asked = {arch.number for arch in request.parsed_archs}
     built = _archs(step for step in compiles if not _is_native(step))
-    if asked and (extra := [str(arch) for arch in built if arch.number not in asked]):
+    if asked and (extra := briefly(str(arch) for arch in built if arch.number not in asked)):
         yield Problem(
             "warning",
             EXTRA,

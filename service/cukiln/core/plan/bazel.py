@@ -4,6 +4,7 @@ import posixpath
 
 from cukiln.core import sandbox
 from cukiln.core.drivers.arch_spelling import spell
+from cukiln.core.plan.bazel_stand_ins import STAND_INS
 from cukiln.core.plan.scripts import Script, Wishes
 from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import RefusedError, suggest
@@ -13,13 +14,6 @@ from cukiln.core.tree import Tree
 HOME = ".cukiln-bazel"
 """In the sources, so that one tree holds all that a compile reads."""
 
-_CC_RULES = (
-    *("cc_binary", "cc_import", "cc_library", "cc_proto_library", "cc_test", "cc_toolchain"),
-    "cc_toolchain_suite",
-)
-_JAVA_RULES = ("java_binary", "java_import", "java_library", "java_runtime", "java_toolchain")
-STAND_INS = {"rules_cc": ("cc", _CC_RULES), "rules_java": ("java", _JAVA_RULES)}
-"""Bazel downloads these for any build, though they only pass calls on to its native rules."""
 _LAUNCHER = f"""\
 set -e
 bazel=bazel
@@ -52,13 +46,8 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
     if "downloads" in tree.folders:
         options.append(f"--distdir={sandbox.SOURCES}/downloads")
     laid = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
-    for name, (package, rules) in STAND_INS.items():
+    for name, files in STAND_INS.items():
         if not any(name in word for word in (*tree, *table.options, *table.own_repositories)):
-            files = {
-                "WORKSPACE": "",
-                f"{package}/BUILD": "",
-                f"{package}/defs.bzl": _passing(rules),
-            }
             laid |= {f"{HOME}/{name}/{path}": plan.keep_file(text) for path, text in files.items()}
             options.append(f"--override_repository={name}={sandbox.SOURCES}/{HOME}/{name}")
     for flag, config in table.configs.items():
@@ -74,7 +63,3 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
     old = [posixpath.normpath(f"{wishes.folder}/bazel-{name}") for name in ("bin", "out")]
     tree = tree.where(lambda path: not f"{path}/".startswith((f"{old[0]}/", f"{old[1]}/")))
     return Script(argv, tree.overlaid(laid), wishes.folder, environment)
-
-
-def _passing(rules: tuple[str, ...]) -> str:
-    return "".join(f"def {rule}(**given):\n    native.{rule}(**given)\n\n" for rule in rules)

@@ -11,7 +11,7 @@ from cukiln.core import sandbox
 from cukiln.core.build_files import BUILD_FILES, build_systems_of
 from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.globs import escape
-from cukiln.core.plan.bazel import STAND_INS
+from cukiln.core.plan.bazel_stand_ins import STAND_INS
 from cukiln.core.problems import Problem, RefusedError, suggest
 from cukiln.core.project_files import ProjectFiles
 from cukiln.core.recipe.build_systems import Bazel, Command, Driver
@@ -87,7 +87,7 @@ def _workspace_provides(name: str, recipe: Recipe, files: ProjectFiles) -> bool:
     marks = ["local_repository", "local_path_override"]
     marks += [download.sha256 for download in recipe.downloads.values()]
     naming = re.compile(rf"""name\s*=\s*["']{name}["']""")
-    for text in files.build_files.values():
+    for text in files.bazel_workspace():
         calls = (call for call in text.split(")") if naming.search(call))
         if f"override_repository={name}=" in text or any(m in c for c in calls for m in marks):
             return True
