@@ -7,6 +7,9 @@ from cukiln_worker.nvcc.dryrun import NotUnderstoodError, parse_dryrun
 
 ONE, TWO = (Entry("file", digit * 64, 1) for digit in "12")
 TREE = Tree({"a/x.h": ONE, "b/c/y.h": ONE, "b/x.h": ONE, "link": Entry("link", "b/c")})
+TREE = TREE.overlaid(
+    {"cuda": Entry("link", "/usr/local/cuda"), "back": Entry("link", "/usr/../src")}
+)
 
 
 @pytest.mark.parametrize(
@@ -18,6 +21,8 @@ TREE = Tree({"a/x.h": ONE, "b/c/y.h": ONE, "b/x.h": ONE, "link": Entry("link", "
         ("/src/link/../x.h", {"b/x.h": TWO}),
         ("/src/link/../x.h", {"link": Entry("link", "a")}),
         ("/src/../src/a/x.h", {"a/x.h": TWO}),
+        ("/src/cuda/include/x.h", {"cuda": Entry("link", "/usr")}),
+        ("/src/cuda/include/crt/../x.h", {"cuda": Entry("link", "b")}),
     ],
 )
 def test_a_change_shows_however_the_path_was_spelt(looked_at, change):
@@ -26,7 +31,15 @@ def test_a_change_shows_however_the_path_was_spelt(looked_at, change):
     assert changed_reads(seen, TREE.overlaid(change))
 
 
-@pytest.mark.parametrize("path", ["", "/usr/local/cuda/include/../../../../src/a/x.h"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "",
+        "/usr/local/cuda/include/../../../../src/a/x.h",
+        "/src/back/a/x.h",
+        "/src/cuda/../../../src/a",
+    ],
+)
 def test_a_path_that_cannot_be_followed_gives_no_key(path):
     assert observe_all(TREE, [path]) is None
 

@@ -1,4 +1,4 @@
-"""What an installed prefix needs so that fixed mtimes and archives go together.
+"""The changes that an installed prefix needs before it serves as a toolchain.
 
 A file here is a hard link to an unpacked package, so it is replaced and never written to.
 """
@@ -37,6 +37,13 @@ def adapt(folder: Path, prefix: str) -> None:
             wrapper.chmod(0o755)
     for bytecode in list(folder.glob("lib/python3*/**/*.pyc")):
         _restamp(bytecode)
+
+
+def link_runtime_libstdcxx(folder: Path) -> None:
+    """gcc looks in its own folder first, so the link there decides."""
+    for link in folder.glob("lib/gcc/*/*/libstdc++.so"):
+        link.unlink()
+        link.symlink_to("../../../libstdc++.so")
 
 
 def _restamp(bytecode: Path) -> None:

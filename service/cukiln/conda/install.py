@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cukiln.conda.adapt import VERSION, adapt
+from cukiln.conda.adapt import VERSION, adapt, link_runtime_libstdcxx
 from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
 from cukiln.conda.sealed import DISK_REMEDY, make_once
@@ -15,7 +15,8 @@ from cukiln.core.toolchain import Lock
 
 def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:
     """Where the lock is installed; it exists only when whole."""
-    key = key_of(VERSION, target_prefix, sorted(package.sha256 for package in lock.packages))
+    parts = sorted(package.sha256 for package in lock.packages)
+    key = key_of(VERSION, target_prefix, parts + ["libstdc++"] * lock.links_runtime_libstdcxx)
     # The lock's name stays out of the path, since it may come from a user.
     return cache.absolute() / "prefixes" / key[:20]
 
@@ -46,5 +47,7 @@ def install_lock(
         # These records name the host's folders, which no build may see.
         shutil.rmtree(draft / "conda-meta", ignore_errors=True)
         adapt(draft, prefix)
+        if lock.links_runtime_libstdcxx:
+            link_runtime_libstdcxx(draft)
 
     return make_once(folder, fill)

@@ -46,7 +46,7 @@ def extend_lock(base: Lock, extras: Sequence[str], cache: Path, mirror: str | No
     added = [package for package in solved if package.name not in names]
     # Not model_copy, which would carry the base's cached digest along.
     changes = {"extras": wanted, "packages": _in_order([*kept, *added])}
-    return Lock.model_validate(base.model_dump() | changes)
+    return Lock.model_validate(base.model_dump() | changes | {"links_runtime_libstdcxx": True})
 
 
 def _checked(spec: str) -> str:

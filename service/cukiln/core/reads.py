@@ -22,9 +22,12 @@ class Reads(BaseModel):
 
 def observe(tree: Tree, path: str) -> str:
     """What a program would find at a normal relative path. Links count, as they reach line info."""
-    resolved = tree.resolve(path) if tree.has_links else path
+    resolved = tree.follow(path) if tree.has_links else path
     if resolved is None:
         return OUTSIDE
+    if resolved.startswith("/"):
+        # Bazel reaches the toolkit by such links. Only the toolchain decides what is there.
+        return OUTSIDE if _ROOT in resolved.split("/") else f"@{resolved}"
     entry = tree.get(resolved)
     is_folder = not resolved or resolved in tree.folders
     found = FOLDER if is_folder else entry.content if entry else ABSENT
@@ -51,10 +54,12 @@ def _in_tree(tree: Tree, path: str) -> list[str] | None:
     for name in path.split("/"):
         if name == ".." and reached[:1] == [_ROOT]:
             deciding.append("/".join(reached[1:]))
-            resolved = tree.resolve(deciding[-1])
+            resolved = tree.follow(deciding[-1])
             if resolved is None:
                 return None
-            reached = [_ROOT, *filter(None, resolved.split("/"))][:-1]
+            inside = [] if resolved.startswith("/") else [_ROOT]
+            reached = [*inside, *filter(None, resolved.split("/"))][:-1]
+            is_certain = is_certain and bool(inside)
         elif name == "..":
             # Outside the tree, what came before may have been a link.
             reached, is_certain = reached[:-1], is_certain and not reached

@@ -39,6 +39,9 @@ class Lock(BaseModel):
     extras: tuple[str, ...] = ()
     """The recipe's `packages`, sorted, that were solved on top of the base lock."""
     packages: tuple[Package, ...] = ()
+    links_runtime_libstdcxx: bool = False
+    """Programs are linked against the libstdc++ that they run with, and not gcc's older copy.
+    Added packages are built with a newer gcc, and their libraries need its symbols."""
     kind: Literal["conda", "host", "image"] = "conda"
     identity: str = ""
     """The hash of a host's toolkit and compiler, or an image's id; empty until a worker looks."""

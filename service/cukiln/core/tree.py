@@ -98,6 +98,11 @@ class Tree(Mapping[str, Entry]):
 
     def resolve(self, path: str) -> str | None:
         """The path with `..` and links followed, or None if it loops or leaves the tree."""
+        reached = self.follow(path)
+        return None if reached is None or reached.startswith("/") else reached
+
+    def follow(self, path: str) -> str | None:
+        """As `resolve`, but where a link's target is absolute, the path goes on from there."""
         pending, reached, hops = path.split("/")[::-1], list[str](), 0
         while pending:
             name = pending.pop()
@@ -111,8 +116,10 @@ class Tree(Mapping[str, Entry]):
                     reached.append(name)
                     continue
                 hops += 1
-                if hops > MAX_LINK_HOPS or entry.content.startswith("/"):
+                if hops > MAX_LINK_HOPS:
                     return None
+                if entry.content.startswith("/"):
+                    return "/".join([entry.content, *reversed(pending)])
                 pending += entry.content.split("/")[::-1]
         return "/".join(reached)
 
