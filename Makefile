@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo lint test test-system test-compose bench lock interface stored-home
+.PHONY: setup demo lint test test-system test-compose corpus bench lock interface stored-home
 
 setup: $(READY)
 
@@ -31,6 +31,10 @@ test: $(READY)
 
 test-system: $(READY)
 	$(BIN)/pytest -m system
+
+# make corpus OPTIONS=--quick, or OPTIONS=NAME for one project
+corpus: $(READY)
+	$(BIN)/python -m benchmarks.corpus $(OPTIONS)
 
 # make bench OPTIONS='--fmha TREE --kernels FILE'
 bench: $(READY)

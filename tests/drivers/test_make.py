@@ -119,7 +119,7 @@ def test_a_failed_compile_is_the_makefiles_to_judge(service):
 
 def test_a_missing_header_names_its_package(service):
     files = {"Makefile": ONE_CUBIN, "k.cu": "#include <cusparse.h>\n" + kernel()}
-    compiler = failure(service, files)["compile-failed"]
+    compiler = failure(service, files, recipe={"packages": []})["compile-failed"]
     assert "k.cu failed for sm_80" in compiler["message"]
     assert "libcusparse-dev" in compiler["remedy"]
 

@@ -1,7 +1,6 @@
 """What projects take for granted on a developer's machine is there, or named when it is not."""
 
 import pytest
-from cukiln.core.drivers.diagnosis import diagnose
 from support.service import kernel
 
 
@@ -26,14 +25,16 @@ def test_an_old_cmake_project_configures_and_may_ask_for_the_distribution(servic
 
 
 @pytest.mark.parametrize(
-    ("wanted", "named"), [("pybind11", '"pybind11"'), ("ZLIB", "holds ZLIB"), ("Own", "holds Own")]
+    ("wanted", "named"), [("pybind11", '"pybind11"'), ("ZLIB", '"zlib"'), ("Own", "holds Own")]
 )
 def test_a_package_that_cmake_lacks_is_named(service, wanted, named):
     lists = (
         "cmake_minimum_required(VERSION 3.24)\nproject(p NONE)\n"
         f"find_package(Optional)\nfind_package({wanted} REQUIRED)\n"
     )
-    (problem,) = service.submit({"CMakeLists.txt": lists}, wait=800)["problems"]
+    (problem,) = service.submit({"CMakeLists.txt": lists}, wait=800, recipe={"packages": []})[
+        "problems"
+    ]
     assert problem["code"] == "missing-package"
     assert named in problem["remedy"]
 
@@ -47,7 +48,7 @@ def test_a_package_that_cmake_lacks_is_named(service, wanted, named):
     ],
 )
 def test_a_module_or_library_that_a_command_lacks_is_named(service, run, named):
-    recipe = {"command": {"run": run}}
+    recipe = {"command": {"run": run}, "packages": []}
     (problem,) = service.submit({"k.cu": kernel()}, wait=800, recipe=recipe)["problems"]
     assert problem["code"] == "missing-package"
     assert named in problem["remedy"]
@@ -63,12 +64,3 @@ def test_a_commands_host_compiler_finds_the_cuda_headers(service):
     recipe = {"command": {"run": ["gcc", "-c", "host.c"]}}
     build = service.build({"host.c": "#include <cuda_runtime.h>\n"}, recipe=recipe, archs=[])
     assert list(service.hashes(build)) == ["default/host.o"]
-
-
-def test_a_compilers_error_is_picked_out_of_what_pip_says():
-    log = (
-        "error: subprocess-exited-with-error\n  running build_ext\n"
-        "  /src/ops.cpp:7:10: error: expected ';'\n  Traceback (most recent call last):\n  frames\n"
-    )
-    message = diagnose(log, 1, a_compile_failed=False).message
-    assert message.splitlines()[1:] == ["  ops.cpp:7:10: error: expected ';'"]

@@ -65,3 +65,20 @@ def test_a_download_needs_a_hash_and_a_place_of_its_own_inside_the_sources(fetch
         assert (
             fetcher.refusal({"k.cu": ""}, recipe={"downloads": downloads})["code"] == "bad-recipe"
         )
+
+
+def test_what_cmake_would_fetch_is_named_with_the_recipe_that_replaces_it(fetcher, forge):
+    archive = pinned(forge, packed({"CMakeLists.txt": "add_library(w w.c)\n", "w.c": "int w;\n"}))
+    public = "https://dependency.invalid/w.tar.gz"
+    lists = (
+        "cmake_minimum_required(VERSION 3.24)\nproject(p C)\ninclude(FetchContent)\n"
+        f"FetchContent_Declare(Words URL {public} URL_HASH SHA256={archive['sha256']})\n"
+        "FetchContent_MakeAvailable(Words)\n"
+    )
+    failed = fetcher.submit({"CMakeLists.txt": lists}, wait=800, archs=[])
+    (error,) = failed["problems"]
+    assert (error["code"], public in error["remedy"]) == ("needs-network", True)
+    assert "Retry" not in fetcher.log(failed)
+    recipe = error["remedy"].partition("\n")[2].replace(public, archive["url"])
+    build = fetcher.build({"CMakeLists.txt": lists, "cukiln.toml": recipe}, archs=[])
+    assert [path.rpartition("/")[2] for path in fetcher.hashes(build)] == ["libw.a"]

@@ -1,0 +1,1 @@
+"""Builds real projects from their source archives: python -m benchmarks.corpus"""

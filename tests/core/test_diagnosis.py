@@ -1,0 +1,73 @@
+"""Which lines of a log are shown, which compiles are blamed, and which libraries are seen."""
+
+import pytest
+
+from cukiln.core.diagnosis.excerpts import excerpt, lines_of
+from cukiln.core.diagnosis.probes import sort_out
+from cukiln.core.project_files import ProjectFiles
+from cukiln.core.tree import Entry, Tree
+
+PROBE = ["probe.cu(1): error: nonsense"]
+PYTHON = ["  Traceback (most recent call last):", *["    File ..."] * 60]
+
+
+@pytest.mark.parametrize(
+    ("lines", "shown"),
+    [
+        (
+            ["error: subprocess-exited-with-error", "  /src/ops.cpp:7:10: error: no", *PYTHON],
+            ["  ops.cpp:7:10: error: no"],
+        ),
+        (
+            ["error: subprocess-exited-with-error", *PYTHON, "  OSError: x", "  [end of output]"],
+            ["  OSError: x"],
+        ),
+        (
+            ["g++ -Wno-error error.cpp", "k.o: in function `f':", "collect2: error: ld returned 1"],
+            ["k.o: in function `f':", "collect2: error: ld returned 1"],
+        ),
+        (["probe.c:1:1: error: no", "CMake Error at x:", " yes"], ["CMake Error at x:", " yes"]),
+        (["\x1b[31mERROR:\x1b[0m no"], ["ERROR: no"]),
+    ],
+)
+def test_the_cause_comes_first(lines, shown):
+    assert excerpt(lines_of("\n".join(lines).encode())).splitlines() == shown
+
+
+def test_a_huge_log_is_read_at_both_ends_only():
+    lines = lines_of(b"first\n" + b"filler\n" * 3_000_000 + b"last\n")
+    assert (lines[0], lines[-1]) == ("first", "last")
+    assert len(lines) < 100_000
+
+
+@pytest.mark.parametrize(
+    ("driver", "is_blamed"),
+    [
+        ([*PROBE, "make: *** [Makefile:2: all] Error 2"], True),
+        (["make: *** [Makefile:2: out/probe.o] Error 2"], True),
+        (["FAILED: [code=2] out/probe.o", *PROBE, "a.cc:1:1: error: too"], True),
+        (PROBE, True),
+        (["make: *** [Makefile:2: all] Error 1"], False),
+        ([*PROBE, "make: [Makefile:2: a] Error 2 (ignored)", "make: *** [b] Error 1"], False),
+        ([*PROBE, "a.cc:1:1: error: this", "make: *** [Makefile:2: a.o] Error 1"], False),
+        ([*PROBE, "CMake Error at CMakeLists.txt:5 (message):"], False),
+    ],
+)
+def test_a_failed_compile_is_blamed_only_if_the_build_stopped_for_it(driver, is_blamed):
+    blamed, own = sort_out(driver, {"out/probe.o": PROBE})
+    assert (blamed == ["out/probe.o"]) == is_blamed
+    assert PROBE[0] not in own
+
+
+def test_the_sources_show_only_the_libraries_that_they_plainly_use():
+    texts = {
+        "a.cuh": "#ifndef A_H\n#define A_H\n#include <cublas_v2.h>\n"
+        "#ifdef MULTI\n#include <nccl.h>\n#include <nvml.h>\n#endif\n#endif\n",
+        "b.cu": '/*\n#include <cufft.h>\n*/\n// #include <npp.h>\n#include "zlib.h"\n',
+        "own/zlib.h": "",
+        "examples/e.cu": "#include <cusparse.h>\n",
+        "c.cc": "#include <fmt/core.h>\n  #  include <curand.h>\r\n",
+    }
+    files = ProjectFiles(Tree(dict.fromkeys(texts, Entry("file"))), lambda p: texts[p].encode())
+    shown = {library.package: path for library, (_, path) in files.libraries_shown().items()}
+    assert shown == {"libcublas-dev": "a.cuh", "cuda-nvml-dev": "a.cuh", "libcurand-dev": "c.cc"}

@@ -1,0 +1,109 @@
+"""A failed build names its cause first, with a remedy. Each remedy is tested by following it."""
+
+import re
+import shlex
+
+import pytest
+from cli.commandline import BUILD
+from support.service import kernel
+
+CMAKE = "cmake_minimum_required(VERSION 3.24)\nproject(p {})\n"
+
+
+def errors(service, files, **request):
+    build = service.submit(files, wait=800, **request)
+    assert build["status"] == "failed", build
+    return build["problems"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "CMakeLists.txt": CMAKE.format("NONE")
+            + "execute_process(COMMAND nvcc -c /src/probe.cu)\nmessage(SEND_ERROR the_cause)\n"
+            + "message(STATUS noise)\n" * 20
+        },
+        {"Makefile": "all:\n\t-nvcc -c probe.cu\n\t@echo error: the_cause; false\n"},
+        {"Makefile": "X := $(shell nvcc -c probe.cu)\nall:\n\tgcc -c h.c\n", "h.c": "the_cause"},
+    ],
+)
+def test_a_probe_that_the_project_ignored_is_not_blamed(service, files):
+    (error,) = errors(service, files | {"probe.cu": kernel("nonesuch();")})
+    assert "the_cause" in error["message"]
+    assert "nonesuch" not in error["message"]
+
+
+def test_a_failed_compile_comes_before_the_build_that_it_stopped(service):
+    files = {"Makefile": "k.o:\n\tnvcc -arch=sm_80 -c k.cu\n", "k.cu": kernel("nonesuch();")}
+    compiler, driver = errors(service, files)
+    assert (compiler["code"], driver["code"]) == ("compile-failed", "driver-failed")
+    assert "nonesuch" in compiler["message"]
+    assert "nonesuch" not in driver["message"]
+
+
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "include ../../rules.mk\n",
+        "k.cubin:\n\tnvcc -arch=sm_80 -I../../include -cubin k.cu\n",
+    ],
+)
+def test_a_folder_that_needs_its_parents_is_given_the_command(shell, makefile):
+    rules = "k.cubin:\n\tnvcc -arch=sm_80 -I../../include -cubin k.cu\n"
+    shell.write({"top/LICENSE": "", "top/rules.mk": rules, "top/include/shared.h": ""})
+    source = '#include "shared.h"\n' + kernel()
+    shell.write({"top/my kernels/one/Makefile": makefile, "top/my kernels/one/k.cu": source})
+    told = shell.run(*BUILD, cwd="top/my kernels/one", status=1).stderr
+    command = re.search("`cukiln build (.*)`", told)[1]
+    assert command == "../.. --folder 'my kernels/one'"
+    shell.run(*BUILD, *shlex.split(command), cwd="top/my kernels/one")
+
+
+def test_a_project_whose_cuda_is_off_is_shown_its_switch(service):
+    lists = CMAKE.format("C") + (
+        'option(P_CUDA_GRAPHS "" OFF)\noption(P_CUDA "" OFF)\nadd_library(h h.c)\n'
+        "if(P_CUDA)\nenable_language(CUDA)\ntarget_sources(h PRIVATE k.cu)\nendif()\n"
+    )
+    files = {"CMakeLists.txt": lists, "h.c": "int h;\n", "k.cu": kernel()}
+    (error,) = errors(service, files)
+    assert "never had nvcc compile" in error["message"]
+    assert "--set P_CUDA=ON" in error["remedy"]
+    service.build(files, variables={"P_CUDA": "ON"})
+
+
+def test_a_link_that_outgrows_2_gb_shows_its_relocations(service):
+    # Each arch reserves 1.2 GB here, with no use of the disk.
+    makefile = (
+        "app:\n\tfor a in $$(echo $$CUDAARCHS | tr ';' ' '); do"
+        " printf '.bss\\n.skip 1200000000\\n'; done > room.s\n"
+        "\tnvcc -arch=sm_80 -c k.cu && gcc -c room.s && nvcc room.o k.o -o app\n"
+    )
+    files = {"Makefile": makefile, "k.cu": kernel() + "static int n;\nint main() { return n++; }\n"}
+    (error,) = errors(service, files, archs=["80", "90"], force_archs=True)
+    assert error["code"] == "link-too-large"
+    assert "relocation truncated" in error["message"]
+    assert "fewer archs" in error["remedy"]
+    service.build(files, archs=["80"], force_archs=True)
+
+
+def test_an_install_into_the_toolchain_is_given_a_prefix(service):
+    lists = CMAKE.format("C") + "add_library(h h.c)\ninstall(TARGETS h)\n"
+    files = {"CMakeLists.txt": lists, "h.c": "int h;\n"}
+    (error,) = errors(service, files, archs=[], targets=["install"])
+    assert "--set CMAKE_INSTALL_PREFIX=install" in error["remedy"]
+    variables = {"CMAKE_INSTALL_PREFIX": "install"}
+    build = service.build(files, archs=[], targets=["install"], variables=variables)
+    assert any("/install/" in path for path in service.hashes(build))
+
+
+@pytest.mark.system
+def test_a_version_from_git_can_be_given(service):
+    files = {"setup.py": "import setuptools\nsetuptools.setup(name='p', use_scm_version=True)\n"}
+    run = ["python3", "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w", "dist", "."]
+    recipe = {"packages": ["pip", "setuptools", "setuptools-scm"], "command": {"run": run}}
+    (error,) = errors(service, files, archs=[], recipe=recipe)
+    assert "unable to detect version" in error["message"].splitlines()[1]
+    name, value = re.search(r"--set (\w+)=([\d.]+\d)", error["remedy"]).groups()
+    build = service.build(files, archs=[], recipe=recipe, variables={name: value})
+    assert f"default/dist/p-{value}-py3-none-any.whl" in service.hashes(build)
