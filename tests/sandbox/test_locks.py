@@ -18,6 +18,7 @@ from cukiln.settings import Settings
     ("version", "has", "lacks"),
     [
         ("12.4", "sm_90a", "sm_100"),
+        ("12.6", "sm_90a", "sm_100"),
         ("12.8", "sm_120a", "sm_120f"),
         ("12.9", "sm_120f", "sm_110"),
         ("13.0", "sm_110f", "sm_70"),
