@@ -91,13 +91,15 @@ def test_a_product_that_ninja_is_not_told_of_is_made_with_make(service):
 
 
 def test_a_setup_py_is_said_not_to_have_run(shell):
-    shell.write({"k.cu": kernel(), "setup.py": 'import torch\nos.getenv("MINE_FORCE_BUILD")\n'})
+    shell.write(
+        {"k.cu": kernel(), "setup.py": 'import torch\nenv("MINE_FORCE_BUILD", "FORCE_CUDA")\n'}
+    )
     assert "`cukiln init --wheel`" in shell.run(*BUILD).stderr
     assert shell.files() == ["k.cubin"]
     shell.run("init", "--wheel")
     recipe = (shell.folder / "cukiln.toml").read_text()
     assert '"pytorch=*=cuda*"' in recipe
-    assert '"MINE_FORCE_BUILD" = "TRUE"' in recipe
+    assert '"MINE_FORCE_BUILD" = "TRUE", "FORCE_CUDA" = "1"' in recipe
     assert shell.json("build", "--dry-run")["build_system"] == "command"
 
 

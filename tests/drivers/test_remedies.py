@@ -107,3 +107,25 @@ def test_a_version_from_git_can_be_given(service):
     name, value = re.search(r"--set (\w+)=([\d.]+\d)", error["remedy"]).groups()
     build = service.build(files, archs=[], recipe=recipe, variables={name: value})
     assert f"default/dist/p-{value}-py3-none-any.whl" in service.hashes(build)
+
+
+@pytest.mark.system
+def test_a_meson_project_that_forbids_warnings_can_allow_them(service):
+    files = {
+        "meson.build": "project('p', 'c', default_options: ['werror=true'])\nlibrary('h', 'h.c')\n",
+        "h.c": "static int unused;\n",
+    }
+    assert "--set werror=false" in errors(service, files, archs=[])[0]["remedy"]
+    service.build(files, archs=[], variables={"werror": "false"})
+
+
+@pytest.mark.system
+def test_a_meson_project_gets_its_fallback_as_a_package_and_an_older_standard(service):
+    files = {
+        "meson.build": "project('p', 'cpp', 'cuda', default_options: ['cpp_std=c++23'])\n"
+        "gtest = dependency('gtest', fallback: ['gtest', 'gtest_dep'])\n"
+        "executable('app', 'k.cu', dependencies: gtest)\n",
+        "k.cu": kernel() + "int main() {}\n",
+    }
+    variables = dict(re.findall(r"--set (\w+)=(c\+\+\d+)", errors(service, files)[0]["remedy"]))
+    assert service.build(files, variables=variables)["added_packages"] == ["gtest"]

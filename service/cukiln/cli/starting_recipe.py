@@ -42,7 +42,7 @@ _PIP_WHEEL = [
     "dist",
     ".",
 ]
-_FORCE_BUILD = re.compile(r"""["'](\w+_FORCE_BUILD)["']""")
+_FORCE_BUILD = re.compile(r"""["'](\w+_FORCE_BUILD|\w*FORCE_CUDA)["']""")
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,10 @@ class StartingRecipe:
 
 
 def building_from_source(setup_py: str) -> dict[str, str]:
-    """The variables by which a setup.py is told not to look for a prebuilt wheel."""
-    return dict.fromkeys(_FORCE_BUILD.findall(setup_py), "TRUE")
+    """The variables by which a setup.py is told not to look for a prebuilt wheel, or for a GPU."""
+    return {
+        name: "1" if name.endswith("CUDA") else "TRUE" for name in _FORCE_BUILD.findall(setup_py)
+    }
 
 
 def _line(key: str, value: object, example: object = None) -> str:

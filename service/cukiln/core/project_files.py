@@ -38,7 +38,7 @@ class ProjectFiles:
 
     @cached_property
     def build_files(self) -> dict[str, str]:
-        """Each one's text, from the root down."""
+        """Each one's text, from the top down and those of the project's folder first."""
         return dict(self._texts(is_build_file))
 
     def bazel_workspace(self) -> list[str]:
@@ -79,7 +79,8 @@ class ProjectFiles:
 
     def _texts(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         room = _MOST_READ
-        for path in sorted(filter(is_wanted, self.tree), key=lambda path: path.count("/")):
+        paths, inside = filter(is_wanted, self.tree), f"{self.folder}/"
+        for path in sorted(paths, key=lambda path: (not path.startswith(inside), path.count("/"))):
             text = self.text(path)
             if (room := room - len(text)) < 0:
                 return

@@ -17,8 +17,8 @@ def archs_of(call: NvccCall, supported: Sequence[str]) -> tuple[str, ...]:
     """`supported` is the toolchain's list. The PTX that a plain -arch adds is not counted."""
     plain = [arch for arch in sorted(map(arch_named, supported)) if not arch.suffix]
     found = _named(call, plain)
-    if not found and plain:
-        found = {Arch(52) if Arch(52) in plain else plain[0]}
+    if plain and (not found or asks_for_native(call)):
+        found |= {Arch(52) if Arch(52) in plain else plain[0]}
     if not _MAKES_PTX.isdisjoint(call.options):
         found = {arch.ptx for arch in found}
     return tuple(map(str, sorted(found)))

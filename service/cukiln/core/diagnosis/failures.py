@@ -17,6 +17,7 @@ _RULES = (
     layout.wrong_build_system,
     archs.unsupported_arch,
     archs.needs_suffix,
+    messages.unknown_standard,
     messages.known_message,
     missing.known_package,
     network.needs_network,
@@ -24,6 +25,7 @@ _RULES = (
     layout.above_the_sources,
     layout.undeclared_product,
     missing.unknown_package,
+    messages.warning_as_error,
 )
 """The first that recognises a failure explains it."""
 _MOST_NAMED = 8

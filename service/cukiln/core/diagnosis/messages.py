@@ -4,6 +4,11 @@ import re
 
 from cukiln.core.diagnosis.evidence import Failure, Finding, Project
 
+_UNKNOWN_STANDARD = re.compile(r"Value '(\w+\+\+2\w)' is not defined for option 'std'")
+_NEWEST_STANDARD = {
+    "meson": "cpp_std=c++20 --set cuda_std=c++20",
+    "cmake": "CMAKE_CUDA_STANDARD:FORCE=20",
+}
 _FINDINGS = {
     re.compile(
         r"relocation truncated to fit|relocation R_X86_64_\w+ out of range|offset overflow"
@@ -35,6 +40,26 @@ _FINDINGS = {
         "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
     ),
 }
+
+
+def unknown_standard(project: Project, failure: Failure) -> Finding | None:
+    if not (found := _UNKNOWN_STANDARD.search(failure.log)):
+        return None
+    setting = _NEWEST_STANDARD.get(project.system or "")
+    return Finding(
+        f"Build it as C++20 with --set {setting}." if setting else "Give nvcc -std=c++20.",
+        cause=f"The project asks for {found[1]}, and this nvcc knows the standards up to C++20.",
+        quote=failure.line_of(found),
+    )
+
+
+def warning_as_error(project: Project, failure: Failure) -> Finding | None:
+    """A project that forbids warnings meets new ones with every newer compiler."""
+    if "all warnings being treated as errors" not in failure.log:
+        return None
+    if project.system == "meson":
+        return Finding("Mend the warning, or allow warnings with --set werror=false.")
+    return Finding("Mend the warning, or turn off the project's option that passes -Werror.")
 
 
 def known_message(project: Project, failure: Failure) -> Finding | None:

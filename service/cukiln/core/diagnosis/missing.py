@@ -21,6 +21,7 @@ _COMPLAINTS: dict[Kind, re.Pattern[str]] = {
         r'|Could not find a package configuration file provided by "(\w+)"'
         r"|Could not find \w+ using the following names:\s+([\w+-]+))"
         r"|but it set (\w+)_FOUND to FALSE"
+        r"|fallback subproject for the dependency ([\w+-]+)\n(?:.*\n){0,3}?.*ERROR: "
         r"|ERROR: (?:Dependency \"([\w+-]+)\" not found|.* library '([\w+-]+)' not found"
         r"|Couldn't find requested CUDA module '(\w+)')",
         re.MULTILINE,

@@ -33,7 +33,7 @@ def unasked_archs(request: Request, driver: str, compiles: Sequence[Step]) -> It
             "warning",
             NATIVE,
             "The project asks for the `native` arch. A build sees no GPU, so nvcc falls back to "
-            f"its default, {some(briefly(map(str, built)), _MOST_NAMED)}.",
+            f"its default, and compiles for {some(briefly(map(str, built)), _MOST_NAMED)}.",
             _FORCE if request.archs else "Name your GPU's arch: --arch LIST --force-archs.",
             driver,
         )

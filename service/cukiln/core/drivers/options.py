@@ -15,6 +15,7 @@ _SWITCHES = {
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'boolean'"): "true",
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'feature'"): "enabled",
     re.compile(r"^[ \t]*(?:ifdef[ \t]+|ifeq[ \t]*\(\$\((?=\w+\), *1\)))(\w+)", re.MULTILINE): "1",
+    re.compile(r"""\bos\.(?:getenv|environ\.get)\(\s*["'](\w*(?:FORCE|USE|WITH)_\w+)"""): "1",
 }
 _NAMES_CUDA = re.compile(r"cuda|gpu|nvcc|nvidia", re.IGNORECASE)
 _LIKENESS = 0.85
