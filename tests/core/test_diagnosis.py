@@ -51,12 +51,26 @@ def test_a_huge_log_is_read_at_both_ends_only():
         ([*PROBE, "make: [Makefile:2: a] Error 2 (ignored)", "make: *** [b] Error 1"], False),
         ([*PROBE, "a.cc:1:1: error: this", "make: *** [Makefile:2: a.o] Error 1"], False),
         ([*PROBE, "CMake Error at CMakeLists.txt:5 (message):"], False),
+        ([*PROBE, "ValueError: this", "make: *** [Makefile:2: all] Error 1"], False),
+        ([*PROBE, "subprocess.CalledProcessError: ['nvcc']", "error: pip gives up"], True),
     ],
 )
 def test_a_failed_compile_is_blamed_only_if_the_build_stopped_for_it(driver, is_blamed):
     blamed, own = sort_out(driver, {"out/probe.o": PROBE})
     assert (blamed == ["out/probe.o"]) == is_blamed
     assert PROBE[0] not in own
+
+
+@pytest.mark.parametrize(
+    ("driver", "first"),
+    [
+        (["nvcc fatal : sm_35", "a.cc:1:1: error: this", "make: *** [a.o] Error 1"], 1),
+        (["nvcc fatal : this", "make: *** [a] Error 1", "b.cc:1:1: error: later"], 0),
+        (["a.cc:1:1: error: this", "make: *** [a.o] Error 1", "make: [b] Error 1 (ignored)"], 0),
+    ],
+)
+def test_an_error_that_the_build_went_on_after_is_dropped(driver, first):
+    assert sort_out(driver, {})[1] == driver[first:]
 
 
 def test_the_sources_show_only_the_libraries_that_they_plainly_use():

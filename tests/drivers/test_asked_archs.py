@@ -60,6 +60,16 @@ def test_forcing_reaches_options_files_variables_and_the_links_that_run_in_place
     assert (build["built_archs"], build["plain_steps"]) == (["sm_86", "sm_90"], 0)
 
 
+def test_forcing_leaves_the_other_options_of_a_file_as_nvcc_reads_them(service):
+    options = (
+        r"""-arch=sm_80 -DCHAR='x' -DNUMBER=\"7\" "-DTEXT=\\\"a b\\\"" -DTYPE="unsigned int" """
+    )
+    source = kernel("static_assert(CHAR == 'x' && NUMBER == 7 && sizeof TEXT == sizeof(TYPE));")
+    files = project("nvcc -optf options -ptx k.cu", source=source) | {"options": options}
+    forced, own = service.build(files, force_archs=True), service.build(files)
+    assert service.hashes(forced) == service.hashes(own)
+
+
 def test_an_instruction_that_needs_the_suffix_is_explained(service):
     source = kernel('asm volatile("wgmma.fence.sync.aligned;");')
     files = project("nvcc -arch=sm_90a -c k.cu", source=source)

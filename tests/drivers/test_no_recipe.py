@@ -75,6 +75,20 @@ def test_a_makefile_that_only_points_to_cmake_gives_way(service):
     assert (chosen["status"], chosen["build_system"]) == ("failed", "make")
 
 
+def test_init_writes_the_build_system_that_worked(shell):
+    shell.write({"CMakeLists.txt": WRITES_WORD, "Makefile": "$(error Use CMake now)\n"})
+    shell.run("build", "--toolchain", "13.0")
+    assert "own cmake build" in shell.run("init").stdout
+
+
+def test_init_keeps_loose_kernels_to_their_folder_and_refuses_what_it_cannot_write(shell):
+    shell.write({"a/k.cu": kernel(), "b/bad.cu": "?"})
+    assert "no folder c" in shell.run("init", "--folder", "c", status=2).stderr
+    assert "--set" in shell.run("init", "--folder", "a", "--set", "A=1", status=2).stderr
+    shell.run("init", "--folder", "a", "--arch", "80")
+    assert shell.json("build", "--dry-run")["compiles"]["total"] == 1
+
+
 def test_a_product_that_ninja_is_not_told_of_is_made_with_make(service):
     lists = CMAKE.format(languages="C") + (
         "include(ExternalProject)\nExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner"

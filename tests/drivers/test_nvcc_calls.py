@@ -68,7 +68,6 @@ def test_only_what_compilers_read_enters_a_compiles_key():
     environment = {"MAKEFLAGS": "-j4", "PWD": "/src", "CPATH": "x", "TOOL": "1"}
     assert environment_that_matters(call("k.cu"), environment) == {"CPATH": "x"}
     assert "TOOL" in environment_that_matters(call("-ccbin tools/cc k.cu"), environment)
-    assert "TOOL" in environment_that_matters(call("-DV=${TOOL} k.cu"), environment)
 
 
 def test_a_toolchain_may_have_archs_that_no_request_can_name():

@@ -60,6 +60,15 @@ def test_a_folder_that_needs_its_parents_is_given_the_command(shell, makefile):
     shell.run(*BUILD, *shlex.split(command), cwd="top/my kernels/one")
 
 
+@pytest.mark.parametrize(
+    "recipe", ["nvcc -arch=sm_80 -cubin k.cu\ninstall:\n\tcp k.cubin ../bin/", "grep -r x docs/"]
+)
+def test_a_missing_file_is_not_put_down_to_a_parent_or_a_package(service, recipe):
+    problems = errors(service, {"Makefile": f"all:\n\t{recipe}\n", "k.cu": '#include "typo.h"\n'})
+    assert {problem["severity"] for problem in problems} == {"error"}
+    assert "--folder" not in problems[0]["remedy"]
+
+
 def test_a_project_whose_cuda_is_off_is_shown_its_switch(service):
     lists = CMAKE.format("C") + (
         'option(P_CUDA_GRAPHS "" OFF)\noption(P_CUDA "" OFF)\nadd_library(h h.c)\n'

@@ -38,6 +38,24 @@ def test_a_shared_driver_outlives_the_build_that_started_it(service):
     assert service.get(starter)["status"] == "cancelled"
 
 
+def test_a_shared_driver_outlives_a_build_that_starts_over(service):
+    makefile = (
+        "all:\nifdef STOP\n\tsleep 2; $(MAKE) stop\nelse\n"
+        "\tnvcc -arch=sm_80 -ccbin ./slow -cubin k.cu\nendif\nstop:\n\t$(error Use CMake)\n"
+    )
+    slow = "printf '#!/bin/sh\\nsleep 2; exec g++ \"$$@\"' > slow; chmod +x slow"
+    files = {
+        "Makefile": f"X := $(shell {slow})\n{makefile}",
+        "CMakeLists.txt": "",
+        "k.cu": kernel(),
+    }
+    recipe = {"flags": {"STOP": {"variable": "STOP"}}}
+    starter = service.submit(files, recipe=recipe, flags={"STOP": [False, True]})
+    joiner = service.submit(files, recipe=recipe)
+    assert service.finish(starter)["build_system"] == "cmake"
+    assert service.get(joiner, wait=120)["status"] == "succeeded"
+
+
 @pytest.mark.system
 def test_a_driver_whose_worker_died_starts_afresh(tmp_path):
     with running_service(tmp_path, "--no-worker", lease_seconds=4) as service:

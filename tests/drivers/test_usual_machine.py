@@ -14,6 +14,20 @@ def test_a_host_program_finds_cuda_under_usr_and_links_to_the_driver(service):
     assert b"libcuda.so.1" in service.read(service.build(files), "default/app")
 
 
+@pytest.mark.parametrize("linker", ["g++", "nvcc -arch=sm_80"])
+def test_a_link_finds_what_a_shared_library_of_the_project_needs(service, linker):
+    files = {
+        "Makefile": "app:\n\tgcc -fopenmp -shared -fPIC own.c -lcudart -o libown.so\n"
+        f"\t{linker} app.cc -L. -lown -o app\n",
+        "own.c": "int omp_get_num_procs(), cudaFree();\n"
+        "int own() { return omp_get_num_procs() + cudaFree(0); }\n",
+        "app.cc": 'extern "C" int own();\nint main() { return own(); }\n',
+    }
+    build = service.build(files, archs=[])
+    assert "default/app" in service.hashes(build)
+    assert build["plain_steps"] == 0
+
+
 def test_an_old_cmake_project_configures_and_may_ask_for_the_distribution(service):
     lists = (
         "cmake_minimum_required(VERSION 2.8)\nproject(old NONE)\n"

@@ -21,6 +21,7 @@ from cukiln.app.work.leases import Lease, Progress
 from cukiln.core.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
+from cukiln.core.sandbox import LINKER_VIEW, TOOLCHAIN
 from cukiln.core.toolchain import Lock
 from cukiln.core.tree import Entry
 from cukiln.store.outage import disk_full
@@ -107,9 +108,9 @@ class Job:
                 self.activity = Activity(text=f"Setting up {self.lock.name}")
 
         packages.supply(self.service, self.lock, show, self.cancelled)
-        installed = provide(
-            self.lock, self.service.settings, show, shim=self.shim, paths=self.paths
-        )
+        has_view = self.action.linker_sees_toolchain and self.lock.kind == "conda"
+        paths = self.paths | ({LINKER_VIEW: TOOLCHAIN} if has_view else {})
+        installed = provide(self.lock, self.service.settings, show, shim=self.shim, paths=paths)
         self.activity, self._started = None, time.monotonic()
         return installed
 

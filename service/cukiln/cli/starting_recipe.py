@@ -1,9 +1,12 @@
 """The text of the recipe that `cukiln init` writes."""
 
 import json
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from cukiln.core.globs import escape
 
 _HEAD = """\
 # How cukiln builds this project. `cukiln recipe schema` describes every key.
@@ -17,7 +20,7 @@ _HEAD = """\
 """
 _KERNELS = """
 [kernels.main]
-sources = ["**/*.cu"]
+sources = {sources}
 include = {include}
 nvcc = ["-O3", "-std=c++17", "-Xptxas=-v"]
 outputs = ["cubin"]  # also ptx, fatbin, object, archive, shared, cubin-archive
@@ -53,6 +56,7 @@ class StartingRecipe:
     toolchain: str | None
     packages: Sequence[str]
     include: Sequence[str]
+    """The project's folder comes first."""
     keys: Mapping[str, object] = field(default_factory=dict)
     """More keys of the build system's table."""
 
@@ -65,7 +69,8 @@ class StartingRecipe:
             packages=_line("packages", self.packages, ["libcublas-dev"]),
         )
         if self.system is None:
-            return text + _KERNELS.format(include=_toml(self.include))
+            pattern = posixpath.normpath(f"{escape(self.include[0])}/**/*.cu")
+            return text + _KERNELS.format(sources=_toml([pattern]), include=_toml(self.include))
         keys = dict(self.keys)
         if self.system == "command":
             lines = [_line("run", _PIP_WHEEL), _line("artifacts", ["dist/*.whl"])]

@@ -5,9 +5,9 @@ A file here is a hard link to an unpacked package, so it is replaced and never w
 
 from pathlib import Path
 
-from cukiln.core.sandbox import EPOCH
+from cukiln.core.sandbox import EPOCH, LINKER_VIEW, TOOLCHAIN
 
-VERSION = 1
+VERSION = 2
 """Part of an installed folder's name. Raise it with any change here."""
 
 # Both record no time, owner or mode. ar's `u` is dropped, as it compares the times left out;
@@ -35,6 +35,10 @@ def adapt(folder: Path, prefix: str) -> None:
             real = wrapper.rename(f"{wrapper}.real")
             wrapper.write_text(f"#!/bin/bash\nreal='{prefix}/bin/{real.name}'\n{script}")
             wrapper.chmod(0o755)
+    for sysroot in folder.glob("*-conda-linux-gnu/sysroot"):
+        view = sysroot / TOOLCHAIN.lstrip("/")
+        view.parent.mkdir(exist_ok=True)
+        view.symlink_to(LINKER_VIEW)
     for bytecode in list(folder.glob("lib/python3*/**/*.pyc")):
         _restamp(bytecode)
 

@@ -37,6 +37,8 @@ class Action(BaseModel):
     test: Terms | None = None
     keeps_tree: bool = False
     """A driver's: tests will run among all that it writes."""
+    linker_sees_toolchain: bool = False
+    """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
 

@@ -111,6 +111,8 @@ _C_SOURCE = re.compile(r"\.(cuh?|h(h|pp|xx)?|c(c|pp|xx)?|inl)$")
 
 
 def library_for(need: Need) -> Library | None:
+    if not need.name:
+        return None
     # Build systems spell a library in any case: NCCL, Boost, cuDNN.
     flags = re.IGNORECASE if need.kind == "library" else 0
     return next((k for k in _KNOWN if re.fullmatch(getattr(k, need.kind), need.name, flags)), None)

@@ -139,6 +139,8 @@ class Request(BaseModel):
     """Where the sources came from, with the commit once it is fetched."""
     untrusted: bool = False
     """A stranger's code: it reads the shared cache, but never writes it and shares no run."""
+    linker_sees_toolchain: bool = False
+    """For the links of a project's own build. Builds of release 0.1.0 were made without."""
     other_build_systems: tuple[str, ...] = ()
     """Where the build system was guessed, those that the project has too."""
     open_choices: tuple[Choice, ...] = ()

@@ -7,6 +7,9 @@ SOURCES = "/src"
 OUTPUTS = "/out"
 TOOLCHAIN = "/opt/toolchain"
 CUDA = "/usr/local/cuda"
+LINKER_VIEW = "/usr/local/lib/cukiln-linker-view"
+"""conda's linker looks for the libraries that a shared library needs below its sysroot. A link
+there leads here, and in an action with `linker_sees_toolchain` this one leads on to TOOLCHAIN."""
 
 HOSTNAME = "cukiln"
 UID = 1000

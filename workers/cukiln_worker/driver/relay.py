@@ -171,6 +171,7 @@ class Relay:
             environment=environment_that_matters(call, asked.environment),
             outputs=(),
             paths=driver.paths,
+            linker_sees_toolchain=driver.linker_sees_toolchain and call.links,
         )
         return Step(
             name=label if count == 1 else f"{label}#{count}",

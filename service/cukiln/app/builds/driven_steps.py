@@ -25,7 +25,7 @@ _NEWS = select(steps.c.name, steps.c.settled, steps.c.result).where(
 class DrivenSteps:
     """One attempt's compiles. Builds may share a driver: one hosts them, the others adopt them.
 
-    If the host is cancelled, the compiles under way move to the next build that wants the driver.
+    If the host is cancelled or starts over, the compiles under way move to the next such build.
     """
 
     def __init__(self, service: Service, lease: Lease) -> None:
@@ -72,6 +72,11 @@ class DrivenSteps:
         seq, driver, _ = self._host
         with self._service.database.read() as connection:
             rows = connection.execute(_NEWS, {"build": seq, "seen": self._seen}).all()
+            # Asked second: if the host has started over, those rows are of another driver's.
+            is_hosted = (seq, driver) in self._wanting(connection)
+        if not is_hosted:
+            self.add([])
+            return {}
         self._seen = max((row.settled for row in rows), default=self._seen)
         results, by_default = {}, []
         for row in rows:
@@ -80,8 +85,8 @@ class DrivenSteps:
                 results[label] = Result.model_validate_json(row.result)
                 if results[label].succeeded and step.archs and not names_archs(step):
                     by_default.append(step)
-        if (by_default and not self._saw_default) or any(row.name == driver for row in rows):
-            self._saw_default |= bool(by_default)
+        if by_default and not self._saw_default:
+            self._saw_default = True
             self.add([], by_default)
         return results
 

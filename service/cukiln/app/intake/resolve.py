@@ -56,6 +56,7 @@ def resolve(
         baseline=asked.baseline,
         no_cache=asked.no_cache,
         untrusted=untrusted,
+        linker_sees_toolchain=True,
         other_build_systems=others,
         open_choices=tuple(_open_choices(asked, found, others)) if found else (),
         pending=pending if tree is None else None,

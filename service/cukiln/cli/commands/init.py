@@ -27,6 +27,7 @@ from cukiln.folders import home_folder
 app = typer.Typer()
 
 _BUILDS_SEARCHED = 200
+_INCLUDED = (".", "include", "src")
 
 
 @app.command()
@@ -58,18 +59,25 @@ def init(
         tree, lambda path: (root / path).read_bytes(), os.path.normpath(folder or ".")
     )
     seen = build_systems_of(lambda name: tree.file_at(files.in_folder(name)))
-    last = None if wheel else _last_build(root)
+    if folder and tree.resolve(files.folder) not in {"", *tree.folders}:
+        raise RefusedError("usage", f"{root} has no folder {folder}.", "Correct --folder.")
+    last = None if wheel else _last_build(tree)
+    changed = {problem.code for problem in last.problems} if last else set()
     if last and last.build_system in seen:
-        seen.insert(0, last.build_system)
+        seen = [last.build_system]
     system = "command" if wheel else build_system or next(iter(seen), None)
+    if (variables and system is None) or (targets and system in (None, "command")):
+        cause = "--set and --target are for a project's own build system, and this has none."
+        raise RefusedError("usage", cause, "Name the project's folder with --folder.")
     needed = list(last.added_packages) if last else _packages_shown(files, wheel=wheel)
-    if last and last.toolchain and needed:
+    if last and last.toolchain and (needed or "toolchain-changed" in changed):
         toolchain = toolchain or last.toolchain.name
     keys = {
         "folder": folder,
         "targets": targets,
         "variables": variables_of(variables),
         "force_archs": force_archs,
+        "generator": "make" if system == "cmake" and "generator-changed" in changed else None,
         "env": building_from_source(files.text(files.in_folder("setup.py"))) if wheel else {},
     }
     recipe = StartingRecipe(
@@ -77,28 +85,30 @@ def init(
         [str(arch) for arch in parse_archs(resolve_native(archs or []))],
         toolchain,
         sorted({*needed, *(packages or ())}),
-        [".", *(name for name in ("include", "src") if name in tree.folders)],
+        [path for path in map(files.in_folder, _INCLUDED) if path in {".", *tree.folders}],
         keys,
     )
     _write(file, recipe.text())
     if needed:
         origin = f"build {last.id} added" if last else "the sources show"
         terminal.say(f"It lists the packages that {origin}: {', '.join(needed)}.")
+    if len(seen) > 1 and not (build_system or wheel):
+        terminal.say(f"The project also has a build for {seen[1]}; --build-system chooses.")
     first = "" if system or any(path.endswith(".cu") for path in tree) else "add a .cu file, then "
     command = "cukiln build" if root == Path() else shlex.join(["cukiln", "build", str(root)])
     found = f", for the project's own {'pip' if wheel else system} build" if system else ""
     terminal.say(f"Wrote {file}{found}. Next, {first}run `{command}`.")
 
 
-def _last_build(root: Path) -> Build | None:
-    """The latest of a folder of this name that added packages. A first use starts no service."""
+def _last_build(sources: Tree) -> Build | None:
+    """The latest good build of just these sources. A first use starts no service to ask."""
     if not (remote_url() or home_folder().exists()):
         return None
     try:
         with connect(terminal.note) as client:
             recent = islice(client.builds(), _BUILDS_SEARCHED)
-            ours = (each for each in recent if each.source.name == root.resolve().name)
-            return next((each for each in ours if each.added_packages), None)
+            ours = (each for each in recent if each.source.digest == sources.digest)
+            return next((each for each in ours if each.status == "succeeded"), None)
     except CukilnError as error:
         terminal.warn(f"Earlier builds could not be asked for their packages. {error.cause}")
         return None

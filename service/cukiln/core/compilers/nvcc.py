@@ -94,7 +94,7 @@ class NvccCall:
             kept = [
                 each for each in self.arguments if not (each.is_from_file or each.name in names)
             ]
-        return [word for each in kept for word in each.words]
+        return [word for each in kept for word in _on_command_line(each)]
 
 
 def parse(words: Sequence[str], folder: str, read_file: ReadFile = lambda path: None) -> NvccCall:
@@ -143,7 +143,19 @@ def _arguments(words: deque[str]) -> Iterator[Argument]:
 
 
 def _split(text: str | None) -> list[str] | None:
+    """As nvcc splits an options file: a single quote is an ordinary character there."""
+    if text is None:
+        return None
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.quotes, lexer.commenters = True, '"', ""
     try:
-        return None if text is None else shlex.split(text)
+        return list(lexer)
     except ValueError:
         return None
+
+
+def _on_command_line(argument: Argument) -> tuple[str, ...]:
+    """A macro keeps its bare double quotes on the command line, but not in an options file."""
+    if not (argument.is_from_file and argument.name == "D"):
+        return argument.words
+    return tuple(re.sub(r'(\\.)|"', lambda found: found[1] or "", w) for w in argument.words)

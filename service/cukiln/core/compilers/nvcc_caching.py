@@ -63,6 +63,8 @@ def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
             for name, allowed in _HANDED_ON.items()
             for word in _handed_on(call, name)
         )
+        # The steps are listed without --threads, which cannot be taken out of an options file.
+        and not any(each.name == "t" and each.is_from_file for each in call.arguments)
         and all(count.isdecimal() for count in call.options.get("t", ()))
         and all("/" not in path or is_fixed(path) for path in call.options.get("ccbin", ()))
         and not any(re.search(r"[$\n]", word) for word in call.words)

@@ -19,6 +19,7 @@ _RULES = (
     archs.needs_suffix,
     messages.unknown_standard,
     messages.known_message,
+    messages.installs_into_toolchain,
     missing.known_package,
     network.needs_network,
     layout.missing_target,

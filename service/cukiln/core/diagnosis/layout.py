@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from cukiln.core.build_files import is_build_file
+from cukiln.core.build_files import build_systems_of, is_build_file
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.source_gaps import SOMETHING_ABSENT
@@ -12,7 +12,7 @@ from cukiln.core.wording import ABOVE_THE_SOURCES
 
 _UPWARD_PATH = re.compile(r"""(?:[\s"'(=]|-[IL]|[})]/)(\.\.(?:/[\w.+-]*)*)""")
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_MISSING_FILE = re.compile(r"(\S+): No such file")
+_MISSING_FILE = re.compile(r"(?<!\S)(\S+): No such file")
 _MISSING_TARGET = re.compile(
     r"No rule to make target [`']([^']+)'\.|ninja: error: unknown target '([^']+)'|"
     r"Skipping '([^']+)': no such (?:target|package)|Can't invoke target `([^`]+)`"
@@ -44,11 +44,15 @@ def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
     """A project that has moved on often leaves a Makefile that only says so."""
     if not (found := _MAKEFILE_REFUSES.search(failure.log)):
         return None
-    for other in project.request.other_build_systems:
+    files = project.files
+    for other in build_systems_of(lambda name: files.tree.file_at(files.in_folder(name)))[1:]:
         if other in found[1].lower():
             reason = f"The Makefile stops at once, and points to {other}."
             amendment = Amendment("build-system", reason, other)
-            return Finding(f"Build with --build-system {other}.", amendment=amendment)
+            return Finding(
+                f"Use {other}: --build-system {other}, or [{other}] in the recipe.",
+                amendment=amendment,
+            )
     return None
 
 
@@ -71,15 +75,21 @@ def undeclared_product(project: Project, failure: Failure) -> Finding | None:
 
 
 def _paths_above(project: Project, failure: Failure) -> Iterator[str]:
-    """From the root of the sources: missing files, and what the project's top files name."""
-    files = project.files
+    """From the sources' root: missing files, and what a build file and the failure both name."""
+    files, said = project.files, " ".join([failure.log, *failure.step.action.argv])
     named = [(files.folder, path) for path in _MISSING_FILE.findall(failure.log)]
     if failure.step.source:
         named = [(posixpath.dirname(failure.step.source), path) for _, path in named]
     for path in files.tree:
         if posixpath.dirname(path) == files.folder.removeprefix(".") and is_build_file(path):
             text = _COMMENT.sub("", files.text(path))
-            named += [(files.folder, each) for each in _UPWARD_PATH.findall(text)]
+            # Bazel does not repeat the path of a repository that it cannot find.
+            is_repository = "local_repository" in failure.log and "local_repository" in text
+            named += [
+                (files.folder, each)
+                for each in set(_UPWARD_PATH.findall(text))
+                if is_repository or each.rstrip("/") in said
+            ]
     for folder, path in named:
         # A bare `..` is most often a build folder's way back to its sources.
         if path != ".." and _levels(whole := posixpath.normpath(posixpath.join(folder, path))):

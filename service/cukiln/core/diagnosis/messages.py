@@ -27,15 +27,6 @@ _FINDINGS = {
         "no-version",
         "The project takes its version from git, and the sources came without their history.",
     ),
-    re.compile(
-        r"(?i)(install|cannot (create|make)).*\s+.*/usr/local.*\s*.*read-only file system"
-    ): (
-        Finding(
-            "Install inside the sources: --set CMAKE_INSTALL_PREFIX=install for CMake, --set "
-            "prefix=/src/install for Meson, or for make perhaps --set PREFIX=/src/install.",
-            cause="The project installs into the toolchain, which is read-only.",
-        )
-    ),
     re.compile(r"(?s)\A(?=.*null character)(?=.*unrecognized token)"): Finding(
         "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
     ),
@@ -51,6 +42,20 @@ def unknown_standard(project: Project, failure: Failure) -> Finding | None:
         cause=f"The project asks for {found[1]}, and this nvcc knows the standards up to C++20.",
         quote=failure.line_of(found),
     )
+
+
+def installs_into_toolchain(project: Project, failure: Failure) -> Finding | None:
+    lines = failure.lines
+    for n, line in enumerate(lines):
+        # CMake breaks its message into lines anywhere.
+        near = " ".join(lines[max(n - 2, 0) : n + 1]) if "Read-only" in line else ""
+        if "/usr/local" in near:
+            return Finding(
+                "Install inside the sources: --set CMAKE_INSTALL_PREFIX=install for CMake, --set "
+                "prefix=/src/install for Meson, or for make perhaps --set PREFIX=/src/install.",
+                cause="The project installs into the toolchain, which is read-only.",
+            )
+    return None
 
 
 def warning_as_error(project: Project, failure: Failure) -> Finding | None:

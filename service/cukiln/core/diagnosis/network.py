@@ -13,7 +13,7 @@ _NO_NETWORK = re.compile(
     re.IGNORECASE,
 )
 _URL = re.compile(r"\b(?:https?|git|ssh|ftp)://[^\s'\"<>\],]+")
-_FETCH_CONTENT = re.compile(r"([\w.+-]+)-(?:populate|subbuild)\b")
+_FETCH_CONTENT = re.compile(r"(?<![\w.+-])([\w.+-]+)-(?:populate|subbuild)\b")
 _NAME = re.compile(r'\bname\s*=\s*"([\w.-]+)"')
 _QUOTED_URL = re.compile(r'"(https?://[^"{}%]+)"\s*[],]')
 _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|zip)$")

@@ -8,6 +8,8 @@ from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, CONFIGURE_ERROR
 
 GAVE_UP = re.compile(r"\*\*\* \[|^\s*FAILED: |^ERROR: .* failed")
 _WENT_ON = re.compile(r"Error \d+ \(ignored\)$")
+_NVCC_REFUSES = re.compile(r"nvcc fatal")
+_ERROR = re.compile(r"\s*([\w.]*(Error|Exception)|error|ERROR): ")
 
 
 def sort_out(
@@ -18,7 +20,7 @@ def sort_out(
     Returns the compiles that are to blame, and the driver's log without what any of them printed.
     """
     printed = {line.strip() for log in compiles.values() for line in log}
-    own = _after_ignored_errors([line for line in driver if line.strip() not in printed])
+    own = _without_ignored_errors([line for line in driver if line.strip() not in printed])
     if any(map(CONFIGURE_ERROR.search, own)):
         return [], own
     verdicts = " ".join(filter(GAVE_UP.search, own))
@@ -33,18 +35,37 @@ def sort_out(
     return blamed, own
 
 
-def _after_ignored_errors(lines: list[str]) -> list[str]:
-    ignored = [n for n, line in enumerate(lines) if _WENT_ON.search(line)]
-    return lines[ignored[-1] + 1 :] if ignored else lines
+def _without_ignored_errors(lines: list[str]) -> list[str]:
+    first_verdict = next((n for n, line in enumerate(lines) if GAVE_UP.search(line)), len(lines))
+    ignored = [n for n, line in enumerate(lines[:first_verdict]) if _WENT_ON.search(line)]
+    lines = lines[ignored[-1] + 1 :] if ignored else lines
+    # A probe that ran in place is known only by nvcc's refusal, after which the build went on.
+    kept, has_gone_on = [], False
+    for line in reversed(lines):
+        if GAVE_UP.search(line) or CONFIGURE_ERROR.search(line):
+            has_gone_on = False
+        elif not _NVCC_REFUSES.match(line):
+            has_gone_on |= _is_another_error(line)
+        elif has_gone_on:
+            continue
+        kept.append(line)
+    return kept[::-1]
+
+
+def _is_another_error(line: str) -> bool:
+    """A script that stops because nvcc failed says so, and that is no error of its own."""
+    return "nvcc" not in line and bool(COMPILER_ERROR.search(line) or _ERROR.match(line))
 
 
 def _was_last_heard(log: Sequence[str], driver: Sequence[str], printed: set[str]) -> bool:
-    """Whether its error is in the driver's log, and the build's next verdict was not to go on."""
+    """Whether its error is in the driver's log, and nothing shows that the build went on."""
     error = next(filter(COMPILER_ERROR.search, log), "".join(log[-1:])).strip()
     places = [n for n, line in enumerate(driver) if line.strip() == error]
     if not places:
         return False
-    for line in driver[places[-1] :]:
-        if line.strip() not in printed and (GAVE_UP.search(line) or _WENT_ON.search(line)):
-            return not _WENT_ON.search(line)
+    for line in (line for line in driver[places[-1] :] if line.strip() not in printed):
+        if _WENT_ON.search(line) or _is_another_error(line):
+            return False
+        if GAVE_UP.search(line) or _ERROR.match(line):
+            break
     return True

@@ -16,7 +16,6 @@ _READ_BY_COMPILERS = re.compile(
     r"SOURCE_DATE_EPOCH"
 )
 _OF_THE_MOMENT = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD")
-_SHELL_VARIABLE = re.compile(r"\$\{?(\w+)")
 
 
 def can_travel(call: NvccCall) -> bool:
@@ -37,16 +36,10 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
     is_own = "/" in host and posixpath.normpath(call.absolute(host)).startswith(
         f"{sandbox.SOURCES}/"
     )
-    # nvcc hands its arguments to a shell, which expands these.
-    expanded = set(_SHELL_VARIABLE.findall(" ".join(call.words)))
     return {
         name: value
         for name, value in sorted(environment.items())
         if value != sandbox.ENVIRONMENT.get(name)
         and name not in ADDED_FLAGS
-        and (
-            _READ_BY_COMPILERS.fullmatch(name)
-            or name in expanded
-            or (is_own and not _OF_THE_MOMENT.fullmatch(name))
-        )
+        and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _OF_THE_MOMENT.fullmatch(name)))
     }

@@ -46,6 +46,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=wishes.environment | script.environment,
             outputs=table.artifacts,
+            linker_sees_toolchain=request.linker_sees_toolchain,
             forced_archs=request.archs if table.force_archs else (),
         )
         published = {sandbox.SOURCES: variant}
