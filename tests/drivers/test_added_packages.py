@@ -76,6 +76,24 @@ def test_a_library_of_a_newer_gcc_links_and_mpi_brings_its_compiler(service):
     assert build["added_packages"] == ["nccl", "openmpi"]
 
 
+def test_a_project_that_can_link_either_kind_gets_the_one_that_there_is(service):
+    lists = (
+        "set(name z_static)\nif(WITH_SHARED_ZLIB)\nset(name z)\nendif()\n"
+        "find_library(found ${name})\ninclude(FindPackageHandleStandardArgs)\n"
+        "find_package_handle_standard_args(ZLIB DEFAULT_MSG found)\n"
+    )
+    files = {
+        "FindZLIB.cmake": lists,
+        "CMakeLists.txt": CMAKE + "set(CMAKE_MODULE_PATH /src)\nfind_package(ZLIB REQUIRED)\n"
+        "add_library(h h.cc)\n",
+        "h.cc": "int h;\n",
+    }
+    build = service.build(source=named(files), archs=[], packages=["zlib"])
+    (warning,) = build["problems"]
+    assert warning["code"] == "linkage-changed"
+    assert "--set WITH_SHARED_ZLIB=ON" in warning["message"]
+
+
 @pytest.mark.system
 def test_static_boost_has_a_remedy_that_works(service):
     files = {

@@ -16,7 +16,7 @@ from cukiln.core.plan.fetching import FETCH_KIND
 from cukiln.core.plan.stages import SOLVE_STEP
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.recipe.drivers import driver_packages, with_driver
+from cukiln.core.recipe.drivers import driver_of, driver_packages, with_driver
 from cukiln.core.request import Request
 from cukiln.core.states import OPEN_STEPS
 from cukiln.store.blobs import BlobStore
@@ -29,6 +29,11 @@ _WARNINGS = {
         "build-system-changed",
         "It is built with {}.",
         "--build-system skips the try.",
+    ),
+    "linkage": (
+        "linkage-changed",
+        "It is built with --set {}, and needs that library where it runs.",
+        "Give that option to skip the try.",
     ),
     "generator": (
         "generator-changed",
@@ -104,6 +109,9 @@ def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Re
     recipe = request.recipe
     if amendment.choice == "generator":
         recipe = with_driver(recipe, "cmake", generator=amendment.value)
+    elif amendment.choice == "linkage" and (driver := driver_of(recipe)):
+        variable, _, value = amendment.value.partition("=")
+        recipe = with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
     elif amendment.choice == "build-system":
         recipe = with_driver(recipe, amendment.value)
         changes["other_build_systems"] = ()

@@ -118,6 +118,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
     is_open: dict[Choice, object] = {
         "packages": not (lists_packages or found.lock_text or unresolved_lock(toolchain)),
         "toolchain": not (toolchain or found.lock_text),
+        "linkage": not (lists_packages or found.lock_text),
         "build-system": others,
         "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),
     }

@@ -1,6 +1,7 @@
 """`cukiln init`."""
 
 import os
+import re
 import shlex
 from itertools import islice
 from pathlib import Path
@@ -27,6 +28,7 @@ from cukiln.folders import home_folder
 app = typer.Typer()
 
 _BUILDS_SEARCHED = 200
+_SETTING = re.compile(r"--set (\w+=\w+)")
 _INCLUDED = (".", "include", "src")
 
 
@@ -62,7 +64,8 @@ def init(
     if folder and tree.resolve(files.folder) not in {"", *tree.folders}:
         raise RefusedError("usage", f"{root} has no folder {folder}.", "Correct --folder.")
     last = None if wheel else _last_build(tree)
-    changed = {problem.code for problem in last.problems} if last else set()
+    changed = {problem.code: problem.message for problem in last.problems} if last else {}
+    variables = [*_SETTING.findall(changed.get("linkage-changed", "")), *(variables or ())]
     if last and last.build_system in seen:
         seen = [last.build_system]
     system = "command" if wheel else build_system or next(iter(seen), None)

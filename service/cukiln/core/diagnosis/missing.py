@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
+from cukiln.core.drivers.options import shared_switch
 from cukiln.core.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 from cukiln.core.request import AddedPackage
 
@@ -155,6 +156,12 @@ def _not_found_though_installed(
             CODE,
             "The project asks for Boost's static libraries, and conda-forge has only shared ones.",
         )
+    if project.system == "cmake" and (setting := shared_switch(project.files, need.name)):
+        cause = (
+            f"The project looks for a static {need.name}, and conda-forge has only a shared one."
+        )
+        remedy = f"Link the shared one with --set {setting}."
+        return Finding(remedy, CODE, cause, Amendment("linkage", cause, setting))
     return Finding(
         "Packages are under /opt/toolchain, and CUDA's under /usr/local/cuda: give the project "
         f"that place with --set. If it needs another version, name it as in --package "

@@ -17,6 +17,7 @@ _SWITCHES = {
     re.compile(r"^[ \t]*(?:ifdef[ \t]+|ifeq[ \t]*\(\$\((?=\w+\), *1\)))(\w+)", re.MULTILINE): "1",
     re.compile(r"""\bos\.(?:getenv|environ\.get)\(\s*["'](\w*(?:FORCE|USE|WITH)_\w+)"""): "1",
 }
+_CONDITION = re.compile(r"\bif\s*\(\s*(?:NOT\s+)?(\w+)\s*\)", re.IGNORECASE)
 _NAMES_CUDA = re.compile(r"cuda|gpu|nvcc|nvidia", re.IGNORECASE)
 _LIKENESS = 0.85
 
@@ -26,6 +27,15 @@ def cuda_switches(files: ProjectFiles) -> list[str]:
     found = {name: on for name, on in _switches(files).items() if _NAMES_CUDA.search(name)}
     names = sorted(found, key=lambda name: ("cuda" not in name.lower(), len(name), name))
     return [f"{name}={found[name]}" for name in names]
+
+
+def shared_switch(files: ProjectFiles, library: str) -> str | None:
+    """As NAME=VALUE, the CMake variable that chooses between this library's two kinds, if any."""
+    for name in (name for text in files.build_files.values() for name in _CONDITION.findall(text)):
+        words = name.upper().split("_")
+        if library.upper() in words and ("SHARED" in words or "STATIC" in words):
+            return f"{name}={'ON' if 'SHARED' in words else 'OFF'}"
+    return None
 
 
 def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
