@@ -42,6 +42,7 @@ def test_only_compiles_of_the_sources_travel(line, travels):
     [
         ("", "sm_75"),
         ("-arch sm_86", "sm_86"),
+        ("-arch=sm_30", "sm_30"),
         ("-arch=sm_86 -ptx", "compute_86"),
         ("-arch=all-major", "sm_80 sm_90"),
         ("-arch=compute_80 -code=sm_80,sm_86", "sm_80 sm_86"),

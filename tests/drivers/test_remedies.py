@@ -81,6 +81,27 @@ def test_a_project_whose_cuda_is_off_is_shown_its_switch(service):
     service.build(files, variables={"P_CUDA": "ON"})
 
 
+def test_a_makefile_whose_cuda_is_off_is_also_told_to_force_the_archs(service):
+    makefile = "all:\n\tgcc -c h.c\nifeq ($(USE_CUDA),1)\n\tnvcc -arch=sm_30 -c k.cu\nendif\n"
+    files = {"Makefile": makefile, "h.c": "int h;\n", "k.cu": kernel()}
+    assert "--set USE_CUDA=1 --force-archs" in errors(service, files)[0]["remedy"]
+    service.build(files, variables={"USE_CUDA": "1"}, force_archs=True)
+
+
+@pytest.mark.parametrize(("own", "is_told"), [("35 90a", True), ("80", False)])
+def test_a_build_that_fails_early_says_if_its_archs_will_differ(service, own, is_told):
+    lists = CMAKE.format("NONE") + f"set(OWN_ARCHS {own})\nfind_package(Own 11.4 REQUIRED)\n"
+    (error,) = errors(service, {"CMakeLists.txt": lists})
+    assert ("--force-archs" in error["message"]) == is_told
+
+
+def test_a_list_of_archs_that_nvcc_refuses_can_be_replaced(service):
+    archs = "-gencode=arch=compute_100,code=sm_100 -gencode=arch=compute_100f,code=sm_100f"
+    files = {"Makefile": f"all:\n\tnvcc {archs} -c k.cu\n", "k.cu": kernel()}
+    assert "--force-archs" in errors(service, files)[0]["remedy"]
+    service.build(files, force_archs=True)
+
+
 def test_a_link_that_outgrows_2_gb_shows_its_relocations(service):
     # Each arch reserves 1.2 GB here, with no use of the disk.
     makefile = (

@@ -11,7 +11,7 @@ from cukiln.cli.paths import as_user_knows
 from cukiln.client import Problem, ResolvedRequest
 from cukiln.core import wording
 
-_PATH_ABOVE = re.compile(re.escape(wording.ABOVE_THE_SOURCES).replace(r"\{\}", "(.+)"))
+_PATH_ABOVE = re.compile(re.escape(wording.ABOVE_THE_SOURCES).replace(r"\{\}", "(.+?)"))
 _FOLDER_GIVEN = re.compile(r"--folder (.+)`")
 _MARKS_OF_A_ROOT = (".git", "LICENSE*", "COPYING*")
 

@@ -84,6 +84,7 @@ _KNOWN = (
     Library("libnuma", r"numa(if)?\.h", "numa"),
     Library("openblas", r"cblas\.h", r"(open)?blas|lapack"),
     Library("fftw", r"fftw3\.h", r"fftw3?f?"),
+    Library("libopencv", r"opencv2/\S+", r"opencv(4|_\w+)?"),
     Library("hdf5", r"hdf5\.h", "hdf5"),
     Library("tbb-devel", r"(oneapi/)?tbb/\S+", "tbb"),
     Library("pkg-config", library="PkgConfig", program="pkg-config"),

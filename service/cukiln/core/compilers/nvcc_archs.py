@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
-from cukiln.core.arch import Arch, arch_named, parse_archs
+from cukiln.core.arch import Arch, arch_named
 from cukiln.core.compilers.nvcc import NvccCall
-from cukiln.core.problems import RefusedError
 
 ARCH_OPTIONS = ("arch", "code", "gencode")
+_ARCH = re.compile(r"(sm|compute|lto)_(\d{2,3})([af]?)")
 _MAKES_PTX = frozenset(("ptx", "optix-ir"))
 _TAKES_ONE_ARCH = _MAKES_PTX | {"cubin", "ltoir", "E"}
 
@@ -58,6 +57,6 @@ def _named(call: NvccCall, plain: Sequence[Arch]) -> set[Arch]:
     for word in re.findall(r"[\w-]+", " ".join(named)):
         if word.startswith("all"):
             found |= {arch for arch in plain if word == "all" or arch.number % 10 == 0}
-        with suppress(RefusedError):
-            found.update(parse_archs([word.replace("lto_", "compute_")]))
+        elif named_arch := _ARCH.fullmatch(word):
+            found.add(Arch(int(named_arch[2]), named_arch[3], virtual=named_arch[1] != "sm"))
     return found

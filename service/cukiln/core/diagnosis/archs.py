@@ -2,8 +2,10 @@
 
 import re
 
-from cukiln.core.arch import arch_named
+from cukiln.core.arch import GPU_NAMES, arch_named
+from cukiln.core.build_files import BUILD_FILES
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.toolchain_choice import DEFAULTS
 
 _UNSUPPORTED = re.compile(
@@ -13,6 +15,9 @@ _UNSUPPORTED = re.compile(
 _GENCODE = re.compile(r"arch=compute_(\d+[af]?)\b")
 _NEEDS_SUFFIX = re.compile(r"not supported on \.target '?sm_(\d+)'")
 _FIRST_WITH_SUFFIX = 90
+_OF_ARCHS = re.compile(r"ARCH|\b(sm|compute)_\d")
+_NUMBER = re.compile(r"(?<![A-Za-z\d.])(\d{2,3})[af]?(?![\w.])")
+_LONGEST_LINE = 1000
 
 
 def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
@@ -24,7 +29,7 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
     by_preference = dict.fromkeys([*DEFAULTS, *sorted(locks, reverse=True)])
     fitting = [name for name in by_preference if wanted <= set(locks[name].archs)]
     cause = f"The project asks for {arch}, which {project.lock.name} does not have."
-    forcing = "--force-archs" if project.request.archs else "--arch LIST --force-archs"
+    forcing = _forcing(project)
     if not fitting:
         remedy = f"No toolchain has all its archs. Build only the ones that you need: {forcing}."
         return Finding(remedy, "arch-not-in-toolchain", cause, quote=failure.line_of(found))
@@ -35,6 +40,38 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
         Amendment("toolchain", cause, fitting[0]),
         failure.line_of(found),
     )
+
+
+def clashing_archs(project: Project, failure: Failure) -> Finding | None:
+    if "nvcc fatal   : The same GPU code" not in failure.log:
+        return None
+    remedy = f"Build only the archs that you need: {_forcing(project)}."
+    return Finding(remedy, cause="The project's own list of archs is one that nvcc refuses.")
+
+
+def own_archs_ahead(project: Project) -> str:
+    """For a build that failed before it compiled, so that one more try settles the archs too."""
+    request, files, driver = project.request, project.files, driver_of(project.request.recipe)
+    if not (request.archs and driver) or driver[1].force_archs or driver[1].archs:
+        return ""
+    texts = (text for path, text in files.build_files.items() if path in _tops(project))
+    named = {int(each) for text in texts for each in _numbers_of_archs(text)}
+    if named - {arch.number for arch in request.parsed_archs}:
+        return "Its build file also names archs of its own: --force-archs builds only yours."
+    return ""
+
+
+def _tops(project: Project) -> list[str]:
+    return list(map(project.files.in_folder, BUILD_FILES.get(project.system or "", ())))
+
+
+def _numbers_of_archs(text: str) -> list[str]:
+    lines = (line[:_LONGEST_LINE] for line in text.splitlines() if _OF_ARCHS.search(line))
+    return [each for line in lines for each in _NUMBER.findall(line) if int(each) in GPU_NAMES]
+
+
+def _forcing(project: Project) -> str:
+    return "--force-archs" if project.request.archs else "--arch LIST --force-archs"
 
 
 def needs_suffix(project: Project, failure: Failure) -> Finding | None:

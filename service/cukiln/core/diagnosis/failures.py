@@ -1,6 +1,7 @@
 """Turns a build's failed steps into problems: each cause once, with everywhere that it showed."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cukiln.core.action import Result
@@ -16,6 +17,7 @@ from cukiln.core.wording import some
 _RULES = (
     layout.wrong_build_system,
     archs.unsupported_arch,
+    archs.clashing_archs,
     archs.needs_suffix,
     messages.unknown_standard,
     messages.known_message,
@@ -29,6 +31,7 @@ _RULES = (
     messages.warning_as_error,
 )
 """The first that recognises a failure explains it."""
+_BEFORE_COMPILING = ("needs-network", "missing-package", "outside-sources")
 _MOST_NAMED = 8
 _LAST_LINES = 8
 
@@ -94,6 +97,9 @@ def _finding(project: Project, failure: Failure) -> Finding | None:
     if not found and failure.step.action.kind == "driver" and project.request.other_build_systems:
         others = " or ".join(project.request.other_build_systems)
         return Finding(f"The project can also be built with --build-system {others}.")
+    if found and found.code in _BEFORE_COMPILING and failure.step.action.kind == "driver":
+        cause = f"{found.cause} {archs.own_archs_ahead(project)}".strip()
+        return replace(found, cause=cause)
     return found
 
 

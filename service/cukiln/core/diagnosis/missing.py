@@ -66,8 +66,11 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
                 "package with pip, as the bundled recipe torch-extension does."
             )
         if need.kind == "library":
-            remedy = f"Add the conda-forge package that holds {need.name}, with --package or in "
-            return Finding(f"{remedy}`packages` of cukiln.toml.", CODE)
+            return Finding(
+                f"Add the conda-forge package that holds {need.name}, in `packages` of cukiln.toml "
+                f"or with --package: probably {need.name.lower()} or lib{need.name.lower()}.",
+                CODE,
+            )
         if need.kind == "module":
             return Finding(
                 f"Unless {need.name} is the project's own, add its conda-forge package, with "

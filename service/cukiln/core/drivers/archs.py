@@ -95,7 +95,11 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
     remedy = "Check its targets and its variables."
     if switches:
         names = some([each.partition("=")[0] for each in switches], _MOST_NAMED)
-        remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
+        # A Makefile has no usual variable for the archs, so it would then build its own.
+        make = request.recipe.make
+        forcing = " --force-archs" if request.archs and make and not make.archs else ""
+        remedy = f"Turn CUDA on, as with --set {switches[0]}{forcing}. "
+        remedy += f"Its options that name CUDA: {names}."
     cause = f"{driver} compiled no GPU code: it never had nvcc compile a source."
     # A flag may well turn the whole GPU backend off.
     if request.recipe.flags or not (request.archs and (has_kernels or switches)):
