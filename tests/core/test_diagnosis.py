@@ -47,6 +47,7 @@ def test_a_huge_log_is_read_at_both_ends_only():
         (["make: *** [Makefile:2: out/probe.o] Error 2"], True),
         (["FAILED: [code=2] out/probe.o", *PROBE, "a.cc:1:1: error: too"], True),
         (PROBE, True),
+        (["FAILED: out/probe.o", *PROBE, "CMake Error at k_generated_probe.cu.o.cmake:2:"], True),
         (["make: *** [Makefile:2: all] Error 1"], False),
         ([*PROBE, "make: [Makefile:2: a] Error 2 (ignored)", "make: *** [b] Error 1"], False),
         ([*PROBE, "a.cc:1:1: error: this", "make: *** [Makefile:2: a.o] Error 1"], False),

@@ -102,6 +102,17 @@ def test_a_list_of_archs_that_nvcc_refuses_can_be_replaced(service):
     service.build(files, force_archs=True)
 
 
+@pytest.mark.parametrize(
+    "nvcc", ["nvcc -ccbin /usr/bin/gcc-6", "nvcc -ccbin g++-7", "/usr/local/cuda-11.4/bin/nvcc"]
+)
+def test_a_tool_that_is_named_by_its_version_is_mapped(service, nvcc):
+    files = {"Makefile": f"k.o:\n\t{nvcc} -arch=sm_80 -c k.cu\n", "k.cu": kernel()}
+    assert [problem["code"] for problem in service.build(files)["problems"]] == ["path-mapped"]
+    remedy = errors(service, files, recipe={"paths": {"other": "gcc"}})[0]["remedy"]
+    followed = service.build(files | {"cukiln.toml": remedy.partition("\n")[2]})
+    assert (followed["problems"], followed["plain_steps"]) == ([], 0)
+
+
 def test_a_link_that_outgrows_2_gb_shows_its_relocations(service):
     # Each arch reserves 1.2 GB here, with no use of the disk.
     makefile = (

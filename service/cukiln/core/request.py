@@ -16,7 +16,7 @@ from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
 
 _Scalar = StrictBool | int | float | str
-Choice = Literal["packages", "toolchain", "build-system", "generator", "linkage"]
+Choice = Literal["packages", "toolchain", "build-system", "generator", "linkage", "paths"]
 
 
 class GitSource(Table):

@@ -35,6 +35,11 @@ _WARNINGS = {
         "It is built with --set {}, and needs that library where it runs.",
         "Give that option to skip the try.",
     ),
+    "paths": (
+        "path-mapped",
+        "The toolchain's own stands in for it.",
+        "[paths] in cukiln.toml says so for good.",
+    ),
     "generator": (
         "generator-changed",
         "CMake builds it with {}.",
@@ -112,6 +117,8 @@ def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Re
     elif amendment.choice == "linkage" and (driver := driver_of(recipe)):
         variable, _, value = amendment.value.partition("=")
         recipe = with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
+    elif amendment.choice == "paths":
+        recipe = recipe.model_copy(update={"paths": dict(amendment.paths)})
     elif amendment.choice == "build-system":
         recipe = with_driver(recipe, amendment.value)
         changes["other_build_systems"] = ()

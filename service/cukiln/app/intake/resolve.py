@@ -119,6 +119,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
         "packages": not (lists_packages or found.lock_text or unresolved_lock(toolchain)),
         "toolchain": not (toolchain or found.lock_text),
         "linkage": not (lists_packages or found.lock_text),
+        "paths": not (recipe.paths or unresolved_lock(toolchain)),
         "build-system": others,
         "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),
     }

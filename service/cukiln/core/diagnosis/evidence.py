@@ -48,6 +48,7 @@ class Amendment:
     """For the warning that tells of it."""
     value: str = ""
     packages: tuple[AddedPackage, ...] = ()
+    paths: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ MAX_LINE_LENGTH = 1000
 _MOST_BYTES = 512 * 1024
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
-CONFIGURE_ERROR = re.compile(r"CMake Error|\S*meson\.build:\d+:\d+: ERROR")
+# FindCUDA runs each compile through a script, whose CMake Error only repeats that nvcc failed.
+CONFIGURE_ERROR = re.compile(r"CMake Error(?! at \S*_generated_)|\S*meson\.build:\d+:\d+: ERROR")
 COMPILER_ERROR = re.compile(
     r"[:);] (fatal |catastrophic )?error( #[\d-]+D?)? *:"
     r"|^(nvcc|ptxas|nvlink|fatbinary) (fatal|error)"

@@ -16,6 +16,7 @@ from cukiln.core.wording import some
 
 _RULES = (
     layout.wrong_build_system,
+    layout.versioned_path,
     archs.unsupported_arch,
     archs.clashing_archs,
     archs.needs_suffix,

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from cukiln.core import sandbox
 from cukiln.core.build_files import build_systems_of, is_build_file
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
@@ -16,6 +17,10 @@ _MISSING_FILE = re.compile(r"(?<!\S)(\S+): No such file")
 _MISSING_TARGET = re.compile(
     r"No rule to make target [`']([^']+)'\.|ninja: error: unknown target '([^']+)'|"
     r"Skipping '([^']+)': no such (?:target|package)|Can't invoke target `([^`]+)`"
+)
+_VERSIONED_PATH = re.compile(
+    r"(?<!\S)(?P<path>(?P<bin>/usr/bin/)?(gcc|g\+\+)-(?P<version>\d[\d.]{0,8})"
+    r"|(?P<toolkit>/usr/local/cuda-\d[\d.]{0,8})/bin/nvcc): (No such file|command not found)"
 )
 _MAKEFILE_REFUSES = re.compile(r"^\S*akefile:\d+: \*\*\* (.*)", re.MULTILINE)
 _UNDECLARED_PRODUCT = re.compile(
@@ -54,6 +59,21 @@ def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
                 amendment=amendment,
             )
     return None
+
+
+def versioned_path(project: Project, failure: Failure) -> Finding | None:
+    """The project names the compiler or the toolkit by the version that its author had."""
+    if not (found := _VERSIONED_PATH.search(failure.log)):
+        return None
+    if found["toolkit"]:
+        paths = {found["toolkit"]: sandbox.CUDA}
+    else:
+        paths = {f"{found['bin'] or ''}{name}-{found['version']}": name for name in ("gcc", "g++")}
+    reason = f"The project insists on {found['path']}."
+    entries = [f'"{path}" = "{target}"' for path, target in paths.items()]
+    remedy = "\n  ".join(["Map it to the toolchain's own in cukiln.toml:", "[paths]", *entries])
+    amendment = Amendment("paths", reason, paths=tuple(paths.items()))
+    return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
 
 
 def missing_target(project: Project, failure: Failure) -> Finding | None:

@@ -54,6 +54,8 @@ def _plan_solve(request: Request) -> Plan:
         toolchain=request.toolchain,
         tree=plan.keep_tree(Tree()),
         argv=request.unsolved_packages,
+        # A lock that release 0.1.0 solved lacks `links_runtime_libstdcxx`, so it is not reused.
+        environment={"SOLVER": "2"},
         outputs=(SOLVED_LOCK,),
     )
     plan.add(Step(name=SOLVE_STEP, variant="", action=action))
