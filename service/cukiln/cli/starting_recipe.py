@@ -1,12 +1,11 @@
 """The text of the recipe that `cukiln init` writes."""
 
+import glob
 import json
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-
-from cukiln.core.globs import escape
 
 _HEAD = """\
 # How cukiln builds this project. `cukiln recipe schema` describes every key.
@@ -69,7 +68,7 @@ class StartingRecipe:
             packages=_line("packages", self.packages, ["libcublas-dev"]),
         )
         if self.system is None:
-            pattern = posixpath.normpath(f"{escape(self.include[0])}/**/*.cu")
+            pattern = posixpath.normpath(f"{glob.escape(self.include[0])}/**/*.cu")
             return text + _KERNELS.format(sources=_toml([pattern]), include=_toml(self.include))
         keys = dict(self.keys)
         if self.system == "command":

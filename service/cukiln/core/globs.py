@@ -43,8 +43,3 @@ def _compiled(patterns: frozenset[str]) -> re.Pattern[str]:
 
 def _normal(pattern: str) -> str:
     return posixpath.normpath(pattern.replace("\\", "/")).lstrip("/") or "."
-
-
-def escape(path: str) -> str:
-    """The pattern that matches this path."""
-    return re.sub(r"[*?\[]", r"[\g<0>]", path)

@@ -1,5 +1,6 @@
 """Sends a folder, one file or an archive to the service; of a folder, only the blobs it lacks."""
 
+import glob
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -8,7 +9,6 @@ from pathlib import Path
 from cukiln.client.calls import Client
 from cukiln.client.sources.folder import read_folder
 from cukiln.client.sources.single_file import read_single_file
-from cukiln.core import globs
 from cukiln.core.limits import GIB, MAX_UPLOAD_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError
 from cukiln.core.tree import Tree
@@ -54,7 +54,7 @@ def upload(
         root, tree = read_single_file(path)
         own = str(path.relative_to(root))
         has_others = any(other.endswith(".cu") and other != own for other in tree)
-        only = (globs.escape(own),) if has_others else ()
+        only = (glob.escape(own),) if has_others else ()
         return _send_tree(client, name, root, tree, only)
     except OSError as error:
         raise RefusedError(

@@ -4,13 +4,13 @@ All that is decided here is written into the recipe, which the stored request ho
 release may decide otherwise for new builds, and still rebuild an old one as it was.
 """
 
+import glob
 import re
 from typing import Any, NamedTuple
 
 from cukiln.core import sandbox
 from cukiln.core.build_files import BUILD_FILES, build_systems_of
 from cukiln.core.file_names import RECIPE_FILE
-from cukiln.core.globs import escape
 from cukiln.core.plan.bazel_stand_ins import STAND_INS
 from cukiln.core.problems import Problem, RefusedError, suggest
 from cukiln.core.project_files import ProjectFiles
@@ -135,7 +135,7 @@ def _with_loose_kernels(recipe: Recipe, files: ProjectFiles) -> Recipe:
         )
     has_include = any(path.startswith("include/") for path in inside)
     include = (files.folder, *([f"{prefix}include"] if has_include else []))
-    loose = loose_kernels(f"{escape(prefix)}**/*.cu", include)
+    loose = loose_kernels(f"{glob.escape(prefix)}**/*.cu", include)
     return recipe.model_copy(update={"kernels": loose})
 
 
