@@ -82,6 +82,20 @@ def test_an_instruction_that_needs_the_suffix_is_explained(service):
     service.build(project(f"nvcc {gencode} -c k.cu", source=source), archs=["90a"])
 
 
+def test_a_project_that_pastes_cmakes_archs_into_an_option_gets_a_bare_number(service):
+    lists = (
+        "cmake_minimum_required(VERSION 3.24)\nproject(p NONE)\nadd_custom_target(k ALL\n"
+        "COMMAND nvcc -arch=sm_${CMAKE_CUDA_ARCHITECTURES} -c ${CMAKE_SOURCE_DIR}/k.cu)\n"
+    )
+    files = {"CMakeLists.txt": lists, "k.cu": kernel()}
+    assert list(by_code(service.build(files, archs=["80"]))) == ["arch-respelled"]
+    error = service.submit(files, wait=800, archs=["80", "90"])["problems"][0]
+    assert error["remedy"] == "Build with --set CMAKE_CUDA_ARCHITECTURES=80 --force-archs."
+    variables = {"CMAKE_CUDA_ARCHITECTURES": "80"}
+    build = service.build(files, archs=["80", "90"], variables=variables, force_archs=True)
+    assert build["built_archs"] == ["sm_80", "sm_90"]
+
+
 def test_an_arch_that_the_toolchain_lacks_names_one_that_has_it(service):
     files = project("nvcc -arch=sm_60 -cubin k.cu")
     error = service.submit(files, wait=800, archs=[])["problems"][0]

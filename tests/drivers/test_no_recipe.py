@@ -42,7 +42,7 @@ def test_init_writes_those_options_down(shell):
 @pytest.mark.parametrize(
     ("asked", "said"),
     [
-        ({"variables": {"A": "1"}}, "there are builds in gpu"),
+        ({"variables": {"A": "1"}}, "one of the builds in gpu"),
         ({"folder": "gpus"}, "Did you mean gpu?"),
         ({"folder": "../up"}, "inside the sources"),
         ({"build_system": "scons"}, "'meson'"),
@@ -156,3 +156,11 @@ def test_bazel_gets_a_stand_in_only_for_rules_that_the_workspace_lacks(service, 
     recipe = {"bazel": {"targets": ["//:g"], "artifacts": ["made.txt"]}}
     build = service.build(files, recipe=recipe, archs=[])
     assert list(service.hashes(build)) == ["default/bazel-bin/made.txt"]
+
+
+def test_a_build_that_lies_only_in_a_subfolder_is_named(service):
+    files = {"gpu/Makefile": "k.o:\n\tnvcc -arch=sm_80 -c k.cu\n", "gpu/k.cu": kernel()}
+    (warning,) = service.build(files)["problems"]
+    assert warning["code"] == "build-in-subfolder"
+    assert "builds in gpu, name its folder with --folder" in warning["remedy"]
+    assert list(service.hashes(service.build(files, folder="gpu"))) == ["default/gpu/k.o"]

@@ -58,6 +58,14 @@ def site(
         yield service
 
 
+def test_texture_references_are_sent_to_cuda_11_where_they_build(site, cuda_11_toolchain):
+    files = {"k.cu": "texture<float, 1> table;\n" + kernel("*out = tex1Dfetch(table, 0);")}
+    (error,) = site.submit(files, archs=["80"], wait=800)["problems"]
+    assert "which CUDA 12 removed" in error["message"]
+    assert "--toolchain image:" in error["remedy"]
+    site.build(files, toolchain=cuda_11_toolchain, archs=["80"])
+
+
 def test_sm_37_builds_twice_to_the_same_bytes(site: RunningService, cuda_11_toolchain: str) -> None:
     files = {"k.cu": kernel(), "cukiln.toml": RECIPE}
     first = site.build(files, toolchain=cuda_11_toolchain, archs=["37"])

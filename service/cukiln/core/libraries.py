@@ -75,6 +75,8 @@ _KNOWN = (
     Library("benchmark", r"benchmark/benchmark\.h", "benchmark", is_often_vendored=True),
     Library("pybind11", r"pybind11/\S+", "pybind11", module="pybind11", is_often_vendored=True),
     Library("fmt", r"fmt/\S+", "fmt", is_often_vendored=True),
+    Library("gflags", r"gflags/\S+", "gflags", is_often_vendored=True),
+    Library("glog", r"glog/\S+", "glog", is_often_vendored=True),
     Library("spdlog", r"spdlog/\S+", "spdlog", is_often_vendored=True),
     Library("nlohmann_json", r"nlohmann/\S+", "nlohmann_json", is_often_vendored=True),
     Library("eigen", library="Eigen3", is_often_vendored=True),

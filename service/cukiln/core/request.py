@@ -16,7 +16,9 @@ from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
 
 _Scalar = StrictBool | int | float | str
-Choice = Literal["packages", "toolchain", "build-system", "generator", "linkage", "paths"]
+Choice = Literal[
+    "packages", "toolchain", "build-system", "generator", "linkage", "paths", "arch-spelling"
+]
 
 
 class GitSource(Table):

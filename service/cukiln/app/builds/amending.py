@@ -40,6 +40,11 @@ _WARNINGS = {
         "The toolchain's own stands in for it.",
         "[paths] in cukiln.toml says so for good.",
     ),
+    "arch-spelling": (
+        "arch-respelled",
+        "{} is now given as a bare number.",
+        'archs = { variable = "CMAKE_CUDA_ARCHITECTURES" } in [cmake] skips the try.',
+    ),
     "generator": (
         "generator-changed",
         "CMake builds it with {}.",
@@ -117,6 +122,8 @@ def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Re
     elif amendment.choice == "linkage" and (driver := driver_of(recipe)):
         variable, _, value = amendment.value.partition("=")
         recipe = with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
+    elif amendment.choice == "arch-spelling":
+        recipe = with_driver(recipe, "cmake", archs={"variable": amendment.value})
     elif amendment.choice == "paths":
         recipe = recipe.model_copy(update={"paths": dict(amendment.paths)})
     elif amendment.choice == "build-system":

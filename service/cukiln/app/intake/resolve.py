@@ -121,6 +121,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
         "linkage": not (lists_packages or found.lock_text),
         "paths": not (recipe.paths or unresolved_lock(toolchain)),
         "build-system": others,
+        "arch-spelling": not (recipe.cmake and recipe.cmake.archs),
         "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),
     }
     return [choice for choice, value in is_open.items() if value]

@@ -12,6 +12,8 @@ _UNSUPPORTED = re.compile(
     r"Unsupported gpu architecture '\w+?_(\d+[af]?)'"
     r"|Value 'sm_(\d+[af]?)' is not defined for option 'gpu-"
 )
+_PASTED_LIST = re.compile(r"nvcc fatal .*'(?:sm|compute)_\d+[af]?(?:-real|-virtual|;)")
+_CMAKE_ARCHS = "CMAKE_CUDA_ARCHITECTURES"
 _GENCODE = re.compile(r"arch=compute_(\d+[af]?)\b")
 _NEEDS_SUFFIX = re.compile(r"not supported on \.target '?sm_(\d+)'")
 _FIRST_WITH_SUFFIX = 90
@@ -40,6 +42,18 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
         Amendment("toolchain", cause, fitting[0]),
         failure.line_of(found),
     )
+
+
+def pasted_arch_list(project: Project, failure: Failure) -> Finding | None:
+    """As in -arch=sm_${CMAKE_CUDA_ARCHITECTURES}, which takes neither 80-real nor 80;90."""
+    archs, table = project.request.parsed_archs, project.request.recipe.cmake
+    if not (archs and table and (found := _PASTED_LIST.search(failure.log))):
+        return None
+    cause = f"The project pastes {_CMAKE_ARCHS} into an nvcc option, where only one number fits."
+    remedy = f"Build with --set {_CMAKE_ARCHS}={archs[0].target} --force-archs."
+    may_respell = len(archs) == 1 and not archs[0].virtual and _CMAKE_ARCHS not in table.variables
+    amendment = Amendment("arch-spelling", cause, _CMAKE_ARCHS) if may_respell else None
+    return Finding(remedy, None, cause, amendment, failure.line_of(found))
 
 
 def clashing_archs(project: Project, failure: Failure) -> Finding | None:

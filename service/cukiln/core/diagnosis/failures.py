@@ -18,6 +18,7 @@ _RULES = (
     layout.wrong_build_system,
     layout.versioned_path,
     archs.unsupported_arch,
+    archs.pasted_arch_list,
     archs.clashing_archs,
     archs.needs_suffix,
     messages.unknown_standard,

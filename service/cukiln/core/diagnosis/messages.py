@@ -27,6 +27,14 @@ _FINDINGS = {
         "no-version",
         "The project takes its version from git, and the sources came without their history.",
     ),
+    re.compile(
+        r"error: (?:texture|surface) is not a template"
+        r'|identifier "cuda(?:Bind|Unbind)(?:Texture|Surface)\w*" is undefined'
+    ): Finding(
+        "Build it with CUDA 11, from a Docker image: CUKILN_EXECUTOR=docker and --toolchain "
+        "image:NAME. cukiln's docker/cuda-11.8 makes one. Or port it to texture objects.",
+        cause="The code uses texture or surface references, which CUDA 12 removed.",
+    ),
     re.compile(r"(?s)\A(?=.*null character)(?=.*unrecognized token)"): Finding(
         "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
     ),

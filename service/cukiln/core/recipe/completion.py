@@ -50,7 +50,8 @@ def complete(recipe: Recipe, asked: BuildRequest, files: ProjectFiles) -> Comple
         _refuse_driver_options(asked, recipe, files)
         if recipe.kernels:
             return Completed(recipe)
-        return Completed(_with_loose_kernels(recipe, files), (), warnings + _unrun_setup(files))
+        warnings += _unrun_setup(files) or _unrun_builds(files)
+        return Completed(_with_loose_kernels(recipe, files), (), warnings)
     recipe = with_driver(recipe, system)
     table: Driver = getattr(recipe, system)
     keys = _asked_keys(table, asked) | _keys_from_sources(recipe, table, files)
@@ -119,7 +120,9 @@ def _where_projects_are(files: ProjectFiles) -> str:
     folders = [parts[0] for path in paths if (parts := path.rpartition("/"))[2] in names]
     named = list(dict.fromkeys(filter(None, folders)))
     return (
-        f"Name one with --folder: there are builds in {some(named, _MOST_NAMED)}." if named else ""
+        f"To run one of the builds in {some(named, _MOST_NAMED)}, name its folder with --folder."
+        if named
+        else ""
     )
 
 
@@ -151,6 +154,13 @@ def _unrun_setup(files: ProjectFiles) -> tuple[Problem, ...]:
             "To build the Python package, run `cukiln init --wheel` in its folder and build again.",
         ),
     )
+
+
+def _unrun_builds(files: ProjectFiles) -> tuple[Problem, ...]:
+    if files.folder != "." or not (remedy := _where_projects_are(files)):
+        return ()
+    cause = "The root has no build file, so each .cu file is compiled to a cubin by itself."
+    return (Problem("warning", "build-in-subfolder", cause, remedy),)
 
 
 def _unread_recipe(asked: BuildRequest, files: ProjectFiles) -> tuple[Problem, ...]:
