@@ -34,6 +34,29 @@ def test_a_probe_that_the_project_ignored_is_not_blamed(service, files):
     assert "nonesuch" not in error["message"]
 
 
+def test_folders_that_a_project_writes_to_and_does_not_make_are_made(service):
+    commands = ["nvcc -arch=sm_80 -cubin k.cu -o cubins/k.cubin", "gcc -c h.c -o obj/host/h.o"]
+    commands += ["nvcc -arch=sm_80 k.cu obj/host/h.o -o bin/p"]
+    files = {"k.cu": kernel(), "h.c": "int main() {}", "Makefile": "\n\t".join(["all:", *commands])}
+    build = service.build(files)
+    assert [each["code"] for each in build["problems"]] == ["folder-added"] * 3
+    assert "default/bin/p" in service.hashes(build)
+
+    recipe = '[make]\nempty_folders = ["cubins", "obj/host"{}]\n'
+    error = errors(service, files | {"cukiln.toml": recipe.format("")})[0]
+    assert error["remedy"].startswith('Add "bin" to `empty_folders` in [make]')
+    written = service.build(files | {"cukiln.toml": recipe.format(', "bin"')})
+    assert (written["problems"], service.hashes(written)) == ([], service.hashes(build))
+
+
+def test_code_that_fails_for_an_older_arch_of_the_projects_is_told_to_force_them(service):
+    source = kernel('asm volatile("cp.async.commit_group;");')
+    files = {"k.cu": source, "Makefile": "k.o:\n\tnvcc -arch=sm_75 -c k.cu\n"}
+    error = next(each for each in errors(service, files) if each["severity"] == "error")
+    assert "--force-archs" in error["remedy"]
+    service.build(files, force_archs=True)
+
+
 def test_a_failed_compile_comes_before_the_build_that_it_stopped(service):
     files = {"Makefile": "k.o:\n\tnvcc -arch=sm_80 -c k.cu\n", "k.cu": kernel("nonesuch();")}
     compiler, driver = errors(service, files)

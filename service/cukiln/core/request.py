@@ -17,7 +17,14 @@ from cukiln.core.recipe.schema import Recipe
 
 _Scalar = StrictBool | int | float | str
 Choice = Literal[
-    "packages", "toolchain", "build-system", "generator", "linkage", "paths", "arch-spelling"
+    "packages",
+    "toolchain",
+    "build-system",
+    "generator",
+    "linkage",
+    "paths",
+    "arch-spelling",
+    "empty-folders",
 ]
 
 

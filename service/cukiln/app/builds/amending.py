@@ -23,6 +23,7 @@ from cukiln.store.blobs import BlobStore
 from cukiln.store.database import batches
 from cukiln.store.tables.builds import artifacts, cells, needs, steps
 
+_MOST_FOLDERS = 8
 _WARNINGS = {
     "toolchain": ("toolchain-changed", "It is built with {}.", "Name another with --toolchain."),
     "build-system": (
@@ -44,6 +45,11 @@ _WARNINGS = {
         "arch-respelled",
         "{} is now given as a bare number.",
         'archs = { variable = "CMAKE_CUDA_ARCHITECTURES" } in [cmake] skips the try.',
+    ),
+    "empty-folders": (
+        "folder-added",
+        "It now starts with an empty {}/.",
+        "`empty_folders` in cukiln.toml skips the try.",
     ),
     "generator": (
         "generator-changed",
@@ -108,7 +114,7 @@ def start_over(ledger: Ledger) -> None:
 
 
 def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Request:
-    """Each choice is changed once at most, so no two amendments can undo each other."""
+    """No choice is replaced twice, so no two amendments can undo each other."""
     code, outcome, remedy = _WARNINGS[amendment.choice]
     message = f"{amendment.reason} {outcome.format(amendment.value)}"
     changes: dict[str, object] = {
@@ -124,6 +130,12 @@ def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Re
         recipe = with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
     elif amendment.choice == "arch-spelling":
         recipe = with_driver(recipe, "cmake", archs={"variable": amendment.value})
+    elif amendment.choice == "empty-folders" and (driver := driver_of(recipe)):
+        folders = (*driver[1].empty_folders, amendment.value)
+        recipe = with_driver(recipe, driver[0], empty_folders=folders)
+        if len(set(folders)) == len(folders) < _MOST_FOLDERS:
+            # The next try may get further, and miss another.
+            del changes["open_choices"]
     elif amendment.choice == "paths":
         recipe = recipe.model_copy(update={"paths": dict(amendment.paths)})
     elif amendment.choice == "build-system":

@@ -14,7 +14,7 @@ from cukiln.core.plan.stages import plan_next_stage
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.completion import complete
-from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
+from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Choice, Pending, Request
 from cukiln.core.toolchain_choice import unresolved_lock
@@ -114,6 +114,7 @@ def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:
 def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]) -> list[Choice]:
     """`found` holds the recipe as its author wrote it."""
     recipe, toolchain = found.recipe, asked.toolchain or found.recipe.toolchain
+    driver = driver_of(recipe)
     lists_packages = "packages" in recipe.model_fields_set
     is_open: dict[Choice, object] = {
         "packages": not (lists_packages or found.lock_text or unresolved_lock(toolchain)),
@@ -121,6 +122,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
         "linkage": not (lists_packages or found.lock_text),
         "paths": not (recipe.paths or unresolved_lock(toolchain)),
         "build-system": others,
+        "empty-folders": not (driver and driver[1].empty_folders),
         "arch-spelling": not (recipe.cmake and recipe.cmake.archs),
         "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),
     }

@@ -63,6 +63,15 @@ def clashing_archs(project: Project, failure: Failure) -> Finding | None:
     return Finding(remedy, cause="The project's own list of archs is one that nvcc refuses.")
 
 
+def unasked_arch(project: Project, failure: Failure) -> Finding | None:
+    """Code that is written for a new GPU often fails only because it was built for an old one."""
+    asked = [arch.number for arch in project.request.parsed_archs]
+    built = [arch_named(each).number for each in failure.step.archs]
+    if not (asked and built and project.system and min(built) < min(asked)):
+        return None
+    return Finding("That arch is older than any that you asked for: try --force-archs.")
+
+
 def own_archs_ahead(project: Project) -> str:
     """For a build that failed before it compiled, so that one more try settles the archs too."""
     request, files, driver = project.request, project.files, driver_of(project.request.recipe)

@@ -27,10 +27,12 @@ _RULES = (
     missing.known_package,
     network.needs_network,
     layout.missing_target,
+    layout.missing_output_folder,
     layout.above_the_sources,
     layout.undeclared_product,
     missing.unknown_package,
     messages.warning_as_error,
+    archs.unasked_arch,
 )
 """The first that recognises a failure explains it."""
 _BEFORE_COMPILING = ("needs-network", "missing-package", "outside-sources")

@@ -22,6 +22,10 @@ _VERSIONED_PATH = re.compile(
     r"(?<!\S)(?P<path>(?P<bin>/usr/bin/)?(gcc|g\+\+)-(?P<version>\d[\d.]{0,8})"
     r"|(?P<toolkit>/usr/local/cuda-\d[\d.]{0,8})/bin/nvcc): (No such file|command not found)"
 )
+_UNWRITABLE = re.compile(
+    r"(?:cannot open output file|can't create|opening (?:dependency|output) file) (\S+): No such"
+    r"|[Oo]utput file '(\S+)' could not be opened|Could not open output file '(\S+)'"
+)
 _MAKEFILE_REFUSES = re.compile(r"^\S*akefile:\d+: \*\*\* (.*)", re.MULTILINE)
 _UNDECLARED_PRODUCT = re.compile(
     r"ninja: error: '((?:/src/|[^/])[^']*)', needed by .* no known rule"
@@ -73,6 +77,22 @@ def versioned_path(project: Project, failure: Failure) -> Finding | None:
     entries = [f'"{path}" = "{target}"' for path, target in paths.items()]
     remedy = "\n  ".join(["Map it to the toolchain's own in cukiln.toml:", "[paths]", *entries])
     amendment = Amendment("paths", reason, paths=tuple(paths.items()))
+    return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
+
+
+def missing_output_folder(project: Project, failure: Failure) -> Finding | None:
+    """The project expects a folder such as bin/, which git does not keep while it is empty."""
+    found = _UNWRITABLE.search(failure.log)
+    if not (found and project.system):
+        return None
+    file = posixpath.join(failure.step.action.folder, next(filter(None, found.groups())))
+    folder = posixpath.relpath(posixpath.dirname(file), sandbox.SOURCES)
+    tree = project.files.tree
+    if folder == "." or _levels(folder) or tree.resolve(folder) in tree.folders:
+        return None
+    reason = f"The project writes to {folder}/ and does not make it."
+    remedy = f'Add "{folder}" to `empty_folders` in [{project.system}] of cukiln.toml.'
+    amendment = Amendment("empty-folders", reason, folder)
     return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
 
 

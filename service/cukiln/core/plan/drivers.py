@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cukiln.core import flags, sandbox
 from cukiln.core.action import Action
@@ -17,7 +17,7 @@ from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make, Meson
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
-from cukiln.core.tree import Tree
+from cukiln.core.tree import Entry, Tree
 
 
 def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
@@ -41,7 +41,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             kind="driver",
             lane="driver",
             toolchain=request.toolchain,
-            tree=plan.keep_tree(script.tree),
+            tree=plan.keep_tree(_with_folders(script.tree, table.empty_folders)),
             argv=script.argv,
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=wishes.environment | script.environment,
@@ -67,6 +67,11 @@ def _script(plan: Plan, table: Driver, wishes: Wishes, tree: Tree) -> Script:
             return meson_script(table, wishes, tree)
     assert isinstance(table, Command)
     return run_script(table, wishes, tree)
+
+
+def _with_folders(tree: Tree, folders: Sequence[str]) -> Tree:
+    absent = set(map(posixpath.normpath, folders)) - {".", *tree.folders, *tree} if folders else ()
+    return tree.overlaid(dict.fromkeys(absent, Entry("folder"))) if absent else tree
 
 
 def _folder(name: str, table: Driver, tree: Tree) -> str:

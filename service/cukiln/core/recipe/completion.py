@@ -118,12 +118,8 @@ def _where_projects_are(files: ProjectFiles) -> str:
     names = {name for each in BUILD_FILES.values() for name in each}
     paths = sorted(files.tree, key=lambda path: path.count("/"))
     folders = [parts[0] for path in paths if (parts := path.rpartition("/"))[2] in names]
-    named = list(dict.fromkeys(filter(None, folders)))
-    return (
-        f"To run one of the builds in {some(named, _MOST_NAMED)}, name its folder with --folder."
-        if named
-        else ""
-    )
+    named = some(list(dict.fromkeys(filter(None, folders))), _MOST_NAMED)
+    return f"To run one of the builds in {named}, name its folder with --folder." if named else ""
 
 
 def _with_loose_kernels(recipe: Recipe, files: ProjectFiles) -> Recipe:
