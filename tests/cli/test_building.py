@@ -1,3 +1,4 @@
+import io
 import os
 import pty
 import re
@@ -6,8 +7,11 @@ import signal
 from contextlib import suppress
 
 import pytest
+import typer
 from cli.commandline import BUILD, SLOW_RECIPE
 from support.service import kernel
+
+from cukiln.cli.following import follow
 
 
 def test_a_folder_builds_to_a_subfolder_for_each_variant_and_can_be_looked_up_again(shell):
@@ -124,7 +128,7 @@ def test_ctrl_c_detaches_and_the_build_can_be_cancelled_and_watched(shell, clien
         build_id = cli.stderr.readline().split()[1]
         try:
             cli.send_signal(signal.SIGINT)
-            assert f"cukiln watch {build_id}" in cli.communicate()[1]
+            assert f"cukiln watch {build_id}" in cli.communicate(timeout=60)[1]
             assert cli.returncode == 130
             assert not client.build(build_id).is_final
         finally:
@@ -159,3 +163,27 @@ def test_an_unchanged_build_loads_no_library_that_it_does_not_need(shell):
 
 def test_a_toolchain_can_be_installed_ahead_of_time(shell):
     assert "cuda-13.0 is installed" in shell.run("toolchain", "install", "cuda-13.0").stdout
+
+
+def test_a_ctrl_c_that_python_drops_in_a_finaliser_still_detaches(shell, client, monkeypatch):
+    class Response(io.IOBase):
+        def close(self):
+            signal.raise_signal(signal.SIGINT)
+
+    def interrupted_poll(*arguments, **options):
+        monkeypatch.undo()
+        Response()
+        return client.build(*arguments, **options)
+
+    recipe = SLOW_RECIPE.replace("sleep 600", "sleep 20")
+    shell.write({"cukiln.toml": recipe.format(marker=shell.folder)})
+    build = client.build(shell.run(*BUILD, "--detach").stdout.strip())
+    monkeypatch.setattr(client, "build", interrupted_poll)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(typer.Exit) as ended:
+            follow(client, build, None, as_json=False)
+    finally:
+        signal.signal(signal.SIGINT, before)
+        client.cancel(build.id)
+    assert ended.value.exit_code == 130

@@ -1,8 +1,10 @@
 """Follows a build to its end. Long polls, unlike one stream, outlast a restart of the service."""
 
 import shlex
+import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,10 +36,12 @@ def follow(
     resume = f"cukiln watch {build.id}" + (f" --out {shlex.quote(str(out))}" if out else "")
     stall = _Stall(client)
     try:
-        terminal.note(f"Build {build.id}  {build_link(client, build)}")
-        with Display() as display:
+        with _interrupts() as interrupts, Display() as display:
+            terminal.note(f"Build {build.id}  {build_link(client, build)}")
             wait = FIRST_POLL_SECONDS
             while not build.is_final:
+                if interrupts:
+                    raise KeyboardInterrupt
                 before, build = build, _poll(client, build.id, wait, resume, display)
                 wait = POLL_SECONDS
                 if not build.is_final:
@@ -56,6 +60,28 @@ def follow(
             terminal.print_json(build.raw)
         raise typer.Exit(INTERRUPTED) from None
     return build
+
+
+@contextmanager
+def _interrupts() -> Iterator[list[int]]:
+    """Ctrl-C raises as usual, and is listed too.
+
+    Python silently drops an exception that is raised while it finalises a file or an HTTP response,
+    so a loop that polls would now and then miss the key.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = signal.getsignal(signal.SIGINT)
+    if before is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield received
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _warnings(build: Build) -> tuple[Problem, ...]:
