@@ -23,7 +23,9 @@ from cukiln.store.tables.builds import builds, runs, steps
 
 DIGEST = re.compile(r"\b[0-9a-f]{64}\b")
 
-PRUNED = frozenset({"action_cache", "compile_cache", "step_cache", "history", "readings", "runs"})
+PRUNED = frozenset(
+    {"action_cache", "added_packages", "compile_cache", "step_cache", "history", "readings", "runs"}
+)
 """Collection deletes their rows."""
 
 NAME_NO_BLOB = frozenset(
