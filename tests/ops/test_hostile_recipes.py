@@ -58,7 +58,8 @@ def test_greed_is_stopped_and_named(guarded):
     assert [(build["status"], errors(build)) for build in greedy] == [
         ("failed", [code]) for code in STOPPED
     ]
-    assert (sparse["status"], guarded.hashes(sparse)) == ("failed", {})
+    # A failed build publishes what it had made: here a file that was not allowed to grow.
+    assert (sparse["status"], guarded.read(sparse, "default/made")) == ("failed", b"")
     assert noisy["status"] == "succeeded"
     assert 1000 < len(guarded.log(noisy)) < 2 << 20
 

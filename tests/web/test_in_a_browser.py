@@ -34,7 +34,7 @@ def build_of(page):
 def test_a_pasted_kernel_is_built_watched_downloaded_compared_and_verified(visit, service):
     page = visit("/new")
     page.get_by_label("Paste").check()
-    page.locator("textarea").fill(kernel("#if WIDE\n out[1] = sinf(out[2]);\n#endif"))
+    page.locator("[name=code]").fill(kernel("#if WIDE\n out[1] = sinf(out[2]);\n#endif"))
     page.get_by_label("Toolchain").select_option(TOOLCHAIN)
     expect(page.get_by_label("sm_70")).to_be_disabled()
     page.get_by_label("A100").check()
@@ -106,6 +106,29 @@ def test_a_build_is_watched_to_its_success_without_a_reload(visit, service):
     expect(page.locator("a.square")).to_contain_text("1 of 1")
     expect(page.locator(".timeline .bar")).to_have_count(1)
     assert page.evaluate("window.isFirstLoad")
+
+
+def test_the_form_runs_a_projects_own_build_with_its_options(visit, service, tmp_path):
+    makefile = "all:\n\tfalse\nk.ptx:\n\tnvcc -arch=sm_75 -ptx '-DVALUE=$(VALUE)' k.cu\n"
+    with zipfile.ZipFile(tmp_path / "project.zip", "w") as zipped:
+        zipped.writestr("README", "")
+        zipped.writestr("gpu/Makefile", makefile)
+        zipped.writestr("gpu/k.cu", kernel("*(int*)out = VALUE;"))
+    page = visit(f"/new?origin=upload&toolchain={TOOLCHAIN}")
+    page.locator("#upload").set_input_files(tmp_path / "project.zip")
+    page.get_by_label("A100").check()
+    expect(page.locator("#matrix")).to_contain_text("one of the builds in gpu")
+    page.get_by_text("The project's own build").click()
+    page.locator("[name=folder]").fill("gpu")
+    page.locator("[name=targets]").fill("k.ptx")
+    page.locator("[name=variables]").fill("VALUE=4000 + 242\n")
+    page.locator("[name=force_archs]").check()
+    expect(page.locator(".summary pre").first).to_contain_text("--force-archs")
+    click(page, "button", "Start build")
+    expect(page.locator("#status")).to_have_text("Succeeded")
+    ptx = service.read(build_of(page), "default/gpu/k.ptx").decode()
+    assert ".target sm_80" in ptx
+    assert "4242" in ptx
 
 
 def test_the_form_follows_an_uploads_rules_and_its_commands_work(visit, service, tmp_path):
