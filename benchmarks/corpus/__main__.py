@@ -74,6 +74,7 @@ def main() -> int:
     asked = parser.parse_args()
     if unknown := sorted(set(asked.names) - set(known)):
         parser.error(f"there is no project {unknown[0]}")
+    usual = [name for name, each in known.items() if not (asked.quick and each.most_compiles)]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         os.environ["CUKILN_HOME"] = str(scratch / "home")
@@ -81,7 +82,7 @@ def main() -> int:
             with connect() as client:
                 rows = [
                     try_project(client, known[each], scratch, is_quick=asked.quick)
-                    for each in asked.names or known
+                    for each in asked.names or usual
                 ]
         finally:
             cukiln(scratch, "stop")
