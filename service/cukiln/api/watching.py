@@ -41,8 +41,10 @@ class Watcher:
             if self._poller is None or self._poller.done():
                 self._poller = asyncio.create_task(self._poll())
             try:
+                # Not wait_for: in Python 3.11 it can swallow the cancellation that ends a wait.
                 with suppress(TimeoutError):
-                    build = await asyncio.wait_for(changed, REFRESH_SECONDS)
+                    async with asyncio.timeout(REFRESH_SECONDS):
+                        build = await changed
             finally:
                 del self._waiting[changed]
         yield True
