@@ -79,10 +79,12 @@ FIXED = [
     ["-arch=sm_80", "--compiler-options", "'-fPIC'", "-c", "../kernel.cu", "-I../include"],
     ["-c", "../main.cpp", "-Xcompiler", "-dumpfullversion"],
     ["-arch=sm_80", "../instances.cu", "../main.cpp", "-o", "program"],
+    ["-arch=sm_80", "--keep", "-ptx", "../templates.cu"],
     ["-arch=sm_80", "-cubin", "../bad_kernel.cu"],
     ["-arch=sm_80", "-MD", "--keep", "-c", "../bad_ptx.cu"],
 ]
 _COMPILE_TIME = re.compile(r"Compile time = [\d.]+ ms")
+_THREAD_FILE = re.compile(r"-\d+_[0-9a-f]+_std(out|err)")
 
 
 def random_command(chance):
@@ -126,7 +128,12 @@ def test_a_call_through_the_shim_is_plain_nvccs_cold_and_warm(service, toolchain
         assert build["status"] == "succeeded", build["problems"]
         text = _COMPILE_TIME.sub("", service.read(build, "default/report.json").decode())
         steps = [step for step in service.steps(build).values() if step["kind"] == "compile"]
-        return json.loads(text), steps
+        results = json.loads(text)
+        for command, result in zip(commands, results, strict=True):
+            if {"-v", "--threads"} <= set(command):
+                # Plain nvcc itself lists these steps in any order, with an address in their names.
+                result["stderr"] = sorted(_THREAD_FILE.sub("", result["stderr"]).splitlines())
+        return results, steps
 
     def check(started):
         results, steps = report(started)

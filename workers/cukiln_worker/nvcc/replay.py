@@ -99,7 +99,11 @@ class Replay:
         """
         file, asked = self._runner.file, self._dryrun.of("cicc")
         has_stub = self._dryrun.of("cudafe++") or any(_STUB in call.argv for call in asked)
-        if "G" in self._options and "keep" not in self._options and not has_stub:
+        if "keep" in self._options and not has_stub:
+            raise NotUnderstoodError(
+                "whether cicc keeps a module id for PTX depends on its version"
+            )
+        if "G" in self._options and not has_stub:
             # As with -G -ptx: no step makes an id, and none reads one.
             self._cached([self._cicc(call) for call in asked])
             return
