@@ -49,6 +49,14 @@ def test_folders_that_a_project_writes_to_and_does_not_make_are_made(service):
     assert (written["problems"], service.hashes(written)) == ([], service.hashes(build))
 
 
+def test_a_program_that_a_folder_is_in_the_way_of_goes_elsewhere(service):
+    lists = CMAKE.format("C") + "set(EXECUTABLE_OUTPUT_PATH /src)\nadd_executable(tool main.c)\n"
+    files = {"CMakeLists.txt": lists, "main.c": "int main() {}", "tool/__init__.py": ""}
+    build = service.build(files, archs=[])
+    assert [each["code"] for each in build["problems"]] == ["programs-moved"]
+    assert list(service.hashes(build)) == ["default/build/bin/tool"]
+
+
 def test_code_that_fails_for_an_older_arch_of_the_projects_is_told_to_force_them(service):
     source = kernel('asm volatile("cp.async.commit_group;");')
     files = {"k.cu": source, "Makefile": "k.o:\n\tnvcc -arch=sm_75 -c k.cu\n"}

@@ -25,6 +25,7 @@ Choice = Literal[
     "paths",
     "arch-spelling",
     "empty-folders",
+    "programs-folder",
 ]
 
 

@@ -51,6 +51,11 @@ _WARNINGS = {
         "It now starts with an empty {}/.",
         "`empty_folders` in cukiln.toml skips the try.",
     ),
+    "programs-folder": (
+        "programs-moved",
+        "It is built with --set {}.",
+        "Give that option to skip the try.",
+    ),
     "generator": (
         "generator-changed",
         "CMake builds it with {}.",
@@ -125,7 +130,7 @@ def _with_choice(blobs: BlobStore, request: Request, amendment: Amendment) -> Re
     recipe = request.recipe
     if amendment.choice == "generator":
         recipe = with_driver(recipe, "cmake", generator=amendment.value)
-    elif amendment.choice == "linkage" and (driver := driver_of(recipe)):
+    elif amendment.choice in ("linkage", "programs-folder") and (driver := driver_of(recipe)):
         variable, _, value = amendment.value.partition("=")
         recipe = with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
     elif amendment.choice == "arch-spelling":

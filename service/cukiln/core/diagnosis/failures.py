@@ -28,6 +28,7 @@ _RULES = (
     network.needs_network,
     layout.missing_target,
     layout.missing_output_folder,
+    layout.folder_in_the_way,
     layout.above_the_sources,
     layout.undeclared_product,
     missing.unknown_package,

@@ -26,6 +26,8 @@ _UNWRITABLE = re.compile(
     r"(?:cannot open output file|can't create|opening (?:dependency|output) file) (\S+): No such"
     r"|[Oo]utput file '(\S+)' could not be opened|Could not open output file '(\S+)'"
 )
+_FOLDER_IN_THE_WAY = re.compile(r"cannot open output file (\S+): Is a directory")
+_PROGRAMS_ELSEWHERE = "CMAKE_RUNTIME_OUTPUT_DIRECTORY=bin"
 _MAKEFILE_REFUSES = re.compile(r"^\S*akefile:\d+: \*\*\* (.*)", re.MULTILINE)
 _UNDECLARED_PRODUCT = re.compile(
     r"ninja: error: '((?:/src/|[^/])[^']*)', needed by .* no known rule"
@@ -93,6 +95,16 @@ def missing_output_folder(project: Project, failure: Failure) -> Finding | None:
     reason = f"The project writes to {folder}/ and does not make it."
     remedy = f'Add "{folder}" to `empty_folders` in [{project.system}] of cukiln.toml.'
     amendment = Amendment("empty-folders", reason, folder)
+    return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
+
+
+def folder_in_the_way(project: Project, failure: Failure) -> Finding | None:
+    """As in a source archive that puts a Python package where the project's program would go."""
+    if project.system != "cmake" or not (found := _FOLDER_IN_THE_WAY.search(failure.log)):
+        return None
+    reason = f"The project writes its program {found[1]} where there is a folder of that name."
+    remedy = f"Put the programs elsewhere with --set {_PROGRAMS_ELSEWHERE}, or rename the folder."
+    amendment = Amendment("programs-folder", reason, _PROGRAMS_ELSEWHERE)
     return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
 
 
