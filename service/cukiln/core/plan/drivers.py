@@ -70,8 +70,9 @@ def _script(plan: Plan, table: Driver, wishes: Wishes, tree: Tree) -> Script:
 
 
 def _with_folders(tree: Tree, folders: Sequence[str]) -> Tree:
-    absent = set(map(posixpath.normpath, folders)) - {".", *tree.folders, *tree} if folders else ()
-    return tree.overlaid(dict.fromkeys(absent, Entry("folder"))) if absent else tree
+    paths = map(posixpath.normpath, folders)
+    absent = [path for path in paths if not (path == "." or path in tree or path in tree.folders)]
+    return tree.overlaid(dict.fromkeys(absent, Entry("folder")))
 
 
 def _folder(name: str, table: Driver, tree: Tree) -> str:

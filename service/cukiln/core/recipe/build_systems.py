@@ -69,7 +69,7 @@ class Driver(Table):
     """Where the project takes the flags' -D options. By default nvcc gets them directly."""
     artifacts: Paths = ()
     """What to publish; by default, the binaries that the build made."""
-    empty_folders: Annotated[tuple[SourcePath, ...], BeforeValidator(listed), OR_ONE] = ()
+    empty_folders: Paths = ()
     """Folders that the project writes to but does not make. git keeps no empty folder."""
     jobs: Annotated[int, Field(ge=1, le=256)] | None = None
     """Commands at a time; by default, enough to keep every worker busy."""
