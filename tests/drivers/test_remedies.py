@@ -55,6 +55,10 @@ def test_a_program_that_a_folder_is_in_the_way_of_goes_elsewhere(service):
     build = service.build(files, archs=[])
     assert [each["code"] for each in build["problems"]] == ["programs-moved"]
     assert list(service.hashes(build)) == ["default/build/bin/tool"]
+    (error,) = errors(
+        service, files, archs=[], variables={"CMAKE_RUNTIME_OUTPUT_DIRECTORY": "/src"}
+    )
+    assert "where there is a folder of that name" in error["message"]
 
 
 def test_code_that_fails_for_an_older_arch_of_the_projects_is_told_to_force_them(service):

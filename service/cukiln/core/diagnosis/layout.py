@@ -27,7 +27,7 @@ _UNWRITABLE = re.compile(
     r"|[Oo]utput file '(\S+)' could not be opened|Could not open output file '(\S+)'"
 )
 _FOLDER_IN_THE_WAY = re.compile(r"cannot open output file (\S+): Is a directory")
-_PROGRAMS_ELSEWHERE = "CMAKE_RUNTIME_OUTPUT_DIRECTORY=bin"
+_PROGRAMS_FOLDER = "CMAKE_RUNTIME_OUTPUT_DIRECTORY"
 _MAKEFILE_REFUSES = re.compile(r"^\S*akefile:\d+: \*\*\* (.*)", re.MULTILINE)
 _UNDECLARED_PRODUCT = re.compile(
     r"ninja: error: '((?:/src/|[^/])[^']*)', needed by .* no known rule"
@@ -100,11 +100,13 @@ def missing_output_folder(project: Project, failure: Failure) -> Finding | None:
 
 def folder_in_the_way(project: Project, failure: Failure) -> Finding | None:
     """As in a source archive that puts a Python package where the project's program would go."""
-    if project.system != "cmake" or not (found := _FOLDER_IN_THE_WAY.search(failure.log)):
+    table = project.request.recipe.cmake
+    if not (table and (found := _FOLDER_IN_THE_WAY.search(failure.log))):
         return None
     reason = f"The project writes its program {found[1]} where there is a folder of that name."
-    remedy = f"Put the programs elsewhere with --set {_PROGRAMS_ELSEWHERE}, or rename the folder."
-    amendment = Amendment("programs-folder", reason, _PROGRAMS_ELSEWHERE)
+    setting, is_set = f"{_PROGRAMS_FOLDER}=bin", _PROGRAMS_FOLDER in table.variables
+    remedy = f"Put the programs elsewhere with --set {setting}, or rename the folder."
+    amendment = None if is_set else Amendment("programs-folder", reason, setting)
     return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
 
 
