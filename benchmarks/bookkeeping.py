@@ -12,9 +12,9 @@ from cukiln.app.builds import submit, views
 from cukiln.app.service import Service
 from cukiln.app.work import leases
 from cukiln.app.work.scheduling import Claimant
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.request import BuildRequest
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
 from cukiln.settings import Settings
 
 

@@ -13,12 +13,12 @@ from cukiln.app.intake.resolve import resolve
 from cukiln.conda.tools import find_tool
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of
-from cukiln.core.plan.stages import plan_next_stage
+from cukiln.core.plan.next_steps import plan_next_steps
 from cukiln.core.request import BuildRequest
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
-from cukiln_worker.toolchains.installed import InstalledToolchain
-from cukiln_worker.toolchains.root import REAL_NVCC
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.root import REAL_NVCC
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Make:
         asked = {"source": {"digest": tree.digest}, "flags": flags, "only": self._workload.only}
         request = resolve(self._blobs, BuildRequest.model_validate(asked))
         request = request.model_copy(update={"unsolved_packages": ()})
-        steps = plan_next_stage(request, tree, {}).steps.values()
+        steps = plan_next_steps(request, tree, {}).steps.values()
         # The sandbox's `nvcc` makes calls take turns, so the peers get the real one.
         launcher = f"/tmp/tools/bin/{self._launcher.name} " if self._launcher else ""
         rules = [f"all: {' '.join(f'k{n}' for n in range(len(steps)))}"]

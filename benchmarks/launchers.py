@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cukiln.conda.install import install_lock
 from cukiln.conda.solve import solve_packages
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
 
 CCACHE, SCCACHE = "ccache=4.14", "sccache==0.16.0"

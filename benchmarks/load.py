@@ -16,7 +16,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from benchmarks.load_service import PATIENCE_SECONDS, Served, require, served
+from benchmarks.load_service import TIMEOUT_SECONDS, Served, require, served
 from cukiln.core.digest import digest_of
 from cukiln.store.database import Database
 from cukiln.store.tables import metadata
@@ -49,7 +49,7 @@ def crowd(compiling: int) -> None:
         at = f"/builds/{service.submit(kernel(number), script)['id']}"
         events = []
         with service.http.stream("GET", f"{at}/events") as stream:
-            listening.wait(PATIENCE_SECONDS)
+            listening.wait(TIMEOUT_SECONDS)
             for line in stream.iter_lines():
                 if line.startswith("data:"):
                     events.append(json.loads(line.removeprefix("data:")))
@@ -64,7 +64,7 @@ def crowd(compiling: int) -> None:
 
     with served() as service, ThreadPoolExecutor(CROWD) as pool:
         followers = [pool.submit(one, number) for number in range(CROWD)]
-        listening.wait(PATIENCE_SECONDS)
+        listening.wait(TIMEOUT_SECONDS)
         with service.worker():
             ended = {follower.result() for follower in followers}
     print(f"{len(ended)} of {CROWD} builds gave every event once, and their own artifact.")
@@ -73,7 +73,7 @@ def crowd(compiling: int) -> None:
 def store_copies(service: Served, total: int) -> str:
     """One real build, and copies of its rows in every table that has any."""
     with service.worker():
-        build_id: str = service.submit(kernel(0), wait=PATIENCE_SECONDS)["id"]
+        build_id: str = service.submit(kernel(0), wait=TIMEOUT_SECONDS)["id"]
     # A kernel report is made when it is first read.
     service.http.get(f"/builds/{build_id}/kernels").raise_for_status()
     with Database(service.home / "cukiln.db").write() as connection:
@@ -116,7 +116,7 @@ def huge_artifact() -> None:
         env["CUKILN_TOKEN"] = env["CUKILN_ADMIN_TOKEN"]
         for mib in (16, 1024):
             script = f"head -c {mib}M /dev/urandom >made"
-            at = service.submit({"empty": ""}, script, wait=PATIENCE_SECONDS)["id"]
+            at = service.submit({"empty": ""}, script, wait=TIMEOUT_SECONDS)["id"]
             out = service.home / f"out-{mib}"
             get = [sys.executable, "-m", "cukiln", "get", at, "--out", str(out)]
             with subprocess.Popen(get, env=env, stdout=subprocess.DEVNULL) as command:

@@ -14,7 +14,7 @@ from typing import Any
 
 import httpx
 
-PATIENCE_SECONDS = 1800
+TIMEOUT_SECONDS = 1800
 
 
 class Served:
@@ -27,7 +27,7 @@ class Served:
         self.http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {env['CUKILN_ADMIN_TOKEN']}"},
-            timeout=PATIENCE_SECONDS,
+            timeout=TIMEOUT_SECONDS,
             limits=httpx.Limits(max_connections=None),
         )
 

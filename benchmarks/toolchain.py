@@ -1,13 +1,13 @@
 """The toolchain that cukiln will use for a workload, made ready for the peers too."""
 
 from benchmarks.workload import Workload
-from cukiln.app.intake import catalog
-from cukiln.core.file_names import LOCK_FILE
-from cukiln.core.toolchain import Lock
+from cukiln import catalog
+from cukiln.core.sources.file_names import LOCK_FILE
+from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
-from cukiln_worker.toolchains.host import this_host
-from cukiln_worker.toolchains.installed import InstalledToolchain
-from cukiln_worker.toolchains.provide import provide
+from cukiln_worker.roots.host import this_host
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.provide import provide
 
 
 def toolchain_for(workload: Workload) -> InstalledToolchain:

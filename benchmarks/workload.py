@@ -6,8 +6,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cukiln.app.intake import catalog
-from cukiln.core.file_names import LOCK_FILE
+from cukiln import catalog
+from cukiln.core.sources.file_names import LOCK_FILE
 
 ADDED_KERNEL = '\nextern "C" __global__ void added_by_the_benchmark(int* out) { *out = 1; }\n'
 SCENARIOS = {

@@ -1,7 +1,7 @@
 import pytest
 from support.service import TOOLCHAIN, kernel
 
-from cukiln.app.intake import catalog
+from cukiln import catalog
 from cukiln.settings import Settings
 
 pytestmark = pytest.mark.system

@@ -1,7 +1,7 @@
 import pytest
 from support.service import running_service
 
-from cukiln.app.intake import catalog
+from cukiln import catalog
 
 pytestmark = pytest.mark.system
 

@@ -13,7 +13,7 @@ import httpx
 from support.service import eventually
 
 from cukiln.conda.install import install_lock
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
 
 PASSWORD = "a-password-of-the-tests"

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.app.intake.catalog import toolchains
-from cukiln.core.arch import GPU_NAMES, parse_archs
+from cukiln.catalog import toolchains
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchain_choice import choose_toolchain
+from cukiln.core.toolchains.arch import GPU_NAMES, parse_archs
+from cukiln.core.toolchains.choice import choose_toolchain
 
 
 @pytest.mark.parametrize(

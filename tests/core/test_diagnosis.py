@@ -4,8 +4,8 @@ import pytest
 
 from cukiln.core.diagnosis.excerpts import excerpt, lines_of
 from cukiln.core.diagnosis.probes import sort_out
-from cukiln.core.project_files import ProjectFiles
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.sources.tree import Entry, Tree
 
 PROBE = ["probe.cu(1): error: nonsense"]
 PYTHON = ["  Traceback (most recent call last):", *["    File ..."] * 60]

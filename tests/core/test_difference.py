@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.core.difference import SHOWN_LINES, compare
+from cukiln.core.checks.difference import SHOWN_LINES, compare
 
 
 def header(nvcc="11.8.89", isa="7.8", code="add.f32"):

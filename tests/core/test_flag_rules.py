@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.core.arch import parse_archs
-from cukiln.core.flags import defines, resolve_flags, settings
+from cukiln.core.flags.variants import defines_of, resolve_flags, settings_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.parsing import parse_recipe
+from cukiln.core.toolchains.arch import parse_archs
 
 FLAGS = parse_recipe("""
 [flags]
@@ -37,15 +37,15 @@ def only_variant(*asked, archs="80"):
 
 def test_a_flag_sets_the_flags_and_variables_that_it_implies():
     variant = only_variant("GPU", "PAGED")
-    assert defines(variant, FLAGS) == ["-DDIMS=64", "-DGRAPHS", "-DPAGED", "-DSORT"]
-    assert settings(variant, FLAGS) == {
+    assert defines_of(variant, FLAGS) == ["-DDIMS=64", "-DGRAPHS", "-DPAGED", "-DSORT"]
+    assert settings_of(variant, FLAGS) == {
         "WITH_GPU": True,
         "WITH_BLAS": False,
         "PAGE_SIZES": "8;16",
         "FP8": False,
         "BUILD_MODE": "Release",
     }
-    assert "PAGE_SIZES" not in settings(only_variant("GPU"), FLAGS)
+    assert "PAGE_SIZES" not in settings_of(only_variant("GPU"), FLAGS)
 
 
 def test_a_default_gives_way_where_its_parent_is_off():

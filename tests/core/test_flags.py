@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cukiln.core.flags import defines, environment, resolve_flags
+from cukiln.core.flags.variants import defines_of, environment_of, resolve_flags
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.flags import Flag
 
@@ -32,14 +32,14 @@ def test_variants_are_named_for_what_differs_from_the_defaults():
 
 def test_off_is_undefined_and_zero_is_a_value():
     (variant,) = expand_variants(["A", "B=off", "C=0", "D=1;2"], {}).values()
-    assert defines(variant, {}) == ["-DA", "-DC=0", "-DD=1;2"]
+    assert defines_of(variant, {}) == ["-DA", "-DC=0", "-DD=1;2"]
 
 
 def test_an_environment_switch_is_unset_when_off_and_defines_nothing():
     variants = expand_variants(["EXTRA=on,off"], DECLARED)
-    assert environment(variants["extra"], DECLARED) == {"ENABLE_EXTRA": "1"}
-    assert environment(variants["default"], DECLARED) == {}
-    assert defines(variants["extra"], DECLARED) == ["-DHALF_ACC"]
+    assert environment_of(variants["extra"], DECLARED) == {"ENABLE_EXTRA": "1"}
+    assert environment_of(variants["default"], DECLARED) == {}
+    assert defines_of(variants["extra"], DECLARED) == ["-DHALF_ACC"]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 import pytest
 
-from cukiln.app.intake import catalog
-from cukiln.core.arch import parse_archs
-from cukiln.core.flags import resolve_flags
-from cukiln.core.plan.stages import plan_next_stage
+from cukiln import catalog
+from cukiln.core.flags.variants import resolve_flags
+from cukiln.core.plan.next_steps import plan_next_steps
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import Request
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch import parse_archs
 
 FILE = Entry("file", "0" * 64, 1)
 MIXED = Recipe(
@@ -29,7 +29,7 @@ def plan(recipe, paths, archs, flags=(), finished=None, **more):
         variants=resolve_flags(flags, recipe.flags, ()).variants,
         **more,
     )
-    return plan_next_stage(request, tree, finished or {})
+    return plan_next_steps(request, tree, finished or {})
 
 
 def test_a_file_is_built_only_for_its_archs_and_the_rest_is_listed():

@@ -3,7 +3,7 @@ import tomllib
 import jsonschema_rs
 import pytest
 
-from cukiln.app.intake import catalog
+from cukiln import catalog
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 
 FILE = Entry("file", "0" * 64, 1)
 PATHS = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map("/".join)

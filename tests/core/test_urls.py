@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.urls import AllowList, Credentials, Url
+from cukiln.core.sources.urls import AllowList, Credentials, Url
 
 PUBLIC = "93.184.215.14"
 

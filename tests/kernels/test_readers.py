@@ -13,7 +13,7 @@ from cukiln.binaries.images import images_in, kind_of
 from cukiln.binaries.names import demangled
 from cukiln.binaries.ptxas_log import read_log
 from cukiln.binaries.runs_on import Machine, runs_on
-from cukiln.binaries.spelling import identity, short_name
+from cukiln.core.kernels.spelling import identity, short_name
 from cukiln.core.problems import RefusedError
 
 ALL = {"sm_80", "compute_80", "sm_90a"}

@@ -1,6 +1,6 @@
 """Sources for these tests, and plain nvcc in the sandbox to make files from them."""
 
-from sandbox.bench import Bench, installed
+from worker.sandbox.bench import Bench, installed
 
 from cukiln.settings import Settings
 from cukiln_worker.executors.choose import choose_executor

@@ -13,7 +13,7 @@ import pytest
 from support.backends import free_ports, installed
 from support.service import TOKEN, TOOLCHAIN, RunningService, eventually
 
-from cukiln.app.intake.catalog import toolchains
+from cukiln.catalog import toolchains
 from cukiln.conda.download import archive_path
 from cukiln.settings import Settings
 

@@ -19,7 +19,7 @@ from support.service import eventually
 
 from cukiln.conda.install import install_lock
 from cukiln.conda.tools import find_tool
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
 
 HOST = "127.0.0.1"

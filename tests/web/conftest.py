@@ -5,13 +5,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.service import kernel
 
-PATIENCE_MS = 240_000
+TIMEOUT_MS = 240_000
 
 
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        expect.set_options(timeout=PATIENCE_MS)
+        expect.set_options(timeout=TIMEOUT_MS)
         chromium = shutil.which("chromium")
         assert chromium, "These tests need Chromium: apt-get install chromium"
         yield playwright.chromium.launch(executable_path=chromium)
@@ -21,7 +21,7 @@ def browser():
 def visit(browser, service):
     """Opens a page by the sign-in form. A console error or a foreign request fails the test."""
     context = browser.new_context(base_url=service.url)
-    context.set_default_timeout(PATIENCE_MS)
+    context.set_default_timeout(TIMEOUT_MS)
     page, faults = context.new_page(), []
     page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))
     page.on("pageerror", lambda error: faults.append(str(error)))

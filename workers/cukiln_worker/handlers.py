@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from cukiln.app.documents import Activity
 from cukiln.conda.solve import extend_lock
-from cukiln.core.action import Result
-from cukiln.core.tree import Entry
+from cukiln.core.actions.action import Result
+from cukiln.core.sources.tree import Entry
+from cukiln_worker.compile.handler import run_compile
 from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
-from cukiln_worker.job import Job
-from cukiln_worker.nvcc.compile import run_compile
-from cukiln_worker.testing.build_folder import keeping_tree
-from cukiln_worker.testing.handler import run_test
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.test_runner.build_folder import keeping_tree
+from cukiln_worker.test_runner.handler import run_test
 from cukiln_worker.toolchains.resolve import resolve_toolchain
 
 

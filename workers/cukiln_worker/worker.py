@@ -9,23 +9,23 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from cukiln.app import documents
-from cukiln.app.broker import WORK_TASK, lane_queue, worker_queue
 from cukiln.app.service import Service
 from cukiln.app.work import fleet, leases
 from cukiln.app.work.scheduling import Claimant
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError, Problem, RefusedError, ServiceError
+from cukiln.protocol.broker import WORK_TASK, lane_queue, worker_queue
 from cukiln.settings import Settings
-from cukiln_worker.capacity import Capacity
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
-from cukiln_worker.job import Job
-from cukiln_worker.memory import available_memory
-from cukiln_worker.testing.gpu_pool import GpuPool, visible_gpus
+from cukiln_worker.jobs.capacity import Capacity
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.memory import available_memory
+from cukiln_worker.jobs.workspaces import Workspaces
+from cukiln_worker.test_runner.gpu_pool import GpuPool, visible_gpus
 from cukiln_worker.toolchains.offers import ToolchainOffers
-from cukiln_worker.workspaces import Workspaces
 
 BEAT_SECONDS = 0.5
 ANNOUNCE_SECONDS = 5

@@ -14,8 +14,8 @@ from cukiln.api.access import TheBuild, ThePaging, TheService
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.builds import views
 from cukiln.app.documents import Artifact, Page
-from cukiln.core.fields import Table
 from cukiln.core.problems import NotFoundError
+from cukiln.core.recipe.fields import Table
 from cukiln.store.blobs import CHUNK_BYTES
 
 router = APIRouter(prefix="/builds/{id}/artifacts", tags=["artifacts"])

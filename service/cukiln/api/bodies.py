@@ -16,8 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cukiln.api.errors import problem_response
 from cukiln.core.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
+from cukiln.core.recipe.validation import key_of_fault, keys_beside, main_fault, reason_of
 from cukiln.core.text import decode_text
-from cukiln.core.validation import key_of_fault, keys_beside, main_fault, reason_of
 
 _Model = TypeVar("_Model", bound=BaseModel)
 BINARY_BODY = {

@@ -4,13 +4,13 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from cukiln import catalog
 from cukiln.api.access import ThePaging, TheService
 from cukiln.app import documents
 from cukiln.app.documents import Page
-from cukiln.app.intake import catalog
 from cukiln.app.work import fleet
-from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.sources.file_names import RECIPE_FILE
 
 router = APIRouter(tags=["service"])
 

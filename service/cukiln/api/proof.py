@@ -14,10 +14,10 @@ from cukiln.api.errors import problem_response
 from cukiln.api.watching import TheWatcher
 from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
-from cukiln.app.proof import provenance, rebuilds, verification
-from cukiln.app.proof.bundles import BundleStream
-from cukiln.app.proof.documents import Verification
-from cukiln.app.proof.rebuilds import RebuildRequest
+from cukiln.app.verification import provenance, rebuilds, verifying
+from cukiln.app.verification.bundles import BundleStream
+from cukiln.app.verification.documents import Verification
+from cukiln.app.verification.rebuilds import RebuildRequest
 from cukiln.core.problems import ConflictError, RefusedError
 
 _ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.ASCII)
@@ -44,7 +44,7 @@ async def verify_build(
     wait: Wait = 0,
 ) -> Verification:
     """Rebuilds with no cache and compares, or joins the verification that is under way."""
-    started = await run_in_threadpool(verification.start, service, build, token.id)
+    started = await run_in_threadpool(verifying.start, service, build, token.id)
     response.headers["Location"] = f"{request.url.path}/{started.rebuild}"
     return await get_verification(build, started.rebuild, service, watcher, wait)
 
@@ -52,18 +52,18 @@ async def verify_build(
 @router.get("/builds/{id}/verifications")
 def list_verifications(build: TheBuild, service: TheService, page: ThePaging) -> Page[Verification]:
     """The newest first."""
-    return verification.list_verifications(service, build, page)
+    return verifying.list_verifications(service, build, page)
 
 
 @router.get("/builds/{id}/verifications/{rebuild}")
 async def get_verification(
     build: TheBuild, rebuild: str, service: TheService, watcher: TheWatcher, wait: Wait = 0
 ) -> Verification:
-    found = await run_in_threadpool(verification.find, service, build, rebuild)
+    found = await run_in_threadpool(verifying.find, service, build, rebuild)
     if found.outcome or not wait:
         return found
     await watcher.until_final(await run_in_threadpool(views.find_build, service, rebuild), wait)
-    return await run_in_threadpool(verification.find, service, build, rebuild)
+    return await run_in_threadpool(verifying.find, service, build, rebuild)
 
 
 @router.post("/rebuilds", status_code=202, openapi_extra=json_body(RebuildRequest))

@@ -6,10 +6,16 @@ from fastapi.concurrency import run_in_threadpool
 from cukiln.api.access import TheBuild, ThePaging, TheService, admin, builder
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.documents import Page
-from cukiln.app.storage import pins
-from cukiln.app.storage.check import check_store
-from cukiln.app.storage.collect import collect
-from cukiln.app.storage.documents import Collection, CollectionRequest, Pin, PinRequest, StoreCheck
+from cukiln.app.retention import pins
+from cukiln.app.retention.check import check_store
+from cukiln.app.retention.collect import collect
+from cukiln.app.retention.documents import (
+    Collection,
+    CollectionRequest,
+    Pin,
+    PinRequest,
+    StoreCheck,
+)
 
 router = APIRouter(tags=["storage"])
 

@@ -10,7 +10,7 @@ from cukiln.api.access import ThePaging, TheService, admin
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.access import tokens
 from cukiln.app.documents import NewToken, Page, Token
-from cukiln.core.fields import Table, Text
+from cukiln.core.recipe.fields import Table, Text
 from cukiln.core.states import Role
 
 router = APIRouter(prefix="/tokens", tags=["tokens"], dependencies=[Depends(admin)])

@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from sqlalchemy import bindparam, select
 
 from cukiln.app.service import Service
-from cukiln.core.pacing import patience
+from cukiln.core.polling import poll_interval
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
@@ -58,7 +58,7 @@ class Watcher:
     async def _poll(self) -> None:
         while self._waiting:
             youngest = max(build.created_at for build in self._waiting.values())
-            await asyncio.sleep(patience(time.time() - youngest, 0.05, 0.25))
+            await asyncio.sleep(poll_interval(time.time() - youngest, 0.05, 0.25))
             try:
                 rows = await run_in_threadpool(
                     self._read, {build.seq for build in self._waiting.values()}

@@ -5,10 +5,10 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from cukiln.app.proof.documents import VerificationSummary
+from cukiln.app.verification.documents import VerificationSummary
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, Role, StepState
-from cukiln.core.testing.cases import GpuKind
+from cukiln.core.test_reports.cases import GpuKind
 
 Item = TypeVar("Item")
 FlagValues = dict[str, bool | str]

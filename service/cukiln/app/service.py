@@ -8,11 +8,11 @@ from urllib.parse import unquote, urlsplit
 from sqlalchemy import func, select
 from sqlalchemy.exc import OperationalError
 
-from cukiln.app.broker import Broker
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.core.states import ACTIVE
+from cukiln.protocol.broker import Broker
 from cukiln.settings import Settings
 from cukiln.store.blobs import MARK, BlobStore
 from cukiln.store.database import Database

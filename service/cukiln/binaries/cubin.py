@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from cukiln.binaries.bounds import cut, unpack
 from cukiln.binaries.elf import CUDA_MACHINE, RELOCATABLE, Elf, Section, is_elf
 from cukiln.binaries.module import Kernel, Module, Version
-from cukiln.core.arch import Arch
+from cukiln.core.toolchains.arch import Arch
 
 RESERVED_SHARED_BYTES = 1024
 """From sm_90 on, a linked kernel's shared section counts what the system keeps."""

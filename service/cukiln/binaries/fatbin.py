@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cukiln.binaries.bounds import DamagedError, check_inside, cut, unpack
-from cukiln.core.arch import Arch
 from cukiln.core.limits import GIB
+from cukiln.core.toolchains.arch import Arch
 
 MAGIC = b"\x50\xed\x55\xba\x01\x00\x10\x00"
 LARGEST_IMAGE = 2 * GIB - 1

@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from cukiln.binaries.images import Image
-from cukiln.core.arch import GPU_NAMES, Arch, parse_archs
 from cukiln.core.problems import RefusedError
+from cukiln.core.toolchains.arch import GPU_NAMES, Arch, parse_archs
 
 _TEGRA = {53, 62, 72, 87, 101, 110}
 _DRIVER_BY_CUDA = {9: 384, 10: 410, 11: 450, 12: 525, 13: 580}

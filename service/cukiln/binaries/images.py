@@ -8,7 +8,7 @@ from functools import cached_property
 from cukiln.binaries import archive, cubin, elf, fatbin, ptx
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.module import Kernel, Module
-from cukiln.core.arch import Arch
+from cukiln.core.toolchains.arch import Arch
 
 _LINKED, _UNLINKED = ".nv_fatbin", "__nv_relfatbin"
 _DATA_SECTIONS = (".rodata", ".data", ".lrodata", ".ldata", ".nv_fatbin")

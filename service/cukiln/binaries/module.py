@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cukiln.core.arch import Arch
+from cukiln.core.toolchains.arch import Arch
 
 Version = tuple[int, ...]
 

@@ -5,8 +5,8 @@ import re
 
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.module import Kernel, Module
-from cukiln.binaries.spelling import without_path_hashes
-from cukiln.core.arch import Arch
+from cukiln.core.kernels.spelling import without_path_hashes
+from cukiln.core.toolchains.arch import Arch
 
 _HEAD_BYTES = 1 << 16
 _COMMENT = re.compile(rb'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from cukiln.binaries import archive, elf, gpus
 from cukiln.binaries.images import Unit, kind_of, units_with_code
-from cukiln.core.arch import GPU_NAMES
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.toolchains.arch import GPU_NAMES
 
 _NEEDED = re.compile(r"(GLIBC|GLIBCXX)_(\d{1,4}(?:\.\d{1,4}){1,3})")
 _WITHOUT_ZSTD = "Build with nvcc's --compress-mode=speed in place of any other --compress-mode"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cukiln.core.digest import digest_of
-from cukiln.core.file_names import RECIPE_FILE
+from cukiln.core.sources.file_names import RECIPE_FILE
 
 # nvcc writes `a.cu(3): error: …` or `warning #177-D: …`; gcc writes `a.cu:3:9: fatal error: …`.
 _PLACED = re.compile(

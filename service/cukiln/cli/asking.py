@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from cukiln.cli import terminal
 from cukiln.client import Client, upload
 from cukiln.client.manifest import DEFAULT_OUTPUT, Manifest
-from cukiln.core.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.limits import MAX_JSON_BYTES
 from cukiln.core.problems import RefusedError, suggest
+from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.text import decode_text
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)

@@ -13,7 +13,7 @@ from cukiln.client.discovery import remote_url
 from cukiln.client.transport import UnreachableError
 from cukiln.client.verifying import signing_key, start_rebuild
 from cukiln.core import wording
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
 from cukiln.folders import home_folder
 from cukiln.proof import keys, layout
 from cukiln.proof.checking import Bundle, check_bundle

@@ -69,7 +69,7 @@ def _local() -> Iterator[Check]:
     )
     yield _folder("home", home_folder(), "CUKILN_HOME")
     yield _folder("cache", cache_folder(), "CUKILN_CACHE")
-    yield from _probe("cukiln.server.checks")
+    yield from _probe("cukiln.processes.checks")
     yield from _probe("cukiln_worker.doctor")
     home = home_folder()
     if (record := read_record(home)) is None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cukiln.binaries.spelling import short_name
 from cukiln.cli import terminal
 from cukiln.client import Client
+from cukiln.core.kernels.spelling import short_name
 
 _WIDEST_NAME = 72
 _WAIT_SECONDS = 3

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import check_path
+from cukiln.core.sources.tree import check_path
 
 MANIFEST = ".cukiln-artifacts.json"
 PARTIAL = ".cukiln-partial"

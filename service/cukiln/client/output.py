@@ -16,7 +16,7 @@ from cukiln.client.manifest import MANIFEST, PARTIAL, Manifest
 from cukiln.client.models import Artifact
 from cukiln.core.digest import is_digest
 from cukiln.core.problems import ConflictError, RefusedError, ServiceError
-from cukiln.core.tree import MAX_LINK_HOPS, check_path, parents_of
+from cukiln.core.sources.tree import MAX_LINK_HOPS, check_path, parents_of
 
 _NOT_A_FILE = "not a file"
 _LINK_TO = "a link to "

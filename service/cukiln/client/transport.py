@@ -11,7 +11,7 @@ from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from cukiln import __version__
-from cukiln.client.patience import Patience
+from cukiln.client.backoff import Backoff
 from cukiln.core.problems import (
     ConflictError,
     CukilnError,
@@ -115,7 +115,7 @@ class Transport:
         """`path` is quoted already. A file as `body` must be seekable."""
         given = urlencode({name: v for name, v in (query or {}).items() if v is not None})
         target = self._address.path + path + (f"?{given}" if given else "")
-        patience = Patience(self.notify)
+        backoff = Backoff(self.notify)
         while True:
             with _network(self.url):
                 connection, response = self._send(method, target, body, headers or {}, timeout)
@@ -125,7 +125,7 @@ class Transport:
                     said = _error_from(response, response.read(1 << 20), self.url)
             asked = response.getheader("Retry-After", "")
             pause = max(int(asked), 1) if asked.isdecimal() else _PAUSE_SECONDS
-            patience.wait(TooManyError(said.code, said.cause, said.remedy, pause))
+            backoff.wait(TooManyError(said.code, said.cause, said.remedy, pause))
         try:
             answer = Answer(response, self.url)
             if response.status >= 300:

@@ -13,7 +13,7 @@ from cukiln.client.models import Build, Problem
 from cukiln.client.packs import send
 from cukiln.client.transport import CHUNK_BYTES
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.proof import layout
 
 if TYPE_CHECKING:

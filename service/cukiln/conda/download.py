@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url, without_credentials
 from cukiln.core.problems import ServiceError
-from cukiln.core.toolchain import Lock, Package
+from cukiln.core.toolchains.lock import Lock, Package
 
 Progress = Callable[[int, int], None]
 """Takes the bytes done and the bytes in all."""

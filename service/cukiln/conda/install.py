@@ -10,7 +10,7 @@ from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
 from cukiln.conda.sealed import DISK_REMEDY, make_once
 from cukiln.core.digest import key_of
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 
 
 def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:

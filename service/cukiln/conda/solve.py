@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cukiln.conda.rattler_process import NETWORK_REMEDY, ask_rattler, channel_url
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchain import Lock, Package
+from cukiln.core.toolchains.lock import Lock, Package
 
 # A name, then perhaps a version and a build. This leaves no way to spell a channel, URL or path.
 _SPEC = re.compile(r"\w[\w.+-]*([ =<>!~][\w.*,|=<>!~+ -]*)?", re.ASCII)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from cukiln.conda.install import install_lock
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
 

@@ -5,15 +5,15 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
-from cukiln.core.arch import Arch, parse_archs
-from cukiln.core.build_files import BuildSystem
 from cukiln.core.digest import DIGEST_PATTERN
-from cukiln.core.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
-from cukiln.core.flags import FlagValue
+from cukiln.core.flags.variants import FlagValue
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.build_systems import Targets, Variable
+from cukiln.core.recipe.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
 from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.sources.build_files import BuildSystem
+from cukiln.core.toolchains.arch import Arch, parse_archs
 
 _Scalar = StrictBool | int | float | str
 Choice = Literal[

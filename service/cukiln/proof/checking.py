@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from cukiln.core.limits import MIB
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.proof import layout
 from cukiln.proof.envelope import PublicKey, unseal
 from cukiln.proof.layout import Layout, RejectedError

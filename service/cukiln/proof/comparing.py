@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from cukiln.core.cmake_targets import newly_published
+from cukiln.core.drivers.cmake_targets import newly_published
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
 from cukiln.proof.outcomes import Difference
 
 MOST_EXPLAINED = 20

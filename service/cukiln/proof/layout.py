@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import CukilnError
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
 
 FORMAT = 1
 BUILD_TYPE = "urn:cukiln:build:v1"

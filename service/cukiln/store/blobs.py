@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 from cukiln.core.digest import digest_of, is_digest
 from cukiln.core.problems import ServiceError
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
 from cukiln.store.outage import disk_full, is_disk_full
 
 CHUNK_BYTES = 1 << 20

@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from cukiln.core.problems import ServiceError
 
-PATIENCE_SECONDS = 600
+LONGEST_OUTAGE_SECONDS = 600
 PAUSE_SECONDS = 0.5
 
 _Value = TypeVar("_Value")
@@ -31,9 +31,9 @@ def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def patiently(
+def retry_through_outage(
     attempt: Callable[[], _Value],
-    seconds: float = PATIENCE_SECONDS,
+    seconds: float = LONGEST_OUTAGE_SECONDS,
     gives_up: Callable[[], bool] = lambda: False,
 ) -> _Value:
     """Repeats `attempt` through an outage, and raises its last error when patience runs out."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from markupsafe import Markup, escape
 
 from cukiln.core import wording
-from cukiln.core.arch import GPU_NAMES, arch_named
+from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
 
 NOTHING = "\N{EN DASH}"
 _AGES = ((86400, "d"), (3600, "h"), (60, "min"))

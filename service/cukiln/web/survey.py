@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from cukiln import catalog
 from cukiln.app.builds import submit
 from cukiln.app.documents import ResolvedRequest
-from cukiln.app.intake import catalog
 from cukiln.app.intake.flag_form import FlagField, flag_form
 from cukiln.app.service import Service
-from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
+from cukiln.core.toolchains.arch import Arch, parse_archs
 from cukiln.web.draft import Draft
 
 _COMMON = ("70", "75", "80", "86", "89", "90", "90a", "100", "100a", "120")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from cukiln.binaries import archive, elf, fatbin, ptx
 from cukiln.binaries.archs import archs_and_whether_empty
-from cukiln.core.arch import arch_named
-from cukiln.core.cmake_targets import is_target_code
+from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.drivers.record import Compile
 from cukiln.core.limits import GIB
 from cukiln.core.problems import CukilnError
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
+from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.blobs import BlobStore
 
 _MOST_UNPACKED = 4 * GIB

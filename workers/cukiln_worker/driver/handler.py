@@ -5,18 +5,18 @@ from dataclasses import replace
 
 from cukiln.app.work import fleet
 from cukiln.core import sandbox
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
 from cukiln_worker.driver.built_archs import built_archs
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
 from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.executors.base import Command
-from cukiln_worker.job import Job
-from cukiln_worker.outputs import BadOutputError
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.outputs import BadOutputError
 
 _SPARE_CALLS = 2
 """Calls beyond the fleet's slots, so that a slot never waits for the next."""

@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cukiln.core import globs, sandbox
-from cukiln.core.cmake_targets import is_target_code
+from cukiln.core import sandbox
+from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln_worker.driver.snapshot import Snapshot
-from cukiln_worker.outputs import BadOutputError
+from cukiln_worker.jobs.outputs import BadOutputError
 
 _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _BINARY_NAME = re.compile(r"\.(o|obj|a|so(\.\d+)*|cubin|fatbin|ptx|optixir|whl|exe)$")

@@ -16,20 +16,20 @@ from queue import Empty, SimpleQueue
 
 from cukiln.app.builds.driven_steps import DrivenSteps
 from cukiln.core import sandbox
-from cukiln.core.action import Action, Result
-from cukiln.core.arch import parse_archs
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
 from cukiln.core.drivers.record import Compile
 from cukiln.core.drivers.travel import can_travel, environment_that_matters
 from cukiln.core.limits import MAX_ACTIONS, MIB
-from cukiln.core.pacing import patience
 from cukiln.core.plan.steps import Step
+from cukiln.core.polling import poll_interval
 from cukiln.core.problems import Problem
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import parse_archs
 from cukiln_worker.driver.shim_socket import Answer, Asked
 from cukiln_worker.driver.snapshot import Snapshot
-from cukiln_worker.job import Job
+from cukiln_worker.jobs.job import Job
 
 _LONGEST_LABEL = 400
 _STOPPED = Result(problem=Problem("error", "cancelled", "The build was stopped."))
@@ -98,7 +98,7 @@ class Relay:
         answer.set_result(result)
 
     def _next_batch(self) -> list[tuple[Asked, _Answer]] | None:
-        batch, pause = [], patience(time.monotonic() - self._submitted_at, 0.03, 0.08)
+        batch, pause = [], poll_interval(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
             call = self._calls.get(timeout=pause if self._waiting else None)
             while call is not None:

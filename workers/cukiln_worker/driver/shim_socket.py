@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.limits import MIB
 from cukiln.store.blobs import BlobLostError, BlobStore
-from cukiln_worker.nvcc.streams import Streams
+from cukiln_worker.compile.streams import Streams
 
 SHIM_SOURCE = Path(__file__).with_name("shim.c")
 _NAME = ".cukiln-nvcc"

@@ -16,7 +16,7 @@ from typing import IO
 from cukiln.core import sandbox
 from cukiln.core.limits import MAX_FILES
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import Entry, Tree, check_path
+from cukiln.core.sources.tree import Entry, Tree, check_path
 from cukiln.store.blobs import BlobStore
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC

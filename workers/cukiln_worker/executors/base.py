@@ -10,9 +10,9 @@ from typing import Literal, Protocol
 from cukiln.core import sandbox
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchain import Lock
-from cukiln_worker.toolchains.gpus import Gpu
-from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln.core.toolchains.lock import Lock
+from cukiln_worker.roots.gpus import Gpu
+from cukiln_worker.roots.installed import InstalledToolchain
 
 Stop = Literal["time", "memory", "processes", "output", "cancelled"]
 EXECUTOR_FOR = {"host": "bubblewrap", "image": "docker"}

@@ -16,9 +16,9 @@ from cukiln.core.problems import ServiceError
 from cukiln_worker.executors.base import Session, require_fit
 from cukiln_worker.executors.sockets import receive_from, send_to
 from cukiln_worker.executors.supervised import SupervisedSession, supervisor_argv
-from cukiln_worker.toolchains.gpus import Gpu
-from cukiln_worker.toolchains.installed import InstalledToolchain
-from cukiln_worker.toolchains.root import DRIVER
+from cukiln_worker.roots.gpus import Gpu
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.root import DRIVER
 
 # No --die-with-parent, which would tie the sandbox to the thread that started it. The supervisor
 # ends when its socket does, and as it is the first process, all others end with it.

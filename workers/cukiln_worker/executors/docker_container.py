@@ -13,8 +13,8 @@ from docker.types import DeviceRequest, LogConfig, Mount
 from cukiln.core import sandbox
 from cukiln.core.limits import MIB, SandboxLimits
 from cukiln_worker.executors.docker_stream import DockerStream
-from cukiln_worker.executors.supervised import PATIENCE_SECONDS, supervisor_argv
-from cukiln_worker.toolchains.gpus import Gpu
+from cukiln_worker.executors.supervised import TIMEOUT_SECONDS, supervisor_argv
+from cukiln_worker.roots.gpus import Gpu
 
 WORKER_LABEL = "cukiln.worker"
 """Its value is the host name and pid of the worker that made the container."""
@@ -104,7 +104,7 @@ class Container:
         with suppress(*ENGINE_ERRORS):
             if self._lifeline:
                 self._lifeline.send(bytes(4))
-            self._api.wait(self._id, timeout=int(PATIENCE_SECONDS), condition="removed")
+            self._api.wait(self._id, timeout=int(TIMEOUT_SECONDS), condition="removed")
         self._remove()
 
     def _remove(self) -> None:

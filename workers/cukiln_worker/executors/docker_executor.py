@@ -16,8 +16,8 @@ from cukiln_worker.executors.docker_container import ENGINE_ERRORS, Container, r
 from cukiln_worker.executors.docker_image import provide_image
 from cukiln_worker.executors.docker_stream import DockerStream
 from cukiln_worker.executors.supervised import SupervisedSession
-from cukiln_worker.toolchains.gpus import Gpu
-from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.roots.gpus import Gpu
+from cukiln_worker.roots.installed import InstalledToolchain
 
 _REMEDY = (
     "Start Docker with `sudo systemctl start docker` and join its group with "

@@ -13,7 +13,7 @@ from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
 from cukiln_worker.executors.docker_layer import add_layer
 from cukiln_worker.executors.docker_pull import pinned_image
-from cukiln_worker.toolchains.installed import InstalledToolchain
+from cukiln_worker.roots.installed import InstalledToolchain
 
 REPOSITORY = "cukiln-toolchain"
 _CHUNK = 1 << 20

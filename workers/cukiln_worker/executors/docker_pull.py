@@ -7,8 +7,8 @@ from docker.errors import APIError, ImageNotFound
 from docker.utils import parse_repository_tag
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchain import Lock
-from cukiln.core.toolchain_choice import IMAGE_PREFIX
+from cukiln.core.toolchains.choice import IMAGE_PREFIX
+from cukiln.core.toolchains.lock import Lock
 
 
 def identify_image(api: APIClient, lock: Lock, allowed: str = "") -> Lock:

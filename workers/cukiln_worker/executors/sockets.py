@@ -2,11 +2,11 @@
 
 import socket
 
-from cukiln_worker.executors.supervised import PATIENCE_SECONDS, POLL_SECONDS
+from cukiln_worker.executors.supervised import POLL_SECONDS, TIMEOUT_SECONDS
 
 
 def send_to(connection: socket.socket, data: bytes) -> None:
-    connection.settimeout(PATIENCE_SECONDS)
+    connection.settimeout(TIMEOUT_SECONDS)
     connection.sendall(data)
 
 

@@ -16,11 +16,11 @@ from cukiln.core import sandbox
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln_worker.executors.base import Command, Exit, Stop
-from cukiln_worker.toolchains.root import SUPERVISOR
+from cukiln_worker.roots.root import SUPERVISOR
 
 KILLED = 137
 POLL_SECONDS = 0.05
-PATIENCE_SECONDS = 60.0
+TIMEOUT_SECONDS = 60.0
 """How long a supervisor may take to start, to take a request, or to end."""
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
@@ -109,7 +109,7 @@ class SupervisedSession:
             self._await(b"E", write)
 
     def _await(self, wanted: bytes, write: Callable[[bytes], None]) -> bool:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         with suppress(EOFError):
             while time.monotonic() < deadline:
                 if self._take(write)[0] == wanted:

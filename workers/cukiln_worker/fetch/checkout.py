@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from cukiln.core.limits import GIB, MAX_FILES, MAX_UNPACKED_BYTES
 from cukiln.core.problems import Problem, RefusedError, TooLargeError
 from cukiln.core.request import Fetch
-from cukiln.core.source_gaps import Pointer, read_pointer
-from cukiln.core.tree import Entry, Tree
-from cukiln.core.urls import Credentials, Url
+from cukiln.core.sources.gaps import Pointer, read_pointer
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.sources.urls import Credentials, Url
 from cukiln_worker.fetch import lfs
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.git import Git, GitError

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.app.intake import archives
 from cukiln.core.limits import GIB, MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError
-from cukiln.core.tree import Entry, Tree
-from cukiln.core.urls import Url
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.sources.urls import Url
+from cukiln.store import archives
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
 

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from cukiln.app.ci.grants import token_for
 from cukiln.app.documents import Activity
-from cukiln.app.storage.fetched import prune_fetched
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.fetching import FETCHED, Fetched, fetch_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Fetch
-from cukiln.core.tree import Entry, Tree
-from cukiln.core.urls import AllowList, Credentials, Url
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.sources.urls import AllowList, Credentials, Url
+from cukiln.store.fetched import prune_fetched
 from cukiln_worker.fetch.checkout import Checkout
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.history import history_tree
 from cukiln_worker.fetch.mirror import open_mirror
 from cukiln_worker.fetch.network import Network
-from cukiln_worker.job import Job
+from cukiln_worker.jobs.job import Job
 
 
 def fetch_sources(job: Job) -> Result:

@@ -10,8 +10,8 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from cukiln.core.source_gaps import MAX_POINTER_BYTES, read_pointer
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.gaps import MAX_POINTER_BYTES, read_pointer
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.fetch.checkout import list_commit
 from cukiln_worker.fetch.git import Git

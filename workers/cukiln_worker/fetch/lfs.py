@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 
 from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError
-from cukiln.core.source_gaps import Pointer
-from cukiln.core.tree import Entry
-from cukiln.core.urls import Url
+from cukiln.core.sources.gaps import Pointer
+from cukiln.core.sources.tree import Entry
+from cukiln.core.sources.urls import Url
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
 

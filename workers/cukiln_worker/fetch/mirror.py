@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from cukiln.core.digest import key_of
 from cukiln.core.problems import RefusedError, ServiceError, suggest
-from cukiln.core.urls import Url
+from cukiln.core.sources.urls import Url
 from cukiln_worker.fetch.git import Git, GitError, Remote
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
 

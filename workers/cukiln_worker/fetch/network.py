@@ -15,7 +15,7 @@ from urllib.parse import urljoin
 import httpx
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.urls import AllowList, Credentials, Resolver, Url
+from cukiln.core.sources.urls import AllowList, Credentials, Resolver, Url
 
 MOST_REDIRECTS = 10
 SILENCE_SECONDS = 60

@@ -1,1 +1,1 @@
-"""Toolchains on this machine, and the root file system that the sandbox puts around them."""
+"""Works on whole toolchains: installs, exports, probes and resolves them."""

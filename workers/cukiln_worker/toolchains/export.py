@@ -11,8 +11,8 @@ from cukiln.core import sandbox
 from cukiln.core.problems import CukilnError
 from cukiln_worker.executors.docker_executor import engine_errors
 from cukiln_worker.executors.docker_image import provide_image
+from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.toolchains.install import install
-from cukiln_worker.toolchains.installed import InstalledToolchain
 
 _CONFIGURATION = {
     "Env": [f"{name}={value}" for name, value in sandbox.ENVIRONMENT.items()],

@@ -6,14 +6,14 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
-from cukiln.app.intake.catalog import find_toolchain, read_lock_file
-from cukiln.core.file_names import LOCK_FILE
+from cukiln.catalog import find_toolchain, read_lock_file
 from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.sources.file_names import LOCK_FILE
 from cukiln.core.text import decode_text
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import load_settings
-from cukiln_worker.toolchains.installed import InstalledToolchain
-from cukiln_worker.toolchains.provide import provide
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.provide import provide
 
 
 def install(name: str) -> InstalledToolchain:

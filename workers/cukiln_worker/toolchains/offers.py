@@ -8,16 +8,16 @@ from cukiln.app.service import Service
 from cukiln.app.work import fleet
 from cukiln.core.problems import CukilnError
 from cukiln.core.states import ACTIVE, StepState
-from cukiln.core.toolchain import Lock
-from cukiln.core.toolchain_choice import HOST, REQUIREMENT_PREFIX
+from cukiln.core.toolchains.choice import HOST, REQUIREMENT_PREFIX
+from cukiln.core.toolchains.lock import Lock
 from cukiln.store.database import upsert
 from cukiln.store.tables.builds import builds, steps
 from cukiln.store.tables.fleet import offers
 from cukiln_worker.executors.base import EXECUTOR_FOR
-from cukiln_worker.toolchains.host import find_nvcc, this_host
+from cukiln_worker.roots.host import find_nvcc, this_host
 
 RENEW_SECONDS = 1.0
-PATIENCE_SECONDS = 10.0
+UNOFFERED_SECONDS = 10.0
 """A step that no worker has offered to take for this long is taken by any, to fail it."""
 
 resolved_here: set[str] = set()
@@ -54,7 +54,7 @@ class ToolchainOffers:
             each: self._unoffered_since.get(each, now) for each in wanted - own - offered
         }
         given_up = {
-            each for each, since in self._unoffered_since.items() if now - since > PATIENCE_SECONDS
+            each for each, since in self._unoffered_since.items() if now - since > UNOFFERED_SECONDS
         }
         self._verdicts = self._verdicts | {each: each in own for each in wanted}
         self._hopeless = wanted if is_alone else given_up
@@ -66,7 +66,7 @@ class ToolchainOffers:
             .where(steps.c.state == StepState.QUEUED)
             .where(steps.c.requires.startswith(REQUIREMENT_PREFIX))
         )
-        recent = select(offers.c.requirement).where(offers.c.seen_at > now - PATIENCE_SECONDS)
+        recent = select(offers.c.requirement).where(offers.c.seen_at > now - UNOFFERED_SECONDS)
         with self._service.database.read() as connection:
             if not (wanted := set(connection.scalars(queued.distinct()))):
                 return set(), set(), False

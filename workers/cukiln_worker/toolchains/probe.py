@@ -3,7 +3,7 @@
 import re
 
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.executors.base import Command, Session
 
 

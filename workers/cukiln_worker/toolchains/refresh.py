@@ -11,12 +11,12 @@ from threading import Event
 from cukiln.conda.solve import solve_packages
 from cukiln.conda.tools import tool_lock_path
 from cukiln.core.problems import CukilnError, RefusedError, suggest
-from cukiln.core.toolchain import Lock, Package
+from cukiln.core.toolchains.lock import Lock, Package
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings, load_settings
 from cukiln_worker.executors.choose import choose_executor
+from cukiln_worker.roots.provide import provide
 from cukiln_worker.toolchains.probe import described
-from cukiln_worker.toolchains.provide import provide
 
 _GCC = "gxx_linux-64=13"
 _COMMON = (

@@ -3,17 +3,17 @@
 from contextlib import closing
 from dataclasses import replace
 
+from cukiln import catalog
 from cukiln.app.documents import Activity
-from cukiln.app.intake import catalog
-from cukiln.core.action import Result
-from cukiln.core.arch import parse_archs
-from cukiln.core.toolchain import Lock
-from cukiln.core.toolchain_choice import check_archs
-from cukiln.core.tree import Entry
+from cukiln.core.actions.action import Result
+from cukiln.core.sources.tree import Entry
+from cukiln.core.toolchains.arch import parse_archs
+from cukiln.core.toolchains.choice import check_archs
+from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.executors.base import require_fit
-from cukiln_worker.job import Job
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.roots.host import this_host
 from cukiln_worker.toolchains import offers
-from cukiln_worker.toolchains.host import this_host
 from cukiln_worker.toolchains.probe import described
 
 _probed: dict[str, Lock] = {}

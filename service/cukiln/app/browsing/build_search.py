@@ -9,10 +9,10 @@ from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
-from cukiln.core.arch import parse_archs
-from cukiln.core.flags import FlagValue, changed_flags
+from cukiln.core.flags.variants import FlagValue, changed_flags
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
+from cukiln.core.toolchains.arch import parse_archs
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
 from cukiln.store.tables.builds import builds

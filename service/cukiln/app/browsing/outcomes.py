@@ -6,8 +6,8 @@ from functools import lru_cache
 from cukiln.app.builds import views
 from cukiln.app.service import Service
 from cukiln.core.problems import NotFoundError
-from cukiln.core.testing.cases import REPORTS, Case
-from cukiln.core.testing.reports import Tested
+from cukiln.core.test_reports.cases import REPORTS, Case
+from cukiln.core.test_reports.reports import Tested
 from cukiln.store.blobs import BlobStore
 
 _ORDER = ("failed", "not_run", "skipped", "passed")

@@ -17,8 +17,8 @@ from cukiln.app.intake.resolve import next_plan, resolve
 from cukiln.app.intake.toolchain_changes import with_known_packages
 from cukiln.app.service import Service
 from cukiln.app.testing import reporting, staging
-from cukiln.core.action import Result
-from cukiln.core.plan.stages import SOLVE_STEP, SOLVED_LOCK
+from cukiln.core.actions.action import Result
+from cukiln.core.plan.next_steps import SOLVE_STEP, SOLVED_LOCK
 from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import CukilnError, Problem, RefusedError
 from cukiln.core.request import Request

@@ -13,7 +13,7 @@ from cukiln.app.caches import added_packages
 from cukiln.app.intake.toolchain_changes import with_added_packages, with_toolchain
 from cukiln.core.diagnosis.evidence import Amendment
 from cukiln.core.plan.fetching import FETCH_KIND
-from cukiln.core.plan.stages import SOLVE_STEP
+from cukiln.core.plan.next_steps import SOLVE_STEP
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import driver_of, driver_packages, with_driver

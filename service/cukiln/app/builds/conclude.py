@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
+from cukiln import catalog
 from cukiln.app.builds import driven, must_equal
 from cukiln.app.builds.flag_warnings import flag_warnings
 from cukiln.app.builds.ledger import Ledger, encode_problems
 from cukiln.app.builds.logs import read_log
-from cukiln.app.intake import catalog
 from cukiln.app.intake.gathering import files_of, gaps_in
 from cukiln.app.kernels import gates
 from cukiln.app.service import Service
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.diagnosis.evidence import Amendment, Project
 from cukiln.core.diagnosis.failures import FailedStep, diagnose
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record
 

@@ -11,7 +11,7 @@ from cukiln.app.builds.ledger import UPDATE_STEP, Ledger, Outcome
 from cukiln.app.caches import action_cache, compile_cache
 from cukiln.app.caches.history import Forecast, History, identity_of
 from cukiln.app.service import Service
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.plan.fetching import FETCH_KIND
 from cukiln.core.plan.steps import Step
 from cukiln.core.request import Request

@@ -7,17 +7,17 @@ from sqlalchemy import case, delete, func, select
 
 from cukiln.app.builds.ledger import Ledger, Outcome, decode_problems, encode_problems
 from cukiln.app.intake.gathering import files_of
-from cukiln.core.action import Result
-from cukiln.core.arch import Arch, arch_named
+from cukiln.core.actions.action import Result
 from cukiln.core.drivers import archs, effects
 from cukiln.core.drivers.options import misspelt_variables
 from cukiln.core.drivers.record import RECORD, DriverRecord, driver_step_of, under
-from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
+from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.core.states import OPEN_STEPS, Reuse, StepState
+from cukiln.core.toolchains.arch import Arch, arch_named
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, batches
 from cukiln.store.tables.builds import cells, steps

@@ -9,7 +9,7 @@ from cukiln.app.builds.driven import forget_compiles
 from cukiln.app.builds.ledger import Ledger, decode_problems
 from cukiln.app.service import Service
 from cukiln.app.work.leases import Lease
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.drivers.archs import names_archs, unasked_archs
 from cukiln.core.drivers.record import under
 from cukiln.core.plan.steps import Step

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from cukiln.app.builds.ledger import Ledger
-from cukiln.core import flag_effects
-from cukiln.core.file_names import RECIPE_FILE
+from cukiln.core.checks import flag_effects
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import has_driver
 from cukiln.core.request import Request
+from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.store.blobs import BlobStore
 from cukiln.store.tables.builds import artifacts
 

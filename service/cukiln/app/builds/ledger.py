@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, exists, insert, select, update
 
 from cukiln.app.monitoring import tallies
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import OPEN_STEPS, BuildStatus, Reuse, RunState, StepState
-from cukiln.core.toolchain_choice import requirement
+from cukiln.core.toolchains.choice import requirement
 from cukiln.store.database import Record, batches, upsert
 from cukiln.store.tables.builds import artifacts, builds, cells, needs, runs, steps
 

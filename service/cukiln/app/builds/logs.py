@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cukiln.app.builds import views
 from cukiln.app.service import Service
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore

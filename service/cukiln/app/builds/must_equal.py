@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from cukiln.app.builds.ledger import Ledger
-from cukiln.core import difference
+from cukiln.core.checks import difference
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem, suggest
 from cukiln.core.recipe.must_equal import MustEqual

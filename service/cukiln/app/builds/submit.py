@@ -20,8 +20,8 @@ from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import ConflictError, NotFoundError, Problem, RefusedError
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Request
+from cukiln.core.sources.urls import AllowList, Url
 from cukiln.core.states import BuildStatus
-from cukiln.core.urls import AllowList, Url
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
 

@@ -13,13 +13,13 @@ from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.app.work import fleet
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import LeftOut, Step
 from cukiln.core.problems import NotFoundError
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
-from cukiln.core.toolchain_choice import HOST
+from cukiln.core.toolchains.choice import HOST
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, builds, runs, steps
 from cukiln.store.tables.kernels import inspections

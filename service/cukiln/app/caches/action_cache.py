@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.caches import action_cache

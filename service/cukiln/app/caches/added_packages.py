@@ -6,8 +6,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
 from cukiln.core.digest import key_of
-from cukiln.core.project_files import ProjectFiles
 from cukiln.core.request import AddedPackage, Request
+from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.store.database import upsert
 from cukiln.store.tables.caches import added_packages
 

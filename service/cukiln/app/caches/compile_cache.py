@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from sqlalchemy import Connection, delete, select
 
-from cukiln.core import why
-from cukiln.core.action import Action, Result
+from cukiln.core.actions import why
+from cukiln.core.actions.action import Action, Result
+from cukiln.core.actions.reads import Reads
 from cukiln.core.digest import canonical_json, key_of
-from cukiln.core.reads import Reads
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.caches import compile_cache

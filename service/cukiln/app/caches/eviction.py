@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, delete
 
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.store.tables.caches import action_cache, compile_cache, step_cache
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from cukiln.core import why
-from cukiln.core.action import Action, Result
+from cukiln.core.actions import why
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import key_of
 from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step

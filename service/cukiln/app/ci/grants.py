@@ -15,7 +15,7 @@ from sqlalchemy import delete, insert, select, update
 from cukiln.app.ci import projects, vault
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError, ServiceError
-from cukiln.core.urls import Url
+from cukiln.core.sources.urls import Url
 from cukiln.store.database import Record
 from cukiln.store.tables import ci as tables_ci
 from cukiln.store.tables.builds import steps
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cryptography.fernet import Fernet
     from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-PATIENCE_SECONDS = 300
+ANSWER_TIMEOUT_SECONDS = 300
 _POLL_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
@@ -65,12 +65,12 @@ def answer(service: Service) -> None:
         with service.database.write() as connection:
             ours = update(clone_grants).filter_by(public_key=grant.public_key)
             connection.execute(ours, {"answer": sealed})
-            is_abandoned = clone_grants.c.asked_at < time.time() - 2 * PATIENCE_SECONDS
+            is_abandoned = clone_grants.c.asked_at < time.time() - 2 * ANSWER_TIMEOUT_SECONDS
             connection.execute(delete(clone_grants).where(is_abandoned))
 
 
 def _await_answer(service: Service, public: str, cancelled: Event) -> str:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + ANSWER_TIMEOUT_SECONDS
     while not cancelled.wait(_POLL_SECONDS):
         with service.database.read() as connection:
             grant = connection.execute(select(clone_grants).filter_by(public_key=public)).first()

@@ -4,14 +4,14 @@ from pydantic import BaseModel, Field
 
 from cukiln.app.intake import sources
 from cukiln.app.intake.recipe_choice import given_recipe, recipe_among
-from cukiln.core.arch import parse_archs
-from cukiln.core.flag_rules import Rules
-from cukiln.core.flags import FlagValue, asked_combinations, resolve_flags
+from cukiln.core.flags.rules import Rules
+from cukiln.core.flags.variants import FlagValue, asked_combinations, resolve_flags
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.flags import Kind
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import parse_archs
 from cukiln.store.blobs import BlobStore
 
 

@@ -3,17 +3,18 @@
 import posixpath
 from functools import lru_cache
 
-from cukiln.app.intake import catalog, sources
+from cukiln import catalog
+from cukiln.app.intake import sources
 from cukiln.core.plan.fetching import FETCHED, Fetched
 from cukiln.core.plan.steps import Finished
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.project_files import ProjectFiles
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import AskedSource, BuildRequest, Fetch, GitSource, Request
-from cukiln.core.source_gaps import Gaps, find_gaps
-from cukiln.core.tree import Entry, Tree
-from cukiln.core.urls import Url
+from cukiln.core.sources.gaps import Gaps, find_gaps
+from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.sources.urls import Url
 from cukiln.store.blobs import BlobStore
 
 SOURCE_STEP = "source"

@@ -4,15 +4,15 @@ import posixpath
 import re
 from dataclasses import dataclass, replace
 
-from cukiln.app.intake import catalog
-from cukiln.core.file_names import LOCK_FILE, RECIPE_FILE
+from cukiln import catalog
 from cukiln.core.problems import Problem, RefusedError, suggest
 from cukiln.core.recipe.parsing import parse_recipe, recipe_from
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest
+from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
+from cukiln.core.sources.tree import Tree
 from cukiln.core.text import decode_text
-from cukiln.core.toolchain_choice import unresolved_lock
-from cukiln.core.tree import Tree
+from cukiln.core.toolchains.choice import unresolved_lock
 from cukiln.store.blobs import BlobStore
 
 

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from cukiln.app.intake import catalog
+from cukiln import catalog
 from cukiln.app.intake.gathering import Gathering, gaps_in, project_files
 from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
-from cukiln.core.arch import parse_archs
-from cukiln.core.flags import resolve_flags
+from cukiln.core.flags.variants import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
-from cukiln.core.plan.stages import plan_next_stage
+from cukiln.core.plan.next_steps import plan_next_steps
+from cukiln.core.plan.recipe_completion import complete
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import RefusedError
-from cukiln.core.recipe.completion import complete
 from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Choice, Pending, Request
-from cukiln.core.toolchain_choice import unresolved_lock
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import parse_archs
+from cukiln.core.toolchains.choice import unresolved_lock
 from cukiln.store.blobs import BlobStore
 
 
@@ -67,7 +67,7 @@ def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:
     if request.pending:
         return plan_fetches(request, request.pending.fetches)
     with _naming_gaps(blobs, request.source):
-        plan = plan_next_stage(request, blobs.tree(request.source), finished)
+        plan = plan_next_steps(request, blobs.tree(request.source), finished)
     plan.warnings[:0] = request.warnings
     return plan
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cukiln.app.documents import StoredSource
-from cukiln.app.intake import archives
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.store import archives
 from cukiln.store.blobs import BlobLostError, BlobStore
 
 

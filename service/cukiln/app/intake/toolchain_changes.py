@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection
 
+from cukiln import catalog
 from cukiln.app.caches import added_packages
-from cukiln.app.intake import catalog
 from cukiln.app.intake.gathering import files_of
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
-from cukiln.core.toolchain import Lock
+from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobStore
 
 _ADDED = "package-added"

@@ -11,7 +11,7 @@ from cukiln.app.kernels.documents import GateReport, GateResult
 from cukiln.app.kernels.gather import PROBE_PREFIX
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.kernels.gates import SPILL_GATES, Finding, Judged, Side, judge
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem

@@ -15,13 +15,13 @@ from cukiln.app.kernels.readings import Found, Readings
 from cukiln.binaries.occupancy import DEFAULT_BLOCK_SIZE, occupancy
 from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log
-from cukiln.binaries.spelling import short_name
-from cukiln.core.action import Result
-from cukiln.core.arch import arch_named
+from cukiln.core.actions.action import Result
 from cukiln.core.kernels.rows import Kernel
+from cukiln.core.kernels.spelling import short_name
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import StepState
+from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, steps

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, insert, select, update
 from cukiln.app.builds import submit
 from cukiln.app.builds.ledger import decode_problems
 from cukiln.app.service import Service
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import ServiceError

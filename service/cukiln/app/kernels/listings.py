@@ -17,15 +17,15 @@ from cukiln.app.service import Service
 from cukiln.binaries import sass
 from cukiln.binaries.images import images_in
 from cukiln.binaries.ptx import comparable_lines, read_ptx
-from cukiln.core.action import Action, Result
-from cukiln.core.arch import arch_named
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import digest_of
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import NotFoundError, RefusedError, TooLargeError
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import steps
 

@@ -9,7 +9,7 @@ from cukiln.app.builds.logs import read_log
 from cukiln.app.kernels import report
 from cukiln.app.kernels.gather import columns, with_said
 from cukiln.binaries import ptxas_log
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.store.blobs import BlobStore

@@ -13,11 +13,11 @@ from cukiln.app.kernels.documents import ArchTotal, KernelSummary
 from cukiln.app.kernels.gather import Draft, gather, with_occupancy
 from cukiln.app.paging import Paging, bad_cursor, cursor_at
 from cukiln.app.service import Service
-from cukiln.core.arch import arch_named, parse_archs
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
+from cukiln.core.toolchains.arch import arch_named, parse_archs
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from cukiln.binaries.runs_on import Machine, runs_on
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.testing.cases import GpuKind
-from cukiln.core.tree import Entry
+from cukiln.core.sources.tree import Entry
+from cukiln.core.test_reports.cases import GpuKind
 from cukiln.store.blobs import BlobStore
 
 NOT_RUN = "not-run"

@@ -7,12 +7,12 @@ from cukiln.app.builds.advance import Advance
 from cukiln.app.builds.ledger import Ledger, Outcome
 from cukiln.app.builds.submit import insert_build
 from cukiln.app.service import Service
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
+from cukiln.core.plan.tests.names import is_run_step
 from cukiln.core.problems import ConflictError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, StepState
-from cukiln.core.testing.names import is_run_step
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds, steps
 

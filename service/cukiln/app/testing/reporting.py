@@ -7,17 +7,17 @@ from sqlalchemy import select
 
 from cukiln.app.builds.ledger import Ledger
 from cukiln.app.testing.gpu_choice import NOT_RUN
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
+from cukiln.core.plan.tests.names import is_run_step
+from cukiln.core.plan.tests.runs import below
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
+from cukiln.core.sources.tree import Entry
 from cukiln.core.states import BuildStatus, Reuse
-from cukiln.core.testing import reports
-from cukiln.core.testing.cases import CASES, REPORTS, Case, Cases
-from cukiln.core.testing.names import is_run_step
-from cukiln.core.testing.reports import Tested
-from cukiln.core.testing.runs import below
-from cukiln.core.tree import Entry
+from cukiln.core.test_reports import reports
+from cukiln.core.test_reports.cases import CASES, REPORTS, Case, Cases
+from cukiln.core.test_reports.reports import Tested
 from cukiln.core.wording import some
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert

@@ -8,18 +8,18 @@ from sqlalchemy import select
 from cukiln.app.builds.ledger import UPDATE_STEP, Ledger, Outcome
 from cukiln.app.testing.gpu_choice import choose_gpu, not_run
 from cukiln.app.work import fleet
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Finished, Plan, Step
+from cukiln.core.plan.tests.names import is_run_step, program_step
+from cukiln.core.plan.tests.preparing import generated_trees
+from cukiln.core.plan.tests.programs import PROGRAM, Built, has_archs, plan_programs
+from cukiln.core.plan.tests.runs import below, plan_run
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
+from cukiln.core.sources.tree import Entry
 from cukiln.core.states import StepState
-from cukiln.core.testing.cases import BUILT, GpuKind
-from cukiln.core.testing.names import is_run_step, program_step
-from cukiln.core.testing.preparing import generated_trees
-from cukiln.core.testing.programs import PROGRAM, Built, has_archs, plan_programs
-from cukiln.core.testing.runs import below, plan_run
-from cukiln.core.tree import Entry
+from cukiln.core.test_reports.cases import BUILT, GpuKind
 from cukiln.store.blobs import BlobStore
 from cukiln.store.tables.builds import artifacts, steps
 

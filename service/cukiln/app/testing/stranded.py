@@ -9,7 +9,7 @@ from cukiln.app.testing.staging import leave_unrun
 from cukiln.app.work import fleet
 from cukiln.core.plan.steps import Step
 from cukiln.core.states import ACTIVE, StepState
-from cukiln.core.testing.cases import GPU_PREFIX
+from cukiln.core.test_reports.cases import GPU_PREFIX
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds, steps
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select
 
 from cukiln.app.documents import Worker
 from cukiln.app.service import Service
-from cukiln.core.testing.cases import GpuKind
+from cukiln.core.test_reports.cases import GpuKind
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.fleet import workers
 

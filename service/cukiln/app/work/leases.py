@@ -18,13 +18,13 @@ from cukiln.app.monitoring import tallies
 from cukiln.app.service import Service
 from cukiln.app.testing import stranded
 from cukiln.app.work.scheduling import ALONE, Claimant, best_step
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import ON_A_RUN, BuildStatus, Reuse, RunState, StepState
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
-from cukiln.store.outage import OutageError, patiently
+from cukiln.store.outage import OutageError, retry_through_outage
 from cukiln.store.tables.builds import builds, runs, steps
 
 MOST_ATTEMPTS = 5
@@ -119,7 +119,7 @@ def renew(service: Service, held: Mapping[str, tuple[int, Progress]]) -> set[str
 
 def finish(service: Service, lease: Lease, result: Result) -> None:
     """The result's blobs must be stored. A result from a lost lease is dropped."""
-    for seq in patiently(lambda: _hand_in(service, lease, result)):
+    for seq in retry_through_outage(lambda: _hand_in(service, lease, result)):
         # The sweeper advances it once the outage has passed.
         with suppress(OperationalError, OutageError):
             advance(service, seq)

@@ -9,7 +9,7 @@ from sqlalchemy.exc import OperationalError
 
 from cukiln.app.service import Service
 from cukiln.core.limits import MIB
-from cukiln.store.outage import OutageError, disk_full, patiently
+from cukiln.store.outage import OutageError, disk_full, retry_through_outage
 
 _DISK_SECONDS = 20
 """Short, since another worker may well have room."""
@@ -24,5 +24,7 @@ def require_room(folder: Path) -> None:
 def sit_out(service: Service, cancelled: Event) -> None:
     """Returns when another attempt makes sense, or when patience runs out."""
     with suppress(OutageError, OperationalError, OSError):
-        patiently(lambda: require_room(service.settings.home), _DISK_SECONDS, cancelled.is_set)
-        patiently(service.probe, gives_up=cancelled.is_set)
+        retry_through_outage(
+            lambda: require_room(service.settings.home), _DISK_SECONDS, cancelled.is_set
+        )
+        retry_through_outage(service.probe, gives_up=cancelled.is_set)

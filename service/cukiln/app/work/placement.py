@@ -4,8 +4,8 @@ import time
 
 from sqlalchemy import Connection, and_, or_, select, update
 
-from cukiln.app.proof.documents import Place, Verification
 from cukiln.app.service import Service
+from cukiln.app.verification.documents import Place, Verification
 from cukiln.app.work import fleet
 from cukiln.core.states import StepState
 from cukiln.store.database import batches

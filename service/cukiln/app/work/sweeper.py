@@ -10,9 +10,9 @@ from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
 from cukiln.app.builds.advance import advance
-from cukiln.app.proof import verification
+from cukiln.app.retention.housekeeping import PackageSaver, collect_if_due
 from cukiln.app.service import Service
-from cukiln.app.storage.housekeeping import Stockist, collect_if_due
+from cukiln.app.verification import verifying
 from cukiln.app.work import leases
 from cukiln.core.states import ACTIVE
 from cukiln.store.outage import OutageError
@@ -46,7 +46,7 @@ class Sweeper:
         for seq in stalled:
             with _logging_failure(f"Could not advance build number {seq}"):
                 advance(service, seq)
-        verification.sweep(service)
+        verifying.sweep(service)
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def sweeping(service: Service) -> Iterator[None]:
     if settings.gc_seconds:
         repeat("collector", lambda: collect_if_due(service), min(settings.gc_seconds, _DUE_SECONDS))
     if settings.keeps_packages:
-        repeat("stockist", Stockist(service), INTERVAL_SECONDS)
+        repeat("package-saver", PackageSaver(service), INTERVAL_SECONDS)
     try:
         yield
     finally:

@@ -16,13 +16,13 @@ from cukiln.cli.starting_recipe import StartingRecipe, building_from_source
 from cukiln.client import Build, ConflictError, RefusedError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.sources.folder import read_folder
-from cukiln.core.arch import parse_archs
-from cukiln.core.build_files import BUILD_FILES, build_systems_of
-from cukiln.core.file_names import RECIPE_FILE
-from cukiln.core.libraries import library_for, needs_in
 from cukiln.core.problems import CukilnError, suggest
-from cukiln.core.project_files import ProjectFiles
-from cukiln.core.tree import Tree
+from cukiln.core.sources.build_files import BUILD_FILES, build_systems_of
+from cukiln.core.sources.file_names import RECIPE_FILE
+from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import parse_archs
+from cukiln.core.toolchains.libraries import library_for, needs_in
 from cukiln.folders import home_folder
 
 app = typer.Typer()

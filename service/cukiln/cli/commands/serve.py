@@ -18,4 +18,4 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service and a worker in the foreground."""
-    become("cukiln.server", f"--host={host}", f"--port={port}", *["--no-worker"] * no_worker)
+    become("cukiln.processes", f"--host={host}", f"--port={port}", *["--no-worker"] * no_worker)

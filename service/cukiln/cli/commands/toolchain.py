@@ -10,7 +10,7 @@ from cukiln.cli import options, terminal
 from cukiln.cli.handover import become
 from cukiln.client import RefusedError, connect
 from cukiln.core import wording
-from cukiln.core.file_names import RECIPE_FILE
+from cukiln.core.sources.file_names import RECIPE_FILE
 
 app = typer.Typer()
 group = typer.Typer(help="List, lock, install and export toolchains.", no_args_is_help=True)
@@ -50,7 +50,7 @@ def lock(
         raise RefusedError(
             "no-recipe", f"There is no file {file}.", "Name the recipe; `cukiln init` writes one."
         )
-    become("cukiln.server.lock_recipe", str(file))
+    become("cukiln.processes.lock_recipe", str(file))
 
 
 @group.command()

@@ -81,7 +81,7 @@ def _start(home: Path, notify: Notify) -> Record:
     with open_private(home / LOG) as log:
         log_start = log.tell()
         process = subprocess.Popen(
-            python_module("cukiln.server", "--background"),
+            python_module("cukiln.processes", "--background"),
             cwd=home,
             env=os.environ | folders,
             stdin=subprocess.DEVNULL,

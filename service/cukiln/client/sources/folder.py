@@ -10,7 +10,7 @@ from cukiln.client.manifest import DEFAULT_OUTPUT, MANIFEST, PARTIAL, Manifest
 from cukiln.client.sources.ignores import Ignores
 from cukiln.core.limits import GIB, MAX_FILES, MAX_UNPACKED_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.folders import cache_folder, home_folder
 
 _NEVER_SENT = frozenset({".git", DEFAULT_OUTPUT, MANIFEST, PARTIAL})

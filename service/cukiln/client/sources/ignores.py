@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cukiln.client.sources.gitignore import Gitignore
-from cukiln.core.tree import parents_of
+from cukiln.core.sources.tree import parents_of
 
 
 class Repository:

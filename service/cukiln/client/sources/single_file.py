@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cukiln.client.hashes import FileHashes
 from cukiln.client.sources.folder import file_entry
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
 _NAMED = re.compile(rb'(?:#\s*include|__has_include\s*\()\s*["<]([^">\r\n\0]+)[">]')

@@ -11,7 +11,7 @@ from cukiln.client.sources.folder import read_folder
 from cukiln.client.sources.single_file import read_single_file
 from cukiln.core.limits import GIB, MAX_UPLOAD_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
 
 
 @dataclass(frozen=True)

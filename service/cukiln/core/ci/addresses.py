@@ -5,7 +5,7 @@ from urllib.parse import quote
 from cukiln.core.ci.events import Forge
 from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.problems import RefusedError
-from cukiln.core.urls import Url
+from cukiln.core.sources.urls import Url
 
 _API_PATHS = {Forge.GITHUB: "api/v3", Forge.GITLAB: "api/v4", Forge.GITEA: "api/v1"}
 

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from cukiln.core import globs
 from cukiln.core.ci.events import Event, Forge
-from cukiln.core.fields import Archs, Table, Text, Value, Words
+from cukiln.core.recipe.fields import Archs, Table, Text, Value, Words
+from cukiln.core.sources import globs
 
 ProjectName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Secret = Annotated[Text, Field(min_length=1, max_length=1000, repr=False)]

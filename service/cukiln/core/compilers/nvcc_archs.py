@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from cukiln.core.arch import Arch, arch_named
 from cukiln.core.compilers.nvcc import NvccCall
+from cukiln.core.toolchains.arch import Arch, arch_named
 
 ARCH_OPTIONS = ("arch", "code", "gencode")
 _ARCH = re.compile(r"(sm|compute|lto)_(\d{2,3})([af]?)")

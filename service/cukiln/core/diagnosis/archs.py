@@ -2,11 +2,11 @@
 
 import re
 
-from cukiln.core.arch import GPU_NAMES, arch_named
-from cukiln.core.build_files import BUILD_FILES
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
-from cukiln.core.toolchain_choice import DEFAULTS
+from cukiln.core.sources.build_files import BUILD_FILES
+from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
+from cukiln.core.toolchains.choice import DEFAULTS
 
 _UNSUPPORTED = re.compile(
     r"Unsupported gpu architecture '\w+?_(\d+[af]?)'"

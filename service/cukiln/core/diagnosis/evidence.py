@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cukiln.core.plan.steps import Step
-from cukiln.core.project_files import ProjectFiles
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import AddedPackage, Choice, Request
-from cukiln.core.toolchain import Lock
+from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.toolchains.lock import Lock
 
 
 @dataclass(frozen=True)

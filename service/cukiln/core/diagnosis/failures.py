@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cukiln.core.action import Result
-from cukiln.core.arch import briefly
+from cukiln.core.actions.action import Result
 from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
 from cukiln.core.drivers.record import driver_step_of
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
+from cukiln.core.toolchains.arch import briefly
 from cukiln.core.wording import some
 
 _RULES = (

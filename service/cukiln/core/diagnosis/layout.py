@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from cukiln.core import sandbox
-from cukiln.core.build_files import build_systems_of, is_build_file
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
-from cukiln.core.source_gaps import SOMETHING_ABSENT
+from cukiln.core.sources.build_files import build_systems_of, is_build_file
+from cukiln.core.sources.gaps import SOMETHING_ABSENT
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
 _UPWARD_PATH = re.compile(r"""(?:[\s"'(=]|-[IL]|[})]/)(\.\.(?:/[\w.+-]*)*)""")

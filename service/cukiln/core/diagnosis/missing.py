@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.drivers.options import shared_switch
-from cukiln.core.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 from cukiln.core.request import AddedPackage
+from cukiln.core.toolchains.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 
 CODE = "missing-package"
 # How each tool says it. The name is in the first group that matched.

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from cukiln.core.arch import Arch, arch_named, briefly
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS, asks_for_native
 from cukiln.core.drivers.options import cuda_switches
 from cukiln.core.drivers.record import DriverRecord
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.project_files import ProjectFiles
 from cukiln.core.request import Request
+from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.toolchains.arch import Arch, arch_named, briefly
 from cukiln.core.wording import some
 
 EXTRA, NATIVE = "extra-archs", "native-arch"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterator
 
-from cukiln.core import flags
 from cukiln.core.drivers.record import DriverRecord
+from cukiln.core.flags.variants import changed_flags, macro_of
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 
@@ -13,8 +13,8 @@ _READ_BY_TOOLS = re.compile(r"(CMAKE|CUDA|NVCC|TORCH|BUILD)_|\w*FLAGS$|MAX_JOBS$
 
 def undefined_macros(request: Request, variant: str, record: DriverRecord) -> Iterator[Problem]:
     declared = request.recipe.flags
-    for name, value in flags.changed_flags(request.variants[variant], declared).items():
-        macro = flags.macro_of(name, declared)
+    for name, value in changed_flags(request.variants[variant], declared).items():
+        macro = macro_of(name, declared)
         if macro and value is not False and macro not in record.macros:
             yield Problem(
                 "warning",
@@ -38,8 +38,8 @@ def unread_variables(
     changed = {
         name: declared[name]
         for variant in request.variants.values()
-        for name in flags.changed_flags(variant, declared)
-        if name in declared and not flags.macro_of(name, declared)
+        for name in changed_flags(variant, declared)
+        if name in declared and not macro_of(name, declared)
     }
     for name, flag in changed.items():
         words = list(filter(None, (flag.variable, flag.env)))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from cukiln.core.problems import Problem
-from cukiln.core.project_files import ProjectFiles
 from cukiln.core.recipe.build_systems import Driver
+from cukiln.core.sources.project_files import ProjectFiles
 
 # Each way to declare a switch, with the value that turns it on.
 _SWITCHES = {

@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel
 
 from cukiln.core import sandbox
-from cukiln.core.action import Result
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
 
 RECORD = f"{sandbox.OUTPUTS}/driver.json"

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from cukiln.binaries.spelling import identity
 from cukiln.core.kernels.rows import Kernel
+from cukiln.core.kernels.spelling import identity
 from cukiln.core.request import Request
 
 FIGURES = (

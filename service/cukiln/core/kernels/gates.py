@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from cukiln.binaries.spelling import short_name
 from cukiln.core.kernels.compare import pair_kernels, pair_variants
 from cukiln.core.kernels.rows import Kernel
+from cukiln.core.kernels.spelling import short_name
 from cukiln.core.recipe.gates import Budget, GateName, Gates, Tolerance
 
 SPILL_GATES = ("new_spills", "max_spill_bytes")

@@ -3,13 +3,13 @@
 import posixpath
 
 from cukiln.core import sandbox
-from cukiln.core.drivers.arch_spelling import spell
 from cukiln.core.plan.bazel_stand_ins import STAND_INS
-from cukiln.core.plan.scripts import Script, Wishes
+from cukiln.core.plan.scripts import DriverInputs, Script
 from cukiln.core.plan.steps import Plan
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.build_systems import Bazel
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch_spelling import spell
 
 HOME = ".cukiln-bazel"
 """In the sources, so that one tree holds all that a compile reads."""
@@ -36,12 +36,12 @@ exec $bazel --batch --nohome_rc --nosystem_rc --host_jvm_args=-XX:TieredStopAtLe
 _BUILD = ("--spawn_strategy=local", "--color=no", "--curses=no", "--verbose_failures")
 
 
-def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script:
+def bazel_script(plan: Plan, table: Bazel, inputs: DriverInputs, tree: Tree) -> Script:
     environment = {}
-    if wishes.archs:
-        environment["TF_CUDA_COMPUTE_CAPABILITIES"] = spell(wishes.archs, "sm", ",")
+    if inputs.archs:
+        environment["TF_CUDA_COMPUTE_CAPABILITIES"] = spell(inputs.archs, "sm", ",")
     # Bazel clears the environment of its actions.
-    passed = {*sandbox.ENVIRONMENT, *wishes.environment, *environment} - {"TMPDIR"}
+    passed = {*sandbox.ENVIRONMENT, *inputs.environment, *environment} - {"TMPDIR"}
     options = [*_BUILD, *(f"--action_env={name}" for name in sorted(passed))]
     if "downloads" in tree.folders:
         options.append(f"--distdir={sandbox.SOURCES}/downloads")
@@ -51,15 +51,15 @@ def bazel_script(plan: Plan, table: Bazel, wishes: Wishes, tree: Tree) -> Script
             laid |= {f"{HOME}/{name}/{path}": plan.keep_file(text) for path, text in files.items()}
             options.append(f"--override_repository={name}={sandbox.SOURCES}/{HOME}/{name}")
     for flag, config in table.configs.items():
-        if flag not in wishes.flags:
+        if flag not in inputs.flags:
             cause = f"`configs` in [bazel] names {flag}, which is no flag of the recipe."
-            raise RefusedError("bad-recipe", cause, suggest(flag, wishes.flags))
-        if (value := wishes.flags[flag]) is not False:
+            raise RefusedError("bad-recipe", cause, suggest(flag, inputs.flags))
+        if (value := inputs.flags[flag]) is not False:
             options.append(f"--config={config.replace('{value}', str(value))}")
-    for name, value in wishes.variables.items():
+    for name, value in inputs.variables.items():
         options.append(f"--define={name}={str(value).lower() if type(value) is bool else value}")
     argv = ("sh", f"{sandbox.SOURCES}/{HOME}/build", *options, *table.options, "--", *table.targets)
     # What an earlier run on someone's own machine left would be in the way of Bazel's links.
-    old = [posixpath.normpath(f"{wishes.folder}/bazel-{name}") for name in ("bin", "out")]
+    old = [posixpath.normpath(f"{inputs.folder}/bazel-{name}") for name in ("bin", "out")]
     tree = tree.where(lambda path: not f"{path}/".startswith((f"{old[0]}/", f"{old[1]}/")))
-    return Script(argv, tree.overlaid(laid), wishes.folder, environment)
+    return Script(argv, tree.overlaid(laid), inputs.folder, environment)

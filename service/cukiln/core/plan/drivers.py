@@ -5,19 +5,20 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
-from cukiln.core import flags, sandbox
-from cukiln.core.action import Action
-from cukiln.core.build_files import BUILD_FILES
-from cukiln.core.drivers.arch_spelling import spell
+from cukiln.core import sandbox
+from cukiln.core.actions.action import Action
+from cukiln.core.flags.variants import defines_of, environment_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.meson import meson_script
-from cukiln.core.plan.scripts import Script, Wishes, cmake_script, make_script, run_script
+from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, make_script, run_script
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make, Meson
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.build_files import BUILD_FILES
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch_spelling import spell
 
 
 def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
@@ -35,8 +36,8 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         cause = "The archs are to be forced, but neither the request nor a recipe names any."
         raise RefusedError("no-arch", cause, "Add --arch 80,90a, or leave --force-archs out.")
     for variant, tree in trees.items():
-        wishes = _wishes(request, table, variant, _folder(name, table, tree))
-        script = _script(plan, table, wishes, tree)
+        inputs = _driver_inputs(request, table, variant, _folder(name, table, tree))
+        script = _script(plan, table, inputs, tree)
         action = Action(
             kind="driver",
             lane="driver",
@@ -44,7 +45,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             tree=plan.keep_tree(_with_folders(script.tree, table.empty_folders)),
             argv=script.argv,
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
-            environment=wishes.environment | script.environment,
+            environment=inputs.environment | script.environment,
             outputs=table.artifacts,
             linker_sees_toolchain=request.linker_sees_toolchain,
             forced_archs=request.archs if table.force_archs else (),
@@ -55,18 +56,18 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         )
 
 
-def _script(plan: Plan, table: Driver, wishes: Wishes, tree: Tree) -> Script:
+def _script(plan: Plan, table: Driver, inputs: DriverInputs, tree: Tree) -> Script:
     match table:
         case Make():
-            return make_script(table, wishes, tree)
+            return make_script(table, inputs, tree)
         case CMake():
-            return cmake_script(plan, table, wishes, tree)
+            return cmake_script(plan, table, inputs, tree)
         case Bazel():
-            return bazel_script(plan, table, wishes, tree)
+            return bazel_script(plan, table, inputs, tree)
         case Meson():
-            return meson_script(table, wishes, tree)
+            return meson_script(table, inputs, tree)
     assert isinstance(table, Command)
-    return run_script(table, wishes, tree)
+    return run_script(table, inputs, tree)
 
 
 def _with_folders(tree: Tree, folders: Sequence[str]) -> Tree:
@@ -96,10 +97,10 @@ def _folder(name: str, table: Driver, tree: Tree) -> str:
     return folder
 
 
-def _wishes(request: Request, table: Driver, variant: str, folder: str) -> Wishes:
+def _driver_inputs(request: Request, table: Driver, variant: str, folder: str) -> DriverInputs:
     values, declared, archs = request.variants[variant], request.recipe.flags, request.parsed_archs
-    variables: dict[str, bool | str] = dict(table.variables) | flags.settings(values, declared)
-    environment = table.env | flags.environment(values, declared)
+    variables: dict[str, bool | str] = dict(table.variables) | settings_of(values, declared)
+    environment = table.env | environment_of(values, declared)
 
     def send(destination: Destination, text: str, *, append: bool) -> None:
         if name := destination.variable:
@@ -114,14 +115,14 @@ def _wishes(request: Request, table: Driver, variant: str, folder: str) -> Wishe
         environment["TORCH_CUDA_ARCH_LIST"] = spell(archs, "torch")
         for target in table.archs:
             send(target, spell(archs, target.spelling, target.separator), append=False)
-    if defines := flags.defines(values, declared):
+    if defines := defines_of(values, declared):
         if table.defines:
             send(table.defines, shlex.join(defines), append=True)
         else:
             send(Destination(env="NVCC_APPEND_FLAGS"), _for_nvcc(defines), append=True)
     if table.jobs:
         environment["MAX_JOBS"] = str(table.jobs)
-    return Wishes(folder, archs, values, variables, environment)
+    return DriverInputs(folder, archs, values, variables, environment)
 
 
 def _for_nvcc(options: list[str]) -> str:

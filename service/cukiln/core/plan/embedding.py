@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from cukiln.core.arch import parse_archs
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import RefusedError
+from cukiln.core.toolchains.arch import parse_archs
 
 # One member for each cubin, so that a program links only those that it names. The assembler's
 # .incbin is far quicker than compiling a list of numbers.

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from cukiln.core import sandbox
-from cukiln.core.action import Action
+from cukiln.core.actions.action import Action
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Fetch, Request
-from cukiln.core.tree import Tree
+from cukiln.core.sources.tree import Tree
 
 FETCH_KIND = "fetch"
 """Never cached or shared as an action: a branch moves, and so may the allow-list."""

@@ -3,12 +3,14 @@
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 
-from cukiln.core import flags, globs, sandbox
-from cukiln.core.action import Action
+from cukiln.core import sandbox
+from cukiln.core.actions.action import Action
+from cukiln.core.flags.variants import environment_of
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.request import Request
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Entry, Tree
 
 
 def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: Tree) -> Step:
@@ -31,8 +33,7 @@ def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: 
         toolchain=request.toolchain,
         tree=plan.keep_tree(inputs),
         argv=generator.run,
-        environment=generator.env
-        | flags.environment(request.variants[variant], request.recipe.flags),
+        environment=generator.env | environment_of(request.variants[variant], request.recipe.flags),
         outputs=outputs,
     )
     published = {

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from cukiln.core import globs
-from cukiln.core.arch import Arch
 from cukiln.core.plan.outputs import TablePlanner
 from cukiln.core.plan.steps import LeftOut, Plan
 from cukiln.core.plan.units import Unit, find_units
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.request import Request
-from cukiln.core.tree import Tree
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import Arch
 
 
 def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:

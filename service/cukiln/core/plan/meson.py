@@ -3,23 +3,23 @@
 import posixpath
 import shlex
 
-from cukiln.core.plan.scripts import Script, Wishes, as_text
+from cukiln.core.plan.scripts import DriverInputs, Script, as_text
 from cukiln.core.recipe.build_systems import Meson
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 
 
-def meson_script(table: Meson, wishes: Wishes, tree: Tree) -> Script:
-    build = posixpath.normpath(f"{wishes.folder}/build")
+def meson_script(table: Meson, inputs: DriverInputs, tree: Tree) -> Script:
+    build = posixpath.normpath(f"{inputs.folder}/build")
     is_meson_folder = f"{build}/meson-private" in tree.folders
     if not is_meson_folder and any(path.startswith(f"{build}/") for path in tree):
         build += "-cukiln"
     tree = tree.where(lambda path: not f"{path}/".startswith(f"{build}/"))
-    variables = {name: as_text(value, "true", "false") for name, value in wishes.variables.items()}
+    variables = {name: as_text(value, "true", "false") for name, value in inputs.variables.items()}
     environment = {}
-    if wishes.archs:
+    if inputs.archs:
         # Meson has no option for archs. It gives these to nvcc, both to compile and to link.
-        own = wishes.environment.get("CUFLAGS", "")
-        environment["CUFLAGS"] = " ".join([own, *(arch.gencode for arch in wishes.archs)]).strip()
+        own = inputs.environment.get("CUFLAGS", "")
+        environment["CUFLAGS"] = " ".join([own, *(arch.gencode for arch in inputs.archs)]).strip()
     setup = [
         *("meson", "setup", "--wrap-mode=nodownload"),
         *(

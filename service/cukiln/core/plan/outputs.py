@@ -4,15 +4,15 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from cukiln.core import flags
-from cukiln.core.action import Action
-from cukiln.core.arch import Arch
+from cukiln.core.actions.action import Action
+from cukiln.core.flags.variants import defines_of
 from cukiln.core.plan import embedding
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.units import Unit
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch import Arch
 
 _RDC_OPTION = re.compile(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc|--device-c)( |$)")
 
@@ -96,7 +96,7 @@ class TablePlanner:
             *unit.options,
             *(["-rdc=true"] if self._kernels.rdc else []),
             *(arch.gencode for arch in archs),
-            *flags.defines(self._request.variants[self._variant], recipe.flags, unit.without_flags),
+            *defines_of(self._request.variants[self._variant], recipe.flags, unit.without_flags),
             *(f"-I{folder}" for folder in self._kernels.include),
             *mode,
             "-o",

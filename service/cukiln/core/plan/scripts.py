@@ -7,20 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from cukiln.core import globs, sandbox
-from cukiln.core.arch import Arch
-from cukiln.core.drivers.arch_spelling import spell
-from cukiln.core.flags import Variant
+from cukiln.core import sandbox
+from cukiln.core.flags.variants import Variant
 from cukiln.core.plan.steps import Plan
 from cukiln.core.recipe.build_systems import CMake, Command, Driver, Make
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch import Arch
+from cukiln.core.toolchains.arch_spelling import spell
 
 _GENERATORS = {"ninja": "Ninja", "make": "Unix Makefiles"}
 _FORCED = ":FORCE"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class DriverInputs:
     """What one variant asks of a build system, in terms common to all."""
 
     folder: str
@@ -38,9 +39,9 @@ class Script:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def make_script(table: Make, wishes: Wishes, tree: Tree) -> Script:
+def make_script(table: Make, inputs: DriverInputs, tree: Tree) -> Script:
     # Off is empty rather than absent, so that it overrules a default in the Makefile.
-    variables = [f"{name}={as_text(value, '1', '')}" for name, value in wishes.variables.items()]
+    variables = [f"{name}={as_text(value, '1', '')}" for name, value in inputs.variables.items()]
     make = ["make", *(["-f", table.file] if table.file else []), *table.options, *variables]
     rounds: list[list[str]] = []
     for are_files, targets in groupby(table.targets, lambda name: "/" in name or "." in name):
@@ -49,15 +50,15 @@ def make_script(table: Make, wishes: Wishes, tree: Tree) -> Script:
     commands = [[*make, *targets] for targets in rounds or [[]]]
     # An old object's depfile names the headers of someone's own machine.
     fresh = tree.where(lambda path: not (path.endswith(".d") and f"{path[:-2]}.o" in tree))
-    return Script(_in_order(commands), _without_artifacts(table, fresh), wishes.folder)
+    return Script(_in_order(commands), _without_artifacts(table, fresh), inputs.folder)
 
 
-def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script:
-    build = posixpath.normpath(f"{wishes.folder}/build")
+def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> Script:
+    build = posixpath.normpath(f"{inputs.folder}/build")
     if f"{build}/CMakeCache.txt" not in tree and any(p.startswith(f"{build}/") for p in tree):
         build += "-cukiln"
     # A cache from someone's own machine, in either place, would overrule the request.
-    old_cache = posixpath.normpath(f"{wishes.folder}/CMakeCache.txt")
+    old_cache = posixpath.normpath(f"{inputs.folder}/CMakeCache.txt")
     tree = tree.where(lambda path: path != old_cache and not f"{path}/".startswith(f"{build}/"))
     cache = {
         "CMAKE_BUILD_TYPE": table.build_type,
@@ -67,10 +68,10 @@ def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "CMAKE_PREFIX_PATH": sandbox.TOOLCHAIN,
     }
-    if wishes.archs:
-        cache["CMAKE_CUDA_ARCHITECTURES"] = spell(wishes.archs, "cmake")
-        cache["TORCH_CUDA_ARCH_LIST"] = spell(wishes.archs, "torch")
-    variables = {name: as_text(value, "ON", "OFF") for name, value in wishes.variables.items()}
+    if inputs.archs:
+        cache["CMAKE_CUDA_ARCHITECTURES"] = spell(inputs.archs, "cmake")
+        cache["TORCH_CUDA_ARCH_LIST"] = spell(inputs.archs, "torch")
+    variables = {name: as_text(value, "ON", "OFF") for name, value in inputs.variables.items()}
     laid = {}
     if table.config:
         lines = "".join(_cmake_set(name, value) for name, value in variables.items())
@@ -98,15 +99,15 @@ def cmake_script(plan: Plan, table: CMake, wishes: Wishes, tree: Tree) -> Script
     return Script(_in_order(commands), tree.overlaid(laid or {build: Entry("folder")}), build)
 
 
-def run_script(table: Command, wishes: Wishes, tree: Tree) -> Script:
+def run_script(table: Command, inputs: DriverInputs, tree: Tree) -> Script:
     variables = {
         name: as_text(value, "1", "")
-        for name, value in wishes.variables.items()
+        for name, value in inputs.variables.items()
         if value is not False
     }
     # conda-forge's PyTorch gives the host compiler no -I for CUDA's headers.
-    environment = {"CPATH": f"{sandbox.CUDA}/include"} | wishes.environment | variables
-    return Script(table.run, _without_artifacts(table, tree), wishes.folder, environment)
+    environment = {"CPATH": f"{sandbox.CUDA}/include"} | inputs.environment | variables
+    return Script(table.run, _without_artifacts(table, tree), inputs.folder, environment)
 
 
 def as_text(value: bool | str, on: str, off: str) -> str:

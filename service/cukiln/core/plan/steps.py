@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
-from cukiln.core.action import Action, Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MAX_ACTIONS
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 
 Finished = Mapping[str, Mapping[str, Entry]]
 """The outputs of the steps of earlier stages, by step name."""

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from cukiln.core import globs
-from cukiln.core.arch import Arch, parse_archs
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.flags import Flag
 from cukiln.core.recipe.schema import Kernels
-from cukiln.core.tree import Tree
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import Arch, parse_archs
 
 SOURCE_SUFFIXES = (".cu", ".c", ".cc", ".cpp", ".cxx")
 

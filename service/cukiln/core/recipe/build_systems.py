@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from cukiln.core.drivers.arch_spelling import check_spelling
-from cukiln.core.fields import (
+from cukiln.core.recipe.fields import (
     OR_ONE,
     Identifier,
     Paths,
@@ -18,6 +17,7 @@ from cukiln.core.fields import (
     listed,
 )
 from cukiln.core.recipe.flags import Setting
+from cukiln.core.toolchains.arch_spelling import check_spelling
 
 
 def _is_target(name: str) -> str:

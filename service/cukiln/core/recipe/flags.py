@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from cukiln.core.fields import OR_ONE, Archs, Identifier, Table, Text, Value, Words, listed
 from cukiln.core.problems import suggest
+from cukiln.core.recipe.fields import OR_ONE, Archs, Identifier, Table, Text, Value, Words, listed
 
 MAX_FLAGS = 500
 Kind = Literal["switch", "choice", "number", "text", "list"]

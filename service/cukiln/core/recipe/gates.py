@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cukiln.core.fields import OR_ONE, Archs, Table, Text, Words, listed
+from cukiln.core.recipe.fields import OR_ONE, Archs, Table, Text, Words, listed
 
 GateName = Literal[
     "new_spills",

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from cukiln.core.fields import Archs, SourcePath, Table, Text
+from cukiln.core.recipe.fields import Archs, SourcePath, Table, Text
 
 
 class MustEqual(Table):

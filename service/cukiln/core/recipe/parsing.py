@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cukiln.core.file_names import RECIPE_FILE
 from cukiln.core.limits import MAX_RECIPE_BYTES
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.recipe.schema import Kernels, Recipe
-from cukiln.core.validation import key_of_fault, keys_beside, main_fault, reason_of
+from cukiln.core.recipe.validation import key_of_fault, keys_beside, main_fault, reason_of
+from cukiln.core.sources.file_names import RECIPE_FILE
 
 
 def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:

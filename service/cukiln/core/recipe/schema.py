@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from cukiln.core.fields import (
+from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Make, Meson
+from cukiln.core.recipe.fields import (
     OR_ONE,
     Archs,
     Identifier,
@@ -17,7 +18,6 @@ from cukiln.core.fields import (
     Words,
     listed,
 )
-from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Make, Meson
 from cukiln.core.recipe.flags import Flags
 from cukiln.core.recipe.gates import Gates
 from cukiln.core.recipe.must_equal import MustEqual

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from pydantic import AfterValidator, StringConstraints
 
-from cukiln.core.fields import Table, Text
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import check_path
-from cukiln.core.urls import Url
+from cukiln.core.recipe.fields import Table, Text
+from cukiln.core.sources.tree import check_path
+from cukiln.core.sources.urls import Url
 
 
 def _fetchable(text: str) -> str:

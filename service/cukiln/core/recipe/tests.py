@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from cukiln.core.fields import (
+from cukiln.core.recipe.fields import (
     Archs,
     Identifier,
     NvccOptions,

@@ -16,10 +16,10 @@ from cukiln.app.browsing import (
 from cukiln.app.builds import advance, submit
 from cukiln.app.kernels import gates
 from cukiln.app.paging import Paging
-from cukiln.app.proof import verification
-from cukiln.core.arch import arch_named
+from cukiln.app.verification import verifying
 from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus
+from cukiln.core.toolchains.arch import arch_named
 from cukiln.web.build_pages import ThePage, Words
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import BUILDERS_FORM, Builder
@@ -58,7 +58,7 @@ def overview(page: ThePage) -> Response:
     request = StoredRequest.model_validate_json(row.request)
     squares = grid.squares(service, row)
     errors = [problem for problem in build.problems if problem.severity == "error"]
-    checks = verification.list_verifications(service, row, Paging(limit=1)).items
+    checks = verifying.list_verifications(service, row, Paging(limit=1)).items
     is_verifying = bool(checks) and checks[0].outcome is None
     earlier = build_search.project_history(service, row, 2)[:-1]
     return page.render(

@@ -6,8 +6,8 @@ from fastapi.responses import RedirectResponse
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import outcomes
 from cukiln.app.kernels import gates
-from cukiln.app.proof import verification
 from cukiln.app.testing.later import run_again
+from cukiln.app.verification import verifying
 from cukiln.app.work import placement
 from cukiln.core.request import Request
 from cukiln.web.build_pages import ThePage, Words
@@ -40,7 +40,7 @@ def show_gates(page: ThePage) -> Response:
 
 @router.get("/proof")
 def show_proof(page: ThePage) -> Response:
-    checks = verification.list_verifications(page.service, page.row, page.paging)
+    checks = verifying.list_verifications(page.service, page.row, page.paging)
     with page.service.database.read() as connection:
         place = placement.place_of(connection, page.row.seq)
     is_verifying = any(check.outcome is None for check in checks.items)
@@ -55,5 +55,5 @@ def show_proof(page: ThePage) -> Response:
 
 @router.post("/verify", dependencies=BUILDERS_FORM)
 def verify(build: TheBuild, service: TheService, token: Builder) -> Response:
-    verification.start(service, build, token.id)
+    verifying.start(service, build, token.id)
     return RedirectResponse(f"/builds/{build.id}/proof", 303)

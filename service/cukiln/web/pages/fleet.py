@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
+from cukiln import catalog
 from cukiln.api.access import TheService
 from cukiln.app.browsing import usage
-from cukiln.app.intake import catalog
 from cukiln.app.work import fleet
 from cukiln.web.rendering import render
 

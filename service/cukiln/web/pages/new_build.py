@@ -9,16 +9,17 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, RedirectResponse
 
+from cukiln import catalog
 from cukiln.api import catalog as api_catalog
 from cukiln.api.access import BaseUrl, TheService
 from cukiln.api.bodies import spooled
 from cukiln.api.errors import problem_response
 from cukiln.app.builds import submit
-from cukiln.app.intake import catalog, sources
+from cukiln.app.intake import sources
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.core.problems import RefusedError
-from cukiln.core.tree import Entry, Tree
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.web.build_pages import Words
 from cukiln.web.draft import DEFAULT_FILE, ORIGINS, Draft, cli_command, curl_command
 from cukiln.web.rendering import render

@@ -1,0 +1,144 @@
+"""Removes the builds and cache entries that are too old or too much, and then unnamed blobs.
+
+It is safe while builds run. What a process has stored but not yet recorded is new, and new blobs
+are spared. What it has recorded is seen, since blobs are deleted only in a write transaction that
+first looks at every build that has changed.
+"""
+
+import json
+import math
+import time
+
+from sqlalchemy import Connection, delete, func, select
+
+from cukiln.app.ci import branches
+from cukiln.app.retention import cache_rows, roots
+from cukiln.app.retention.cache_rows import CacheEntry
+from cukiln.app.retention.documents import Collection, CollectionRequest
+from cukiln.app.retention.marks import Marks
+from cukiln.app.service import Service
+from cukiln.core.digest import digest_of
+from cukiln.core.limits import MIB
+from cukiln.core.states import ACTIVE, RunState
+from cukiln.store.blobs import MARK
+from cukiln.store.database import batches
+from cukiln.store.fetched import prune_fetched
+from cukiln.store.tables.builds import builds, runs
+from cukiln.store.tables.proof import verifications
+from cukiln.store.tables.storage import pins
+
+DAY = 86400
+_BUILDS_AT_ONCE = 10
+_BLOBS_AT_ONCE = 500
+
+
+def collect(service: Service, asked: CollectionRequest) -> Collection:
+    collector = Collector(service, asked)
+    collector.choose()
+    return collector.preview() if asked.dry_run else collector.remove()
+
+
+class Collector:
+    def __init__(self, service: Service, asked: CollectionRequest) -> None:
+        self._service, self._database, settings = service, service.database, service.settings
+        now = time.time()
+        days = settings.keep_days if asked.keep_days is None else asked.keep_days
+        self._oldest = now - days * DAY if days else -math.inf
+        self._limit = (asked.keep_mb or settings.keep_mb or math.inf) * MIB
+        self._lately = now - settings.gc_grace_seconds
+        with self._database.read() as connection:
+            leased = select(func.min(runs.c.started_at)).filter_by(state=RunState.LEASED)
+            self._new_since = min(now, connection.scalar(leased) or now) - settings.gc_grace_seconds
+        self._listing = service.blobs.listing()
+        self._marks = Marks(service.blobs, self._listing)
+        self._marked: set[tuple[int, int]] = set()
+        """Builds, each with the version in which it was read."""
+        self._expired: list[int] = []
+        self._stale: list[CacheEntry] = []
+
+    def choose(self) -> None:
+        """Keeps what it must, and then the newest builds and cache entries that fit."""
+        marks = self._marks
+        with self._database.read() as connection:
+            protected = self._protected(connection)
+            rows = connection.execute(select(builds.c.seq, builds.c.version, builds.c.finished_at))
+            versions, queue = {}, list[tuple[float, int | CacheEntry]]()
+            for seq, versions[seq], finished_at in rows:
+                queue.append((math.inf if seq in protected else finished_at, seq))
+            queue += [(entry.stored_at, entry) for entry in cache_rows.cache_entries(connection)]
+            elsewhere = roots.named_elsewhere(connection)
+        marks.follow([digest_of(MARK), *elsewhere])
+        has_room = True
+        for when, item in sorted(queue, key=lambda pair: -pair[0]):
+            has_room &= when >= self._oldest
+            limit = math.inf if when >= self._lately else self._limit
+            if isinstance(item, CacheEntry):
+                has_room = has_room and marks.keep(item.blobs, limit=limit)
+                self._stale += [] if has_room else [item]
+            elif has_room := has_room and marks.follow(self._named_by(item), limit=limit):
+                self._marked.add((item, versions[item]))
+            else:
+                self._expired.append(item)
+        marks.follow(d for d, blob in self._listing.items() if blob.stored_at >= self._new_since)
+        # A hit does not renew an entry, but an entry whose files stay anyway costs nothing.
+        self._stale = [entry for entry in self._stale if not marks.kept.issuperset(entry.blobs)]
+
+    def preview(self) -> Collection:
+        unnamed = {d: self._listing[d].size for d in self._listing.keys() - self._marks.kept}
+        return self._report(len(self._expired), unnamed, dry_run=True)
+
+    def remove(self) -> Collection:
+        blobs, expired, removed = self._service.blobs, 0, dict[str, int]()
+        blobs.remove_drafts(min(self._new_since, time.time() - DAY / 24))
+        for seqs in batches(reversed(self._expired), _BUILDS_AT_ONCE):
+            with self._database.write() as connection:
+                doomed = builds.c.seq.in_(set(seqs) - self._protected(connection))
+                expired += connection.execute(delete(builds).where(doomed)).rowcount
+        cache_rows.delete_entries(self._database, self._stale)
+        with self._database.read() as connection:
+            self._catch_up(connection)
+        for digests in batches(self._listing.keys() - self._marks.kept, _BLOBS_AT_ONCE):
+            with self._database.write() as connection:
+                self._catch_up(connection)
+                removed |= blobs.remove(set(digests) - self._marks.kept, self._new_since)
+        cache_rows.delete_leftovers(self._database, removed.__contains__)
+        prune_fetched(self._service.settings.home, self._oldest)
+        return self._report(expired, removed, dry_run=False)
+
+    def _named_by(self, seq: int) -> set[str]:
+        with self._database.read() as connection:
+            return roots.named_by_build(connection, seq)
+
+    def _catch_up(self, connection: Connection) -> None:
+        for seq, version in connection.execute(select(builds.c.seq, builds.c.version)).all():
+            if (seq, version) not in self._marked:
+                self._marks.follow(roots.named_by_build(connection, seq), unlisted=True)
+                self._marked.add((seq, version))
+
+    def _protected(self, connection: Connection) -> set[int]:
+        """Pinned builds, those under way or just ended, and those that builds compare with."""
+        is_active = builds.c.status.in_(ACTIVE)
+        requests = connection.scalars(select(builds.c.request).where(is_active))
+        baselines = {json.loads(request).get("baseline") for request in requests} - {None}
+        unjudged = verifications.c.outcome.is_(None)
+        protected = select(builds.c.seq).where(
+            is_active
+            | (builds.c.finished_at >= self._lately)
+            | builds.c.id.in_(baselines)
+            | builds.c.seq.in_(select(pins.c.build))
+            | builds.c.seq.in_(branches.each_latest_good())
+            | builds.c.seq.in_(select(verifications.c.build).where(unjudged))
+            | builds.c.id.in_(select(verifications.c.rebuild).where(unjudged))
+        )
+        return set(connection.scalars(protected))
+
+    def _report(self, expired: int, removed: dict[str, int], *, dry_run: bool) -> Collection:
+        return Collection(
+            dry_run=dry_run,
+            removed_builds=expired,
+            removed_cache_entries=len(self._stale),
+            removed_blobs=len(removed),
+            removed_bytes=sum(removed.values()),
+            kept_builds=len({seq for seq, _ in self._marked}),
+            kept_bytes=sum(blob.size for d, blob in self._listing.items() if d not in removed),
+        )

@@ -1,0 +1,74 @@
+"""The request of a rebuild, and the building of one that came from outside, in a bundle."""
+
+import re
+
+from pydantic import BaseModel, ConfigDict
+
+from cukiln import catalog
+from cukiln.app.builds.submit import submit_resolved
+from cukiln.app.intake import sources
+from cukiln.app.service import Service
+from cukiln.core.limits import MAX_VARIANTS
+from cukiln.core.problems import RefusedError
+from cukiln.core.request import Request
+from cukiln.core.toolchains.lock import Lock
+
+_FORMAT = Request.model_fields["format"].default
+_VARIANT_NAME = re.compile(r"[a-z0-9_][a-z0-9_.+-]{0,199}")
+
+
+class RebuildRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    request: Request
+    """The bundle's request.json."""
+    lock: Lock
+    """Its toolchain.lock.json."""
+
+
+def afresh(request: Request) -> Request:
+    """Without gates and tests: they change no byte, and a baseline or a GPU may be gone."""
+    recipe = request.recipe.model_copy(update={"gates": None, "tests": {}})
+    fixed = {"recipe": recipe, "baseline": None, "no_cache": True, "open_choices": ()}
+    return request.model_copy(update=fixed)
+
+
+def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
+    """Anyone can write such a request, so it is untrusted: never signed, and never cached."""
+    request = asked.request
+    _check(request, asked.lock)
+    sources.stored_tree(service.blobs, request.source)
+    found = catalog.FoundToolchain(request.toolchain_name, asked.lock)
+    if asked.lock.kind != "conda":
+        # A worker must look at its own host or image, and say whether it allows them.
+        name = f"image:{asked.lock.origin}" if asked.lock.origin else asked.lock.name
+        found = catalog.find_toolchain(name, request.parsed_archs, (), None)
+    here = {
+        "toolchain": service.blobs.put(found.lock.encode()).digest,
+        "unsolved_packages": found.unsolved,
+        "git": None,
+        "untrusted": True,
+    }
+    return submit_resolved(service, afresh(request).model_copy(update=here), token)
+
+
+def _check(request: Request, lock: Lock) -> None:
+    faults = {
+        f"has format {request.format}, and this service reads {_FORMAT}": request.format != _FORMAT,
+        "names another toolchain than the lock": request.toolchain != lock.digest,
+        "is not fully resolved": request.pending or request.unsolved_packages,
+        "has no valid source digest": not re.fullmatch(r"[0-9a-f]{64}", request.source),
+        "spells its archs wrongly": tuple(map(str, request.parsed_archs)) != request.archs,
+        "has no variant, or too many": not 0 < len(request.variants) <= MAX_VARIANTS,
+        "misnames a variant": not all(map(_VARIANT_NAME.fullmatch, request.variants)),
+        "leaves a flag of its recipe without a value": any(
+            request.recipe.flags.keys() - flags.keys() for flags in request.variants.values()
+        ),
+    }
+    for fault, is_found in faults.items():
+        if is_found:
+            raise RefusedError(
+                "bad-request",
+                f"The request {fault}.",
+                "Send a bundle's request.json and toolchain.lock.json as they are.",
+            )

@@ -1,0 +1,137 @@
+"""Judges a build by its rebuild, and evicts the cached results that failed to reproduce."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from cukiln.app.builds.ledger import decode_problems
+from cukiln.app.caches.eviction import evict
+from cukiln.app.service import Service
+from cukiln.app.verification.documents import Verification
+from cukiln.app.verification.provenance import artifact_entries
+from cukiln.app.work import placement
+from cukiln.core.actions.action import Result
+from cukiln.core.drivers.cmake_targets import newly_published
+from cukiln.core.drivers.record import RECORD
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.core.states import BuildStatus
+from cukiln.proof.comparing import Side, compare
+from cukiln.proof.outcomes import Outcome
+from cukiln.store.tables.builds import builds, steps
+
+MOST_LISTED = 1000
+_NOT_REPEATABLE = ("solve", "fetch", "inspect", "test")
+"""Kinds of action that are not rerun, or whose reports hold times."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    report: Verification
+    refuted: list[Result]
+
+
+class _Done(NamedTuple):
+    step: Step
+    result: Result
+
+
+def judge(service: Service, seq: int, report: Verification) -> Verdict:
+    with service.database.read() as connection:
+        rebuild = connection.execute(select(builds).filter_by(id=report.rebuild)).first()
+        if rebuild is None:
+            report.outcome = Outcome.COULD_NOT_BUILD
+            report.problems = [Problem("error", "rebuild-removed", "The rebuild was removed.")]
+            return Verdict(report, [])
+        report.rebuilt_on = placement.place_of(connection, rebuild.seq)
+        sides = [_side(service, connection, each) for each in (seq, rebuild.seq)]
+        before, after = (_finished(connection, each) for each in (seq, rebuild.seq))
+    if rebuild.status == BuildStatus.SUCCEEDED:
+        differences = compare(*sides)
+        report.outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
+        report.differing, report.differences = len(differences), differences[:MOST_LISTED]
+    else:
+        report.outcome = Outcome.COULD_NOT_BUILD
+        stopped = Problem("error", "rebuild-stopped", f"The rebuild ended as {rebuild.status}.")
+        report.problems = decode_problems(rebuild.errors) or [stopped]
+    return Verdict(report, list(_refuted(before, after, report.outcome)))
+
+
+def enforce(connection: Connection, verdict: Verdict) -> Verification:
+    report = verdict.report
+    report.evicted = evict(connection, verdict.refuted) if verdict.refuted else 0
+    report.problems += warnings(report)
+    return report
+
+
+def warnings(report: Verification) -> Iterator[Problem]:
+    """What stays on the build, whatever a later verification finds."""
+    if report.differences:
+        yield Problem(
+            "warning",
+            "not-reproducible",
+            f"{report.differing:,} of its artifacts came out differently in the rebuild "
+            f"{report.rebuild}, the first being {report.differences[0].path}.",
+            f"`cukiln verify {report.build}` explains the differences.",
+        )
+    if report.evicted:
+        entries = "cache entry" if report.evicted == 1 else "cache entries"
+        yield Problem(
+            "warning",
+            "cache-evicted",
+            f"EVICTED {report.evicted:,} {entries} that the rebuild {report.rebuild} did not "
+            "reproduce. Other builds may have been given the same bytes.",
+            "Build again and verify that. If it reproduces, the cache was wrong: check the "
+            "workers. If it differs too, the sources or the recipe are not deterministic.",
+        )
+
+
+def _side(service: Service, connection: Connection, seq: int) -> Side:
+    entries = artifact_entries(connection, seq)
+    return Side(entries, lambda path: service.blobs.get(entries[path].content))
+
+
+def _finished(connection: Connection, seq: int) -> dict[str, _Done]:
+    rows = connection.execute(select(steps).filter_by(build=seq).where(steps.c.result.is_not(None)))
+    return {
+        row.name: _Done(Step.model_validate_json(row.spec), _products(row.result)) for row in rows
+    }
+
+
+def _products(encoded: str) -> Result:
+    """A driver's record is our own bookkeeping, and holds times."""
+    result = Result.model_validate_json(encoded)
+    outputs = {path: entry for path, entry in result.outputs.items() if path != RECORD}
+    return result.model_copy(update={"outputs": outputs})
+
+
+def _refuted(
+    before: dict[str, _Done], after: dict[str, _Done], outcome: Outcome
+) -> Iterator[Result]:
+    remade = {frozenset(done.result.outputs.items()) for done in after.values()}
+    for name, (step, result) in before.items():
+        if step.action.kind in _NOT_REPEATABLE or not result.succeeded:
+            continue
+        if frozenset(result.outputs.items()) in remade:
+            continue
+        again = after.get(name)
+        if again and _only_publishes_more(result, again.result):
+            continue
+        # A rebuild that hit a limit or was stopped contradicts nothing; a compiler's error does.
+        contradicted = again and again.step.action == step.action and again.result.problem is None
+        if contradicted or outcome == Outcome.DIFFERS:
+            yield _narrowed(result, again.result) if again else result
+
+
+def _only_publishes_more(result: Result, again: Result) -> bool:
+    added = newly_published(result.outputs, again.outputs)
+    rest = {path: entry for path, entry in again.outputs.items() if path not in added}
+    return bool(added) and rest == result.outputs
+
+
+def _narrowed(result: Result, again: Result) -> Result:
+    """Without the outputs that did reproduce, which other entries may rightly hold too."""
+    wrong = {p: e for p, e in result.outputs.items() if e.size and again.outputs.get(p) != e}
+    return result.model_copy(update={"outputs": wrong}) if wrong else result

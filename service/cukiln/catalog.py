@@ -1,0 +1,140 @@
+"""The bundled recipes and toolchains, and the lock file that stands beside a recipe."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError
+
+from cukiln.conda.solve import extend_lock
+from cukiln.core.problems import RefusedError, suggest
+from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
+from cukiln.core.recipe.parsing import parse_recipe
+from cukiln.core.recipe.schema import Recipe
+from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
+from cukiln.core.text import decode_text
+from cukiln.core.toolchains.arch import Arch, parse_archs
+from cukiln.core.toolchains.choice import choose_toolchain, unresolved_lock
+from cukiln.core.toolchains.lock import Lock
+from cukiln.folders import recipes_folder
+from cukiln.settings import Settings
+
+_NOT_SOURCES = {RECIPE_FILE, LOCK_FILE, "README.md"}
+
+
+class LockFile(BaseModel):
+    format: Literal[1] = 1
+    toolchains: list[Lock]
+
+
+@cache
+def toolchains() -> dict[str, Lock]:
+    files = sorted((recipes_folder() / "locks").glob("*.json"))
+    return {lock.name: lock for lock in (Lock.model_validate_json(f.read_bytes()) for f in files)}
+
+
+@dataclass(frozen=True)
+class FoundToolchain:
+    name: str
+    lock: Lock
+    unsolved: tuple[str, ...] = ()
+    """The arguments of the `solve` step that gives the final lock; empty if this one is final."""
+
+    def with_packages(self, packages: Iterable[str]) -> Self:
+        """Solves them on top of the lock. A host or an image takes none."""
+        lacking = {*self.unsolved, *packages} - set(self.lock.extras)
+        return replace(self, unsolved=tuple(sorted(lacking))) if self.lock.kind == "conda" else self
+
+
+def find_toolchain(
+    name: str | None, archs: Sequence[Arch], packages: Sequence[str], lock_text: str | None
+) -> FoundToolchain:
+    """The toolchain of a request: a bundled lock, `host` or `image:REF`. Raises RefusedError.
+
+    `packages` are the recipe's, and `lock_text` is its cukiln.lock. The answer fills a Request's
+    `toolchain_name`, `toolchain` (once the lock is stored) and `unsolved_packages`.
+
+    Only a worker can look at a host or an image, so there the `solve` step gets the name and the
+    archs, and checks them. Such a toolchain is taken as it is: `packages` add nothing to it.
+    """
+    if lock := unresolved_lock(name):
+        return FoundToolchain(lock.name, lock, (lock.name, *map(str, archs)))
+    base = choose_toolchain(name, archs, toolchains())
+    extras = tuple(sorted(set(packages)))
+    for lock in read_lock_file(lock_text) if extras and lock_text else ():
+        if lock.name == base.name and lock.kind == "conda":
+            if not set(extras) <= set(lock.extras):
+                raise RefusedError(
+                    "stale-lock",
+                    f"{LOCK_FILE} was made for the packages {list(lock.extras)}, "
+                    f"but the recipe lists {list(extras)}.",
+                    "Run `cukiln toolchain lock`.",
+                )
+            return FoundToolchain(base.name, lock)
+    return FoundToolchain(base.name, base, extras)
+
+
+def recipe_folders() -> dict[str, Path]:
+    return {
+        path.parent.name: path.parent for path in sorted(recipes_folder().glob(f"*/{RECIPE_FILE}"))
+    }
+
+
+def recipe_folder(name: str) -> Path:
+    folders = recipe_folders()
+    if name not in folders:
+        raise RefusedError(
+            "unknown-recipe",
+            f"{name[:200]!r} is neither a bundled recipe nor a file in the sources.",
+            suggest(name, folders),
+        )
+    return folders[name]
+
+
+def read_recipe(file: Path) -> Recipe:
+    return parse_recipe(decode_text(file.read_bytes()), file.name)
+
+
+def has_sources(folder: Path) -> bool:
+    return any(path.name not in _NOT_SOURCES for path in folder.iterdir())
+
+
+def read_lock_file(text: str) -> list[Lock]:
+    try:
+        return LockFile.model_validate_json(text.removeprefix("\ufeff")).toolchains
+    except ValidationError as error:
+        raise RefusedError(
+            "bad-lock",
+            f"{LOCK_FILE} cannot be read: {error.errors()[0]['msg']}.",
+            "Delete it and run `cukiln toolchain lock`.",
+        ) from error
+
+
+def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | None = None) -> Path:
+    """Solves all that the recipe may need, for its toolchain and any other already in the file."""
+    recipe = read_recipe(recipe_file)
+    of_flags = (package for flag in recipe.flags.values() for package in flag.packages)
+    packages = [*recipe.packages, *of_flags, *driver_packages(recipe)]
+    packages += [CURAND] if uses_clang(recipe) else []
+    if not packages:
+        raise RefusedError(
+            "nothing-to-lock",
+            f"{recipe_file} lists no `packages`, so its toolchain is pinned as it is.",
+            'Add a line such as packages = ["libcublas-dev"] first.',
+        )
+    target = recipe_file.with_name(LOCK_FILE)
+    archs = parse_archs(recipe.archs)
+    names = {choose_toolchain(toolchain or recipe.toolchain, archs, toolchains()).name}
+    if target.exists():
+        names |= {lock.name for lock in read_lock_file(decode_text(target.read_bytes()))}
+    locks = [
+        extend_lock(toolchains()[name], packages, settings.cache, settings.conda_mirror)
+        for name in sorted(names & toolchains().keys())
+    ]
+    entries = ",\n".join(lock.encode().decode() for lock in locks)
+    # One package to a line, for readable diffs.
+    entries = entries.replace('{"file"', '\n  {"file"')
+    target.write_text(f'{{"format":1,"toolchains":[\n{entries}\n]}}\n')
+    return target

@@ -1,0 +1,1 @@
+"""Actions and their results, what they read, and why they run."""

@@ -1,0 +1,102 @@
+"""An action is one command in the canonical sandbox; a result is what came of running it."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from cukiln.core import sandbox
+from cukiln.core.actions.reads import Reads
+from cukiln.core.digest import key_of
+from cukiln.core.problems import Problem
+from cukiln.core.sources.tree import Entry
+from cukiln.core.test_reports.cases import Terms
+
+KEY_VERSION = 1
+Lane = Literal["compile", "driver", "gpu"]
+"""Each has its own queue and its own slots on a worker."""
+
+
+class Action(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: str
+    """Picks the worker's handler: solve, generate, compile, link …"""
+    toolchain: str
+    tree: str
+    """What is at /src."""
+    argv: tuple[str, ...]
+    folder: str = sandbox.SOURCES
+    environment: dict[str, str] = {}
+    outputs: tuple[str, ...]
+    """Files and folders under /src or /out that it must write. With none named, its outputs
+    are the files that it writes under /src."""
+    lane: Lane = "compile"
+    paths: dict[str, str] = {}
+    """The recipe's `[paths]`."""
+    test: Terms | None = None
+    keeps_tree: bool = False
+    """A driver's: tests will run among all that it writes."""
+    linker_sees_toolchain: bool = False
+    """A link finds what a shared library needs among the toolchain's libraries."""
+    forced_archs: tuple[str, ...] = ()
+    """A driver's: every nvcc call gets these in place of its own."""
+
+    @cached_property
+    def command_key(self) -> str:
+        """All but the tree. Defaults are left out, so a field added later changes no key."""
+        fields = self.model_dump(exclude={"tree"}, exclude_defaults=True)
+        return key_of(KEY_VERSION, sandbox.VERSION, fields)
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.command_key, self.tree)
+
+    def changed(self, **fields: Any) -> "Action":
+        """Not model_copy, which would keep this action's keys."""
+        return Action(**{name: getattr(self, name) for name in Action.model_fields} | fields)
+
+
+class Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    exit_status: int | None = None
+    outputs: dict[str, Entry] = {}
+    """By their paths in the sandbox."""
+    links: dict[str, str] = {}
+    """The outputs that were made as links to other outputs, with their relative targets.
+    Each is in `outputs` too, as the file that it leads to."""
+    log: str | None = None
+    stdout_bytes: int | None = None
+    """How much of a compile's log, from its start, was stdout. The rest was stderr. None where
+    that is not known: the log was cut, or release 0.1.0 stored it."""
+    seconds: float = 0
+    peak_memory: int = 0
+    problem: Problem | None = None
+    """Why it failed, where the exit status and the log do not say."""
+    compiled: tuple[str, ...] | None = None
+    """The archs for which cicc or ptxas ran, where a compile ran step by step."""
+    plain: str | None = None
+    """Why a compile had to run as plain nvcc."""
+    replay_fault: str | None = None
+    """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
+    reads: Reads | None = None
+    step_keys: tuple[str, ...] = ()
+    blame: Literal["sources", "request", "service"] = "sources"
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_status == 0 and self.problem is None
+
+    @property
+    def has_streams(self) -> bool:
+        return self.log is None or self.stdout_bytes is not None
+
+    def can_serve(self, action: Action) -> bool:
+        """A compile with no declared outputs is a shim's call, whose caller reads each stream."""
+        return self.has_streams or action.kind != "compile" or bool(action.outputs)
+
+    @property
+    def blobs(self) -> list[str]:
+        files = [entry.content for entry in self.outputs.values() if entry.is_file]
+        return [*files, self.log] if self.log else files

@@ -1,0 +1,70 @@
+"""What a compile saw of a tree: each path that it looked at, whether it was there or not."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel, ConfigDict
+
+from cukiln.core.sandbox import SOURCES
+from cukiln.core.sources.tree import Tree
+
+ABSENT, FOLDER, OUTSIDE = "", "folder", "outside"
+_ROOT = SOURCES.strip("/")
+
+
+class Reads(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    own: dict[str, str]
+    """What was seen at the paths that are named after the source."""
+    common: str
+    """The digest of a JSON map of the rest, which most of a project's compiles have in common."""
+
+
+def observe(tree: Tree, path: str) -> str:
+    """What a program would find at a normal relative path. Links count, as they reach line info."""
+    resolved = tree.follow(path) if tree.has_links else path
+    if resolved is None:
+        return OUTSIDE
+    if resolved.startswith("/"):
+        # Bazel reaches the toolkit by such links. Only the toolchain decides what is there.
+        return OUTSIDE if _ROOT in resolved.split("/") else f"@{resolved}"
+    entry = tree.get(resolved)
+    is_folder = not resolved or resolved in tree.folders
+    found = FOLDER if is_folder else entry.content if entry else ABSENT
+    return found if resolved == path else f"{found}@{resolved}"
+
+
+def observe_all(tree: Tree, paths: Iterable[str]) -> dict[str, str] | None:
+    """Takes absolute paths of the sandbox. None if one of them cannot be followed."""
+    relevant = set[str]()
+    for path in paths:
+        found = _in_tree(tree, path)
+        if found is None:
+            return None
+        relevant.update(found)
+    observed = {path: observe(tree, path) for path in sorted(relevant)}
+    return None if OUTSIDE in observed.values() else observed
+
+
+def _in_tree(tree: Tree, path: str) -> list[str] | None:
+    """The tree's paths that decide what is at `path`: `a/../b` needs the folder `a` too."""
+    if not path.startswith("/"):
+        return None
+    deciding, reached, is_certain = [], list[str](), True
+    for name in path.split("/"):
+        if name == ".." and reached[:1] == [_ROOT]:
+            deciding.append("/".join(reached[1:]))
+            resolved = tree.follow(deciding[-1])
+            if resolved is None:
+                return None
+            inside = [] if resolved.startswith("/") else [_ROOT]
+            reached = [*inside, *filter(None, resolved.split("/"))][:-1]
+            is_certain = is_certain and bool(inside)
+        elif name == "..":
+            # Outside the tree, what came before may have been a link.
+            reached, is_certain = reached[:-1], is_certain and not reached
+        elif name not in ("", "."):
+            reached.append(name)
+    if not is_certain and _ROOT in path.rpartition("/../")[2].split("/"):
+        return None
+    return [*deciding, "/".join(reached[1:])] if reached[:1] == [_ROOT] else deciding

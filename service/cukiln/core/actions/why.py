@@ -1,0 +1,45 @@
+"""Says why an action has to run, by comparing it with the last one of its kind."""
+
+from collections.abc import Iterable, Mapping
+
+from cukiln.core.actions.action import Action
+from cukiln.core.actions.reads import ABSENT, observe
+from cukiln.core.sources.tree import Tree
+
+_MOST_NAMED = 4
+
+
+def changed_reads(seen: Mapping[str, str], tree: Tree) -> list[str]:
+    return [
+        f"{path} {'is new' if before == ABSENT else 'is gone' if now == ABSENT else 'changed'}"
+        for path, before in seen.items()
+        if (now := observe(tree, path)) != before
+    ]
+
+
+def changed_files(before: Tree, now: Tree) -> list[str]:
+    return [
+        f"{path} {'is new' if path not in before else 'is gone' if path not in now else 'changed'}"
+        for path in sorted(before.keys() | now.keys())
+        if before.get(path) != now.get(path)
+    ]
+
+
+def changed_command(before: Action, now: Action) -> list[str]:
+    def words(action: Action) -> list[str]:
+        return [*action.argv, *(f"{name}={value}" for name, value in action.environment.items())]
+
+    old, new = words(before), words(now)
+    old_set, new_set = set(old), set(new)
+    changes = ["the toolchain changed"] if before.toolchain != now.toolchain else []
+    changes += [f"{word} was added" for word in new if word not in old_set]
+    changes += [f"{word} was dropped" for word in old if word not in new_set]
+    if not changes and before.command_key != now.command_key:
+        changes.append("the command changed")
+    return changes
+
+
+def in_a_line(changes: Iterable[str]) -> str:
+    listed = list(changes)
+    more = f"; and {len(listed) - _MOST_NAMED:,} more" if len(listed) > _MOST_NAMED else ""
+    return "; ".join(listed[:_MOST_NAMED]) + more

@@ -1,0 +1,1 @@
+"""What is checked in a build whose steps have all succeeded."""

@@ -1,0 +1,1 @@
+"""A recipe's flags: their rules, and the variants that a request makes of them."""

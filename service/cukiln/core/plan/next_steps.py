@@ -1,0 +1,62 @@
+"""Plans a build one stage at a time: extra packages, each generator, then the kernels."""
+
+from cukiln.core import sandbox
+from cukiln.core.actions.action import Action
+from cukiln.core.plan.drivers import plan_driver
+from cukiln.core.plan.generators import dropped_sources, generator_step, with_generated
+from cukiln.core.plan.kernels import plan_kernels
+from cukiln.core.plan.steps import Finished, Plan, Step
+from cukiln.core.plan.tests.preparing import prepare_for_tests
+from cukiln.core.request import Request
+from cukiln.core.sources.tree import Tree
+
+SOLVE_STEP = "toolchain"
+SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
+
+
+def plan_next_steps(request: Request, source: Tree, finished: Finished) -> Plan:
+    if request.unsolved_packages:
+        return _plan_solve(request)
+    plan = _plan_work(request, source, finished)
+    for name, step in plan.steps.items() if request.recipe.paths else ():
+        action = step.action.changed(paths=request.recipe.paths)
+        plan.steps[name] = step.model_copy(update={"action": action})
+    return plan
+
+
+def _plan_work(request: Request, source: Tree, finished: Finished) -> Plan:
+    trees = dict.fromkeys(request.variants, source)
+    for name in request.recipe.generate:
+        plan = Plan(is_last=False)
+        steps = [
+            plan.add(generator_step(plan, request, name, variant, tree))
+            for variant, tree in trees.items()
+        ]
+        if any(step.name not in finished for step in steps):
+            return plan
+        trees = {
+            step.variant: with_generated(trees[step.variant], step.action, finished[step.name])
+            for step in steps
+        }
+    plan = Plan()
+    plan.warnings += dropped_sources(source, trees.values())
+    if request.recipe.kernels:
+        plan_kernels(plan, request, trees)
+    plan_driver(plan, request, trees)
+    prepare_for_tests(plan, request, trees)
+    return plan
+
+
+def _plan_solve(request: Request) -> Plan:
+    plan = Plan(is_last=False)
+    action = Action(
+        kind="solve",
+        toolchain=request.toolchain,
+        tree=plan.keep_tree(Tree()),
+        argv=request.unsolved_packages,
+        # A lock that release 0.1.0 solved lacks `links_runtime_libstdcxx`, so it is not reused.
+        environment={"SOLVER": "2"},
+        outputs=(SOLVED_LOCK,),
+    )
+    plan.add(Step(name=SOLVE_STEP, variant="", action=action))
+    return plan

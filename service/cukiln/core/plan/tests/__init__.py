@@ -1,0 +1,1 @@
+"""Plans the steps that build and run tests."""

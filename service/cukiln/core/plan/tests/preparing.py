@@ -1,0 +1,34 @@
+"""What the planning of kernels and drivers owes to the tests that follow."""
+
+from collections.abc import Mapping
+
+from cukiln.core.plan.generators import generator_step, with_generated
+from cukiln.core.plan.steps import Finished, Plan
+from cukiln.core.plan.tests.programs import sources_of
+from cukiln.core.request import Request
+from cukiln.core.sources.tree import Tree
+
+
+def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
+    """Refuses a test with no sources before anything is compiled, and keeps build folders."""
+    if not request.recipe.tests:
+        return
+    drivers = [step for step in plan.steps.values() if step.action.kind == "driver"]
+    for step in drivers:
+        action = step.action.changed(keeps_tree=True)
+        plan.steps[step.name] = step.model_copy(update={"action": action})
+    # A build system may yet write a test's sources.
+    for tree in () if drivers else {tree.digest: tree for tree in trees.values()}.values():
+        for name, test in request.recipe.tests.items():
+            if test.sources:
+                sources_of(name, test, tree)
+
+
+def generated_trees(request: Request, source: Tree, finished: Finished) -> dict[str, Tree]:
+    """Each variant's sources, with what its generators made."""
+    trees = dict.fromkeys(request.variants, source)
+    for name in request.recipe.generate:
+        for variant, tree in trees.items():
+            step = generator_step(Plan(), request, name, variant, tree)
+            trees[variant] = with_generated(tree, step.action, finished[step.name])
+    return trees

@@ -1,0 +1,1 @@
+"""A project's files: trees, patterns, URLs, and what can be told from them."""

@@ -1,0 +1,1 @@
+"""Toolchains and GPU archs: how they are named, pinned and chosen."""

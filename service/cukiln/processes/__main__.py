@@ -1,0 +1,64 @@
+"""`python -m cukiln.processes`: what `cukiln serve` becomes, and what a client starts unasked."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+
+from cukiln.client.local.fingerprint import fingerprint
+from cukiln.core.problems import CukilnError
+from cukiln.processes.home import claim
+from cukiln.processes.reporting import LogReporter, PipeReporter, Reporter
+
+ENDINGS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m cukiln.processes")
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--no-worker", action="store_true")
+    parser.add_argument("--background", action="store_true")
+    given = parser.parse_args()
+    reporter = PipeReporter() if given.background else Reporter()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # Until the API runs, a signal ends the start by unwinding it.
+    for ending in ENDINGS:
+        signal.signal(ending, _leave)
+    # Taken before the code is loaded, so that an edit in between counts as a change.
+    started_with = fingerprint()
+    try:
+        from cukiln import logs
+        from cukiln.settings import load_settings
+
+        settings = logs.settled(load_settings(), background=given.background)
+        logs.configure(settings)
+        if settings.log_format == "json" and not given.background:
+            reporter = LogReporter()
+        if lock := claim(settings.home, foreground=not given.background):
+            # A duplicate that is never closed: the home is ours until the process is gone.
+            os.dup(lock.fileno())
+            from cukiln.processes.supervisor import Options, supervise
+
+            options = Options(
+                given.host, given.port, not given.no_worker, given.background, started_with
+            )
+            supervise(settings, options, lock, reporter)
+    except CukilnError as error:
+        reporter.failed(error)
+        return error.exit_status
+    except Exception:
+        logging.exception("The service failed.")
+        return CukilnError.exit_status
+    return 0
+
+
+def _leave(*_: object) -> None:
+    for ending in ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""All that a worker knows of the service."""

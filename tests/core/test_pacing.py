@@ -1,6 +1,0 @@
-from cukiln.core.pacing import patience
-
-
-def test_patience_grows_with_the_wait_between_its_bounds():
-    pauses = [patience(waited, 0.05, 0.25) for waited in (-1, 0, 5, 10, 3600)]
-    assert pauses == [0.05, 0.05, 0.1, 0.2, 0.25]

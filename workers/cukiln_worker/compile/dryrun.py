@@ -1,0 +1,112 @@
+"""Reads `nvcc --dryrun`. Its format is no stable interface, so anything unexpected is refused."""
+
+import posixpath
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Literal
+
+from cukiln_worker.compile.streams import Streams
+
+Tool = Literal["preprocess", "cudafe++", "cicc", "ptxas", "fatbinary", "host", "rm", "depfile"]
+
+_PREFIX = "#$ "
+_VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)")
+_DEPFILE = "-- Filter Dependencies -- > "
+# What --threads adds, so that nvcc can order the steps' output.
+_CAPTURE = re.compile(r" > /tmp/\S+_stdout 2>/tmp/\S+_stderr\s*$")
+_WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|'[^']*'|\\.|[\w@%+=:,./-])+""")
+_HOST_COMPILER = re.compile(r"(.*-)?(gcc|g\+\+|c\+\+|cc)(-\d+)?")
+_SHOWN_BYTES = 300
+
+
+class NotUnderstoodError(Exception):
+    """The command cannot be replayed, so nvcc runs it whole. The message says why."""
+
+
+@dataclass(eq=False)
+class Call:
+    """One of nvcc's steps."""
+
+    tool: Tool
+    argv: list[str]
+    status: int | None = None
+    said: Streams = field(default_factory=Streams)
+
+    def value(self, option: str) -> str:
+        if option not in self.argv[:-1]:
+            raise NotUnderstoodError(f"{self.tool} has no {option}")
+        return self.argv[self.argv.index(option) + 1]
+
+    def input(self, suffix: str) -> str:
+        found = [word for word in self.argv if word.endswith(suffix)]
+        if len(found) != 1:
+            raise NotUnderstoodError(f"{self.tool} does not read one {suffix} file")
+        return found[0]
+
+
+@dataclass
+class Dryrun:
+    environment: dict[str, str] = field(default_factory=dict)
+    calls: list[Call] = field(default_factory=list)
+    warnings: str = ""
+
+    def of(self, *tools: Tool) -> list[Call]:
+        return [call for call in self.calls if call.tool in tools]
+
+    def until_failure(self) -> list[Call]:
+        """The calls in nvcc's order, up to and with the first that failed."""
+        failed = (n for n, call in enumerate(self.calls) if call.status)
+        return self.calls[: next(failed, len(self.calls)) + 1]
+
+    def printed(self) -> Streams:
+        """As nvcc would have printed it, whatever order the steps ran in."""
+        said = [call.said for call in self.until_failure()]
+        warnings = self.warnings.encode(errors="surrogateescape")
+        return Streams(
+            b"".join(each.stdout for each in said),
+            warnings + b"".join(each.stderr for each in said),
+        )
+
+    def describe_failure(self) -> str:
+        call = self.until_failure()[-1]
+        said = call.said.log[:_SHOWN_BYTES].decode(errors="replace").strip()
+        return f"{call.tool} ended with status {call.status}: {said}"
+
+
+def parse_dryrun(text: str) -> Dryrun:
+    dryrun = Dryrun()
+    for line in text.rstrip("\n").split("\n"):
+        step = line.removeprefix(_PREFIX)
+        if line.startswith("nvcc warning"):
+            dryrun.warnings += f"{line}\n"
+        elif step == line:
+            raise NotUnderstoodError(f"nvcc said: {line[:200]}")
+        elif variable := _VARIABLE.fullmatch(step):
+            if dryrun.calls:
+                raise NotUnderstoodError("a variable is set between steps")
+            dryrun.environment[variable[1]] = variable[2]
+        else:
+            dryrun.calls.append(_call(step, dryrun.environment))
+    if not dryrun.of("cicc", "host"):
+        raise NotUnderstoodError("it compiles no CUDA or C++ source")
+    return dryrun
+
+
+def _call(step: str, environment: dict[str, str]) -> Call:
+    if step.startswith(_DEPFILE):
+        return Call("depfile", [step.removeprefix(_DEPFILE)])
+    if step.startswith("rm "):
+        return Call("rm", [step.removeprefix("rm ")])
+    step = _CAPTURE.sub("", step).replace("$CICC_PATH", environment.get("CICC_PATH", "$"))
+    if _WORD.sub("", step).strip(" "):
+        raise NotUnderstoodError(f"a step needs a shell: {step[:200]}")
+    argv = shlex.split(step)
+    program = posixpath.basename(argv[0])
+    tools: tuple[Tool, ...] = ("cudafe++", "cicc", "ptxas", "fatbinary")
+    for tool in tools:
+        if program == tool:
+            return Call(tool, argv)
+    if _HOST_COMPILER.fullmatch(program) and ("-E" in argv) != ("-c" in argv):
+        return Call("preprocess" if "-E" in argv else "host", argv)
+    raise NotUnderstoodError(f"the step {program} is unknown")

@@ -1,0 +1,1 @@
+"""What any action runs with: its slot, workspace, sandbox, log and outputs."""

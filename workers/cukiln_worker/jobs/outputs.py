@@ -1,0 +1,70 @@
+"""Stores what an action wrote. A link is followed in the sandbox's view, never the host's."""
+
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from cukiln.core.limits import MAX_FILES, MIB, SandboxLimits
+from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.sources.tree import Entry, check_path
+from cukiln.store.blobs import BlobStore
+from cukiln_worker.jobs.workspace import Workspace
+
+
+class BadOutputError(CukilnError):
+    """The command succeeded, but what it left cannot be taken."""
+
+
+def collect(
+    workspace: Workspace, declared: Iterable[str], blobs: BlobStore, limits: SandboxLimits
+) -> dict[str, Entry]:
+    files = dict(found for path in declared for found in _files_under(workspace, path))
+    # Sizes as they will be read, since links and holes take no room in the sandbox.
+    if sum(file.stat().st_size for file in files.values()) > limits.output_bytes:
+        raise BadOutputError(
+            "too-much-output",
+            f"Its outputs are larger than the limit of {limits.output_bytes // MIB:,} MiB.",
+            "Split the work, or raise CUKILN_ACTION_OUTPUT_MB on the worker.",
+        )
+    with blobs.batch():
+        return {path: store_file(file, blobs) for path, file in sorted(files.items())}
+
+
+def store_file(file: Path, blobs: BlobStore) -> Entry:
+    mode = file.stat().st_mode
+    if not mode & stat.S_IRUSR:
+        file.chmod(mode | stat.S_IRUSR)
+    with file.open("rb") as stream:
+        return Entry("executable" if mode & stat.S_IXUSR else "file", *blobs.put_stream(stream))
+
+
+def _files_under(workspace: Workspace, top: str) -> Iterator[tuple[str, Path]]:
+    pending, seen = [top], 0
+    while pending:
+        path, seen = pending.pop(), seen + 1
+        try:
+            check_path(path.lstrip("/"))
+        except RefusedError as error:
+            raise BadOutputError(error.code, error.cause, error.remedy) from error
+        place = workspace.locate(path)
+        if seen > MAX_FILES:
+            raise BadOutputError(
+                "too-much-output", f"{top} holds over {MAX_FILES:,} files.", "Declare fewer."
+            )
+        if place is None:
+            raise BadOutputError(
+                "unsafe-link",
+                f"The output {path} is a link that loops or leaves the build's folders.",
+                "Write a copy in its place.",
+            )
+        if place.is_dir():
+            place.chmod(0o755)
+            pending += (f"{path}/{child.name}" for child in place.iterdir())
+        elif place.is_file():
+            yield path, place
+        elif path == top:
+            raise BadOutputError(
+                "missing-output",
+                f"It did not write the file or folder {path}.",
+                "Correct the recipe's `outputs`, or the command.",
+            )

@@ -1,0 +1,61 @@
+"""A worker's pool of workspaces, and the removal of those that dead workers left."""
+
+import fcntl
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from cukiln_worker.jobs.workspace import Workspace, remove
+
+
+class Workspaces:
+    def __init__(self, parent: Path, worker: str) -> None:
+        parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._root = parent / worker
+        self._numbers = itertools.count()
+        self._idle: list[tuple[Workspace, int | None]] = []
+        with FileLock(parent.with_suffix(".lock")):
+            for folder in parent.iterdir():
+                if (descriptor := _take(folder)) is not None:
+                    remove(folder)
+                    os.close(descriptor)
+            self._root.mkdir()
+            # Held until this process ends, however it does.
+            self._owned = _take(self._root)
+
+    @contextmanager
+    def borrow(self, apart: int | None = None) -> Iterator[Workspace]:
+        """The one last used, whose files are the likeliest to be wanted again.
+
+        The build `apart`, which must owe nothing to earlier ones, gets a folder made for it.
+        """
+        try:
+            workspace, made_for = self._idle.pop()
+        except IndexError:
+            workspace, made_for = None, None
+        if workspace is None or apart not in (None, made_for):
+            if workspace:
+                remove(workspace.root)
+            workspace, made_for = Workspace(self._root / str(next(self._numbers))), apart
+        try:
+            yield workspace
+        finally:
+            workspace.empty_scratch()
+            self._idle.append((workspace, made_for))
+
+    def close(self) -> None:
+        remove(self._root)
+
+
+def _take(folder: Path) -> int | None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor

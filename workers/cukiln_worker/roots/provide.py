@@ -1,0 +1,45 @@
+"""Makes a lock ready to run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from cukiln.conda.download import Progress
+from cukiln.conda.install import install_lock
+from cukiln.core import sandbox
+from cukiln.core.recipe.paths import links_of
+from cukiln.core.toolchains.lock import Lock
+from cukiln.settings import Settings
+from cukiln_worker.roots.fittings import fitted
+from cukiln_worker.roots.host_root import provide_host
+from cukiln_worker.roots.image_root import provide_image_root
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.root import build_root, conda_gcc
+
+
+def provide(
+    lock: Lock,
+    settings: Settings,
+    progress: Progress,
+    *,
+    shim: Path | None = None,
+    paths: Mapping[str, str] = {},
+) -> InstalledToolchain:
+    """Installs on first use, and returns at once after that.
+
+    `shim` is a C file whose program takes every name of nvcc but root.LOCAL_NVCC, which it has as
+    a macro too. `paths` is a recipe's table of that name.
+    """
+    links = links_of(paths)
+    if lock.kind == "host":
+        return provide_host(lock, settings.cache, shim, links)
+    if lock.kind == "image":
+        return provide_image_root(lock, settings.cache, shim, links)
+    prefix = install_lock(
+        lock,
+        settings.cache,
+        mirror=settings.conda_mirror,
+        target_prefix=sandbox.TOOLCHAIN,
+        progress=progress,
+    )
+    base = InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
+    return fitted(base, conda_gcc(prefix), shim, links)

@@ -1,0 +1,98 @@
+"""Runs a test action, reads the reports that it wrote, and judges it."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from cukiln.app.documents import Activity
+from cukiln.core.actions.action import Result
+from cukiln.core.limits import MIB
+from cukiln.core.problems import Problem
+from cukiln.core.sources import globs
+from cukiln.core.sources.tree import Entry
+from cukiln.core.test_reports import junit
+from cukiln.core.test_reports.cases import CASES, Case, Cases
+from cukiln.core.test_reports.judging import ending, judge
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.outputs import store_file
+from cukiln_worker.test_runner.bare import provide_bare
+from cukiln_worker.test_runner.gpu_pool import alone_on
+
+MOST_ATTACHMENTS = 1000
+MOST_ATTACHED_BYTES = 1024 * MIB
+_LOG_END_BYTES = 16 * 1024
+
+
+def run_test(job: Job) -> Result:
+    terms, service = job.action.test, job.service
+    assert terms
+    is_own_limit = terms.seconds <= job.limits.seconds
+    job.limits = replace(job.limits, seconds=min(terms.seconds, job.limits.seconds))
+    if terms.runtime:
+        job.toolchain = provide_bare(terms.runtime, service.blobs, service.settings.cache)
+    with ExitStack() as held:
+        if job.gpu:
+            job.activity = Activity(text=f"Waiting for {job.gpu.name}")
+            held.enter_context(alone_on(job.gpu, service.settings.cache, job.cancelled))
+        with job.sandbox() as session:
+            ended = session.run(job.command, job.log.write)
+    result = job.result(ended, collects=False)
+    stop = result.problem
+    if stop and ended.stopped == "time" and is_own_limit:
+        stop = replace(stop, remedy=f"Raise `timeout` in tests.{terms.name}, if it needs longer.")
+    written = _written(job)
+    reported, unread = _read_reports(terms.reports, written, ended.status)
+    attached, excess = _attach(job, terms.attach, written)
+    log = job.log.content()[-_LOG_END_BYTES:].decode(errors="replace")
+    fault = stop or unread or excess
+    cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
+    encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()
+    outputs = attached | {CASES: Entry("file", *service.blobs.put(encoded))}
+    return result.model_copy(update={"outputs": outputs, "problem": problem})
+
+
+def _written(job: Job) -> dict[str, Path]:
+    """By path from the test's folder. A report that came with the sources is not among them."""
+    prefix = f"{job.action.folder}/"
+    changed = [p for p in job.workspace.changes() if p.startswith(prefix) and p.isprintable()]
+    found = {path.removeprefix(prefix): job.workspace.locate(path) for path in changed}
+    return {path: file for path, file in found.items() if file and file.is_file()}
+
+
+def _read_reports(
+    patterns: Sequence[str], written: dict[str, Path], status: int
+) -> tuple[list[Case] | None, Problem | None]:
+    if not patterns:
+        return None, None
+    cases, size = list[Case](), 0
+    for path in filter(globs.from_root(patterns), written):
+        try:
+            size += written[path].stat().st_size
+            junit.require_size(size)
+            cases += junit.read_junit(written[path].read_bytes())
+        except (junit.BadReportError, PermissionError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error.cause
+            cause = f"{ending(status)} Its report {path} cannot be read: {reason}."
+            return cases, Problem("error", "bad-report", cause, "Have it write plain JUnit XML.")
+    for pattern in patterns:
+        if not any(map(globs.from_root([pattern]), written)):
+            if status:
+                return cases, None  # The exit status says more.
+            others = [path for path in written if path.endswith(".xml")]
+            remedy = f"It wrote {others[0]}: correct `report`." if others else "Correct `report`."
+            return cases, Problem("error", "no-report", f"It wrote no report {pattern}.", remedy)
+    return cases, None
+
+
+def _attach(
+    job: Job, patterns: Sequence[str], written: dict[str, Path]
+) -> tuple[dict[str, Entry], Problem | None]:
+    paths = list(filter(globs.from_root(patterns), written))
+    size = sum(written[path].stat().st_size for path in paths)
+    if len(paths) > MOST_ATTACHMENTS or size > MOST_ATTACHED_BYTES:
+        limit = f"{MOST_ATTACHMENTS:,} files or {MOST_ATTACHED_BYTES // MIB:,} MiB"
+        cause = f"Its attachments are over the limit of {limit}."
+        return {}, Problem("error", "too-much-output", cause, "Narrow `attach`.")
+    blobs = job.service.blobs
+    return {f"{job.action.folder}/{p}": store_file(written[p], blobs) for p in paths}, None
