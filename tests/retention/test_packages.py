@@ -4,11 +4,11 @@ import pytest
 from sqlalchemy import insert
 from worker.sandbox.mirror import Mirror
 
-from cukiln.app.retention import packages
 from cukiln.app.retention.collect import collect
 from cukiln.app.retention.documents import CollectionRequest
 from cukiln.app.retention.housekeeping import PackageSaver
 from cukiln.app.service import Service
+from cukiln.conda import stored_packages
 from cukiln.conda.download import archive_path
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Lock
@@ -31,7 +31,9 @@ def machine(tmp_path, name, mirror):
 
 
 def supply(worker, lock):
-    packages.supply(worker, lock, lambda done, total: None, threading.Event())
+    stored_packages.restore_packages(
+        worker.settings, worker.blobs, lock, lambda done, total: None, threading.Event()
+    )
     return [archive_path(package, worker.settings.cache).read_bytes() for package in lock.packages]
 
 
@@ -44,7 +46,7 @@ def test_a_kept_builds_packages_outlive_their_channel(tmp_path, channel):
         row = {"id": "kept", "status": "running", "request": request, "created_at": 0}
         connection.execute(insert(builds), row)
     PackageSaver(api)()
-    packages.stock(api, unused)
+    stored_packages.store_packages(api.settings, api.blobs, unused)
     channel.archives.clear()
     assert collect(api, CollectionRequest(keep_days=1e-9)).removed_blobs == 1
     assert supply(machine(tmp_path, "worker", channel.url), lock) == archives[:2]
@@ -55,10 +57,10 @@ def test_a_worker_with_no_channel_waits_for_the_api_but_not_for_ever(
 ):
     lock, gone = (Lock(name=name, packages=(channel.publish(name),)) for name in "ab")
     api, worker = machine(tmp_path, "api", channel.url), machine(tmp_path, "w", f"{channel.url}/no")
-    later = threading.Timer(0.5, packages.stock, (api, lock))
+    later = threading.Timer(0.5, stored_packages.store_packages, (api.settings, api.blobs, lock))
     later.start()
     assert supply(worker, lock) == [channel.archives[lock.packages[0].file]]
-    monkeypatch.setattr(packages, "STALLED_SECONDS", 0)
+    monkeypatch.setattr(stored_packages, "STALLED_SECONDS", 0)
     with pytest.raises(ServiceError, match="Could not download"):
         supply(worker, gone)
 

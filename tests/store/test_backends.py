@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
-from sqlalchemy import select
 from support.cable import Cable
 from support.service import clean_environment, eventually, kernel, running_service
 
@@ -15,7 +14,6 @@ from cukiln.app.service import Service
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError
 from cukiln.settings import Settings
-from cukiln.store import postgres as postgres_module
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Database
 from cukiln.store.outage import OutageError
@@ -101,26 +99,21 @@ def test_a_worker_joins_only_a_farm_of_its_own_schema_and_store(tmp_path, postgr
 
 
 @system
-def test_a_frozen_writer_loses_its_turn_and_a_slow_one_does_not(postgres, monkeypatch):
+def test_a_frozen_writer_loses_its_lock(postgres):
     url = postgres.new_database()
-    monkeypatch.setattr(postgres_module, "SILENT_SECONDS", 3)
-    database = Database(url)
-    with database.write() as connection:
-        time.sleep(4)
-        assert connection.scalar(select(1)) == 1
     script = """import os, sys, signal
 from cukiln.store import database, postgres
 postgres.SILENT_SECONDS = 1
 try:
-    with database.Database(sys.argv[1]).write():
+    with database.Database(sys.argv[1]).write("name"):
         print(flush=True)
         os.kill(os.getpid(), signal.SIGSTOP)
-except database.OperationalError:
+except database.DatabaseDownError:
     sys.exit(7)"""
     with subprocess.Popen([sys.executable, "-c", script, url], stdout=subprocess.PIPE) as frozen:
         try:
             frozen.stdout.readline()
-            with database.write():
+            with Database(url).write("name"):
                 assert frozen.poll() is None
         finally:
             frozen.send_signal(signal.SIGCONT)

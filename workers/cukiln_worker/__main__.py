@@ -6,6 +6,7 @@ import os
 import signal
 
 from cukiln import logs
+from cukiln.app.coordinator import DatabaseCoordinator
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError
 from cukiln.settings import load_settings
@@ -23,7 +24,8 @@ def main() -> int:
     try:
         settings = logs.settled(load_settings().model_copy(update=given))
         logs.configure(settings)
-        worker = Worker(Service.open(settings, joining=True))
+        service = Service.open(settings, joining=True)
+        worker = Worker(settings, DatabaseCoordinator(service), service.blobs, service.broker)
     except CukilnError as error:
         log.error("%s", error)
         return error.exit_status

@@ -3,7 +3,7 @@
 import socket
 import sys
 
-from cukiln.app.work import fleet
+from cukiln.app.engine import fleet
 from cukiln.settings import load_settings
 from cukiln.store.database import Database
 

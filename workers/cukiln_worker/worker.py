@@ -1,35 +1,40 @@
-"""A worker: Celery tasks that claim runs, and the heartbeat that keeps their leases."""
+"""A worker: Celery tasks that claim runs, do them, and hand their results in."""
 
 import logging
 import os
 import socket
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 
-from cukiln.app import documents
-from cukiln.app.service import Service
-from cukiln.app.work import fleet, leases
-from cukiln.app.work.scheduling import Claimant
 from cukiln.core.actions.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError, Problem, RefusedError, ServiceError
-from cukiln.protocol.broker import WORK_TASK, lane_queue, worker_queue
+from cukiln.protocol import messages
+from cukiln.protocol.broker import WORK_TASK, Broker, lane_queue, worker_queue
+from cukiln.protocol.coordinator import Coordinator
+from cukiln.protocol.messages import Claimant, Lease
 from cukiln.settings import Settings
+from cukiln.store.blobs import BlobStore
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
+from cukiln_worker.heartbeat import Heartbeat
 from cukiln_worker.jobs.capacity import Capacity
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.memory import available_memory
 from cukiln_worker.jobs.workspaces import Workspaces
+from cukiln_worker.jobs.wrappers import in_workspace, logged, waiting_out_outages
 from cukiln_worker.test_runner.gpu_pool import GpuPool, visible_gpus
 from cukiln_worker.toolchains.offers import ToolchainOffers
 
 BEAT_SECONDS = 0.5
 ANNOUNCE_SECONDS = 5
-_SPARE_THREADS = 2
+_SPARE_THREADS = 16
+"""For jobs that have lent their slots while they install a toolchain."""
 
 log = logging.getLogger(__name__)
 
@@ -46,24 +51,28 @@ def _slots(settings: Settings, gpus: int) -> dict[str, int]:
 
 
 class Worker:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(
+        self, settings: Settings, coordinator: Coordinator, blobs: BlobStore, broker: Broker
+    ) -> None:
+        self._settings, self._coordinator = settings, coordinator
+        self._blobs, self._broker = blobs, broker
         self.name = f"{socket.gethostname()}-{os.getpid()}"
         self._gpus = GpuPool(visible_gpus())
-        self._slots = _slots(service.settings, len(self._gpus.kinds))
-        chosen_mb = service.settings.worker_memory_mb
+        self._slots = _slots(settings, len(self._gpus.kinds))
+        chosen_mb = settings.worker_memory_mb
         self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
         self._jobs: dict[str, Job] = {}
+        self._heartbeat = Heartbeat(coordinator, self._jobs, settings.lease_seconds)
         self._claiming = threading.Lock()
         self.is_draining = False
         self._is_stopping = False
-        self._workspaces = Workspaces(service.settings.home / "work", self.name)
+        self._workspaces = Workspaces(settings.home / "work", self.name)
         self._executor: Executor | None = None
-        if service.settings.broker_url:
+        if settings.broker_url:
             # A farm's worker must not join without a sandbox. A local one does, so that each
             # build can tell its user how to mend the machine.
-            self._executor = choose_executor(service.settings)
-        self._offers = ToolchainOffers(service, self._executor_name)
+            self._executor = choose_executor(settings)
+        self._offers = ToolchainOffers(coordinator, blobs, self._executor_name)
 
     def stop(self, *, at_once: bool) -> None:
         self.is_draining = True
@@ -73,6 +82,7 @@ class Worker:
         self._announce()
         consumer = threading.Thread(target=self._consume, name="celery", daemon=True)
         consumer.start()
+        self._heartbeat.start()
         slots = ", ".join(f"{count} {lane}" for lane, count in self._slots.items())
         log.info("Worker %s is ready, with these slots: %s", self.name, slots)
         announced = time.monotonic()
@@ -84,11 +94,11 @@ class Worker:
                     self._announce()
                     announced = time.monotonic()
             except Exception:
-                log.exception("The heartbeat failed")
+                log.exception("Could not report to the service")
         if self._executor:
             self._executor.close()
         self._workspaces.close()
-        fleet.leave(self._service, self.name)
+        self._coordinator.leave(self.name)
         return 0 if self.is_draining else 3
 
     def _has_drained(self) -> bool:
@@ -96,7 +106,7 @@ class Worker:
             return self.is_draining and not self._jobs
 
     def _consume(self) -> None:
-        celery = self._service.broker.celery
+        celery = self._broker.celery
 
         def work(lane: str) -> None:
             while job := self._claim(lane):
@@ -119,29 +129,40 @@ class Worker:
             without_gossip=True,
         ).start()
 
-    def _wanting(self, lane: str) -> Claimant | None:
-        """This worker as a claimant, if it has room in the lane and something there fits."""
-        if self.is_draining or self._capacity.free_slots(lane) <= 0:
+    def _claimant(self, lane: str) -> Claimant | None:
+        """None unless it has room in the lane."""
+        capacity = self._capacity
+        if self.is_draining or capacity.free_slots(lane) <= 0:
             return None
-        memory = self._capacity.free_memory(lane)
         offers = self._gpus.offers() if lane == "gpu" else self._offers.current()
-        claimant = Claimant(self.name, self._executor_name, lane, memory, offers)
-        return claimant if leases.has_ready_work(self._service, claimant) else None
+        room = capacity.free_memory(lane)
+        return Claimant(self.name, self._executor_name, lane, room, offers, capacity.installing())
 
     def _claim(self, lane: str) -> Job | None:
         with self._claiming:
-            claimant = self._wanting(lane)
-            lease = leases.claim(self._service, claimant) if claimant else None
-            if lease is None:
+            claimant = self._claimant(lane)
+            if (lease := self._coordinator.claim(claimant) if claimant else None) is None:
                 return None
-            job = Job(self._service, lease, self._sandboxes, self._workspaces, self._capacity)
-            if lease.action.test and lease.action.test.gpu:
-                job.gpu = self._gpus.take(lease.action.test.gpu)
-            self._jobs[lease.token] = job
+            self._jobs[lease.token] = job = self._job(lease)
             return job
 
+    def _job(self, lease: Lease) -> Job:
+        limits, test = self._settings.limits, lease.action.test
+        share = self._capacity.take(lease.action.lane, lease.memory)
+        return Job(
+            lease,
+            self._settings,
+            self._blobs,
+            self._coordinator,
+            self._sandboxes,
+            share,
+            replace(limits, memory_bytes=min(limits.memory_bytes, share.memory_limit)),
+            Log(self._blobs, limits.log_bytes),
+            gpu=self._gpus.take(test.gpu) if test and test.gpu else None,
+        )
+
     def _sandboxes(self) -> Executor:
-        self._executor = self._executor or choose_executor(self._service.settings)
+        self._executor = self._executor or choose_executor(self._settings)
         return self._executor
 
     @cached_property
@@ -152,47 +173,39 @@ class Worker:
             return "none"
 
     def _run(self, job: Job) -> None:
+        coordinator, lease = self._coordinator, job.lease
         try:
-            with job:
-                result = HANDLERS[job.action.kind](job)
+            handler = in_workspace(HANDLERS[job.action.kind], self._workspaces)
+            result = waiting_out_outages(logged(handler))(job)
         except RefusedError as error:
-            refusal = Result(problem=error.problem(), blame="request")
-            leases.finish(self._service, job.lease, refusal)
+            coordinator.finish(lease, Result(problem=error.problem(), blame="request"))
         except CukilnError as error:
-            log.warning("%s: %s", job.lease.step, error)
-            leases.give_back(self._service, job.lease, error.problem())
+            log.warning("%s: %s", lease.step, error)
+            coordinator.give_back(lease, error.problem())
         except Exception as error:
-            log.exception("%s: the worker failed", job.lease.step)
+            log.exception("%s: the worker failed", lease.step)
             cause = f"The worker {self.name} failed: {error}."
-            fault = Problem("error", "worker-failed", cause, "See its log.")
-            leases.give_back(self._service, job.lease, fault)
+            coordinator.give_back(lease, Problem("error", "worker-failed", cause, "See its log."))
         else:
+            lacked_memory = result.problem and result.problem.code == "out-of-memory"
             if job.cancelled.is_set():
-                leases.give_back(self._service, job.lease, None)
-            elif (
-                job.share.had_company and result.problem and result.problem.code == "out-of-memory"
-            ):
-                leases.retry_alone(self._service, job.lease)
+                coordinator.give_back(lease, None)
+            elif lacked_memory and job.share.had_company:
+                coordinator.give_back(lease, None, alone=True)
             else:
-                leases.finish(self._service, job.lease, result)
+                coordinator.finish(lease, result)
 
     def _beat(self) -> None:
-        jobs = dict(self._jobs)
-        # All report together, in one transaction.
-        due = jobs if any(job.is_due_to_report() for job in jobs.values()) else {}
-        progress = {token: (job.lease.run, job.progress()) for token, job in due.items()}
-        lost = leases.renew(self._service, progress) if progress else set()
-        for token, job in jobs.items():
-            if token in lost or self._is_stopping:
-                job.cancelled.set()
+        for job in list(self._jobs.values()) if self._is_stopping else ():
+            job.cancelled.set()
         self._offers.renew()
         # This makes up for lost messages, and for those that went to a busy worker.
-        lanes = filter(self._wanting, self._slots)
-        unserved = {lane: self._capacity.free_slots(lane) for lane in lanes}
-        self._service.broker.nudge(unserved, self.name)
+        claimants = filter(None, map(self._claimant, self._slots))
+        lanes = [each.lane for each in claimants if self._coordinator.has_work(each)]
+        self._broker.nudge({lane: self._capacity.free_slots(lane) for lane in lanes}, self.name)
 
     def _announce(self) -> None:
-        me = documents.Worker(
+        me = messages.Worker(
             name=self.name,
             executor=self._executor_name,
             jobs=self._slots.get("compile", 0),
@@ -200,4 +213,4 @@ class Worker:
             memory_bytes=self._capacity.memory,
             seen_at=datetime.now(UTC),
         )
-        fleet.announce(self._service, me)
+        self._coordinator.announce(me)

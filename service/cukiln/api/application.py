@@ -29,7 +29,7 @@ from cukiln.app.access.tokens import ensure_token
 from cukiln.app.ci import courier
 from cukiln.app.documents import Health
 from cukiln.app.service import Service
-from cukiln.app.work.sweeper import sweeping
+from cukiln.app.sweeper import sweeping
 from cukiln.core.states import Role
 
 PREFIX = "/api/v1"

@@ -11,9 +11,11 @@ from sse_starlette import EventSourceResponse
 from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePaging, TheService, builder
 from cukiln.api.bodies import json_body, read_model
 from cukiln.api.watching import TheWatcher
-from cukiln.app.builds import advance, submit, views
+from cukiln.app.builds import views
 from cukiln.app.builds.logs import LogReader
 from cukiln.app.documents import Build, Page, ResolvedRequest, Step
+from cukiln.app.engine import advance
+from cukiln.app.submission import submit
 from cukiln.core.request import BuildRequest
 from cukiln.core.states import BuildStatus, StepState
 

@@ -8,9 +8,10 @@ from cukiln import catalog
 from cukiln.api.access import ThePaging, TheService
 from cukiln.app import documents
 from cukiln.app.documents import Page
-from cukiln.app.work import fleet
+from cukiln.app.engine import fleet
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.sources.file_names import RECIPE_FILE
+from cukiln.protocol.messages import Worker
 
 router = APIRouter(tags=["service"])
 
@@ -53,5 +54,5 @@ def list_toolchains(page: ThePaging) -> Page[documents.Toolchain]:
 
 
 @router.get("/workers")
-def list_workers(service: TheService, page: ThePaging) -> Page[documents.Worker]:
+def list_workers(service: TheService, page: ThePaging) -> Page[Worker]:
     return page.cut(fleet.live_workers(service))

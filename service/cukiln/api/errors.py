@@ -5,11 +5,11 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import DataError, OperationalError
+from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
-from cukiln.core.problems import CukilnError, RefusedError, ServiceError, TooManyError
+from cukiln.core.problems import CukilnError, RefusedError, TooManyError
 from cukiln.store.outage import disk_full, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
@@ -58,11 +58,6 @@ def install(app: FastAPI) -> None:
         response = problem_response(problem, error.status_code)
         response.headers.update(error.headers or {})
         return response
-
-    @app.exception_handler(OperationalError)
-    async def database_down(_request: Request, _error: Exception) -> Response:
-        cause = "The database did not answer, or its disk is full."
-        return problem_response(ServiceError("database-down", cause, "Try again shortly."))
 
     @app.exception_handler(DataError)
     async def out_of_range(_request: Request, _error: Exception) -> Response:

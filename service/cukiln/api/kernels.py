@@ -11,7 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from cukiln.api.access import TheBuild, ThePaging, TheService, builder
 from cukiln.app.builds import views
 from cukiln.app.documents import Page
-from cukiln.app.kernels import gates, listings, report
+from cukiln.app.inspections import listings
+from cukiln.app.kernels import report
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.kernels.documents import (
     CodeDiff,
@@ -23,6 +24,7 @@ from cukiln.app.kernels.documents import (
     Measurement,
 )
 from cukiln.app.kernels.readings import LARGEST_FILE
+from cukiln.app.stages import gates
 from cukiln.binaries.occupancy import LARGEST_BLOCK
 from cukiln.binaries.runs_on import Machine, RunsOn, runs_on
 from cukiln.core.kernels.compare import KernelChange

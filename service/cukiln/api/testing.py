@@ -8,7 +8,7 @@ from cukiln.api.builds import Wait, get_build
 from cukiln.api.watching import TheWatcher
 from cukiln.app.builds import views
 from cukiln.app.documents import Build
-from cukiln.app.testing.later import run_again
+from cukiln.app.submission.retest import run_again
 
 router = APIRouter(prefix="/builds", tags=["builds"])
 

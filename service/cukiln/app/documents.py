@@ -5,10 +5,10 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from cukiln.app.verification.documents import VerificationSummary
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus, Reuse, Role, StepState
-from cukiln.core.test_reports.cases import GpuKind
+from cukiln.proof.outcomes import Outcome
+from cukiln.protocol.messages import Activity
 
 Item = TypeVar("Item")
 FlagValues = dict[str, bool | str]
@@ -74,14 +74,6 @@ class Tests(BaseModel):
     cached: int = Field(default=0, description="Of the passed, those from an earlier run.")
 
 
-class Activity(BaseModel):
-    """What a worker is doing before it can compile, such as installing a toolchain."""
-
-    text: str
-    done: int = 0
-    total: int = 0
-
-
 class LeftOut(BaseModel):
     """Sources that the recipe does not build for one of the requested archs."""
 
@@ -108,6 +100,12 @@ class ResolvedRequest(BaseModel):
     compiles: Compiles
     left_out: list[LeftOut]
     problems: list[Problem]
+
+
+class VerificationSummary(BaseModel):
+    rebuild: str = Field(description="The id of the build that does it again.")
+    outcome: Outcome | None = Field(default=None, description="Null until the rebuild has ended.")
+    finished_at: datetime | None = None
 
 
 class Build(ResolvedRequest):
@@ -186,13 +184,11 @@ class NewToken(Token):
     secret: str = Field(description="Shown only now.")
 
 
-class Worker(BaseModel):
-    name: str
-    executor: str
-    jobs: int
-    memory_bytes: int
-    gpus: list[GpuKind] = []
-    seen_at: datetime
+class Place(BaseModel):
+    """Where a build's actions ran; for a cached one, where its result was first made."""
+
+    workers: list[str] = []
+    executors: list[str] = []
 
 
 class Health(BaseModel):

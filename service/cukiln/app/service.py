@@ -6,7 +6,6 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import func, select
-from sqlalchemy.exc import OperationalError
 
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MIB
@@ -15,7 +14,7 @@ from cukiln.core.states import ACTIVE
 from cukiln.protocol.broker import Broker
 from cukiln.settings import Settings
 from cukiln.store.blobs import MARK, BlobStore
-from cukiln.store.database import Database
+from cukiln.store.database import Database, DatabaseDownError
 from cukiln.store.tables.builds import builds
 
 
@@ -48,8 +47,8 @@ class Service:
                 database.migrate(home / "migrate.lock")
                 if settings.database_url or settings.store_url:
                     blobs.probe()
-        except OperationalError as error:
-            reason = str(error.orig).partition("\n")[0]
+        except DatabaseDownError as error:
+            reason = str(error.__cause__).partition("\n")[0]
             raise ServiceError(
                 "database-down",
                 f"The database cannot be used: {reason}.",
@@ -58,7 +57,7 @@ class Service:
         return cls(settings, database, blobs, Broker(settings))
 
     def probe(self) -> None:
-        """Raises OperationalError or OutageError unless the database and the store can be used."""
+        """Raises OutageError unless the database and the store can be used."""
         self.database.probe()
         self.blobs.probe()
 

@@ -33,6 +33,20 @@ class StepState(StrEnum):
     """A step that it needs failed, or the build was stopped."""
 
 
+class StepRole(StrEnum):
+    """What a step is for in its build, which is how a stage finds its own."""
+
+    BUILD = "build"
+    """Any step that no stage looks for: a generator, a compile or a link."""
+    SOURCE = "source"
+    TOOLCHAIN = "toolchain"
+    DRIVER = "driver"
+    TEST = "test"
+    """It runs a test. The steps that build the test's program are BUILD."""
+    PROBE = "probe"
+    """It repeats a compile to measure spills."""
+
+
 class RunState(StrEnum):
     READY = "ready"
     LEASED = "leased"

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cukiln import logs
 from cukiln.app.access import audit
 from cukiln.app.access.quotas import Rates
-from cukiln.app.monitoring import tallies
+from cukiln.app.engine import tallies
 from cukiln.app.monitoring.readiness import Readiness
 from cukiln.app.service import Service
 from cukiln.processes.traffic import Traffic

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cukiln.app.access import audit
-from cukiln.app.monitoring import tallies
+from cukiln.app.engine import tallies
 from cukiln.app.service import Service
 
 STORE_SECONDS = 5

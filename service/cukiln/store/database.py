@@ -1,64 +1,104 @@
-"""Connections and transactions. Writers take turns, so a write transaction sees no other's work."""
+"""Connections and transactions.
+
+SQLite has one writer at a time. PostgreSQL has many, so a write transaction that depends on what
+it reads must first lock those rows, or a name that all such transactions share.
+"""
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Row, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Insert,
+    Row,
+    Table,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+    or_,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from cukiln.core.problems import RefusedError, ServiceError
+from cukiln.store.outage import OutageError
+from cukiln.store.tables.fleet import heartbeats
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 BUSY_SECONDS = 120
 
 Record = Row[*tuple[Any, ...]]
 _Item = TypeVar("_Item")
+_DEADLOCK, _LOCK_TIMEOUT = "40P01", "55P03"
+_LOCK_NAME = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+
+
+class DatabaseDownError(OutageError):
+    def __init__(self, *_: object) -> None:
+        cause = "The database did not answer, or its disk is full."
+        super().__init__("database-down", cause, "Try again shortly.")
+
+
+class RaceLostError(DatabaseDownError):
+    """Another transaction came between. Nothing was written, so the caller may start again."""
 
 
 class Database:
-    """An outage raises OperationalError, whatever the driver calls it."""
+    """An outage raises DatabaseDownError, whatever the driver calls it."""
 
     def __init__(self, url: str | Path) -> None:
         location = _parse(url) if isinstance(url, str) else URL.create("sqlite", database=str(url))
         self.is_sqlite = location.get_backend_name() == "sqlite"
         # SQLite's own wait for a busy database sleeps in steps; threads queue here instead.
-        self._turn = threading.Lock()
-        self._writer_lock: Callable[[Connection], AbstractContextManager[None]]
+        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
-            self.engine = self._snapshots = create_engine(location, pool_size=8, max_overflow=64)
-            event.listen(self.engine, "connect", _prepare_sqlite)
-            self._writer_lock = _begin_immediately
+            self._readers = self._writers = _open_sqlite(location)
+            self._heartbeats = _open_sqlite(location.set(database=f"{location.database}-beats"))
         else:
             # Imported late, so that a local service does not load the driver.
-            from cukiln.store import postgres
+            from cukiln.store.postgres import open_engine
 
-            self.engine = postgres.open_engine(location)
-            self._snapshots = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            self._writer_lock = postgres.WriterLock().held
+            fixed = {"max_overflow": 0, "pool_timeout": BUSY_SECONDS}
+            self._readers = open_engine(location, writes=False, pool_size=3, max_overflow=8)
+            self._writers = open_engine(location, writes=True, pool_size=4, **fixed)
+            self._heartbeats = open_engine(location, writes=True, pool_size=1, **fixed)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with _outages(), self._snapshots.connect() as connection:
+        """Sees the database as it was at one moment, and waits for no writer."""
+        with _outages(), self._readers.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
-        with (
-            self._turn,
-            _outages(),
-            self.engine.begin() as connection,
-            self._writer_lock(connection),
-        ):
+    def write(self, lock: str | None = None) -> Iterator[Connection]:
+        """For reading and writing rows: no blob, network call, parsing or scan belongs here."""
+        with self._turn, _outages(), self._writers.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if lock:
+                lock_name(connection, lock)
+            yield connection
+
+    @contextmanager
+    def heartbeats(self) -> Iterator[Connection]:
+        """For that table alone, which no other transaction can hold up: it has a connection of
+        its own, and on SQLite a file of its own."""
+        with _outages(), self._heartbeats.begin() as connection:
             yield connection
 
     def probe(self) -> None:
@@ -69,12 +109,14 @@ class Database:
         """Brings the schema up to date; refuses one that a later release wrote."""
         own = _own_schema()
         # Two first connections would race to switch a new SQLite file to WAL.
-        with FileLock(lock_file), self.write() as connection:
+        with FileLock(lock_file), self.write("schema") as connection:
             current = _schema_of(connection)
             if current is not None and current > own:
                 raise _newer(current)
             if current != own:
                 _upgrade(connection)
+            if self.is_sqlite:
+                heartbeats.create(self._heartbeats, checkfirst=True)
 
     def require_own_schema(self) -> None:
         """For a worker, which must not migrate a database under the API that uses it."""
@@ -97,14 +139,44 @@ class Database:
             )
 
 
+def lock_name(connection: Connection, name: str) -> None:
+    """Until the commit, other transactions that ask for this name wait."""
+    if connection.dialect.name != "sqlite":
+        connection.execute(_LOCK_NAME, {"name": name})
+
+
+def limit_lock_wait(connection: Connection, seconds: float) -> None:
+    """In this transaction, a longer wait for a row raises RaceLostError."""
+    if connection.dialect.name != "sqlite":
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = {round(seconds * 1000)}")
+
+
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    if not rows:
-        return
+    if rows:
+        keys = [column.name for column in table.primary_key]
+        # In one order for all, so that two transactions never wait for each other's rows.
+        ordered = sorted(rows, key=lambda row: [row[key] for key in keys])
+        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), ordered)
+
+
+def is_among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+    """For a frequent statement: SQLAlchemy writes an IN list out anew at each execution."""
+    return or_(*(column == value for value in values))
+
+
+def insert_new(connection: Connection, table: Table) -> Insert:
+    """Leaves out each row that would repeat a unique value."""
     dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
-    insert = dialect.insert(table)
-    changes = {name: insert.excluded[name] for name in rows[0] if not table.c[name].primary_key}
-    keys = list(table.primary_key)
-    connection.execute(insert.on_conflict_do_update(index_elements=keys, set_=changes), rows)
+    statement: Insert = dialect.insert(table).on_conflict_do_nothing()
+    return statement
+
+
+@cache
+def _upsert(dialect: str, table: Table, columns: tuple[str, ...]) -> Insert:
+    insert = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    changes = {name: insert.excluded[name] for name in columns if not table.c[name].primary_key}
+    statement: Insert = insert.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+    return statement
 
 
 def batches(items: Iterable[_Item], size: int = 900) -> Iterator[list[_Item]]:
@@ -131,10 +203,12 @@ def _outages() -> Iterator[None]:
     try:
         yield
     except PoolTimeoutError as error:
-        raise OperationalError(None, None, error) from error
+        raise DatabaseDownError from error
     except DBAPIError as error:
-        if error.connection_invalidated and not isinstance(error, OperationalError):
-            raise OperationalError(None, None, error.orig or error) from error
+        if getattr(error.orig, "sqlstate", None) in (_DEADLOCK, _LOCK_TIMEOUT):
+            raise RaceLostError from error.orig
+        if error.connection_invalidated or isinstance(error, OperationalError):
+            raise DatabaseDownError from error.orig
         raise
 
 
@@ -153,12 +227,6 @@ def _newer(schema: str) -> ServiceError:
     return ServiceError("newer-database", cause, "Upgrade cukiln on this machine.")
 
 
-@contextmanager
-def _begin_immediately(connection: Connection) -> Iterator[None]:
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
-    yield
-
-
 def _upgrade(connection: Connection) -> None:
     # Imported late: Alembic takes longer to load than a start with nothing to migrate.
     from alembic import command
@@ -167,6 +235,12 @@ def _upgrade(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+
+
+def _open_sqlite(location: URL) -> Engine:
+    engine = create_engine(location, pool_size=8, max_overflow=64)
+    event.listen(engine, "connect", _prepare_sqlite)
+    return engine
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

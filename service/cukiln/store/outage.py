@@ -6,8 +6,6 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from sqlalchemy.exc import OperationalError
-
 from cukiln.core.problems import ServiceError
 
 LONGEST_OUTAGE_SECONDS = 600
@@ -18,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class OutageError(ServiceError):
-    """The blob store does not answer, or a disk is full."""
+    """The database or the blob store does not answer, or a disk is full."""
 
 
 def disk_full(folder: object) -> OutageError:
@@ -36,15 +34,15 @@ def retry_through_outage(
     seconds: float = LONGEST_OUTAGE_SECONDS,
     gives_up: Callable[[], bool] = lambda: False,
 ) -> _Value:
-    """Repeats `attempt` through an outage, and raises its last error when patience runs out."""
+    """Repeats `attempt` through an outage, and raises its last error after `seconds`."""
     deadline, has_warned = time.monotonic() + seconds, False
     while True:
         try:
             return attempt()
-        except (OutageError, OperationalError) as error:
+        except OutageError as error:
             if time.monotonic() > deadline or gives_up():
                 raise
             if not has_warned:
-                log.warning("Waiting for an outage to pass: %s", error)
+                log.warning("Waiting for an outage to pass: %s", error.__cause__ or error)
             has_warned = True
             time.sleep(PAUSE_SECONDS)

@@ -5,13 +5,12 @@ from http import HTTPStatus
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
-from sqlalchemy.exc import OperationalError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cukiln.api.bodies import LimitBodies
-from cukiln.core.problems import CukilnError, RefusedError, ServiceError, TooManyError
+from cukiln.core.problems import CukilnError, RefusedError, TooManyError
 from cukiln.web.pages import (
     account,
     artifacts,
@@ -105,11 +104,6 @@ def _install_errors(app: FastAPI) -> None:
         cause = f"No page answers {request.method} {request.scope['path'][:300]}."
         problem = RefusedError("bad-route", cause, "The API's routes start with `/api/v1`.")
         return _error_page(request, problem, error.status_code)
-
-    @app.exception_handler(OperationalError)
-    async def database_down(request: Request, _error: Exception) -> Response:
-        cause = "The database did not answer, or its disk is full."
-        return _error_page(request, ServiceError("database-down", cause, "Try again shortly."))
 
     @app.exception_handler(Exception)
     async def unexpected(request: Request, _error: Exception) -> Response:

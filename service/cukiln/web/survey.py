@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from cukiln import catalog
-from cukiln.app.builds import submit
 from cukiln.app.documents import ResolvedRequest
 from cukiln.app.intake.flag_form import FlagField, flag_form
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
 from cukiln.core.toolchains.arch import Arch, parse_archs

@@ -7,15 +7,15 @@ import pytest
 from support.service import eventually, running_service
 from support.tested import KERNEL, LIBRARY, build_with, counts, run_later, said, shell, summary
 
-from cukiln.app import documents
-from cukiln.app.builds import submit
+from cukiln.app.coordinator import DatabaseCoordinator
+from cukiln.app.engine import fleet, leases
 from cukiln.app.service import Service
-from cukiln.app.work import fleet, leases
-from cukiln.app.work.scheduling import Claimant
+from cukiln.app.submission import submit
 from cukiln.core.actions.action import Result
 from cukiln.core.request import BuildRequest
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import CASES, Case, Cases, GpuKind
+from cukiln.protocol.messages import Claimant, Worker
 from cukiln.settings import Settings
 
 A100 = GpuKind(name="A100", capability="8.0", driver="580.1")
@@ -40,7 +40,7 @@ def inside(service):
 @contextmanager
 def announced(inside, *gpus):
     fields = {"executor": "none", "jobs": 0, "memory_bytes": 1, "seen_at": datetime.now(UTC)}
-    fleet.announce(inside, documents.Worker(name="gpus", gpus=list(gpus), **fields))
+    fleet.announce(inside, Worker(name="gpus", gpus=list(gpus), **fields))
     try:
         yield
     finally:
@@ -55,7 +55,7 @@ def hand_in_a_pass(inside, gpu):
     lease = eventually(lambda: claim(inside, gpu))
     cases = Cases(cases=[Case(name="t", outcome="passed")]).model_dump_json().encode()
     outputs = {CASES: Entry("file", *inside.blobs.put(cases))}
-    leases.finish(inside, lease, Result(exit_status=0, outputs=outputs))
+    DatabaseCoordinator(inside).finish(lease, Result(exit_status=0, outputs=outputs))
 
 
 def test_with_no_gpu_a_test_is_not_run_and_never_passed(service):
@@ -111,8 +111,7 @@ def test_an_untrusted_build_gets_no_gpu(service, inside):
     source = {"files": {"k.cu": KERNEL}}
     asked = BuildRequest(source=source, recipe=recipe, archs=["80"], toolchain="cuda-13.0")
     with announced(inside, A100):
-        with inside.database.write() as connection:
-            created = submit.submit_within(inside, connection, asked, None, untrusted=True)
-        build = service.finish({"id": created.id})
+        request = submit.resolved(inside, asked, untrusted=True)
+        build = service.finish({"id": submit.submit_resolved(inside, request, None)})
     assert counts(build["tests"]) == (0, 0, 0, 1)
     assert "untrusted" in said(build)

@@ -47,6 +47,6 @@ def test_a_path_that_cannot_be_followed_gives_no_key(path):
 @pytest.mark.parametrize("step", ["tileiras k.ptx", "ptxas k.ptx; id", 'ptxas "$(id)"', "gcc k.o"])
 def test_an_unknown_step_is_not_replayed(step):
     known = '#$ CICC_PATH=/x\n#$ "$CICC_PATH/cicc" k.ii\n'
-    assert parse_dryrun(known).calls[0].argv == ["/x/cicc", "k.ii"]
+    assert parse_dryrun(known).phases[0].argv == ["/x/cicc", "k.ii"]
     with pytest.raises(NotUnderstoodError):
         parse_dryrun(f"{known}#$ {step}\n")

@@ -2,8 +2,9 @@ import pytest
 from support.forge import sha256
 from support.service import TOOLCHAIN, kernel
 
-from cukiln.app.builds import submit, views
+from cukiln.app.builds import views
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.request import BuildRequest, Request
 from cukiln.settings import Settings
 
@@ -20,9 +21,8 @@ def inside(fetcher, monkeypatch):
 def untrusted(fetcher, inside):
     def build(source, toolchain=TOOLCHAIN):
         asked = BuildRequest(source=source, archs=["80"], toolchain=toolchain)
-        with inside.database.write() as connection:
-            created = submit.submit_within(inside, connection, asked, None, untrusted=True)
-        return fetcher.finish({"id": created.id})
+        request = submit.resolved(inside, asked, untrusted=True)
+        return fetcher.finish({"id": submit.submit_resolved(inside, request, None)})
 
     return build
 

@@ -1,1 +1,1 @@
-"""Runs a compile as nvcc's own steps, so that each can be cached and its reads be known."""
+"""Runs a compile as nvcc's own phases, so that each can be cached and its reads be known."""

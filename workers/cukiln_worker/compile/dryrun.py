@@ -13,7 +13,7 @@ Tool = Literal["preprocess", "cudafe++", "cicc", "ptxas", "fatbinary", "host", "
 _PREFIX = "#$ "
 _VARIABLE = re.compile(r"([A-Za-z_]\w*)=(.*)")
 _DEPFILE = "-- Filter Dependencies -- > "
-# What --threads adds, so that nvcc can order the steps' output.
+# What --threads adds, so that nvcc can order the phases' output.
 _CAPTURE = re.compile(r" > /tmp/\S+_stdout 2>/tmp/\S+_stderr\s*$")
 _WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|'[^']*'|\\.|[\w@%+=:,./-])+""")
 _HOST_COMPILER = re.compile(r"(.*-)?(gcc|g\+\+|c\+\+|cc)(-\d+)?")
@@ -25,8 +25,8 @@ class NotUnderstoodError(Exception):
 
 
 @dataclass(eq=False)
-class Call:
-    """One of nvcc's steps."""
+class Phase:
+    """One of nvcc's phases."""
 
     tool: Tool
     argv: list[str]
@@ -48,20 +48,20 @@ class Call:
 @dataclass
 class Dryrun:
     environment: dict[str, str] = field(default_factory=dict)
-    calls: list[Call] = field(default_factory=list)
+    phases: list[Phase] = field(default_factory=list)
     warnings: str = ""
 
-    def of(self, *tools: Tool) -> list[Call]:
-        return [call for call in self.calls if call.tool in tools]
+    def of(self, *tools: Tool) -> list[Phase]:
+        return [phase for phase in self.phases if phase.tool in tools]
 
-    def until_failure(self) -> list[Call]:
-        """The calls in nvcc's order, up to and with the first that failed."""
-        failed = (n for n, call in enumerate(self.calls) if call.status)
-        return self.calls[: next(failed, len(self.calls)) + 1]
+    def until_failure(self) -> list[Phase]:
+        """The phases in nvcc's order, up to and with the first that failed."""
+        failed = (n for n, phase in enumerate(self.phases) if phase.status)
+        return self.phases[: next(failed, len(self.phases)) + 1]
 
     def printed(self) -> Streams:
-        """As nvcc would have printed it, whatever order the steps ran in."""
-        said = [call.said for call in self.until_failure()]
+        """As nvcc would have printed it, whatever order the phases ran in."""
+        said = [phase.said for phase in self.until_failure()]
         warnings = self.warnings.encode(errors="surrogateescape")
         return Streams(
             b"".join(each.stdout for each in said),
@@ -69,44 +69,44 @@ class Dryrun:
         )
 
     def describe_failure(self) -> str:
-        call = self.until_failure()[-1]
-        said = call.said.log[:_SHOWN_BYTES].decode(errors="replace").strip()
-        return f"{call.tool} ended with status {call.status}: {said}"
+        phase = self.until_failure()[-1]
+        said = phase.said.log[:_SHOWN_BYTES].decode(errors="replace").strip()
+        return f"{phase.tool} ended with status {phase.status}: {said}"
 
 
 def parse_dryrun(text: str) -> Dryrun:
     dryrun = Dryrun()
     for line in text.rstrip("\n").split("\n"):
-        step = line.removeprefix(_PREFIX)
+        command = line.removeprefix(_PREFIX)
         if line.startswith("nvcc warning"):
             dryrun.warnings += f"{line}\n"
-        elif step == line:
+        elif command == line:
             raise NotUnderstoodError(f"nvcc said: {line[:200]}")
-        elif variable := _VARIABLE.fullmatch(step):
-            if dryrun.calls:
-                raise NotUnderstoodError("a variable is set between steps")
+        elif variable := _VARIABLE.fullmatch(command):
+            if dryrun.phases:
+                raise NotUnderstoodError("a variable is set between phases")
             dryrun.environment[variable[1]] = variable[2]
         else:
-            dryrun.calls.append(_call(step, dryrun.environment))
+            dryrun.phases.append(_phase(command, dryrun.environment))
     if not dryrun.of("cicc", "host"):
         raise NotUnderstoodError("it compiles no CUDA or C++ source")
     return dryrun
 
 
-def _call(step: str, environment: dict[str, str]) -> Call:
-    if step.startswith(_DEPFILE):
-        return Call("depfile", [step.removeprefix(_DEPFILE)])
-    if step.startswith("rm "):
-        return Call("rm", [step.removeprefix("rm ")])
-    step = _CAPTURE.sub("", step).replace("$CICC_PATH", environment.get("CICC_PATH", "$"))
-    if _WORD.sub("", step).strip(" "):
-        raise NotUnderstoodError(f"a step needs a shell: {step[:200]}")
-    argv = shlex.split(step)
+def _phase(command: str, environment: dict[str, str]) -> Phase:
+    if command.startswith(_DEPFILE):
+        return Phase("depfile", [command.removeprefix(_DEPFILE)])
+    if command.startswith("rm "):
+        return Phase("rm", [command.removeprefix("rm ")])
+    command = _CAPTURE.sub("", command).replace("$CICC_PATH", environment.get("CICC_PATH", "$"))
+    if _WORD.sub("", command).strip(" "):
+        raise NotUnderstoodError(f"a phase needs a shell: {command[:200]}")
+    argv = shlex.split(command)
     program = posixpath.basename(argv[0])
     tools: tuple[Tool, ...] = ("cudafe++", "cicc", "ptxas", "fatbinary")
     for tool in tools:
         if program == tool:
-            return Call(tool, argv)
+            return Phase(tool, argv)
     if _HOST_COMPILER.fullmatch(program) and ("-E" in argv) != ("-c" in argv):
-        return Call("preprocess" if "-E" in argv else "host", argv)
-    raise NotUnderstoodError(f"the step {program} is unknown")
+        return Phase("preprocess" if "-E" in argv else "host", argv)
+    raise NotUnderstoodError(f"the phase {program} is unknown")

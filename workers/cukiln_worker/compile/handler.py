@@ -1,31 +1,37 @@
-"""Handles a compile: by nvcc's steps, else as one traced run, else as plain nvcc."""
+"""Handles a compile: by nvcc's phases, else as one traced run, else as plain nvcc."""
 
 import logging
 import posixpath
+import re
+import signal
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cukiln.app.caches import compile_cache
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.reads import Reads, observe_all
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_caching import can_replay, is_fixed, why_plain
+from cukiln.core.digest import canonical_json
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.compile import trace
 from cukiln_worker.compile.dryrun import NotUnderstoodError, parse_dryrun
 from cukiln_worker.compile.replay import Replay
-from cukiln_worker.compile.runner import Runner, StepFailedError
+from cukiln_worker.compile.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.results import result_with_outputs
+from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.roots.root import TRACER
 
+_KILLED = 128 + signal.SIGKILL
+_KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
 log = logging.getLogger(__name__)
 
 
 class _ReplayFailedError(Exception):
-    """A replayed step failed, and only nvcc itself can say whether the command does."""
+    """A replayed phase failed, and only nvcc itself can say whether the command does."""
 
 
 def run_compile(job: Job) -> Result:
@@ -50,7 +56,7 @@ def run_compile(job: Job) -> Result:
 
 
 def _read_call(job: Job) -> nvcc.NvccCall:
-    action, blobs = job.action, job.service.blobs
+    action, blobs = job.action, job.blobs
 
     def read(path: str) -> str | None:
         inside = path.removeprefix(f"{SOURCES}/")
@@ -71,7 +77,7 @@ def _why_plain(job: Job, call: nvcc.NvccCall) -> str | None:
 
 
 def _plainly(job: Job) -> Result:
-    with job.sandbox() as session:
+    with open_sandbox(job) as session:
         ended, streams = run_apart(job, session, job.command)
     return _result(job, ended, streams)
 
@@ -81,7 +87,7 @@ def _traced(job: Job, call: nvcc.NvccCall) -> Result:
     # Through env, so that the trace also shows which nvcc the PATH leads to.
     argv = ["/usr/bin/env", *job.action.argv]
     command = replace(job.command, argv=argv, environment=job.action.environment | tracing)
-    with job.sandbox() as session:
+    with open_sandbox(job) as session:
         seen = trace.Trace(job)
         ended, streams = run_apart(job, session, command)
     result = _result(job, ended, streams)
@@ -95,24 +101,24 @@ def _traced(job: Job, call: nvcc.NvccCall) -> Result:
 
 
 def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
-    # With --threads and several archs, --dryrun dies looking for what its steps have printed.
+    # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
-    with job.sandbox() as session:
+    with open_sandbox(job) as session:
         answered, listing = run_apart(job, session, asking)
         if answered.status or listing.stdout:
-            raise NotUnderstoodError("nvcc does not list its steps")
+            raise NotUnderstoodError("nvcc does not list its phases")
         dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
         seen = trace.Trace(job)
         replay = Replay(job, Runner(job, session, dryrun.environment), dryrun, call.options)
         ended = Exit(0)
         try:
             replay.run()
-        except StepFailedError as failure:
+        except PhaseFailedError as failure:
             ended = failure.ended
-            if not (ended.stopped or job.is_kill(ended) or replay.failed_as_nvcc_would()):
+            if not (ended.stopped or _was_killed(job, ended) or replay.failed_as_nvcc_would()):
                 raise _ReplayFailedError(dryrun.describe_failure()) from failure
         except (KeyError, FileNotFoundError, IsADirectoryError) as error:
-            raise _ReplayFailedError(f"a step's file was missing: {error}") from error
+            raise _ReplayFailedError(f"a phase's file was missing: {error}") from error
     result = _result(job, ended, dryrun.printed())
     if not result.succeeded:
         return result
@@ -131,18 +137,31 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
 
 def _result(job: Job, ended: Exit, streams: Streams) -> Result:
     job.log.write(streams.log)
+    if not ended.stopped and _was_killed(job, ended):
+        ended = replace(ended, stopped="memory")
     # A build system sees what a failed call left, such as the files of --keep.
-    result = job.result(ended, after_failure=not job.action.outputs)
+    result = result_with_outputs(job, ended, after_failure=not job.action.outputs)
     is_whole = len(streams.log) <= job.limits.log_bytes
     return result.model_copy(update={"stdout_bytes": len(streams.stdout) if is_whole else None})
 
 
+def _was_killed(job: Job, ended: Exit) -> bool:
+    """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
+    return ended.status == _KILLED or bool(
+        ended.status and _KILLED_MESSAGE.search(job.log.content())
+    )
+
+
 def _reads(job: Job, call: nvcc.NvccCall, result: Result, paths: Iterable[str]) -> Reads | None:
     """None if one of the paths cannot be followed in the tree."""
-    blobs = job.service.blobs
+    blobs = job.blobs
     options_files = (path for value in call.options.get("optf", ()) for path in value.split(","))
     seen = {*paths, call.folder, *map(call.absolute, options_files)}
     seen |= {posixpath.dirname(path) for path in result.outputs}
     observed = observe_all(blobs.tree(job.action.tree), seen)
     stem = posixpath.basename("".join(call.inputs[:1])).partition(".")[0]
-    return compile_cache.store_reads(blobs, observed, stem) if observed else None
+    if not observed:
+        return None
+    own = {path: seen for path, seen in observed.items() if stem in path.rpartition("/")[2]}
+    common = {path: seen for path, seen in observed.items() if path not in own}
+    return Reads(own=own, common=blobs.put(canonical_json(common)).digest)

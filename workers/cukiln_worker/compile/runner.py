@@ -1,4 +1,4 @@
-"""Runs nvcc's steps in a session, side by side where slots are free, and reaches their files."""
+"""Runs nvcc's phases in a session, side by side where slots are free, and reaches their files."""
 
 import os
 import posixpath
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cukiln.core import sandbox
 from cukiln_worker.compile import trace
-from cukiln_worker.compile.dryrun import Call, NotUnderstoodError
+from cukiln_worker.compile.dryrun import NotUnderstoodError, Phase
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.executors.base import Command, Exit, Session
@@ -16,11 +16,11 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.root import PRELOAD, TRACER
 
 _NVCCS_CLAIM = f"tmpxft_{sandbox.PID:08x}_00000000"
-"""The file by which nvcc reserves its temp names. A step that does not find it takes the same
+"""The file by which nvcc reserves its temp names. A phase that does not find it takes the same
 names for its own, and on leaving deletes them, with the cubin that it has just made."""
 
 
-class StepFailedError(Exception):
+class PhaseFailedError(Exception):
     def __init__(self, ended: Exit) -> None:
         self.ended = ended
 
@@ -46,30 +46,30 @@ class Runner:
             raise NotUnderstoodError(f"{path} is not in a folder of the build")
         return found
 
-    def run(self, calls: Sequence[Call]) -> None:
-        """Sets each call's status and output, and raises StepFailedError for the first failure."""
-        with self._job.spare_slots(len(calls) - 1) as spare:
+    def run(self, phases: Sequence[Phase]) -> None:
+        """Sets each phase's status and output, and raises PhaseFailedError at a failure."""
+        with self._job.share.spare_slots(len(phases) - 1) as spare:
             if spare:
-                self._side_by_side(calls, spare + 1)
-            for call in calls:
-                if call.status is None:
-                    call.status, call.said = self._command(call.argv)
-                if call.status:
-                    raise StepFailedError(Exit(call.status))
+                self._side_by_side(phases, spare + 1)
+            for phase in phases:
+                if phase.status is None:
+                    phase.status, phase.said = self._command(phase.argv)
+                if phase.status:
+                    raise PhaseFailedError(Exit(phase.status))
 
     def _command(self, argv: Sequence[str]) -> tuple[int, Streams]:
         command = Command(argv, self._job.action.folder, self._environment)
         ended, said = run_apart(self._job, self._session, command)
         if ended.stopped:
-            raise StepFailedError(ended)
+            raise PhaseFailedError(ended)
         return ended.status, said
 
-    def _side_by_side(self, calls: Sequence[Call], width: int) -> None:
+    def _side_by_side(self, phases: Sequence[Phase], width: int) -> None:
         lanes = [""] * width
-        for n, call in enumerate(calls):
+        for n, phase in enumerate(phases):
             # They all have the same pid, so each needs a temp folder of its own.
             lanes[n % width] += (
-                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(call.argv)} "
+                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(phase.argv)} "
                 f">{SCRATCH}/{n}.stdout 2>{SCRATCH}/{n}.stderr\n"
                 f"echo $? >{SCRATCH}/{n}.status\n"
             )
@@ -78,9 +78,9 @@ class Runner:
         script = "".join(f"(\n{lane}) &\n" for lane in lanes) + "wait\n"
         self.file(f"{SCRATCH}/lanes").write_bytes(os.fsencode(script))
         self._command(["sh", f"{SCRATCH}/lanes"])
-        for n, call in enumerate(calls):
-            call.status = int(self.file(f"{SCRATCH}/{n}.status").read_text())
-            call.said = Streams(*(self._read(f"{SCRATCH}/{n}.{name}") for name in Streams._fields))
+        for n, phase in enumerate(phases):
+            phase.status = int(self.file(f"{SCRATCH}/{n}.status").read_text())
+            phase.said = Streams(*(self._read(f"{SCRATCH}/{n}.{name}") for name in Streams._fields))
 
     def _read(self, path: str) -> bytes:
         with self.file(path).open("rb") as stream:

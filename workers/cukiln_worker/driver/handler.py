@@ -3,7 +3,6 @@
 import posixpath
 from dataclasses import replace
 
-from cukiln.app.work import fleet
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Result
 from cukiln.core.compilers import nvcc
@@ -17,6 +16,8 @@ from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.executors.base import Command
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
+from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 
 _SPARE_CALLS = 2
 """Calls beyond the fleet's slots, so that a slot never waits for the next."""
@@ -30,17 +31,16 @@ _NO_NETWORK = {
 
 
 def run_driver(job: Job) -> Result:
-    blobs = job.service.blobs
+    blobs = job.blobs
     tree = blobs.tree(job.action.tree)
-    job.shim, job.paths = SHIM_SOURCE, _LAUNCHERS | job.action.paths
-    with job.sandbox() as session:
+    with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, _LAUNCHERS)) as session:
         root = job.workspace.root
         age_old_binaries(root / "src", tree)
         snapshot = Snapshot(root / "src", tree, blobs)
         relay = Relay(job, snapshot)
         with relay.running(), listening(root / "tmp", blobs, relay.answer):
             ended = session.run(_command(job), job.log.write)
-    result = job.result(ended, collects=False)
+    result = bare_result(job, ended)
     if not result.succeeded and ended.stopped not in ("output", "cancelled"):
         result = _with_named_files(result, job, snapshot)
     if not result.succeeded:
@@ -60,7 +60,7 @@ def _with_named_files(result: Result, job: Job, snapshot: Snapshot) -> Result:
 
 def _command(job: Job) -> Command:
     """How many commands run at once depends on the fleet, so it is no part of the action."""
-    slots = sum(worker.jobs for worker in fleet.live_workers(job.service))
+    slots = job.coordinator.fleet_slots()
     most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
     jobs = job.action.environment.get("MAX_JOBS") or str(min(slots + _SPARE_CALLS, most))
     parallel = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "MAKEFLAGS": f"-j{jobs}"}
@@ -69,7 +69,7 @@ def _command(job: Job) -> Command:
 
 def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
     """The fields of a successful result."""
-    blobs, prefix = job.service.blobs, f"{sandbox.SOURCES}/"
+    blobs, prefix = job.blobs, f"{sandbox.SOURCES}/"
     compiles = [one for one in relay.compiles if one.result.succeeded]
     kept = {path.removeprefix(prefix) for one in compiles for path in _kept_files(one)}
     artifacts = choose_artifacts(snapshot, job.action.outputs, job.action.folder, kept)

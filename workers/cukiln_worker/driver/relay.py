@@ -14,7 +14,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from cukiln.app.builds.driven_steps import DrivenSteps
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
@@ -43,7 +42,7 @@ class Relay:
         self.macros: set[str] = set()
         self._job = job
         self._snapshot = snapshot
-        self._steps = DrivenSteps(job.service, job.lease)
+        self._steps = job.coordinator.children(job.lease)
         self._calls: SimpleQueue[tuple[Asked, _Answer] | None] = SimpleQueue()
         self._waiting: dict[str, tuple[Step, _Answer]] = {}
         self._unanswered: set[_Answer] = set()
@@ -125,7 +124,7 @@ class Relay:
             for word in (*call.inputs, *call.options.get("include", ()))
         }
         tree = self._snapshot.for_compile(named, links=any(call.links for _, call, _ in travelling))
-        digest, new = self._job.service.blobs.put_tree(tree), []
+        digest, new = self._job.blobs.put_tree(tree), []
         for asked, call, answer in travelling:
             new.append(step := self._step(asked, call, tree, digest))
             self._waiting[step.name] = (step, answer)

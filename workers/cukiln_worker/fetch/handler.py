@@ -6,8 +6,6 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from cukiln.app.ci.grants import token_for
-from cukiln.app.documents import Activity
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.fetching import FETCHED, Fetched, fetch_of
 from cukiln.core.problems import RefusedError
@@ -24,7 +22,7 @@ from cukiln_worker.jobs.job import Job
 
 
 def fetch_sources(job: Job) -> Result:
-    started, blobs = time.monotonic(), job.service.blobs
+    started, blobs = time.monotonic(), job.blobs
     try:
         fetched = _fetch_with_fallback(job, fetch_of(job.action))
     except RefusedError as error:
@@ -43,7 +41,7 @@ def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
         try:
             return _fetch(fetch, _downloads(job, fetch, stack))
         except RefusedError:
-            token = token_for(job.service, job.lease.run, fetch.url, job.cancelled)
+            token = job.coordinator.forge_token(job.lease, fetch.url, job.cancelled)
             if token is None:
                 raise
         granted = f"{Url.parse(fetch.url)}=x-access-token:{token},"
@@ -53,10 +51,10 @@ def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
 def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> Downloads:
     def say(text: str) -> None:
         text = text.encode(errors="replace").decode()
-        job.activity = Activity(text=text)
+        job.meter.show(text)
         job.log.write(f"{text}\n".encode())
 
-    settings = job.service.settings
+    settings = job.settings
     network = Network(
         AllowList(settings.git_allow),
         Credentials(granted + settings.git_credentials.get_secret_value()),
@@ -68,7 +66,7 @@ def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> D
     prune_fetched(settings.home, time.time() - (settings.keep_days or math.inf) * 86400)
     if fetch.untrusted:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-    return Downloads(network, job.service.blobs, folder, say, reuses=not fetch.untrusted)
+    return Downloads(network, job.blobs, folder, say, reuses=not fetch.untrusted)
 
 
 def _fetch(fetch: Fetch, downloads: Downloads) -> Fetched:

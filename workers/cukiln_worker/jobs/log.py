@@ -37,7 +37,7 @@ class Log:
             end = self._head.rfind(b"\n", self._stored_bytes) + 1
             new = bytes(self._head[self._stored_bytes : end])
         if new and len(self._pieces) < _MOST_PIECES:
-            # Leases must be renewed all the same.
+            # They are stored at a later call then.
             with suppress(OutageError):
                 self._pieces.append(self._blobs.put(new).digest)
                 self._stored_bytes = end

@@ -1,18 +1,17 @@
 """Keeps all that a build system wrote, since `make test` and ctest run in the midst of it."""
 
 import os
-from collections.abc import Callable
 
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import BUILT
-from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.outputs import store_file
 
 
-def keeping_tree(handler: Callable[[Job], Result]) -> Callable[[Job], Result]:
+def keeping_tree(handler: Handler) -> Handler:
     def handle(job: Job) -> Result:
         result = handler(job)
         if not (job.action.keeps_tree and result.succeeded):
@@ -32,7 +31,7 @@ def _written(job: Job) -> dict[str, Entry]:
         if file.is_symlink():
             entries[f"{BUILT}/{path}"] = Entry("link", str(file.readlink()))
         elif file.is_file():
-            entries[f"{BUILT}/{path}"] = store_file(file, job.service.blobs)
+            entries[f"{BUILT}/{path}"] = store_file(file, job.blobs)
     # ctest will not start a test whose working folder is missing.
     for folder, inner, files in os.walk(sources):
         path = os.path.relpath(folder, sources)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from cukiln.app.documents import Activity
 from cukiln.core.actions.action import Result
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
@@ -16,6 +15,8 @@ from cukiln.core.test_reports.cases import CASES, Case, Cases
 from cukiln.core.test_reports.judging import ending, judge
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import store_file
+from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.gpu_pool import alone_on
 
@@ -25,19 +26,19 @@ _LOG_END_BYTES = 16 * 1024
 
 
 def run_test(job: Job) -> Result:
-    terms, service = job.action.test, job.service
+    terms, cache = job.action.test, job.settings.cache
     assert terms
     is_own_limit = terms.seconds <= job.limits.seconds
-    job.limits = replace(job.limits, seconds=min(terms.seconds, job.limits.seconds))
-    if terms.runtime:
-        job.toolchain = provide_bare(terms.runtime, service.blobs, service.settings.cache)
+    if is_own_limit:
+        job = replace(job, limits=replace(job.limits, seconds=terms.seconds))
+    bare = provide_bare(terms.runtime, job.blobs, cache) if terms.runtime else None
     with ExitStack() as held:
         if job.gpu:
-            job.activity = Activity(text=f"Waiting for {job.gpu.name}")
-            held.enter_context(alone_on(job.gpu, service.settings.cache, job.cancelled))
-        with job.sandbox() as session:
+            job.meter.show(f"Waiting for {job.gpu.name}")
+            held.enter_context(alone_on(job.gpu, cache, job.cancelled))
+        with open_sandbox(job, bare) as session:
             ended = session.run(job.command, job.log.write)
-    result = job.result(ended, collects=False)
+    result = bare_result(job, ended)
     stop = result.problem
     if stop and ended.stopped == "time" and is_own_limit:
         stop = replace(stop, remedy=f"Raise `timeout` in tests.{terms.name}, if it needs longer.")
@@ -48,7 +49,7 @@ def run_test(job: Job) -> Result:
     fault = stop or unread or excess
     cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
     encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()
-    outputs = attached | {CASES: Entry("file", *service.blobs.put(encoded))}
+    outputs = attached | {CASES: Entry("file", *job.blobs.put(encoded))}
     return result.model_copy(update={"outputs": outputs, "problem": problem})
 
 
@@ -94,5 +95,5 @@ def _attach(
         limit = f"{MOST_ATTACHMENTS:,} files or {MOST_ATTACHED_BYTES // MIB:,} MiB"
         cause = f"Its attachments are over the limit of {limit}."
         return {}, Problem("error", "too-much-output", cause, "Narrow `attach`.")
-    blobs = job.service.blobs
+    blobs = job.blobs
     return {f"{job.action.folder}/{p}": store_file(written[p], blobs) for p in paths}, None

@@ -2,17 +2,11 @@
 
 import time
 
-from sqlalchemy import select
-
-from cukiln.app.service import Service
-from cukiln.app.work import fleet
 from cukiln.core.problems import CukilnError
-from cukiln.core.states import ACTIVE, StepState
 from cukiln.core.toolchains.choice import HOST, REQUIREMENT_PREFIX
 from cukiln.core.toolchains.lock import Lock
-from cukiln.store.database import upsert
-from cukiln.store.tables.builds import builds, steps
-from cukiln.store.tables.fleet import offers
+from cukiln.protocol.coordinator import Coordinator
+from cukiln.store.blobs import BlobStore
 from cukiln_worker.executors.base import EXECUTOR_FOR
 from cukiln_worker.roots.host import find_nvcc, this_host
 
@@ -25,8 +19,8 @@ resolved_here: set[str] = set()
 
 
 class ToolchainOffers:
-    def __init__(self, service: Service, executor: str) -> None:
-        self._service = service
+    def __init__(self, coordinator: Coordinator, blobs: BlobStore, executor: str) -> None:
+        self._coordinator, self._blobs = coordinator, blobs
         self._executor = executor
         self._verdicts: dict[str, bool] = {}
         self._unoffered_since: dict[str, float] = {}
@@ -45,11 +39,11 @@ class ToolchainOffers:
         if now - self._renewed < RENEW_SECONDS:
             return
         self._renewed = now
-        wanted, offered, is_alone = self._look(now)
+        demand = self._coordinator.demand(UNOFFERED_SECONDS)
+        wanted, offered = set(demand.wanted), demand.offered
         own = {each for each in wanted if self._fits(self._lock(each))}
         if own:
-            with self._service.database.write() as connection:
-                upsert(connection, offers, [{"requirement": each, "seen_at": now} for each in own])
+            self._coordinator.offer(own)
         self._unoffered_since = {
             each: self._unoffered_since.get(each, now) for each in wanted - own - offered
         }
@@ -57,20 +51,7 @@ class ToolchainOffers:
             each for each, since in self._unoffered_since.items() if now - since > UNOFFERED_SECONDS
         }
         self._verdicts = self._verdicts | {each: each in own for each in wanted}
-        self._hopeless = wanted if is_alone else given_up
-
-    def _look(self, now: float) -> tuple[set[str], set[str], bool]:
-        queued = (
-            select(steps.c.requires)
-            .where(steps.c.build.in_(select(builds.c.seq).where(builds.c.status.in_(ACTIVE))))
-            .where(steps.c.state == StepState.QUEUED)
-            .where(steps.c.requires.startswith(REQUIREMENT_PREFIX))
-        )
-        recent = select(offers.c.requirement).where(offers.c.seen_at > now - UNOFFERED_SECONDS)
-        with self._service.database.read() as connection:
-            if not (wanted := set(connection.scalars(queued.distinct()))):
-                return set(), set(), False
-            return wanted, set(connection.scalars(recent)), len(fleet.live_rows(connection)) <= 1
+        self._hopeless = wanted if demand.workers <= 1 else given_up
 
     def _fits(self, lock: Lock) -> bool:
         if EXECUTOR_FOR.get(lock.kind, self._executor) != self._executor:
@@ -84,4 +65,4 @@ class ToolchainOffers:
 
     def _lock(self, requirement: str) -> Lock:
         digest = requirement.removeprefix(REQUIREMENT_PREFIX)
-        return Lock.model_validate_json(self._service.blobs.get(digest))
+        return Lock.model_validate_json(self._blobs.get(digest))

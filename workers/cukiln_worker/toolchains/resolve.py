@@ -1,10 +1,9 @@
-"""The `solve` step of a host or image toolchain: finds out what the name stands for today."""
+"""The `solve` step: adds packages to a conda lock, or finds what a host or an image is today."""
 
 from contextlib import closing
-from dataclasses import replace
 
 from cukiln import catalog
-from cukiln.app.documents import Activity
+from cukiln.conda.solve import extend_lock
 from cukiln.core.actions.action import Result
 from cukiln.core.sources.tree import Entry
 from cukiln.core.toolchains.arch import parse_archs
@@ -12,6 +11,7 @@ from cukiln.core.toolchains.choice import check_archs
 from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.executors.base import require_fit
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.toolchains import offers
 from cukiln_worker.toolchains.probe import described
@@ -19,21 +19,34 @@ from cukiln_worker.toolchains.probe import described
 _probed: dict[str, Lock] = {}
 
 
-def resolve_toolchain(job: Job) -> Result:
-    # Never cached: by the next build the toolkit may be upgraded, or the image built anew.
-    job.lease = replace(job.lease, writes_cache=False)
-    require_fit(job.lock, job.executor.name)
-    job.activity = Activity(text=f"Looking at {job.lock.name}")
-    job.lock = _identified(job.lock, job.service.settings.image_allow)
-    if job.lock.digest not in _probed:
-        with job.sandbox() as session:
-            _probed[job.lock.digest] = described(job.lock, session)
-    lock = _probed[job.lock.digest]
-    _, *archs = job.action.argv
+def solve_toolchain(job: Job) -> Result:
+    is_conda = job.lock.kind == "conda"
+    lock = _with_packages(job) if is_conda else _as_it_is_here(job)
+    stored = Entry("file", *job.blobs.put(lock.encode()))
+    # By the next build a host's toolkit may be upgraded, or an image built anew.
+    return Result(exit_status=0, outputs={job.action.outputs[0]: stored}, cacheable=is_conda)
+
+
+def _with_packages(job: Job) -> Lock:
+    settings, packages = job.settings, job.action.argv
+    job.meter.show(f"Adding {', '.join(packages)} to {job.lock.name}")
+    # It names no toolchain, since builds on the one that it extends have nothing to wait for.
+    with job.share.installing("", job.cancelled):
+        return extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
+
+
+def _as_it_is_here(job: Job) -> Lock:
+    require_fit(job.lock, job.executor().name)
+    job.meter.show(f"Looking at {job.lock.name}")
+    with job.share.installing(job.action.toolchain, job.cancelled):
+        found = _identified(job.lock, job.settings.image_allow)
+    if found.digest not in _probed:
+        with open_sandbox(job, install_toolchain(job, found)) as session:
+            _probed[found.digest] = described(found, session)
+    lock, (_, *archs) = _probed[found.digest], job.action.argv
     check_archs(lock, parse_archs(archs), catalog.toolchains())
-    stored = Entry("file", *job.service.blobs.put(lock.encode()))
     offers.resolved_here.add(lock.digest)
-    return Result(exit_status=0, outputs={job.action.outputs[0]: stored})
+    return lock
 
 
 def _identified(lock: Lock, allowed: str) -> Lock:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select
 from cukiln.core.problems import TooManyError
 from cukiln.core.states import ACTIVE
 from cukiln.settings import Settings
+from cukiln.store.database import lock_name
 from cukiln.store.tables.builds import builds
 
 QUEUE_PAUSE_SECONDS = 5
@@ -40,14 +41,15 @@ class Rates:
         )
 
 
-def require_room(connection: Connection, settings: Settings, token: str | None) -> None:
-    """Call it in the transaction that makes the build."""
+def require_room(connection: Connection, settings: Settings, token: str | None, new: int) -> None:
+    """Call it in the transaction that has made the build numbered `new`."""
     if token is None:
         return
+    lock_name(connection, f"quota {token}")
     open_steps = func.sum(builds.c.steps_total - builds.c.steps_settled)
     query = select(func.count(), func.coalesce(open_steps, 0))
     unfinished, steps = connection.execute(
-        query.where(builds.c.status.in_(ACTIVE), builds.c.token == token)
+        query.where(builds.c.status.in_(ACTIVE), builds.c.token == token, builds.c.seq != new)
     ).one()
     for noun, count, limit in (
         ("builds", unfinished, settings.queued_builds),

@@ -38,7 +38,7 @@ def token_of(service: Service, session: str) -> Token | None:
 
 
 def redeem(service: Service, code: str) -> Token | None:
-    with service.database.write() as connection:
+    with service.database.write("sign-in") as connection:
         token = _token(connection, code, "code")
         connection.execute(
             delete(sessions).filter_by(secret_digest=digest_of_secret(code), kind="code")

@@ -28,7 +28,7 @@ def create_token(service: Service, name: str, role: Role, days: float | None = N
 def ensure_token(service: Service, name: str, secret: str, role: Role) -> None:
     """Accepts a secret from the settings, in place of the one that had this name before."""
     row = _row(name, role, secret) | {"id": f"set-{digest_of(name.encode())[:8]}", "revoked": False}
-    with service.database.write() as connection:
+    with service.database.write("tokens") as connection:
         if connection.scalar(select(tokens.c.id).filter_by(secret_digest=row["secret_digest"])):
             return
         if not connection.execute(update(tokens).filter_by(id=row["id"]), row).rowcount:

@@ -1,1 +1,1 @@
-"""The life of a build: submitted, advanced step by step, concluded and shown."""
+"""Reads builds and their logs, as users see them."""

@@ -8,11 +8,11 @@ from typing import Any
 from sqlalchemy import Connection, Select, select
 
 from cukiln.app import documents
-from cukiln.app.builds.ledger import decode_problems
 from cukiln.app.documents import Page
+from cukiln.app.engine import fleet
+from cukiln.app.engine.records import decode_problems
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
-from cukiln.app.work import fleet
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import LeftOut, Step
 from cukiln.core.problems import NotFoundError
@@ -20,6 +20,7 @@ from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.core.toolchains.choice import HOST
+from cukiln.protocol.messages import Activity
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, builds, runs, steps
 from cukiln.store.tables.kernels import inspections
@@ -121,9 +122,9 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
     )
 
 
-def _activity(connection: Connection, seq: int, slots: int) -> documents.Activity | None:
+def _activity(connection: Connection, seq: int, slots: int) -> Activity | None:
     if not slots:
-        return documents.Activity(text="Waiting for a worker")
+        return Activity(text="Waiting for a worker")
     reported = connection.scalars(
         select(runs.c.activity)
         .join(steps, steps.c.run == runs.c.id)
@@ -131,7 +132,7 @@ def _activity(connection: Connection, seq: int, slots: int) -> documents.Activit
             steps.c.build == seq, steps.c.state == StepState.RUNNING, runs.c.activity.is_not(None)
         )
     )
-    activities = map(documents.Activity.model_validate_json, reported)
+    activities = map(Activity.model_validate_json, reported)
     return max(activities, key=lambda activity: activity.done, default=None)
 
 

@@ -3,30 +3,33 @@
 import time
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from cukiln.core.actions.action import Action, Result
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.caches import action_cache
 
+_ENTRIES = select(action_cache).where(action_cache.c.key.in_(bindparam("keys")))
+
 
 def look_up(
     connection: Connection, blobs: BlobStore, actions: Iterable[Action]
-) -> dict[str, Result]:
-    """Results by action key. One whose files are missing or damaged is no hit."""
+) -> tuple[dict[str, Result], set[str]]:
+    """Results by action key, and the keys of the entries that are no hit, as for a lost file."""
     wanted = {action.key: action for action in actions}
     found: dict[str, Result] = {}
     for batch in batches(wanted):
-        rows = connection.execute(select(action_cache).where(action_cache.c.key.in_(batch)))
+        rows = connection.execute(_ENTRIES, {"keys": batch})
         found |= {row.key: Result.model_validate_json(row.result) for row in rows}
-    found = {key: result for key, result in found.items() if result.can_serve(wanted[key])}
     lost = blobs.lost({digest for result in found.values() for digest in result.blobs})
-    return {key: result for key, result in found.items() if lost.isdisjoint(result.blobs)}
+    hits = {k: r for k, r in found.items() if r.can_serve(wanted[k]) and lost.isdisjoint(r.blobs)}
+    return hits, found.keys() - hits.keys()
 
 
-def remember(connection: Connection, action: Action, result: Result) -> None:
-    encoded = result.model_dump_json(exclude_defaults=True)
-    upsert(
-        connection, action_cache, [{"key": action.key, "result": encoded, "stored_at": time.time()}]
-    )
+def has_any(connection: Connection, keys: Iterable[str]) -> bool:
+    return any(connection.execute(_ENTRIES, {"keys": batch}).first() for batch in batches(keys))
+
+
+def remember(connection: Connection, key: str, result: str) -> None:
+    upsert(connection, action_cache, [{"key": key, "result": result, "stored_at": time.time()}])

@@ -5,6 +5,7 @@ import time
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, select
 
+from cukiln.app.service import Service
 from cukiln.core.digest import key_of
 from cukiln.core.request import AddedPackage, Request
 from cukiln.core.sources.project_files import ProjectFiles
@@ -14,7 +15,7 @@ from cukiln.store.tables.caches import added_packages
 _LIST = TypeAdapter(tuple[AddedPackage, ...])
 
 
-def remember(connection: Connection, request: Request) -> None:
+def remember(service: Service, request: Request) -> None:
     if not request.untrusted:
         row = {
             "project": _project(request),
@@ -22,7 +23,8 @@ def remember(connection: Connection, request: Request) -> None:
             "packages": _LIST.dump_json(request.added_packages).decode(),
             "stored_at": time.time(),
         }
-        upsert(connection, added_packages, [row])
+        with service.database.write() as connection:
+            upsert(connection, added_packages, [row])
 
 
 def recall(connection: Connection, request: Request, files: ProjectFiles) -> list[AddedPackage]:

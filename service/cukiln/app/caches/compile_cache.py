@@ -2,45 +2,42 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.actions.reads import Reads
-from cukiln.core.digest import canonical_json, key_of
 from cukiln.store.blobs import BlobLostError, BlobStore
-from cukiln.store.database import batches, upsert
+from cukiln.store.database import Database, batches, upsert
 from cukiln.store.tables.caches import compile_cache
 
 MOST_ENTRIES = 16
-"""For each command. Older versions of the sources are still served by the step cache."""
+"""For each command. Older versions of the sources are still served by the phase cache."""
+_SAME_COMMAND = compile_cache.c.command_key == bindparam("command")
+_NEWEST_FIRST = compile_cache.c.stored_at.desc()
+_KEPT = select(compile_cache.c.reads_key).where(_SAME_COMMAND).order_by(_NEWEST_FIRST)
+_DROP_OLDEST = delete(compile_cache).where(
+    _SAME_COMMAND, compile_cache.c.reads_key.not_in(_KEPT.limit(MOST_ENTRIES))
+)
+_ENTRIES = (
+    select(compile_cache)
+    .where(compile_cache.c.command_key.in_(bindparam("commands")))
+    .order_by(_NEWEST_FIRST)
+)
 
 
-def store_reads(blobs: BlobStore, observed: Mapping[str, str], stem: str) -> Reads:
-    own = {path: seen for path, seen in observed.items() if stem in path.rpartition("/")[2]}
-    common = {path: seen for path, seen in observed.items() if path not in own}
-    return Reads(own=own, common=blobs.put(canonical_json(common)).digest)
+def remember(connection: Connection, command_key: str, reads_key: str, result: str) -> None:
+    row = {"command_key": command_key, "reads_key": reads_key, "result": result}
+    upsert(connection, compile_cache, [row | {"stored_at": time.time()}])
 
 
-def remember(connection: Connection, action: Action, result: Result) -> None:
-    if result.reads is None:
-        return
-    row = {
-        "command_key": action.command_key,
-        "reads_key": key_of(result.reads.model_dump()),
-        "result": result.model_dump_json(exclude_defaults=True),
-        "stored_at": time.time(),
-    }
-    upsert(connection, compile_cache, [row])
-    same_command = compile_cache.c.command_key == action.command_key
-    newest = select(compile_cache.c.reads_key).where(same_command)
-    newest = newest.order_by(compile_cache.c.stored_at.desc()).limit(MOST_ENTRIES)
-    connection.execute(
-        delete(compile_cache).where(same_command, compile_cache.c.reads_key.not_in(newest))
-    )
+def trim(database: Database, command_keys: Iterable[str]) -> None:
+    for key in command_keys:
+        with database.write() as connection:
+            connection.execute(_DROP_OLDEST, {"command": key})
 
 
 class Lookup:
@@ -52,12 +49,12 @@ class Lookup:
         self._blobs = blobs
         self._common_changes: dict[tuple[str, str], list[str]] = {}
         self._fitting: dict[str, Result] = {}
-        compiles = {action.key: action for action in actions if action.kind == "compile"}
+        compiles = {action.key: action for action in actions if action.policy.cached_by_reads}
         stored: dict[str, list[str]] = {}
         for batch in batches({action.command_key for action in compiles.values()}):
-            rows = select(compile_cache).where(compile_cache.c.command_key.in_(batch))
-            for row in connection.execute(rows.order_by(compile_cache.c.stored_at.desc())):
+            for row in connection.execute(_ENTRIES, {"commands": batch}):
                 stored.setdefault(row.command_key, []).append(row.result)
+        self.overfull = [key for key, entries in stored.items() if len(entries) > MOST_ENTRIES]
         for action in compiles.values():
             self._try(action, map(Result.model_validate_json, stored.get(action.command_key, ())))
         lost = blobs.lost({digest for result in self._fitting.values() for digest in result.blobs})

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
@@ -18,6 +18,7 @@ from cukiln.store.tables.caches import history
 ASSUMED_SECONDS = 5.0
 ASSUMED_MEMORY = 512 * MIB
 _MEMORY_MARGIN = 1.2
+_ROWS = select(history).where(history.c.identity.in_(bindparam("identities")))
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,15 @@ def identity_of(source_name: str, step: Step) -> str:
     return key_of(source_name, work, step.archs, kinds)
 
 
-def record(connection: Connection, identity: str, action: Action, result: Result) -> None:
-    row: dict[str, object] = {
-        "identity": identity,
-        "action": action.model_dump_json(exclude_defaults=True),
-        "seconds": result.seconds,
-        "peak_memory": result.peak_memory,
-    }
-    # A run that the step cache served says nothing of what a real one costs.
+def record(connection: Connection, identity: str, action: str, result: Result) -> None:
+    row = {"identity": identity, "action": action}
+    cost = {"seconds": result.seconds, "peak_memory": result.peak_memory}
+    # A run that the phase cache served says nothing of what a real one costs.
     if result.compiled == ():
-        known = connection.execute(select(history).filter_by(identity=identity)).first()
-        row["seconds"] = known.seconds if known else ASSUMED_SECONDS
-        row["peak_memory"] = known.peak_memory if known else ASSUMED_MEMORY
-    upsert(connection, history, [row])
+        known = connection.execute(_ROWS, {"identities": [identity]}).first()
+        cost["seconds"] = known.seconds if known else ASSUMED_SECONDS
+        cost["peak_memory"] = known.peak_memory if known else ASSUMED_MEMORY
+    upsert(connection, history, [row | cost])
 
 
 class History:
@@ -55,7 +52,7 @@ class History:
         self._rows = {
             row.identity: row
             for batch in batches(set(identities))
-            for row in connection.execute(select(history).where(history.c.identity.in_(batch)))
+            for row in connection.execute(_ROWS, {"identities": batch})
         }
 
     def forecast(self, identity: str, step: Step, action: Action, changes: list[str]) -> Forecast:

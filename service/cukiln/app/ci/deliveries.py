@@ -7,10 +7,11 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from cukiln.app.ci import branches, projects, vault
 from cukiln.app.ci.documents import Delivery, Notice, NoticeState
-from cukiln.app.ci.triggers import Decision, Trigger
+from cukiln.app.ci.triggers import Decision, Trigger, plan
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.payloads import read_event
 from cukiln.core.ci.proofs import Hook
@@ -34,16 +35,16 @@ def receive(
     try:
         event = read_event(hook)
     except RefusedError as error:
-        _record(service, row, Decision("refused", str(error)), None, base_url)
+        _record(service, project, row, Decision("refused", str(error)), None, base_url)
         raise
     what = Decision("ignored", event) if isinstance(event, str) else event
-    return _record(service, row, what, hook.key, base_url)
+    return _record(service, project, row, what, hook.key, base_url)
 
 
 def replay(service: Service, name: str, number: int, base_url: str) -> Delivery:
     """Builds a delivery's event again, under the project's present settings."""
     with service.database.read() as connection:
-        projects.find_project(connection, name)
+        project = projects.find_project(connection, name)
         earlier = connection.execute(select(deliveries).filter_by(project=name, id=number)).first()
     if earlier is None:
         cause = f"The project {name} has no delivery {number}."
@@ -57,7 +58,7 @@ def replay(service: Service, name: str, number: int, base_url: str) -> Delivery:
         "event_name": earlier.event_name,
         "replay_of": earlier.replay_of or earlier.id,
     }
-    return _record(service, row, Event.model_validate_json(earlier.event), None, base_url)
+    return _record(service, project, row, Event.model_validate_json(earlier.event), None, base_url)
 
 
 def list_deliveries(service: Service, name: str, paging: Paging) -> Page[Delivery]:
@@ -70,16 +71,18 @@ def list_deliveries(service: Service, name: str, paging: Paging) -> Page[Deliver
 
 def _record(
     service: Service,
+    project: Record,
     row: Mapping[str, object],
     what: Event | Decision,
     key: str | None,
     base_url: str,
 ) -> Delivery:
-    name = str(row["project"])
+    name = project.name
+    planned = plan(service, project, what) if isinstance(what, Event) else None
     event = what.model_dump_json() if isinstance(what, Event) else None
     fields = {**row, "event": event, "outcome": "", "reason": "", "received_at": time.time()}
-    with service.database.write() as connection:
-        project = projects.find_project(connection, name)
+    with service.database.write(projects.lock_of(name)) as connection:
+        projects.find_project(connection, name)
         stored = connection.execute(insert(deliveries).returning(deliveries), fields).one()
         changes: dict[str, object] = {}
         if isinstance(what, Decision):
@@ -90,7 +93,7 @@ def _record(
             decision = Decision("duplicate", "It was delivered and built before.", first.id)
             changes["replay_of"] = first.position
         else:
-            decision = Trigger(service, connection, project, stored, what, base_url).act(key)
+            decision = Trigger(planned, connection, project, stored, what, base_url).act(key)
             if key and what.default_branch:
                 named = update(tables_ci.projects).filter_by(name=name)
                 connection.execute(named, {"default_branch": what.default_branch})
@@ -98,7 +101,8 @@ def _record(
         decided = update(deliveries).filter_by(id=stored.id).returning(deliveries)
         (document,) = _documents(connection, connection.execute(decided, changes).all())
         _prune(connection, name)
-    service.broker.nudge(decision.ready)
+    if decision.build_seq:
+        submit.start(service, decision.build_seq)
     return document
 
 

@@ -59,14 +59,14 @@ def claim(service: Service) -> Record | None:
     with service.database.read() as connection:
         if connection.scalar(_next(), {"now": time.time()}) is None:
             return None
-    with service.database.write() as connection:
+    with service.database.write("outbox") as connection:
         lease = {
             "lease_token": secrets.token_hex(8),
             "lease_until": time.time() + service.settings.lease_seconds,
             "attempts": notices.c.attempts + 1,
         }
         due = connection.scalar(_next(), {"now": time.time()})
-        chosen = update(notices).filter_by(id=due).values(lease)
+        chosen = update(notices).filter_by(id=due).where(_IS_WAITING).values(lease)
         return connection.execute(chosen.returning(notices)).first()
 
 

@@ -5,12 +5,12 @@ import time
 from sqlalchemy import Connection, delete, insert, select, update
 
 from cukiln.app.access import audit
-from cukiln.app.builds import submit
 from cukiln.app.ci import vault
 from cukiln.app.ci.documents import Project
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.ci import addresses
 from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
@@ -31,7 +31,7 @@ def add_project(service: Service, asked: NewProject, base_url: str) -> Project:
         "created_at": time.time(),
         **_sealed(service, asked.name, secret=asked.secret, forge_token=asked.forge_token),
     }
-    with service.database.write() as connection:
+    with service.database.write(lock_of(asked.name)) as connection:
         if connection.scalar(select(projects.c.name).filter_by(name=asked.name)):
             raise ConflictError(
                 "project-exists",
@@ -46,7 +46,7 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
     given = asked.model_dump(exclude_unset=True)
     secrets = {field: given.pop(field) for field in given.keys() - _SETTINGS}
     sealed = _sealed(service, name, **secrets)
-    with service.database.write() as connection:
+    with service.database.write(lock_of(name)) as connection:
         row = find_project(connection, name)
         before = settings_of(row)
         after = before.model_copy(update=given)
@@ -66,9 +66,14 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
         return _document(find_project(connection, name), base_url)
 
 
+def lock_of(name: str) -> str:
+    """A project's changes and deliveries take turns."""
+    return f"project {name}"
+
+
 def remove_project(service: Service, name: str) -> None:
     """Its builds stay."""
-    with service.database.write() as connection:
+    with service.database.write(lock_of(name)) as connection:
         find_project(connection, name)
         connection.execute(delete(projects).filter_by(name=name))
 

@@ -68,7 +68,7 @@ def _send(service: Service, notice: Record) -> None:
 
 def _write_comment(service: Service, forge: ForgeClient, name: str, number: str, text: str) -> None:
     ours = {"project": name, "number": number}
-    with service.database.write() as connection:
+    with service.database.write(f"comment {name} {number}") as connection:
         known = connection.execute(select(pull_comments).filter_by(**ours)).first()
         marker = known.marker if known else f"<!-- cukiln {secrets.token_hex(16)} -->"
         if known is None:

@@ -1,15 +1,15 @@
-"""Turns an event into a build, within the transaction that records its delivery."""
+"""Turns an event into a build: plans it, and then acts in the transaction that records it."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert
 
-from cukiln.app.builds import submit
-from cukiln.app.builds.ledger import Ledger
 from cukiln.app.ci import branches, outbox, projects
 from cukiln.app.ci.documents import Outcome
+from cukiln.app.engine.changes import NewBuild
+from cukiln.app.engine.locking import editing
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.project import why_not_built
 from cukiln.core.problems import Problem, RefusedError
@@ -25,12 +25,32 @@ class Decision:
     outcome: Outcome
     reason: str
     build_id: str | None = None
-    ready: Counter[str] = field(default_factory=Counter)
+    build_seq: int | None = None
+    """Of a new build, which is started after the commit."""
+
+
+def plan(service: Service, project: Record, event: Event) -> NewBuild | RefusedError | None:
+    """None for an event that is not built."""
+    name, settings = project.name, projects.settings_of(project)
+    if event.closed or why_not_built(settings, event):
+        return None
+    with service.database.read() as connection:
+        baseline = branches.baseline_for(connection, name, event)
+    git = GitSource(url=settings.git, ref=event.ref(settings.forge), commit=event.commit)
+    source = AskedSource(git=git, name=f"{name}, {event.subject}"[:200])
+    reviewed = None
+    if baseline and event.from_fork:
+        reviewed = Request.model_validate_json(baseline.request).recipe
+    try:
+        asked = projects.build_request(settings, source, baseline.id if baseline else None)
+        return submit.planned(service, submit.resolved(service, asked, event.from_fork, reviewed))
+    except RefusedError as error:
+        return error
 
 
 @dataclass(frozen=True)
 class Trigger:
-    service: Service
+    planned: NewBuild | RefusedError | None
     connection: Connection
     project: Record
     delivery: Record
@@ -48,14 +68,12 @@ class Trigger:
             return Decision("ignored", "The pull request is closed.")
         if reason := why_not_built(settings, event):
             return Decision("ignored", reason)
-        try:
-            created = self._submit()
-        except RefusedError as error:
+        if not isinstance(created := self.planned, NewBuild):
             self._announce(None, has_comment=False)
-            return Decision("refused", str(error))
+            return Decision("refused", str(created))
         if event.kind == "pull" and is_latest:
             self._cancel(f"Build {created.id} of the same pull request took its place.")
-        seq = self.connection.execute(select(builds.c.seq).filter_by(id=created.id)).scalar_one()
+        seq = created.insert(self.connection, {"token": f"project:{self.project.name}"})
         row = {
             "build": seq,
             "project": self.project.name,
@@ -69,7 +87,7 @@ class Trigger:
         self.connection.execute(insert(project_builds), row)
         self._announce(seq, has_comment=event.kind == "pull" and is_latest)
         trust = ", untrusted since it comes from a fork" if event.from_fork else ""
-        return Decision("built", f"Builds {event.subject}{trust}.", created.id, created.ready)
+        return Decision("built", f"Builds {event.subject}{trust}.", created.id, seq)
 
     @property
     def _position(self) -> int:
@@ -88,31 +106,14 @@ class Trigger:
             return bool(event.updated_at < latest.updated_at)
         return bool(self._position < latest.position)
 
-    def _submit(self) -> submit.Created:
-        event, name, settings = self.event, self.project.name, projects.settings_of(self.project)
-        baseline = branches.baseline_for(self.connection, name, event)
-        git = GitSource(url=settings.git, ref=event.ref(settings.forge), commit=event.commit)
-        source = AskedSource(git=git, name=f"{name}, {event.subject}"[:200])
-        reviewed = None
-        if baseline and event.from_fork:
-            reviewed = Request.model_validate_json(baseline.request).recipe
-        return submit.submit_within(
-            self.service,
-            self.connection,
-            projects.build_request(settings, source, baseline.id if baseline else None),
-            f"project:{name}",
-            untrusted=event.from_fork,
-            reviewed=reviewed,
-        )
-
     def _cancel(self, why: str) -> None:
         query = branches.newest_first(self.project.name, kind="pull", name=self.event.name)
-        for build in self.connection.execute(query.where(builds.c.status.in_(ACTIVE))).all():
-            current = self.connection.execute(select(builds).filter_by(seq=build.seq)).one()
-            ledger = Ledger(self.connection, current)
-            ledger.warn([Problem("warning", "superseded", why)])
-            ledger.end(BuildStatus.CANCELLED)
-            ledger.save()
+        active = self.connection.scalars(query.where(builds.c.status.in_(ACTIVE))).all()
+        with editing(self.connection, *active) as ledgers:
+            for ledger in ledgers.values():
+                if ledger.state.is_active:
+                    ledger.report([Problem("warning", "superseded", why)])
+                    ledger.end(BuildStatus.CANCELLED)
 
     def _announce(self, seq: int | None, *, has_comment: bool) -> None:
         if self.project.forge_token:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from cukiln.app.documents import Build, Tests
-from cukiln.app.kernels import gates
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
+from cukiln.app.stages import gates
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.markdown import block, code
 from cukiln.core.kernels.compare import KernelChange

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import Connection
-
 from cukiln import catalog
 from cukiln.app.caches import added_packages
 from cukiln.app.intake.gathering import files_of
+from cukiln.app.service import Service
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
 from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobStore
 
-_ADDED = "package-added"
+PACKAGE_ADDED = "package-added"
 
 
 def with_toolchain(
@@ -30,19 +29,20 @@ def with_added_packages(
     """`added` replaces those that the request had."""
     own = _packages_of(blobs, request) - {each.package for each in request.added_packages}
     added = sorted((each for each in added if each.package not in own), key=lambda a: a.package)
-    warnings = [each for each in request.warnings if each.code != _ADDED]
+    warnings = [each for each in request.warnings if each.code != PACKAGE_ADDED]
     changes = {"added_packages": tuple(added), "warnings": (*warnings, *_warning(added))}
     packages = own | {each.package for each in added}
     return _solving(blobs, request.model_copy(update=changes), request.toolchain_name, packages)
 
 
-def with_known_packages(blobs: BlobStore, connection: Connection, request: Request) -> Request:
+def with_known_packages(service: Service, request: Request) -> Request:
     """With the packages that an earlier build of the project had to add."""
     may_add = "packages" in request.open_choices and not (request.pending or request.no_cache)
     if not may_add or request.added_packages:
         return request
-    known = added_packages.recall(connection, request, files_of(blobs, request))
-    return with_added_packages(blobs, request, known) if known else request
+    with service.database.read() as connection:
+        known = added_packages.recall(connection, request, files_of(service.blobs, request))
+    return with_added_packages(service.blobs, request, known) if known else request
 
 
 def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
@@ -68,4 +68,4 @@ def _warning(added: Sequence[AddedPackage]) -> list[Problem]:
     ]
     remedy = "`cukiln init` writes them into a recipe, and `cukiln toolchain lock` then pins them."
     message = f"Added to the toolchain: {', '.join(reasons)}."
-    return [Problem("warning", _ADDED, message, remedy)] if added else []
+    return [Problem("warning", PACKAGE_ADDED, message, remedy)] if added else []

@@ -20,15 +20,13 @@ from cukiln.core.kernels.rows import Kernel
 from cukiln.core.kernels.spelling import short_name
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
-from cukiln.core.states import StepState
+from cukiln.core.states import StepRole, StepState
 from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, steps
 from cukiln.store.tables.kernels import SORTED_FIGURES, UNKNOWN
 
-PROBE_PREFIX = "spills:"
-"""Starts the name of a step that repeats a compile with -Xptxas=-v."""
 _LARGEST_LISTED = 20
 
 
@@ -125,9 +123,10 @@ def with_occupancy(kernel: Kernel, block_size: int | None = None, dynamic: int =
 
 def _compiles(connection: Connection, seq: int) -> Iterator[_Compile]:
     ended = select(steps.c.spec, steps.c.result).filter_by(build=seq, state=StepState.SUCCEEDED)
+    ended = ended.where(steps.c.role != StepRole.PROBE)
     for spec, result in connection.execute(ended.order_by(steps.c.name)):
         step = Step.model_validate_json(spec)
-        if step.action.kind == "compile" and not step.name.startswith(PROBE_PREFIX):
+        if step.action.kind == "compile":
             yield _Compile(step, Result.model_validate_json(result))
 
 

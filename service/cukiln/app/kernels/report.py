@@ -18,7 +18,6 @@ from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, sug
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.core.toolchains.arch import arch_named, parse_archs
-from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels
 
@@ -111,19 +110,22 @@ def ensure(service: Service, build: Record) -> None:
             f"Build {build.id} has not ended, so it has no kernel report yet.",
             f"Wait for it with `cukiln watch {build.id}`.",
         )
+    make(service, build.seq)
+
+
+def make(service: Service, seq: int) -> None:
+    """Unless it is made already. The build must have all its artifacts."""
     with service.database.read() as connection:
-        if _exists(connection, build.seq):
+        if _exists(connection, seq):
             return
-        draft = gather(connection, service.blobs, build.seq)
-    with service.database.write() as connection:
-        if not _exists(connection, build.seq):
-            _store(connection, build.seq, draft)
+        draft = gather(connection, service.blobs, seq)
+    with service.database.write(lock_of(seq)) as connection:
+        if not _exists(connection, seq):
+            _store(connection, seq, draft)
 
 
-def ensure_within(connection: Connection, blobs: BlobStore, seq: int) -> None:
-    """For a caller that holds the write transaction."""
-    if not _exists(connection, seq):
-        _store(connection, seq, gather(connection, blobs, seq))
+def lock_of(seq: int) -> str:
+    return f"kernel report {seq}"
 
 
 def stored_kernels(connection: Connection, seq: int) -> list[Kernel]:

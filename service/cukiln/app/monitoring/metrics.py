@@ -11,9 +11,9 @@ from prometheus_client.utils import floatToGoString
 from sqlalchemy import Connection, func, select
 
 from cukiln import __version__
-from cukiln.app.monitoring.tallies import BOUNDS
+from cukiln.app.engine import fleet
+from cukiln.app.engine.tallies import BOUNDS
 from cukiln.app.service import Service
-from cukiln.app.work import fleet
 from cukiln.core.states import ACTIVE, ON_A_RUN, BuildStatus
 from cukiln.store.tables.builds import builds, steps
 from cukiln.store.tables.monitoring import tallies

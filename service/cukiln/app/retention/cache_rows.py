@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, delete, select
 
-from cukiln.app.caches.step_cache import StepEntry
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.states import RunState
+from cukiln.protocol.messages import PhaseEntry
 from cukiln.store.database import Database, batches
 from cukiln.store.tables.builds import runs, steps
 from cukiln.store.tables.caches import (
@@ -15,7 +15,7 @@ from cukiln.store.tables.caches import (
     added_packages,
     compile_cache,
     history,
-    step_cache,
+    phase_cache,
 )
 from cukiln.store.tables.kernels import readings
 
@@ -28,10 +28,10 @@ class CacheEntry(NamedTuple):
 
 
 def cache_entries(connection: Connection) -> Iterator[CacheEntry]:
-    for table in (action_cache, compile_cache, step_cache):
+    for table in (action_cache, compile_cache, phase_cache):
         for row in connection.execute(select(table).execution_options(yield_per=1000)):
-            if table is step_cache:
-                entry = StepEntry.model_validate_json(row.entry)
+            if table is phase_cache:
+                entry = PhaseEntry.model_validate_json(row.entry)
                 named = [*entry.outputs.values(), entry.log]
             else:
                 result = Result.model_validate_json(row.result)
@@ -41,7 +41,9 @@ def cache_entries(connection: Connection) -> Iterator[CacheEntry]:
 
 
 def delete_entries(database: Database, entries: Sequence[CacheEntry]) -> None:
-    for batch in batches(entries, 200):
+    # In the order in which workers write them, so that neither waits for the other's rows.
+    ordered = sorted(entries, key=lambda entry: (entry.table.name, *entry.key.values()))
+    for batch in batches(ordered, 200):
         with database.write() as connection:
             for entry in batch:
                 # One that was stored again meanwhile stays.

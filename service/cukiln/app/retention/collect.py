@@ -1,17 +1,20 @@
 """Removes the builds and cache entries that are too old or too much, and then unnamed blobs.
 
-It is safe while builds run. What a process has stored but not yet recorded is new, and new blobs
-are spared. What it has recorded is seen, since blobs are deleted only in a write transaction that
-first looks at every build that has changed.
+It is safe while builds run, and holds no lock while it reads or deletes blobs. What a process has
+stored but not yet recorded is new, and new blobs are spared. What it has recorded is seen, since
+each batch of deletions first looks at every build that has changed. That leaves a cache hit that
+was read before its entry was deleted and is not yet recorded. So each build under way gets a new
+revision, which has it drop such a hit and look again.
 """
 
 import json
 import math
 import time
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, delete, exists, func, select
 
 from cukiln.app.ci import branches
+from cukiln.app.engine.locking import editing, revise_active_builds
 from cukiln.app.retention import cache_rows, roots
 from cukiln.app.retention.cache_rows import CacheEntry
 from cukiln.app.retention.documents import Collection, CollectionRequest
@@ -30,6 +33,7 @@ from cukiln.store.tables.storage import pins
 DAY = 86400
 _BUILDS_AT_ONCE = 10
 _BLOBS_AT_ONCE = 500
+_UNJUDGED = verifications.c.outcome.is_(None)
 
 
 def collect(service: Service, asked: CollectionRequest) -> Collection:
@@ -91,16 +95,13 @@ class Collector:
         blobs, expired, removed = self._service.blobs, 0, dict[str, int]()
         blobs.remove_drafts(min(self._new_since, time.time() - DAY / 24))
         for seqs in batches(reversed(self._expired), _BUILDS_AT_ONCE):
-            with self._database.write() as connection:
-                doomed = builds.c.seq.in_(set(seqs) - self._protected(connection))
-                expired += connection.execute(delete(builds).where(doomed)).rowcount
+            expired += self._delete_builds(seqs)
         cache_rows.delete_entries(self._database, self._stale)
-        with self._database.read() as connection:
-            self._catch_up(connection)
+        revise_active_builds(self._database)
+        self._catch_up()
         for digests in batches(self._listing.keys() - self._marks.kept, _BLOBS_AT_ONCE):
-            with self._database.write() as connection:
-                self._catch_up(connection)
-                removed |= blobs.remove(set(digests) - self._marks.kept, self._new_since)
+            self._catch_up()
+            removed |= blobs.remove(set(digests) - self._marks.kept, self._new_since)
         cache_rows.delete_leftovers(self._database, removed.__contains__)
         prune_fetched(self._service.settings.home, self._oldest)
         return self._report(expired, removed, dry_run=False)
@@ -109,26 +110,35 @@ class Collector:
         with self._database.read() as connection:
             return roots.named_by_build(connection, seq)
 
-    def _catch_up(self, connection: Connection) -> None:
-        for seq, version in connection.execute(select(builds.c.seq, builds.c.version)).all():
-            if (seq, version) not in self._marked:
-                self._marks.follow(roots.named_by_build(connection, seq), unlisted=True)
-                self._marked.add((seq, version))
+    def _delete_builds(self, seqs: list[int]) -> int:
+        with self._database.read() as connection:
+            doomed = set(seqs) - self._protected(connection)
+        with self._database.write() as connection, editing(connection, *doomed):
+            pinned = exists().where(pins.c.build == builds.c.seq)
+            verified = exists().where(verifications.c.build == builds.c.seq, _UNJUDGED)
+            unwanted = delete(builds).where(builds.c.seq.in_(doomed), ~pinned, ~verified)
+            return connection.execute(unwanted).rowcount
+
+    def _catch_up(self) -> None:
+        with self._database.read() as connection:
+            for seq, version in connection.execute(select(builds.c.seq, builds.c.version)).all():
+                if (seq, version) not in self._marked:
+                    self._marks.follow(roots.named_by_build(connection, seq), unlisted=True)
+                    self._marked.add((seq, version))
 
     def _protected(self, connection: Connection) -> set[int]:
         """Pinned builds, those under way or just ended, and those that builds compare with."""
         is_active = builds.c.status.in_(ACTIVE)
         requests = connection.scalars(select(builds.c.request).where(is_active))
         baselines = {json.loads(request).get("baseline") for request in requests} - {None}
-        unjudged = verifications.c.outcome.is_(None)
         protected = select(builds.c.seq).where(
             is_active
             | (builds.c.finished_at >= self._lately)
             | builds.c.id.in_(baselines)
             | builds.c.seq.in_(select(pins.c.build))
             | builds.c.seq.in_(branches.each_latest_good())
-            | builds.c.seq.in_(select(verifications.c.build).where(unjudged))
-            | builds.c.id.in_(select(verifications.c.rebuild).where(unjudged))
+            | builds.c.seq.in_(select(verifications.c.build).where(_UNJUDGED))
+            | builds.c.id.in_(select(verifications.c.rebuild).where(_UNJUDGED))
         )
         return set(connection.scalars(protected))
 

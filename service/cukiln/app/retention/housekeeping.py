@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 
 from cukiln.app.retention.collect import collect
 from cukiln.app.retention.documents import CollectionRequest
-from cukiln.app.retention.packages import stock
 from cukiln.app.service import Service
+from cukiln.conda.stored_packages import store_packages
 from cukiln.core.problems import ServiceError
 from cukiln.core.states import ACTIVE
 from cukiln.core.toolchains.lock import Lock
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 def collect_if_due(service: Service) -> None:
     """The time is kept in the database, since a local service seldom lives for a whole period."""
     now = time.time()
-    with service.database.write() as connection:
+    with service.database.write("chores") as connection:
         begun = connection.scalar(select(chores.c.begun_at).filter_by(name="gc"))
         is_due = begun is not None and begun < now - service.settings.gc_seconds
         if is_due or begun is None:
@@ -59,14 +59,16 @@ class PackageSaver:
         self._wanted.update(filter(None, in_use))
         self._resting = {digest: until for digest, until in self._resting.items() if until > now}
         for digest in self._wanted - self._resting.keys():
-            self._stock(digest)
+            self._save(digest)
             self._resting[digest] = time.time() + _REST_SECONDS
 
-    def _stock(self, digest: str) -> None:
+    def _save(self, digest: str) -> None:
         blobs = self._service.blobs
         try:
             if not blobs.missing([digest]):
-                stock(self._service, Lock.model_validate_json(blobs.get(digest)))
+                store_packages(
+                    self._service.settings, blobs, Lock.model_validate_json(blobs.get(digest))
+                )
         except OutageError:
             raise
         except ServiceError as error:

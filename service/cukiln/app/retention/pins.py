@@ -16,7 +16,10 @@ from cukiln.store.tables.storage import pins
 
 def pin(service: Service, build: Record, note: str) -> Pin:
     with service.database.write() as connection:
-        if connection.scalar(select(builds.c.seq).filter_by(seq=build.seq)) is None:
+        if (
+            connection.scalar(select(builds.c.seq).filter_by(seq=build.seq).with_for_update())
+            is None
+        ):
             raise NotFoundError("unknown-build", f"Build {build.id} has just been collected.")
         row = {"build": build.seq, "note": note, "pinned_at": time.time()}
         upsert(connection, pins, [row])

@@ -34,6 +34,7 @@ NAME_NO_BLOB = frozenset(
         "chores",
         "clone_grants",
         "deliveries",
+        "heartbeats",
         "notices",
         "offers",
         "projects",

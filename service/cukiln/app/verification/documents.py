@@ -1,24 +1,10 @@
 """The documents of verification."""
 
-from datetime import datetime
+from pydantic import Field
 
-from pydantic import BaseModel, Field
-
+from cukiln.app.documents import Place, VerificationSummary
 from cukiln.core.problems import Problem
-from cukiln.proof.outcomes import Difference, Outcome
-
-
-class Place(BaseModel):
-    """Where a build's actions ran; for a cached one, where its result was first made."""
-
-    workers: list[str] = []
-    executors: list[str] = []
-
-
-class VerificationSummary(BaseModel):
-    rebuild: str = Field(description="The id of the build that does it again.")
-    outcome: Outcome | None = Field(default=None, description="Null until the rebuild has ended.")
-    finished_at: datetime | None = None
+from cukiln.proof.outcomes import Difference
 
 
 class Verification(VerificationSummary):

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert, select
 
 from cukiln import __version__
 from cukiln.app.service import Service
-from cukiln.app.work import placement
+from cukiln.app.verification import placement
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of
 from cukiln.core.problems import ConflictError
@@ -93,7 +93,7 @@ def proof_of(service: Service, build: Record) -> Proof:
 
     sbom = sbom_of(Lock.model_validate_json(service.blobs.get(request.toolchain)))
     envelope = seal(_statement(service, build, sbom), key).decode() if key else ""
-    with service.database.write() as connection:
+    with service.database.write(f"attestation {build.seq}") as connection:
         # Two signatures of one statement differ, so the first is the one for good.
         if row := connection.execute(stored).first():
             return Proof(*row)

@@ -5,9 +5,9 @@ import re
 from pydantic import BaseModel, ConfigDict
 
 from cukiln import catalog
-from cukiln.app.builds.submit import submit_resolved
 from cukiln.app.intake import sources
 from cukiln.app.service import Service
+from cukiln.app.submission.submit import submit_resolved
 from cukiln.core.limits import MAX_VARIANTS
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Request

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from cukiln.app.builds.ledger import decode_problems
 from cukiln.app.caches.eviction import evict
+from cukiln.app.engine.records import decode_problems
 from cukiln.app.service import Service
+from cukiln.app.verification import placement
 from cukiln.app.verification.documents import Verification
 from cukiln.app.verification.provenance import artifact_entries
-from cukiln.app.work import placement
 from cukiln.core.actions.action import Result
 from cukiln.core.drivers.cmake_targets import newly_published
 from cukiln.core.drivers.record import RECORD
@@ -23,8 +23,6 @@ from cukiln.proof.outcomes import Outcome
 from cukiln.store.tables.builds import builds, steps
 
 MOST_LISTED = 1000
-_NOT_REPEATABLE = ("solve", "fetch", "inspect", "test")
-"""Kinds of action that are not rerun, or whose reports hold times."""
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,9 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
     return Verdict(report, list(_refuted(before, after, report.outcome)))
 
 
-def enforce(connection: Connection, verdict: Verdict) -> Verification:
+def enforce(service: Service, verdict: Verdict) -> Verification:
     report = verdict.report
-    report.evicted = evict(connection, verdict.refuted) if verdict.refuted else 0
+    report.evicted = evict(service.database, verdict.refuted)
     report.problems += warnings(report)
     return report
 
@@ -112,7 +110,7 @@ def _refuted(
 ) -> Iterator[Result]:
     remade = {frozenset(done.result.outputs.items()) for done in after.values()}
     for name, (step, result) in before.items():
-        if step.action.kind in _NOT_REPEATABLE or not result.succeeded:
+        if not (step.action.policy.reproducible and result.succeeded):
             continue
         if frozenset(result.outputs.items()) in remade:
             continue

@@ -4,18 +4,18 @@ import logging
 import time
 from datetime import UTC, datetime
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import insert, select, update
 
-from cukiln.app.builds.ledger import Ledger
-from cukiln.app.builds.submit import submit_resolved
-from cukiln.app.documents import Page
+from cukiln.app.documents import Page, VerificationSummary
+from cukiln.app.engine.locking import editing
+from cukiln.app.engine.scheduling import AVOID_SECONDS
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
-from cukiln.app.verification import verdict
-from cukiln.app.verification.documents import Verification, VerificationSummary
+from cukiln.app.submission import submit
+from cukiln.app.verification import placement, verdict
+from cukiln.app.verification.documents import Verification
 from cukiln.app.verification.provenance import artifact_entries, require_success
 from cukiln.app.verification.rebuilds import afresh
-from cukiln.app.work import placement
 from cukiln.core.problems import NotFoundError
 from cukiln.core.request import Request
 from cukiln.core.states import ACTIVE
@@ -24,8 +24,6 @@ from cukiln.store.tables.builds import builds
 from cukiln.store.tables.proof import verifications
 
 _OPEN = verifications.c.outcome.is_(None)
-_SUBMITTED = verifications.c.rebuild.is_not(None)
-_ABANDONED_SECONDS = 3600
 log = logging.getLogger(__name__)
 
 
@@ -35,7 +33,7 @@ def start(service: Service, build: Record, token: str | None) -> Verification:
     conclude_ended(service, build.seq)
     with service.database.read() as connection:
         under_way = select(verifications.c.report).filter_by(build=build.seq)
-        if encoded := connection.scalar(under_way.where(_OPEN, _SUBMITTED)):
+        if encoded := connection.scalar(under_way.where(_OPEN)):
             return Verification.model_validate_json(encoded)
         report = Verification(
             build=build.id,
@@ -43,20 +41,17 @@ def start(service: Service, build: Record, token: str | None) -> Verification:
             artifacts=len(artifact_entries(connection, build.seq)),
             original_on=placement.place_of(connection, build.seq),
         )
-    # The row comes first, so that no worker takes the rebuild before it is steered.
+    new = submit.planned(service, afresh(Request.model_validate_json(build.request)))
+    report.rebuild, now = new.id, time.time()
+    elsewhere = {
+        "avoids": report.original_on.model_dump_json(),
+        "avoids_until": now + AVOID_SECONDS,
+    }
+    row = {"build": build.seq, "rebuild": new.id, "report": report.model_dump_json()}
     with service.database.write() as connection:
-        now = time.time()
-        row = {"build": build.seq, "report": report.model_dump_json(), "created_at": now}
-        added = insert(verifications).values(waits_until=now + placement.PATIENCE_SECONDS, **row)
-        this = verifications.c.seq == connection.scalar(added.returning(verifications.c.seq))
-    try:
-        request = afresh(Request.model_validate_json(build.request))
-        report.rebuild = submit_resolved(service, request, token)
-    finally:
-        submitted = {"rebuild": report.rebuild, "report": report.model_dump_json()}
-        change = update(verifications).values(submitted)
-        with service.database.write() as connection:
-            connection.execute((change if report.rebuild else delete(verifications)).where(this))
+        connection.execute(insert(verifications), row | {"created_at": now})
+        seq = submit.admit(service, connection, new, token, elsewhere)
+    submit.start(service, seq)
     return report
 
 
@@ -74,55 +69,40 @@ def find(service: Service, build: Record, rebuild_id: str) -> Verification:
 
 
 def list_verifications(service: Service, build: Record, paging: Paging) -> Page[Verification]:
-    query = select(verifications).filter_by(build=build.seq).where(_SUBMITTED)
+    query = select(verifications).filter_by(build=build.seq)
     with service.database.read() as connection:
         rows, cursor = paging.fetch(connection, query, verifications.c.seq, descending=True)
     return Page(items=[Verification.model_validate_json(row.report) for row in rows], next=cursor)
 
 
-def sweep(service: Service) -> None:
-    """Records outcomes that no client waits for."""
+def conclude_ended(service: Service, seq: int | None = None) -> None:
+    """Judges one build's verifications, or all. Safe to call at any time, from any process."""
+    active = select(builds.c.id).where(builds.c.status.in_(ACTIVE))
+    ended = select(verifications).where(_OPEN, verifications.c.rebuild.not_in(active))
     with service.database.read() as connection:
-        rows = connection.execute(select(verifications).where(_OPEN)).all()
-    if not rows:
-        return
-    placement.keep_waiting(service)
+        rows = connection.execute(ended.filter_by(build=seq) if seq else ended).all()
     for row in rows:
         try:
-            if row.rebuild:
-                conclude_ended(service, row.build)
-            elif row.created_at < time.time() - _ABANDONED_SECONDS:
-                with service.database.write() as connection:
-                    connection.execute(delete(verifications).filter_by(seq=row.seq, rebuild=None))
+            _conclude(service, row)
         except Exception:
+            if seq:
+                raise
             log.exception("Could not conclude the verification of build number %s", row.build)
 
 
-def conclude_ended(service: Service, seq: int) -> None:
-    """Safe to call at any time, from any process."""
-    active = select(builds.c.id).where(builds.c.status.in_(ACTIVE))
-    ended = select(verifications).filter_by(build=seq)
-    with service.database.read() as connection:
-        rows = connection.execute(
-            ended.where(_OPEN, _SUBMITTED, verifications.c.rebuild.not_in(active))
-        ).all()
-    for row in rows:
-        # Judged outside the write transaction, since explaining reads whole artifacts.
-        found = verdict.judge(service, seq, Verification.model_validate_json(row.report))
-        with service.database.write() as connection:
-            this = verifications.c.seq == row.seq
-            if connection.scalar(select(verifications.c.seq).where(this, _OPEN)) is None:
-                continue
-            report = verdict.enforce(connection, found)
-            report.finished_at = datetime.now(UTC)
-            connection.execute(
-                update(verifications).where(this),
-                {"outcome": report.outcome, "report": report.model_dump_json()},
-            )
-            ledger = Ledger(connection, connection.execute(select(builds).filter_by(seq=seq)).one())
-            summary = report.model_dump_json(include=set(VerificationSummary.model_fields))
-            ledger.row["verification"] = summary
-            ledger.warn(verdict.warnings(report))
-            ledger.save()
-        for warning in verdict.warnings(report):
-            log.error("Build %s: %s", report.build, warning.message)
+def _conclude(service: Service, row: Record) -> None:
+    found = verdict.judge(service, row.build, Verification.model_validate_json(row.report))
+    report = verdict.enforce(service, found)
+    report.finished_at = datetime.now(UTC)
+    judged = {"outcome": report.outcome, "report": report.model_dump_json()}
+    summary = report.model_dump_json(include=set(VerificationSummary.model_fields))
+    warnings = list(verdict.warnings(report))
+    with service.database.write() as connection, editing(connection, row.build) as ledgers:
+        # Two processes may judge it at once, and then only one of them finds entries to evict.
+        this = update(verifications).filter_by(seq=row.seq)
+        if not connection.execute(this if report.evicted else this.where(_OPEN), judged).rowcount:
+            return
+        ledgers[row.build].store(verification=summary)
+        ledgers[row.build].report(warnings)
+    for warning in warnings:
+        log.error("Build %s: %s", report.build, warning.message)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from cukiln.core import sandbox
+from cukiln.core.actions.policy import POLICIES, Lane, Policy
 from cukiln.core.actions.reads import Reads
 from cukiln.core.digest import key_of
 from cukiln.core.problems import Problem
@@ -13,15 +14,13 @@ from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import Terms
 
 KEY_VERSION = 1
-Lane = Literal["compile", "driver", "gpu"]
-"""Each has its own queue and its own slots on a worker."""
 
 
 class Action(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     kind: str
-    """Picks the worker's handler: solve, generate, compile, link …"""
+    """Picks its row of POLICIES, and the worker's handler."""
     toolchain: str
     tree: str
     """What is at /src."""
@@ -41,6 +40,10 @@ class Action(BaseModel):
     """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
+
+    @property
+    def policy(self) -> Policy:
+        return POLICIES[self.kind]
 
     @cached_property
     def command_key(self) -> str:
@@ -75,13 +78,16 @@ class Result(BaseModel):
     problem: Problem | None = None
     """Why it failed, where the exit status and the log do not say."""
     compiled: tuple[str, ...] | None = None
-    """The archs for which cicc or ptxas ran, where a compile ran step by step."""
+    """The archs for which cicc or ptxas ran, where a compile ran phase by phase."""
     plain: str | None = None
     """Why a compile had to run as plain nvcc."""
     replay_fault: str | None = None
     """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
     reads: Reads | None = None
     step_keys: tuple[str, ...] = ()
+    """Its entries in the phase cache."""
+    cacheable: bool = True
+    """False where the same action may rightly give another result next time."""
     blame: Literal["sources", "request", "service"] = "sources"
 
     @property

@@ -8,7 +8,6 @@ from cukiln.core.actions.action import Result
 from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
-from cukiln.core.drivers.record import driver_step_of
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.toolchains.arch import briefly
@@ -79,14 +78,10 @@ def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
 def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Result, bool]]:
     """A driver follows the compiles that stopped it. True marks one that only failed for them."""
     for step, result, log in failed:
-        if driver_step_of(step.name):
+        if step.parent:
             continue
         lines = lines_of(log)
-        calls = {
-            each.step.name.partition("@")[2]: each
-            for each in failed
-            if driver_step_of(each.step.name) == step.name
-        }
+        calls = {each.step.label: each for each in failed if each.step.parent == step.name}
         logs = {label: lines_of(each.log) for label, each in calls.items()}
         blamed, own = probes.sort_out(lines, logs) if step.action.kind == "driver" else ([], lines)
         # A call that was stopped at a limit is no probe's doing.

@@ -1,6 +1,4 @@
-"""The compiles that a driver asks for: how their steps are named, and the driver's record."""
-
-import re
+"""A driver's record of the compiles that it asked for, and of what it built."""
 
 from pydantic import BaseModel
 
@@ -10,12 +8,11 @@ from cukiln.core.plan.steps import Step
 
 RECORD = f"{sandbox.OUTPUTS}/driver.json"
 """Among a driver's outputs, so that a build that reuses the driver can list its compiles."""
-_DRIVEN = re.compile(r"([^/]+/(?:make|cmake|bazel|meson|command))@")
 
 
 class Compile(BaseModel):
     step: Step
-    """Its name is a label, and it has no variant, until `under` gives it a driver."""
+    """Its name is a label, and it has no variant, until `Step.under` gives it a driver."""
     result: Result
 
 
@@ -25,13 +22,3 @@ class DriverRecord(BaseModel):
     """Those that any nvcc call defined."""
     archs: list[str]
     """Those whose code is in what it built."""
-
-
-def under(driver: str, step: Step) -> Step:
-    variant = driver.partition("/")[0]
-    return step.model_copy(update={"name": f"{driver}@{step.name}", "variant": variant})
-
-
-def driver_step_of(name: str) -> str | None:
-    """The name of the step that asked for this one, if any did."""
-    return found[1] if (found := _DRIVEN.match(name)) else None

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
+from cukiln.core.actions.policy import POLICIES
 from cukiln.core.flags.variants import defines_of, environment_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.meson import meson_script
@@ -18,6 +19,7 @@ from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.states import StepRole
 from cukiln.core.toolchains.arch_spelling import spell
 
 
@@ -40,7 +42,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         script = _script(plan, table, inputs, tree)
         action = Action(
             kind="driver",
-            lane="driver",
+            lane=POLICIES["driver"].lane,
             toolchain=request.toolchain,
             tree=plan.keep_tree(_with_folders(script.tree, table.empty_folders)),
             argv=script.argv,
@@ -52,7 +54,13 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         )
         published = {sandbox.SOURCES: variant}
         plan.add(
-            Step(name=f"{variant}/{name}", variant=variant, action=action, artifacts=published)
+            Step(
+                name=f"{variant}/{name}",
+                variant=variant,
+                action=action,
+                artifacts=published,
+                role=StepRole.DRIVER,
+            )
         )
 
 

@@ -10,9 +10,8 @@ from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Fetch, Request
 from cukiln.core.sources.tree import Tree
+from cukiln.core.states import StepRole
 
-FETCH_KIND = "fetch"
-"""Never cached or shared as an action: a branch moves, and so may the allow-list."""
 FETCHED = f"{sandbox.OUTPUTS}/fetched.json"
 
 
@@ -29,13 +28,13 @@ def plan_fetches(request: Request, fetches: Mapping[str, Fetch]) -> Plan:
     plan = Plan(is_last=False)
     for name, fetch in fetches.items():
         action = Action(
-            kind=FETCH_KIND,
+            kind="fetch",
             toolchain="",
             tree=plan.keep_tree(Tree()),
             argv=_argv(fetch.model_copy(update={"untrusted": request.untrusted})),
             outputs=(FETCHED,),
         )
-        plan.add(Step(name=name, variant="", action=action))
+        plan.add(Step(name=name, variant="", action=action, role=StepRole.SOURCE))
     return plan
 
 

@@ -1,4 +1,4 @@
-"""Plans a build one stage at a time: extra packages, each generator, then the kernels."""
+"""Plans a build one round at a time: extra packages, each generator, then the kernels."""
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
@@ -9,6 +9,7 @@ from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.plan.tests.preparing import prepare_for_tests
 from cukiln.core.request import Request
 from cukiln.core.sources.tree import Tree
+from cukiln.core.states import StepRole
 
 SOLVE_STEP = "toolchain"
 SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
@@ -58,5 +59,5 @@ def _plan_solve(request: Request) -> Plan:
         environment={"SOLVER": "2"},
         outputs=(SOLVED_LOCK,),
     )
-    plan.add(Step(name=SOLVE_STEP, variant="", action=action))
+    plan.add(Step(name=SOLVE_STEP, variant="", action=action, role=StepRole.TOOLCHAIN))
     return plan

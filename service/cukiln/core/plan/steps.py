@@ -4,16 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MAX_ACTIONS
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.states import StepRole
 
 Finished = Mapping[str, Mapping[str, Entry]]
-"""The outputs of the steps of earlier stages, by step name."""
+"""The outputs of the steps of earlier rounds, by step name."""
 
 
 class Input(NamedTuple):
@@ -48,6 +49,20 @@ class Step(BaseModel):
     """What a worker must offer in order to take it."""
     artifacts: dict[str, str] = {}
     """Output files or folders, and the paths at which they are published."""
+    # These two are stored in columns of their own.
+    role: StepRole = Field(default=StepRole.BUILD, exclude=True)
+    parent: str | None = Field(default=None, exclude=True)
+    """The step that added this one while it ran, as a driver adds each call of nvcc."""
+
+    @property
+    def label(self) -> str:
+        """Its name among its parent's children."""
+        return self.name.removeprefix(f"{self.parent}@")
+
+    def under(self, parent: "Step") -> "Step":
+        """This step, which is named by its label, as a child of `parent`."""
+        place = {"name": f"{parent.name}@{self.name}", "variant": parent.variant}
+        return self.model_copy(update=place | {"parent": parent.name})
 
     @property
     def cells(self) -> list[Cell]:
@@ -77,7 +92,7 @@ class Plan:
     warnings: list[Problem] = field(default_factory=list)
     left_out: set[LeftOut] = field(default_factory=set)
     is_last: bool = True
-    """False while a stage's results lead to more planning."""
+    """False while these steps' results lead to more planning."""
 
     def add(self, step: Step) -> Step:
         if len(self.steps) >= MAX_ACTIONS:

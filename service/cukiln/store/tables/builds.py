@@ -44,6 +44,13 @@ builds = Table(
     Column("finished_at", Double),
     # A JSON list of the archs that were really built.
     Column("built_archs", Text),
+    # Rises with each decision of a stage. Whatever was computed from an earlier one is dropped.
+    Column("revision", Integer, nullable=False, server_default="0"),
+    # Rises each time that a step's end sets `dirty`, which may be set already.
+    Column("wakeups", Integer, nullable=False, server_default="0"),
+    # The workers and executors that it leaves for others, until that time.
+    Column("avoids", Text),
+    Column("avoids_until", Double),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,
@@ -68,6 +75,10 @@ steps = Table(
     Column("result", Text),
     # Its place in the order in which the build's steps ended.
     Column("settled", Integer),
+    Column("role", Text, nullable=False, server_default="build"),
+    # The step that added this one while it ran.
+    Column("parent", Text),
+    Column("toolchain", Text, nullable=False, server_default=""),
     Index("steps_by_cost", "build", "state", "lane", "cost"),
     Index("steps_by_run", "run"),
     Index("steps_by_settled", "build", "settled"),
@@ -120,6 +131,7 @@ runs = Table(
     required("writes_cache", Boolean),
     required("attempts", Integer, 0),
     Column("attempt_token", Text),
+    # As it was claimed. A renewal goes to the table of heartbeats.
     Column("lease_until", Double),
     Column("worker", Text),
     Column("executor", Text),

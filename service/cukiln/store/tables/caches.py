@@ -22,7 +22,7 @@ compile_cache = Table(
     required("stored_at", Double),
 )
 
-step_cache = Table(
+phase_cache = Table(
     "step_cache",
     metadata,
     Column("key", Text, primary_key=True),

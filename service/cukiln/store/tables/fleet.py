@@ -1,4 +1,4 @@
-"""The workers, and which of the things that steps require some worker has lately offered."""
+"""The workers, what they have lately offered, and the leases that they keep alive."""
 
 from sqlalchemy import BigInteger, Column, Double, Integer, Table, Text
 
@@ -21,4 +21,8 @@ offers = Table(
     metadata,
     Column("requirement", Text, primary_key=True),
     required("seen_at", Double),
+)
+
+heartbeats = Table(
+    "heartbeats", metadata, Column("token", Text, primary_key=True), required("until", Double)
 )

@@ -19,12 +19,10 @@ verifications = Table(
     metadata,
     Column("seq", Integer, primary_key=True),
     Column("build", Integer, ForeignKey("builds.seq", ondelete="CASCADE"), nullable=False),
-    # The id of the build that does it again; null for the moment before that is submitted.
+    # The id of the build that does it again.
     Column("rebuild", Text),
     Column("outcome", Text),
     required("report", Text),
-    # Until then, the workers that made the build leave its rebuild to others.
-    required("waits_until", Double),
     required("created_at", Double),
     Index("verifications_by_build", "build"),
     Index("verifications_by_outcome", "outcome"),

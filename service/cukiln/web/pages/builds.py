@@ -13,9 +13,10 @@ from cukiln.app.browsing import (
     source_lines,
     timeline,
 )
-from cukiln.app.builds import advance, submit
-from cukiln.app.kernels import gates
+from cukiln.app.engine import advance
 from cukiln.app.paging import Paging
+from cukiln.app.stages import gates
+from cukiln.app.submission import submit
 from cukiln.app.verification import verifying
 from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus

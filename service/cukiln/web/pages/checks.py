@@ -5,10 +5,9 @@ from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import outcomes
-from cukiln.app.kernels import gates
-from cukiln.app.testing.later import run_again
-from cukiln.app.verification import verifying
-from cukiln.app.work import placement
+from cukiln.app.stages import gates
+from cukiln.app.submission.retest import run_again
+from cukiln.app.verification import placement, verifying
 from cukiln.core.request import Request
 from cukiln.web.build_pages import ThePage, Words
 from cukiln.web.signing_in import BUILDERS_FORM, Builder

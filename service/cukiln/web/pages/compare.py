@@ -8,7 +8,8 @@ from fastapi import APIRouter, Request, Response
 from cukiln.api.access import TheService
 from cukiln.app.browsing import build_search
 from cukiln.app.builds import views
-from cukiln.app.kernels import listings, report
+from cukiln.app.inspections import listings
+from cukiln.app.kernels import report
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.paging import Paging
 from cukiln.core.problems import RefusedError

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request, Response
 from cukiln import catalog
 from cukiln.api.access import TheService
 from cukiln.app.browsing import usage
-from cukiln.app.work import fleet
+from cukiln.app.engine import fleet
 from cukiln.web.rendering import render
 
 router = APIRouter()

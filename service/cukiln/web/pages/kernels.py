@@ -8,7 +8,8 @@ from fastapi.responses import RedirectResponse
 from cukiln.api import kernels as api_kernels
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import kernel_history
-from cukiln.app.kernels import listings, report
+from cukiln.app.inspections import listings
+from cukiln.app.kernels import report
 from cukiln.app.kernels.documents import Listing
 from cukiln.core.problems import CukilnError
 from cukiln.web.build_pages import ThePage

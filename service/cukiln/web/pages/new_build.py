@@ -14,10 +14,10 @@ from cukiln.api import catalog as api_catalog
 from cukiln.api.access import BaseUrl, TheService
 from cukiln.api.bodies import spooled
 from cukiln.api.errors import problem_response
-from cukiln.app.builds import submit
 from cukiln.app.intake import sources
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.web.build_pages import Words

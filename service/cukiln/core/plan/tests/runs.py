@@ -13,6 +13,7 @@ from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS, SOURCES
 from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.states import StepRole
 from cukiln.core.test_reports.cases import KIND, GpuKind, Terms
 
 _SANITIZER = ("compute-sanitizer", "--error-exitcode", "86", "--target-processes", "all")
@@ -58,6 +59,7 @@ def plan_run(
             name=run_step(built.variant, name),
             variant=built.variant,
             action=action,
+            role=StepRole.TEST,
             requires=gpu.tag if gpu else None,
         )
     )

@@ -1,0 +1,1 @@
+"""Builds, steps, runs and leases. It knows no feature: those are stages."""

@@ -1,0 +1,146 @@
+"""Adds the steps that a running action asks for to a build, and follows them there."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, exists, select
+
+from cukiln.app.engine.dispatch import Dispatch
+from cukiln.app.engine.entries import NewSteps
+from cukiln.app.engine.ledger import Ledger
+from cukiln.app.engine.locking import commit_to
+from cukiln.app.engine.records import decode_problems, read_steps
+from cukiln.app.engine.stage import Stage
+from cukiln.app.service import Service
+from cukiln.core.actions.action import Result
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.core.request import Request
+from cukiln.core.states import ON_A_RUN
+from cukiln.protocol.messages import Lease
+from cukiln.store.database import RaceLostError
+from cukiln.store.tables.builds import builds, runs, steps
+
+_IS_HELD = exists().where(runs.c.id == steps.c.run, runs.c.attempt_token == bindparam("token"))
+_WANTING = (
+    select(steps.c.build, steps.c.name, builds.c.revision)
+    .join(builds, builds.c.seq == steps.c.build)
+    .where(steps.c.run == bindparam("run"), steps.c.state.in_(ON_A_RUN), _IS_HELD)
+    .order_by(steps.c.build, steps.c.name)
+)
+_NEWS = select(*steps.c["name", "settled", "result"]).where(
+    steps.c.build == bindparam("build"), steps.c.settled > bindparam("seen")
+)
+
+
+@dataclass
+class _Host:
+    """The build that holds the children, and the step there whose children they are."""
+
+    seq: int
+    parent: Step
+    request: Request
+    told: set[str]
+    """The codes of the warnings that the parent has."""
+    seen: int = 0
+    """How many of the build's steps had ended at the last look."""
+
+
+class ChildSteps:
+    """One attempt's children. Builds may share the parent's run, and then one of them hosts them.
+
+    If that build is cancelled or starts over, the children under way move to the next.
+    """
+
+    def __init__(self, service: Service, stages: Sequence[Stage], lease: Lease) -> None:
+        self._service, self._stages, self._lease = service, stages, lease
+        self._host: _Host | None = None
+        self._open: dict[str, Step] = {}
+
+    def add(self, new: Sequence[Step]) -> None:
+        self._open |= {step.name: step for step in new}
+        self._commit(new, ())
+
+    def ended(self) -> dict[str, Result]:
+        if (host := self._host) is None or not self._open:
+            return {}
+        with self._service.database.read() as connection:
+            is_hosted = (host.seq, host.parent.name) in self._wanting(connection)
+            rows = connection.execute(_NEWS, {"build": host.seq, "seen": host.seen}).all()
+        if not is_hosted:
+            self.add([])
+            return {}
+        host.seen = max((row.settled for row in rows), default=host.seen)
+        results, succeeded = {}, []
+        for row in rows:
+            label = row.name.removeprefix(f"{host.parent.name}@")
+            if row.result and label != row.name and (step := self._open.pop(label, None)):
+                results[label] = Result.model_validate_json(row.result)
+                succeeded += [step] if results[label].succeeded else []
+        if self._warnings(host, (), succeeded):
+            self._commit((), succeeded)
+        return results
+
+    def _commit(self, new: Sequence[Step], succeeded: Sequence[Step]) -> None:
+        while True:
+            with suppress(RaceLostError):
+                return self._try_commit(new, succeeded)
+
+    def _try_commit(self, new: Sequence[Step], succeeded: Sequence[Step]) -> None:
+        service, host = self._service, self._host
+        with service.database.read() as connection:
+            if not (wanting := self._wanting(connection)):
+                return
+            earlier = []
+            if host is None or (host.seq, host.parent.name) not in wanting:
+                host, new = _host_at(connection, *next(iter(wanting))), list(self._open.values())
+                # Those that an earlier attempt left there.
+                earlier = read_steps(connection, host.seq, steps.c.parent == host.parent.name)
+        cells = {cell for each in earlier for cell in each.step.cells}
+        place = (host.seq, host.parent.name)
+        named = [step.under(host.parent) for step in new]
+        rows, dispatch = (
+            NewSteps(host.request, named),
+            Dispatch(service, host.seq, host.request, named),
+        )
+        warnings = self._warnings(host, new, succeeded)
+
+        def add(ledger: Ledger) -> None:
+            if place not in self._wanting(ledger.connection):
+                raise RaceLostError
+            if earlier:
+                ledger.remove(steps.c.parent == host.parent.name)
+                ledger.drop_cells(cells)
+            if host is not self._host:
+                host.seen = ledger.state.steps_settled
+            ledger.add(rows)
+            ledger.report(warnings)
+            dispatch.apply(ledger)
+
+        commit_to(service.database, host.seq, wanting[place], add)
+        self._host = host
+        host.told.update(warning.code for warning in warnings)
+        service.broker.nudge(dispatch.ready)
+
+    def _warnings(
+        self, host: _Host, added: Sequence[Step], succeeded: Sequence[Step]
+    ) -> list[Problem]:
+        reviews = (
+            each.review(host.request, host.parent, added, succeeded) for each in self._stages
+        )
+        return [
+            warning for review in reviews for warning in review if warning.code not in host.told
+        ]
+
+    def _wanting(self, connection: Connection) -> dict[tuple[int, str], int]:
+        """The steps that wait for this attempt, each with its build's revision."""
+        rows = connection.execute(_WANTING, {"run": self._lease.run, "token": self._lease.token})
+        return {(build, name): revision for build, name, revision in rows}
+
+
+def _host_at(connection: Connection, seq: int, name: str) -> _Host:
+    (parent,) = read_steps(connection, seq, steps.c.name == name)
+    row = connection.execute(select(builds.c.request, builds.c.warnings).filter_by(seq=seq)).one()
+    told = {each.code for each in decode_problems(row.warnings) if each.step == name}
+    return _Host(seq, parent.step, Request.model_validate_json(row.request), told)

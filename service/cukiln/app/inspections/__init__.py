@@ -1,0 +1,1 @@
+"""Has workers run a toolchain's tools on a finished build: listings and spills."""

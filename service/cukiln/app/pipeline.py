@@ -1,0 +1,24 @@
+"""A build's features, in the order in which the engine asks them."""
+
+from cukiln.app.engine.stage import Stage
+from cukiln.app.stages.drivers import Drivers
+from cukiln.app.stages.failures.stage import Failures
+from cukiln.app.stages.flags import IdleFlags
+from cukiln.app.stages.gates import GateChecks
+from cukiln.app.stages.must_equal import CommittedFiles
+from cukiln.app.stages.planning import Planning
+from cukiln.app.stages.sources import Sources
+from cukiln.app.stages.tests.stage import Tests
+from cukiln.app.stages.toolchain import Toolchain
+
+STAGES: tuple[Stage, ...] = (
+    Sources(),
+    Toolchain(),
+    Planning(),
+    Tests(),
+    Drivers(),
+    IdleFlags(),
+    CommittedFiles(),
+    GateChecks(),
+    Failures(),
+)

@@ -1,0 +1,1 @@
+"""Builds and runs a recipe's tests, and reports them."""

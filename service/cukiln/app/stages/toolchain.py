@@ -1,0 +1,14 @@
+"""Puts the lock that a worker has solved into the request, so that a rebuild needs no solve."""
+
+from cukiln.app.engine.records import Build
+from cukiln.app.engine.stage import Change, Stage
+from cukiln.core.plan.next_steps import SOLVE_STEP, SOLVED_LOCK
+
+
+class Toolchain(Stage):
+    def next_steps(self, build: Build) -> Change | None:
+        if not build.request.unsolved_packages or SOLVE_STEP not in build.finished:
+            return None
+        lock = build.finished[SOLVE_STEP][SOLVED_LOCK].content
+        solved = {"toolchain": lock, "unsolved_packages": ()}
+        return Change(request=build.request.model_copy(update=solved))

@@ -1,1 +1,0 @@
-"""Which worker gets which run, and what happens when one is lost."""

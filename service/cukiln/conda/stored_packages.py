@@ -1,0 +1,87 @@
+"""A farm keeps toolchains' packages as blobs: workers then need no channel, today or years on."""
+
+import logging
+import shutil
+import time
+from contextlib import suppress
+from threading import Event
+
+from filelock import FileLock
+
+from cukiln.conda.download import Progress, archive_path, download_packages
+from cukiln.conda.install import install_folder
+from cukiln.core import sandbox
+from cukiln.core.problems import ServiceError
+from cukiln.core.toolchains.lock import Lock, Package
+from cukiln.settings import Settings
+from cukiln.store.blobs import BlobLostError, BlobStore
+from cukiln.store.outage import OutageError
+
+STALLED_SECONDS = 60
+"""A worker that cannot reach the channel waits this long for the API to store one more package."""
+
+log = logging.getLogger(__name__)
+
+
+def store_packages(settings: Settings, blobs: BlobStore, lock: Lock) -> None:
+    """Puts the lock's packages in the blob store, from this machine's cache or the channel."""
+    absent = blobs.missing(package.sha256 for package in lock.packages)
+    for package in (package for package in lock.packages if package.sha256 in absent):
+        alone = lock.model_copy(update={"packages": (package,)})
+        download_packages(alone, settings.cache, settings.conda_mirror, lambda done, total: None)
+        archive = archive_path(package, settings.cache)
+        with FileLock(archive.with_name("lock")):
+            if blobs.missing([package.sha256]):
+                with archive.open("rb") as file:
+                    blobs.put_stream(file)
+
+
+def restore_packages(
+    settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress, cancelled: Event
+) -> None:
+    """Before an install: gets the archives from the store, or else from the channel."""
+    if not settings.keeps_packages or lock.kind != "conda":
+        return
+    if install_folder(lock, settings.cache, sandbox.TOOLCHAIN).exists():
+        return
+    lacking = _restore(settings, blobs, lock, progress)
+    try:
+        download_packages(lock, settings.cache, settings.conda_mirror, progress)
+    except ServiceError:
+        deadline = time.monotonic() + STALLED_SECONDS
+        while still := _restore(settings, blobs, lock, progress):
+            if still < lacking:
+                lacking, deadline = still, time.monotonic() + STALLED_SECONDS
+            if time.monotonic() > deadline or cancelled.wait(1):
+                raise
+    # The API may have no way to the channel.
+    try:
+        store_packages(settings, blobs, lock)
+    except OutageError:
+        raise
+    except ServiceError as error:
+        log.warning("Could not store the packages of %s: %s", lock.name, error)
+
+
+def _restore(settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress) -> int:
+    """Returns how many archives are still lacking."""
+    cache = settings.cache
+    wanted = [package for package in lock.packages if not archive_path(package, cache).exists()]
+    absent = blobs.missing(package.sha256 for package in wanted)
+    done, total = 0, sum(package.size for package in wanted)
+    for package in (package for package in wanted if package.sha256 not in absent):
+        progress(done, total)
+        with suppress(BlobLostError):
+            _copy(settings, blobs, package)
+        done += package.size
+    return sum(not archive_path(package, cache).exists() for package in wanted)
+
+
+def _copy(settings: Settings, blobs: BlobStore, package: Package) -> None:
+    archive = archive_path(package, settings.cache)
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(archive.with_name("lock")):
+        if not archive.exists():
+            partial = archive.with_name("partial")
+            shutil.copyfile(blobs.path(package.sha256), partial)
+            partial.rename(archive)

@@ -1,0 +1,37 @@
+"""How the service treats each kind of action. A new kind is a row here and a handler."""
+
+from typing import Literal, NamedTuple
+
+Lane = Literal["compile", "driver", "gpu"]
+"""Each has its own queue and its own slots on a worker."""
+
+
+class Policy(NamedTuple):
+    lane: Lane = "compile"
+    """Where it runs unless it needs a GPU."""
+    cached: Literal["never", "unless-refused", "always"] = "unless-refused"
+    """A request refuses with `no_cache`."""
+    cached_by_reads: bool = False
+    """Its result also serves any other tree in which the files that it read are the same."""
+    shared: bool = True
+    """Builds that want it at the same time wait for one run."""
+    stops_build: bool = True
+    """When it fails."""
+    reproducible: bool = True
+    """A rebuild must give the same outputs."""
+
+
+POLICIES = {
+    # A branch moves, and so may the allow-list.
+    "fetch": Policy(cached="never", shared=False, reproducible=False),
+    # Done once, so that a rebuild keeps its toolchain.
+    "solve": Policy(cached="always", reproducible=False),
+    "generate": Policy(),
+    "compile": Policy(cached_by_reads=True),
+    "link": Policy(),
+    # It waits for its own compiles, so it must not take one of their slots.
+    "driver": Policy(lane="driver"),
+    # Every other test still runs, and all are reported. Reports hold times.
+    "test": Policy(stops_build=False, reproducible=False),
+    "inspect": Policy(reproducible=False),
+}

@@ -1,0 +1,99 @@
+"""How each open choice of a request is changed after a failure, and what the user is told."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cukiln.core.diagnosis.evidence import Amendment
+from cukiln.core.problems import Problem
+from cukiln.core.recipe.drivers import driver_of, with_driver
+from cukiln.core.recipe.schema import Recipe
+from cukiln.core.request import Choice, Request
+
+_MOST_FOLDERS = 8
+_GIVE_IT = "Give that option to skip the try."
+
+
+class _Mend(NamedTuple):
+    change: Callable[[Recipe, Amendment], Recipe]
+    code: str
+    outcome: str
+    remedy: str
+
+
+def _set_variable(recipe: Recipe, amendment: Amendment) -> Recipe:
+    variable, _, value = amendment.value.partition("=")
+    if (driver := driver_of(recipe)) is None:
+        return recipe
+    return with_driver(recipe, driver[0], variables={variable: value} | driver[1].variables)
+
+
+def _add_folder(recipe: Recipe, amendment: Amendment) -> Recipe:
+    if (driver := driver_of(recipe)) is None:
+        return recipe
+    return with_driver(recipe, driver[0], empty_folders=(*driver[1].empty_folders, amendment.value))
+
+
+_MENDS: dict[Choice, _Mend] = {
+    "toolchain": _Mend(
+        lambda recipe, _: recipe,
+        "toolchain-changed",
+        "It is built with {}.",
+        "Name another with --toolchain.",
+    ),
+    "build-system": _Mend(
+        lambda recipe, it: with_driver(recipe, it.value),
+        "build-system-changed",
+        "It is built with {}.",
+        "--build-system skips the try.",
+    ),
+    "generator": _Mend(
+        lambda recipe, it: with_driver(recipe, "cmake", generator=it.value),
+        "generator-changed",
+        "CMake builds it with {}.",
+        'generator = "make" in [cmake] of cukiln.toml skips the try.',
+    ),
+    "linkage": _Mend(
+        _set_variable,
+        "linkage-changed",
+        "It is built with --set {}, and needs that library where it runs.",
+        _GIVE_IT,
+    ),
+    "programs-folder": _Mend(
+        _set_variable, "programs-moved", "It is built with --set {}.", _GIVE_IT
+    ),
+    "paths": _Mend(
+        lambda recipe, it: recipe.model_copy(update={"paths": dict(it.paths)}),
+        "path-mapped",
+        "The toolchain's own stands in for it.",
+        "[paths] in cukiln.toml says so for good.",
+    ),
+    "arch-spelling": _Mend(
+        lambda recipe, it: with_driver(recipe, "cmake", archs={"variable": it.value}),
+        "arch-respelled",
+        "{} is now given as a bare number.",
+        'archs = { variable = "CMAKE_CUDA_ARCHITECTURES" } in [cmake] skips the try.',
+    ),
+    "empty-folders": _Mend(
+        _add_folder,
+        "folder-added",
+        "It now starts with an empty {}/.",
+        "`empty_folders` in cukiln.toml skips the try.",
+    ),
+}
+
+
+def mended(request: Request, amendment: Amendment) -> Request:
+    """No choice is replaced twice, so no two amendments can undo each other."""
+    choice, mend = amendment.choice, _MENDS[amendment.choice]
+    recipe = mend.change(request.recipe, amendment)
+    message = f"{amendment.reason} {mend.outcome.format(amendment.value)}"
+    # The next try may get further, and miss another folder.
+    folders = driver[1].empty_folders if (driver := driver_of(recipe)) else ()
+    stays_open = choice == "empty-folders" and 0 < len(set(folders)) == len(folders) < _MOST_FOLDERS
+    changes = {
+        "recipe": recipe,
+        "open_choices": tuple(c for c in request.open_choices if c != choice or stays_open),
+        "warnings": (*request.warnings, Problem("warning", mend.code, message, mend.remedy)),
+        "other_build_systems": () if choice == "build-system" else request.other_build_systems,
+    }
+    return request.model_copy(update=changes)

@@ -1,0 +1,63 @@
+"""All that a worker may ask of the service. Any call may raise OutageError."""
+
+from collections.abc import Collection, Mapping, Sequence
+from threading import Event
+from typing import Protocol
+
+from cukiln.core.actions.action import Result
+from cukiln.core.plan.steps import Step
+from cukiln.core.problems import Problem
+from cukiln.protocol.messages import Claimant, Demand, Lease, PhaseEntry, Progress, Worker
+
+
+class Children(Protocol):
+    """Steps that a running action adds for the whole fleet to run. Each is named by a label."""
+
+    def add(self, new: Sequence[Step]) -> None:
+        """Does nothing once the lease is lost."""
+
+    def ended(self) -> dict[str, Result]:
+        """The results that are new since the last call."""
+
+
+class Coordinator(Protocol):
+    def announce(self, worker: Worker) -> None: ...
+
+    def leave(self, worker: str) -> None: ...
+
+    def fleet_slots(self) -> int:
+        """How many compiles all workers together can run at once."""
+
+    def demand(self, offered_within: float) -> Demand: ...
+
+    def offer(self, requirements: Collection[str]) -> None: ...
+
+    def has_work(self, claimant: Claimant) -> bool: ...
+
+    def claim(self, claimant: Claimant) -> Lease | None: ...
+
+    def renew(self, leases: Collection[Lease]) -> set[str]:
+        """Waits for no other work. Returns the tokens that hold nothing any more."""
+
+    def report(self, lease: Lease, progress: Progress) -> None: ...
+
+    def finish(self, lease: Lease, result: Result) -> None:
+        """The result's blobs must be stored. A result from a lost lease is dropped."""
+
+    def give_back(self, lease: Lease, fault: Problem | None, *, alone: bool = False) -> None:
+        """Has the run done again; with no fault, this attempt is not counted.
+
+        `alone` is for a run that was killed for memory while it shared the worker.
+        """
+
+    def children(self, lease: Lease) -> Children: ...
+
+    def look_up_phase(self, key: str) -> PhaseEntry | None: ...
+
+    def remember_phases(self, entries: Mapping[str, PhaseEntry]) -> None: ...
+
+    def forge_token(self, lease: Lease, url: str, cancelled: Event) -> str | None:
+        """None unless the run fetches the repository of a project that it builds for."""
+
+    def probe(self) -> None:
+        """Returns only if the service and the blob store can be used."""

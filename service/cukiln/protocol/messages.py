@@ -1,0 +1,89 @@
+"""What a worker and the service tell each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from cukiln.core.actions.action import Action
+from cukiln.core.test_reports.cases import GpuKind
+
+ALONE = 1 << 62
+"""The memory that a step asks for when it must have a worker to itself."""
+
+
+class Worker(BaseModel):
+    name: str
+    executor: str
+    jobs: int
+    memory_bytes: int
+    gpus: list[GpuKind] = []
+    seen_at: datetime
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """A worker that has a free slot."""
+
+    worker: str
+    executor: str
+    lane: str
+    free_memory: int = ALONE
+    """ALONE when the worker is idle, so that even a step larger than it is tried."""
+    offers: frozenset[str] = frozenset()
+    """What it has of the things that a step may require."""
+    installing: frozenset[str] = frozenset()
+    """Toolchains that it is still installing. A step on one of them would only wait."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to do a run, for as long as it is renewed."""
+
+    run: int
+    token: str
+    action: Action
+    build: int
+    """One of the builds that want it."""
+    build_id: str
+    step: str
+    reads_cache: bool
+    writes_cache: bool
+    memory: int
+    """What it is expected to need."""
+
+
+class Activity(BaseModel):
+    """What a worker is doing before it can compile, such as installing a toolchain."""
+
+    text: str
+    done: int = 0
+    total: int = 0
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: Activity | None = None
+    log_pieces: Sequence[str] = ()
+    """The digests of the log so far."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """The host and image toolchains that queued steps require."""
+
+    wanted: frozenset[str] = frozenset()
+    offered: frozenset[str] = frozenset()
+    """Those that some worker has lately said it has."""
+    workers: int = 0
+
+
+class PhaseEntry(BaseModel):
+    """What one of nvcc's phases wrote and printed."""
+
+    outputs: dict[str, str]
+    """Digests by role."""
+    log: str | None
+    stdout_bytes: int | None = None
+    """How much of the log's start was stdout. The rest was stderr."""

@@ -1,0 +1,50 @@
+"""Gives a job its toolchain, and a sandbox with its tree."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from cukiln.conda.stored_packages import restore_packages
+from cukiln.core.sandbox import LINKER_VIEW, TOOLCHAIN
+from cukiln.core.toolchains.lock import Lock
+from cukiln_worker.executors.base import Command, Session
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.provide import provide
+
+_FEWEST_PIDS, _PID_SPREAD = 3, 29
+
+
+def install_toolchain(
+    job: Job, lock: Lock, shim: Path | None = None, more_paths: Mapping[str, str] = {}
+) -> InstalledToolchain:
+    def show(done: int, total: int) -> None:
+        if done < total:
+            job.meter.show(f"Installing {lock.name}", done, total)
+        else:
+            job.meter.show(f"Setting up {lock.name}")
+
+    has_view = job.action.linker_sees_toolchain and lock.kind == "conda"
+    paths = {**more_paths, **job.action.paths} | ({LINKER_VIEW: TOOLCHAIN} if has_view else {})
+    with job.share.installing(job.action.toolchain, job.cancelled):
+        restore_packages(job.settings, job.blobs, lock, show, job.cancelled)
+        return provide(lock, job.settings, show, shim=shim, paths=paths)
+
+
+@contextmanager
+def open_sandbox(job: Job, toolchain: InstalledToolchain | None = None) -> Iterator[Session]:
+    """A session with the action's tree at /src, and nothing in /out or /tmp."""
+    executor, workspace = job.executor(), job.workspace
+    toolchain = toolchain or install_toolchain(job, job.lock)
+    with job.share.installing(job.action.toolchain, job.cancelled):
+        executor.prepare(toolchain, job.meter.show)
+    job.meter.start()
+    workspace.reset(job.blobs.tree(job.action.tree), job.blobs)
+    with executor.session(toolchain, workspace.root, job.limits, job.cancelled, job.gpu) as session:
+        if not job.lease.reads_cache:
+            # A sandbox numbers its processes from one. A rebuild first uses up some of the
+            # numbers, so that an output that embeds a process id will differ.
+            forks = "(:);" * (_FEWEST_PIDS + job.lease.run % _PID_SPREAD)
+            session.run(Command(["/bin/sh", "-c", forks]), lambda output: None)
+        yield session
+        job.meter.peak_memory = max(job.meter.peak_memory, session.peak_memory)

@@ -1,0 +1,55 @@
+"""What surrounds every handler, whatever its kind of action."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+
+from cukiln import logs
+from cukiln.core.actions.action import Result
+from cukiln.core.problems import RefusedError
+from cukiln.store.outage import OutageError, retry_through_outage
+from cukiln_worker.jobs.job import Handler, Job
+from cukiln_worker.jobs.results import require_room
+from cukiln_worker.jobs.workspaces import Workspaces
+
+_FULL_DISK_SECONDS = 20
+"""Short, since another worker may well have room."""
+log = logging.getLogger(__name__)
+
+
+def logged(handler: Handler) -> Handler:
+    def handle(job: Job) -> Result:
+        # Left in place afterwards, for what this thread logs while it hands the result in.
+        logs.context.set({"build": job.lease.build_id, "step": job.lease.step})
+        try:
+            return handler(job)
+        finally:
+            log.info("The step ended", extra={"seconds": job.meter.seconds})
+
+    return handle
+
+
+def waiting_out_outages(handler: Handler) -> Handler:
+    """An error is raised only once the service can be used, so an outage costs one attempt."""
+
+    def handle(job: Job) -> Result:
+        try:
+            return handler(job)
+        except RefusedError:
+            raise
+        except Exception:
+            home, gives_up = job.settings.home, job.cancelled.is_set
+            with suppress(OutageError, OSError):
+                retry_through_outage(lambda: require_room(home), _FULL_DISK_SECONDS, gives_up)
+                retry_through_outage(job.coordinator.probe, gives_up=gives_up)
+            raise
+
+    return handle
+
+
+def in_workspace(handler: Handler, workspaces: Workspaces) -> Handler:
+    def handle(job: Job) -> Result:
+        with workspaces.borrow(None if job.lease.reads_cache else job.lease.build) as workspace:
+            return handler(replace(job, borrowed=workspace))
+
+    return handle
