@@ -14,10 +14,11 @@ def git_host(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def hooks(tmp_path_factory):
+def hooks(tmp_path_factory, new_database):
     """A service that may clone from loopback only."""
     home = tmp_path_factory.mktemp("home")
-    with running_service(home, git_allow="http://127.0.0.1", gc_grace_seconds=0) as started:
+    settings = {"git_allow": "http://127.0.0.1", "gc_grace_seconds": 0} | new_database()
+    with running_service(home, **settings) as started:
         yield started
 
 

@@ -45,13 +45,14 @@ _OF_A_GOOD_BUILD = ("/verifications", "/provenance", "/sbom", "/bundle")
 
 
 @contextmanager
-def serving(home):
+def serving(home, **settings):
     """Its keys are made of constants here, so that no key file is committed."""
     key = ec.derive_private_key(1234567890, ec.SECP256R1())
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
     (home / "signing-key.pem").write_bytes(key.private_bytes(*form, serialization.NoEncryption()))
     (home / "secrets.key").write_text("0" * 64)
-    for_ever = {"gc_seconds": 0, "keep_days": 0, "audit_days": 0}
+    for_ever = {"gc_seconds": 0, "keep_days": 0, "audit_days": 0, "keep_packages": False}
+    for_ever |= settings
     with running_service(home, public_url="https://cukiln.example", **for_ever) as service:
         yield service
 

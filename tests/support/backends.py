@@ -196,6 +196,15 @@ def seaweed():
         yield server
 
 
+@pytest.fixture(scope="session", params=["sqlite", pytest.param("pg", marks=pytest.mark.system)])
+def new_database(request):
+    """Runs a test on both databases. Each call gives the settings for an empty one."""
+    if request.param == "sqlite":
+        return dict
+    server = request.getfixturevalue("postgres")
+    return lambda: {"database_url": server.new_database()}
+
+
 @pytest.fixture
 def redis_server():
     with serving(Redis) as server:

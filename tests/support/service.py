@@ -7,6 +7,7 @@ import sys
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import quote
 
 import httpx
@@ -104,6 +105,8 @@ def running_service(home, *options, env=None, **settings):
     """Keywords are settings: jobs=1 sets CUKILN_JOBS."""
     variables = clean_environment() | (env or {})
     variables |= _variables({"home": home, "admin_token": TOKEN, "jobs": 2} | settings)
+    paths = filter(None, [str(Path(__file__).with_name("guard")), variables.get("PYTHONPATH")])
+    variables["PYTHONPATH"] = os.pathsep.join(paths)
     command = [sys.executable, "-m", "cukiln", "serve", "--port", "0", *options]
     with _ending(subprocess.Popen(command, env=variables)) as process:
 

@@ -3,9 +3,19 @@ import shutil
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.service import kernel
+from support.service import kernel, running_service
 
 TIMEOUT_MS = 240_000
+
+
+@pytest.fixture(scope="session")
+def service(service, new_database, tmp_path_factory):
+    """The shared one, and then one on PostgreSQL."""
+    if not (settings := new_database()):
+        yield service
+        return
+    with running_service(tmp_path_factory.mktemp("home"), **settings) as started:
+        yield started
 
 
 @pytest.fixture(scope="package")
