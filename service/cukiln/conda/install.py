@@ -3,8 +3,6 @@
 import shutil
 from pathlib import Path
 
-from filelock import FileLock
-
 from cukiln.conda.adapt import VERSION, adapt, link_runtime_libstdcxx
 from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
@@ -35,15 +33,14 @@ def install_lock(
 
     def fill(draft: Path) -> None:
         download_packages(lock, cache, mirror, progress)
-        with FileLock(cache / "unpacked.lock"):
-            ask_rattler(
-                "link",
-                DISK_REMEDY,
-                archives={str(archive_path(each, cache)): each.sha256 for each in lock.packages},
-                folder=str(draft),
-                prefix=prefix,
-                unpacked=str(cache / "unpacked"),
-            )
+        ask_rattler(
+            "link",
+            DISK_REMEDY,
+            archives={str(archive_path(each, cache)): each.sha256 for each in lock.packages},
+            folder=str(draft),
+            prefix=prefix,
+            unpacked=str(cache / "unpacked"),
+        )
         # These records name the host's folders, which no build may see.
         shutil.rmtree(draft / "conda-meta", ignore_errors=True)
         adapt(draft, prefix)

@@ -9,12 +9,15 @@ import os
 import sys
 import tempfile
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import rattler
 from rattler.exceptions import InvalidMatchSpecError, SolverError
-from rattler.package_streaming import PackageArchive
+from rattler.package_streaming import download_and_extract
+
+from cukiln.conda.sealed import make_once
 
 # The sandbox's system, not the host's: a solution must not depend on who asks.
 # It claims a driver of any age, as packages built for CUDA ask for one; cuda-version picks theirs.
@@ -61,26 +64,38 @@ async def solve(
 
 
 async def link(archives: dict[str, str], folder: str, prefix: str, unpacked: str) -> None:
-    await rattler.install(
-        [await _record(Path(archive), sha256) for archive, sha256 in archives.items()],
-        folder,
-        cache_dir=Path(unpacked),
-        platform=rattler.Subdir("linux-64"),
-        execute_link_scripts=False,
-        show_progress=False,
-        alternative_target_prefix=prefix,
-    )
+    """rattler locks its whole cache for an install, so each install gets a cache of its own.
 
+    That one only links to the unpacked packages, which all share, each under its own lock.
+    """
+    loop = asyncio.get_running_loop()
 
-async def _record(archive: Path, sha256: str) -> rattler.RepoDataRecord:
-    # Only the package's own index says whether it is noarch Python, and what it is linked after.
-    package = await PackageArchive.from_path(archive)
-    with tempfile.NamedTemporaryFile() as index:
-        index.write(await package.read_file("info/index.json") or b"")
-        index.flush()
-        size = archive.stat().st_size
-        record = rattler.PackageRecord.from_index_json(Path(index.name), size, sha256)
-    return rattler.RepoDataRecord(record, archive.name, archive.as_uri(), archive.parent.as_uri())
+    def unpack(archive: Path, draft: Path) -> None:
+        # `extract` would hold Python's global lock, and so unpack one package at a time.
+        extracting = download_and_extract(rattler.Client(), archive.as_uri(), draft)
+        asyncio.run_coroutine_threadsafe(extracting, loop).result()
+
+    async def prepare(archive: Path, sha256: str) -> rattler.RepoDataRecord:
+        files = await asyncio.to_thread(make_once, Path(unpacked, sha256), partial(unpack, archive))
+        # Only the package's own index says whether it is noarch Python, and what it needs first.
+        # Given the hash, which we have checked, rattler would distrust the link and unpack again.
+        record = rattler.PackageRecord.from_index_json(files / "info/index.json")
+        entry = f"{record.name.normalized}-{record.version}-{record.build}"
+        (cache / entry.replace("/", "_")).symlink_to(files)
+        url, channel = archive.as_uri(), archive.parent.as_uri()
+        return rattler.RepoDataRecord(record, archive.name, url, channel)
+
+    with tempfile.TemporaryDirectory(dir=folder) as own:
+        cache = Path(own)
+        await rattler.install(
+            await asyncio.gather(*map(prepare, map(Path, archives), archives.values())),
+            folder,
+            cache_dir=cache,
+            platform=rattler.Subdir("linux-64"),
+            execute_link_scripts=False,
+            show_progress=False,
+            alternative_target_prefix=prefix,
+        )
 
 
 def _exit_with_parent() -> None:

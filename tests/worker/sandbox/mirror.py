@@ -32,7 +32,8 @@ class Mirror(ThreadingHTTPServer):
         index |= {"depends": list(depends), "subdir": "linux-64", "timestamp": 1_700_000_000_000}
         files = {
             "info/index.json": json.dumps(index),
-            "info/files": f"bin/{name}\n",
+            "info/files": f"bin/{name}\nshare/{name}\n",
+            f"share/{name}": "It names no prefix, so it is linked and not copied.",
             "info/has_prefix": f"{_PLACEHOLDER} text bin/{name}\n",
             f"bin/{name}": f"#!/bin/sh\necho {version} {_PLACEHOLDER}\n",
         }

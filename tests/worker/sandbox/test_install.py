@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
+from support.service import eventually
 from worker.sandbox.mirror import Mirror
 
 from cukiln.conda.install import install_folder, install_lock
@@ -75,6 +77,23 @@ def test_installs_at_once_share_one_download(mirror: Mirror, tmp_path: Path) -> 
         assert [says(each.result() / "bin/a") for each in ours] == ["1.0 /opt/x"] * 2
     assert other.returncode == 0
     assert len(mirror.downloads) == 1
+
+
+def test_an_install_that_is_stuck_unpacking_holds_up_no_other(
+    mirror: Mirror, tmp_path: Path
+) -> None:
+    shared, slow, quick = (mirror.publish(name) for name in ("shared", "slow", "quick"))
+    unpacked = tmp_path / "unpacked"
+    unpacked.mkdir()
+    with ThreadPoolExecutor() as pool, FileLock(unpacked / f"{slow.sha256}.lock"):
+        stuck = pool.submit(install, Lock(name="x", packages=(shared, slow)), tmp_path, mirror.url)
+        eventually((unpacked / shared.sha256).exists)
+        other = install(Lock(name="y", packages=(shared, quick)), tmp_path, mirror.url)
+        assert says(other / "bin/quick") == "1.0 /opt/x"
+        assert not stuck.done()
+    assert says(stuck.result() / "bin/slow") == "1.0 /opt/x"
+    assert (other / "share/shared").samefile(stuck.result() / "share/shared")
+    assert sorted(path.name for path in other.iterdir()) == ["CACHEDIR.TAG", "bin", "share"]
 
 
 def test_an_install_killed_half_way_is_redone(mirror: Mirror, tmp_path: Path) -> None:
