@@ -1,6 +1,10 @@
 """How an nvcc command is read, and how far it is judged to be cacheable."""
 
+import shlex
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cukiln.core.compilers.nvcc import MOST_OPTIONS_FILES, parse
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
@@ -28,8 +32,31 @@ def test_values_are_told_from_sources():
 def test_an_options_file_that_names_itself_is_given_up_at_once():
     asked = []
     looping = parse(["-optf", "loop"], "/src", lambda path: asked.append(path) or FILES[path])
-    assert len(asked) == MOST_OPTIONS_FILES
+    assert asked == ["/src/loop"]
     assert set(looping.unread_files) == {"loop"}
+
+
+@pytest.mark.parametrize(("padding", "reads"), [(0, MOST_OPTIONS_FILES), (400_000, 3)])
+def test_options_files_are_limited_in_number_and_in_total_size(padding, reads):
+    asked = []
+
+    def read(path):
+        asked.append(path)
+        return f"-optf a{len(asked)},b{len(asked)} -DX={'x' * padding}"
+
+    assert parse(["-optf", "first"], "/src", read).unread_files
+    assert len(asked) == reads
+
+
+@given(st.text("a \n\"\\'#", max_size=12))
+def test_an_options_file_is_split_as_a_shell_with_only_double_quotes_would(text):
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split, lexer.quotes, lexer.commenters = True, '"', ""
+    parsed = parse(["-optf", "f"], "/src", lambda path: text)
+    try:
+        assert parsed.words[2:] == list(lexer)
+    except ValueError:
+        assert parsed.unread_files == ["f"]
 
 
 @pytest.mark.parametrize(

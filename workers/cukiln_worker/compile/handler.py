@@ -61,7 +61,9 @@ def _read_call(job: Job) -> nvcc.NvccCall:
     def read(path: str) -> str | None:
         inside = path.removeprefix(f"{SOURCES}/")
         entry = blobs.tree(action.tree).file_at(inside) if inside != path else None
-        return blobs.get(entry.content).decode(errors="replace") if entry else None
+        if entry is None or entry.size > nvcc.MOST_OPTIONS_BYTES:
+            return None
+        return blobs.get(entry.content).decode(errors="replace")
 
     words = nvcc.with_added_flags(action.argv[1:], action.environment)
     return nvcc.parse(words, action.folder, read)

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cukiln.core.compilers.nvcc_options import OPTIONS
+from cukiln.core.limits import MIB
 
 INPUT = ""
 """The name of an argument that is a file to compile or link."""
@@ -17,11 +17,16 @@ UNKNOWN = "?"
 """The name of an option that nvcc does not have. It refuses it or hands it to the host compiler."""
 ADDED_FLAGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 MOST_OPTIONS_FILES = 16
+MOST_OPTIONS_BYTES = MIB
+"""Of all of a call's options files together."""
 
 ReadFile = Callable[[str], str | None]
 """Gives the text of the file at an absolute path, or None."""
 
 _ATTACHED_VALUE = re.compile(r"-([IDULl].+|[Ot]\d+)", re.DOTALL)
+_QUOTING = re.compile(r'\\(.)|"((?:[^"\\]|\\.)*+)"', re.DOTALL)
+_WORD = re.compile(r'(?:[^ \t\r\n"\\]|\\.|"(?:[^"\\]|\\.)*+")++', re.DOTALL)
+_WORDS = re.compile(rf"(?:{_WORD.pattern}|[ \t\r\n])*+", re.DOTALL)
 _STOPS_BEFORE_LINK = frozenset(
     ("c", "dc", "dw", "cubin", "ptx", "fatbin", "cuda", "optix-ir", "ltoir", "E", "M", "MM")
 )
@@ -44,7 +49,8 @@ class NvccCall:
     arguments: list[Argument] = field(default_factory=list)
     """What an options file holds follows the option that names the file."""
     unread_files: list[str] = field(default_factory=list)
-    """Options files that are missing, malformed, or past the limit."""
+    """Options files that are missing, malformed, past a limit or include themselves. The call
+    then goes to nvcc as it is, which refuses a loop at once."""
 
     @cached_property
     def options(self) -> dict[str, list[str]]:
@@ -99,21 +105,23 @@ class NvccCall:
 
 def parse(words: Sequence[str], folder: str, read_file: ReadFile = lambda path: None) -> NvccCall:
     """`words` follow the program's name."""
-    call, files_read = NvccCall(folder), 0
+    call, files_left, bytes_left = NvccCall(folder), MOST_OPTIONS_FILES, MOST_OPTIONS_BYTES
 
-    def take(words: Sequence[str], *, is_from_file: bool) -> None:
-        nonlocal files_read
+    def take(words: Sequence[str], open_files: tuple[str, ...]) -> None:
+        nonlocal files_left, bytes_left
         for argument in _arguments(deque(words)):
-            call.arguments.append(argument._replace(is_from_file=is_from_file))
+            call.arguments.append(argument._replace(is_from_file=bool(open_files)))
             for path in argument.value.split(",") if argument.name == "optf" else ():
-                files_read += 1
-                text = read_file(call.absolute(path)) if files_read <= MOST_OPTIONS_FILES else None
-                if (inner := _split(text)) is None:
+                file, files_left = call.absolute(path), files_left - 1
+                may_read = files_left >= 0 and bytes_left > 0 and file not in open_files
+                text = read_file(file) if may_read else None
+                bytes_left -= len((text or "").encode(errors="replace"))
+                if text is None or bytes_left <= 0 or (inner := _split(text)) is None:
                     call.unread_files.append(path)
                 else:
-                    take(inner, is_from_file=True)
+                    take(inner, (*open_files, file))
 
-    take(words, is_from_file=False)
+    take(words, ())
     return call
 
 
@@ -142,16 +150,18 @@ def _arguments(words: deque[str]) -> Iterator[Argument]:
             yield Argument(UNKNOWN, word, (word,))
 
 
-def _split(text: str | None) -> list[str] | None:
-    """As nvcc splits an options file: a single quote is an ordinary character there."""
-    if text is None:
+def _split(text: str) -> list[str] | None:
+    """As nvcc splits an options file: a single quote is an ordinary character there.
+
+    None if a quote is left open. shlex would take quadratic time for one long word.
+    """
+    if not _WORDS.fullmatch(text):
         return None
-    lexer = shlex.shlex(text, posix=True)
-    lexer.whitespace_split, lexer.quotes, lexer.commenters = True, '"', ""
-    try:
-        return list(lexer)
-    except ValueError:
-        return None
+
+    def plain(found: re.Match[str]) -> str:
+        return found[1] or re.sub(r'\\(["\\])', r"\1", found[2])
+
+    return [_QUOTING.sub(plain, word) for word in _WORD.findall(text)]
 
 
 def _on_command_line(argument: Argument) -> tuple[str, ...]:
