@@ -1,10 +1,12 @@
-"""Prints, as JSON, whether a sandbox can be had on this machine and how to get one."""
+"""Prints, as JSON, whether this machine can have a sandbox, and which workspaces are stuck."""
 
 import json
 
 from cukiln.core.problems import CukilnError
+from cukiln.folders import home_folder
 from cukiln.settings import load_settings
 from cukiln_worker.executors.choose import choose_executor
+from cukiln_worker.jobs.removal import set_aside_in
 
 
 def check_sandbox() -> dict[str, object]:
@@ -16,5 +18,13 @@ def check_sandbox() -> dict[str, object]:
     return {"check": "sandbox", "ok": True, "detail": executor.name, "remedy": ""}
 
 
+def check_workspaces() -> list[dict[str, object]]:
+    remedy = "Remove it, as root if need be. The worker's log says what was in the way."
+    return [
+        {"check": "workspace", "ok": False, "detail": f"{path} was set aside", "remedy": remedy}
+        for path in set_aside_in(home_folder() / "work")
+    ]
+
+
 if __name__ == "__main__":
-    print(json.dumps([check_sandbox()]))
+    print(json.dumps([check_sandbox(), *check_workspaces()]))

@@ -64,7 +64,8 @@ def limit_problem(limits: SandboxLimits, stop: Stop) -> Problem:
         ),
         "output": (
             "too-much-output",
-            f"It wrote more than the limit of {limits.output_bytes // MIB:,} MiB.",
+            f"It wrote more than the limit of {limits.output_bytes // MIB:,} MiB, "
+            "or nested folders over 400 deep.",
             "OUTPUT_MB",
         ),
         "cancelled": ("cancelled", "It was cancelled.", ""),

@@ -7,11 +7,13 @@ time, which no sandbox can set, tells whether it is still as it was laid down.
 import os
 import shutil
 import stat
+import time
 from pathlib import Path
 
 from cukiln.core import sandbox
-from cukiln.core.sources.tree import MAX_LINK_HOPS, Entry, Tree
+from cukiln.core.sources.tree import MAX_LINK_HOPS, MAX_PATH_BYTES, Entry, Tree
 from cukiln.store.blobs import BlobStore
+from cukiln_worker.jobs.removal import discard, remove
 
 MOUNTS = ("src", "out", "tmp")
 _TIMES = (sandbox.EPOCH, sandbox.EPOCH)
@@ -24,32 +26,29 @@ def signature(status: os.stat_result) -> Signature:
     return (status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
 
 
-def remove(path: Path) -> None:
-    """Removes anything, whatever modes a sandbox left on it, and follows no link."""
-    pending, emptied = [path], []
-    while pending:
-        current = pending.pop()
-        if current.is_symlink() or not current.is_dir():
-            current.unlink(missing_ok=True)
-        else:
-            current.chmod(0o700)
-            emptied.append(current)
-            pending += current.iterdir()
-    for folder in reversed(emptied):
-        folder.rmdir()
-
-
 class Workspace:
     def __init__(self, root: Path) -> None:
+        self._begin(root)
+
+    def _begin(self, root: Path) -> None:
         self.root = root
         self._sources = root / "src"
         self._laid: dict[str, tuple[Entry, Signature]] = {}
         for name in MOUNTS:
             (root / name).mkdir(parents=True)
 
+    def _begin_again(self) -> None:
+        """Under a new name, since a container may still have the old folders mounted."""
+        discard(self.root)
+        self._begin(self.root.with_suffix(f".{time.time_ns()}"))
+
     def reset(self, tree: Tree, blobs: BlobStore) -> None:
         self.empty_scratch()
-        intact = self._prune(tree)
+        try:
+            intact = self._prune(tree)
+        except OSError:
+            self._begin_again()
+            intact = set()
         blobs.prefetch(e.content for path, e in tree.items() if e.is_file and path not in intact)
         for folder in sorted(tree.folders - intact):
             (self._sources / folder).mkdir()
@@ -60,29 +59,36 @@ class Workspace:
             _settle_folder(f"{self._sources}/{folder}")
 
     def changes(self) -> list[str]:
-        """The files and links under /src that were written since `reset`, by their paths there."""
+        """The files and links under /src that were written since `reset`, by their paths there.
+
+        A folder whose path is too long to store is listed in place of what it holds.
+        """
         changed, pending = [], [""]
         while pending:
             prefix = pending.pop()
             with os.scandir(f"{self._sources}/{prefix}") as children:
                 for child in children:
                     path, laid = prefix + child.name, self._laid.get(prefix + child.name)
-                    if child.is_dir(follow_symlinks=False):
+                    is_short = len(os.fsencode(path)) <= MAX_PATH_BYTES
+                    if is_short and child.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/")
                     elif not laid or laid[1] != signature(child.stat(follow_symlinks=False)):
                         changed.append(f"{sandbox.SOURCES}/{path}")
         return sorted(changed)
 
     def empty_scratch(self) -> None:
-        for folder in (self.root / "out", self.root / "tmp"):
-            folder.chmod(_FOLDER_MODE)
-            for child in folder.iterdir():
-                remove(child)
+        try:
+            for folder in (self.root / "out", self.root / "tmp"):
+                folder.chmod(_FOLDER_MODE)
+                for child in folder.iterdir():
+                    remove(child)
+        except OSError:
+            self._begin_again()
 
     def locate(self, path: str) -> Path | None:
         """Where an absolute path of the sandbox is on the host, with links followed in its view.
 
-        None if it loops or leads out of the workspace.
+        None if it loops, leads out of the workspace, or grows too long for the host.
         """
         pending, reached, hops = path.split("/")[::-1], list[str](), 0
         while pending:
@@ -93,7 +99,11 @@ class Workspace:
                 if not reached and name not in MOUNTS:
                     return None
                 candidate = self.root.joinpath(*reached, name)
-                if not candidate.is_symlink():
+                try:
+                    is_link = candidate.is_symlink()
+                except OSError:
+                    return None
+                if not is_link:
                     reached.append(name)
                     continue
                 target, hops = os.readlink(candidate), hops + 1  # noqa: PTH115

@@ -4,12 +4,13 @@ import fcntl
 import itertools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from cukiln_worker.jobs.workspace import Workspace, remove
+from cukiln_worker.jobs.removal import discard
+from cukiln_worker.jobs.workspace import Workspace
 
 
 class Workspaces:
@@ -20,9 +21,11 @@ class Workspaces:
         self._idle: list[tuple[Workspace, int | None]] = []
         with FileLock(parent.with_suffix(".lock")):
             for folder in parent.iterdir():
-                if (descriptor := _take(folder)) is not None:
-                    remove(folder)
-                    os.close(descriptor)
+                # Another user's leftover may not even open.
+                with suppress(OSError):
+                    if (descriptor := _take(folder)) is not None:
+                        discard(folder)
+                        os.close(descriptor)
             self._root.mkdir()
             # Held until this process ends, however it does.
             self._owned = _take(self._root)
@@ -39,7 +42,7 @@ class Workspaces:
             workspace, made_for = None, None
         if workspace is None or apart not in (None, made_for):
             if workspace:
-                remove(workspace.root)
+                discard(workspace.root)
             workspace, made_for = Workspace(self._root / str(next(self._numbers))), apart
         try:
             yield workspace
@@ -48,7 +51,7 @@ class Workspaces:
             self._idle.append((workspace, made_for))
 
     def close(self) -> None:
-        remove(self._root)
+        discard(self._root)
 
 
 def _take(folder: Path) -> int | None:

@@ -5,7 +5,7 @@ import os
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.sandbox import SOURCES
-from cukiln.core.sources.tree import Entry
+from cukiln.core.sources.tree import MAX_PATH_BYTES, Entry
 from cukiln.core.test_reports.cases import BUILT
 from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.outputs import store_file
@@ -26,7 +26,7 @@ def _written(job: Job) -> dict[str, Entry]:
     for changed in job.workspace.changes():
         path = changed.removeprefix(f"{SOURCES}/")
         file = sources / path
-        if path.startswith(f"{BAZEL_HOME}/") or not path.isprintable():
+        if not _is_kept(path):
             continue
         if file.is_symlink():
             entries[f"{BUILT}/{path}"] = Entry("link", str(file.readlink()))
@@ -35,7 +35,11 @@ def _written(job: Job) -> dict[str, Entry]:
     # ctest will not start a test whose working folder is missing.
     for folder, inner, files in os.walk(sources):
         path = os.path.relpath(folder, sources)
-        is_kept = path != "." and path.isprintable() and not path.startswith(BAZEL_HOME)
-        if is_kept and not inner and not files:
+        if path != "." and _is_kept(path) and not inner and not files:
             entries[f"{BUILT}/{path}"] = Entry("folder")
     return entries
+
+
+def _is_kept(path: str) -> bool:
+    is_storable = path.isprintable() and len(f"{BUILT}/{path}".encode()) <= MAX_PATH_BYTES
+    return is_storable and not f"{path}/".startswith(f"{BAZEL_HOME}/")

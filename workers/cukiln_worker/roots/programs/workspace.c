@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BLOCK = 4096, DEEPEST = 400 };
+/* A folder below DEEPEST passes the output limit. Handing files over goes deeper, so that the
+ * worker can still remove them, but stops before the stack runs out. */
+enum { BLOCK = 4096, DEEPEST = 400, DEEPEST_GIVEN = 10000 };
 static const uint64_t TOO_MUCH = UINT64_C(1) << 62;
 
 struct walk {
@@ -39,7 +41,7 @@ static void visit(struct walk *walk, int parent, const char *name, int depth) {
         fchownat(parent, name, walk->user, walk->group, AT_SYMLINK_NOFOLLOW) < 0) {
         /* Gone since, or not ours to give: whoever needs the file will say so. */
     }
-    if (!is_folder) return;
+    if (!is_folder || depth > (walk->give ? DEEPEST_GIVEN : DEEPEST)) return;
 
     int file = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = file < 0 ? NULL : fdopendir(file);
