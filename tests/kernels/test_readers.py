@@ -36,7 +36,7 @@ FILES = {
 @pytest.mark.parametrize("name", FILES)
 def test_each_kind_of_file_gives_its_archs_and_kernels(made, name):
     assert (kind_of(made[name]), archs_in(made[name])) == FILES[name]
-    counts = {len(image.kernels) for image in images_in(made[name])}
+    counts = {len(image.module().kernels) for image in images_in(made[name])}
     assert counts - {0} == {3}
 
 
@@ -48,7 +48,7 @@ def test_a_file_with_no_cuda_code_has_no_archs(made):
 def test_compressed_images_come_back_as_they_went_in(made):
     images = [images_in(made[name])[0] for name in ("speed.fatbin", "size.fatbin")]
     assert [image.entry.compression for image in images] == ["lz4", "zstd"]
-    assert [image.content for image in images] == [made["sm_80.cubin"]] * 2
+    assert [image.content() for image in images] == [made["sm_80.cubin"]] * 2
 
 
 def test_members_keep_their_long_names_and_their_bytes(made):
@@ -60,7 +60,9 @@ def test_figures_equal_those_of_cuobjdump_and_ptxas(made):
     cubins = [image for image in images_in(made["varied.o"]) if image.kind == "cubin"]
     usage = re.findall(r"Function (\S+):\s+REG:(\d+) STACK:(\d+) (.*)", made["usage.txt"].decode())
     assert sorted(
-        (k.symbol, k.registers, k.stack_bytes, k.constant_bytes) for i in cubins for k in i.kernels
+        (k.symbol, k.registers, k.stack_bytes, k.constant_bytes)
+        for i in cubins
+        for k in i.module().kernels
     ) == sorted(
         (name, int(registers), int(stack), sum(map(int, re.findall(r"\]:(\d+)", rest))))
         for name, registers, stack, rest in usage
@@ -71,7 +73,9 @@ def test_figures_equal_those_of_cuobjdump_and_ptxas(made):
         re.DOTALL,
     )
     assert {
-        (k.symbol, str(i.arch), k.barriers, k.shared_bytes) for i in cubins for k in i.kernels
+        (k.symbol, str(i.arch), k.barriers, k.shared_bytes)
+        for i in cubins
+        for k in i.module().kernels
     } == {
         (name, arch, int(barriers), sum(map(int, re.findall(r"(\d+) bytes smem", rest))))
         for name, arch, barriers, rest in said
@@ -153,8 +157,8 @@ def test_cuda_12_files_are_read_and_their_ptx_outruns_driver_535(tmp_path):
     )
     for arch in ("sm_80", "sm_90a", "sm_100a", "sm_100f"):
         [image] = images_in((tmp_path / "out" / arch).read_bytes())
-        assert (str(image.arch), image.module.toolkit) == (arch, (12, 9))
-        assert image.kernels[0].shared_bytes == 32
+        assert (str(image.arch), image.module().toolkit) == (arch, (12, 9))
+        assert image.module().kernels[0].shared_bytes == 32
     fatbin = (tmp_path / "out/k.fatbin").read_bytes()
     [problem] = runs_on(fatbin, Machine("9.0", "535")).problems
     assert "driver 575" in problem.message

@@ -26,7 +26,7 @@ from cukiln.app.kernels.documents import (
 from cukiln.app.kernels.readings import LARGEST_FILE
 from cukiln.app.stages import gates
 from cukiln.binaries.occupancy import LARGEST_BLOCK
-from cukiln.binaries.runs_on import Machine, RunsOn, runs_on
+from cukiln.binaries.runs_on import Machine, RunsOn, blob_runs_on
 from cukiln.core.kernels.compare import KernelChange
 from cukiln.core.kernels.gates import Finding
 from cukiln.core.kernels.rows import Kernel, as_csv
@@ -123,7 +123,7 @@ def get_runs_on(
     if artifact.size > LARGEST_FILE:
         cause = f"The service reads no artifact above {LARGEST_FILE // GIB} GiB."
         raise TooLargeError("artifact-too-large", cause, "Download it, and use `cukiln runs-on`.")
-    return runs_on(service.blobs.get(artifact.sha256), machine)
+    return blob_runs_on(artifact.sha256, service.blobs.path, machine)
 
 
 @router.get("/diff")

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cukiln.binaries.bounds import DamagedError, cut
+from cukiln.binaries.file_bytes import Content, part_of
 
 MAGIC = b"!<arch>\n"
 THIN_MAGIC = b"!<thin>\n"
@@ -11,33 +12,34 @@ _HEADER_BYTES = 60
 
 class Member(NamedTuple):
     name: str
-    content: bytes
+    content: Content
     header: bytes
     """Its 60 bytes, with the time, owner and mode."""
 
 
-def is_archive(content: bytes) -> bool:
-    return content.startswith(MAGIC)
+def is_archive(content: Content) -> bool:
+    return content[: len(MAGIC)] == MAGIC
 
 
-def members(content: bytes) -> list[Member]:
+def members(content: Content) -> list[Member]:
     """In the archive's order, without its symbol index. Names may repeat."""
     found, long_names, position = [], b"", len(MAGIC)
     indexed: list[int] = []
     while position < len(content):
-        header = cut(content, position, _HEADER_BYTES, "a member's header")
+        header = cut(content, position, _HEADER_BYTES, "a member's header")[:]
         name, size = header[:16].rstrip(), header[48:58].strip()
         if not header.endswith(b"`\n") or not size.isdigit():
             raise DamagedError(f"there is no member's header at byte {position:,}")
         body = cut(content, position + _HEADER_BYTES, int(size), "a member")
         position += _HEADER_BYTES + len(body) + len(body) % 2
         if name == b"//":
-            long_names = body
+            long_names = body[:]
         elif name == b"/":
             indexed.append(_last_indexed(body))
         elif name != b"/SYM64/":
             if name.startswith(b"#1/") and name[3:].isdigit():
-                name, body = body[: int(name[3:])].rstrip(b"\0"), body[int(name[3:]) :]
+                length = int(name[3:])
+                name, body = body[:length].rstrip(b"\0"), part_of(body, length, len(body))
             elif name.startswith(b"/") and name[1:].isdigit():
                 name = long_names[int(name[1:]) : long_names.find(b"\n", int(name[1:]))]
             found.append(Member(name.removesuffix(b"/").decode(errors="replace"), body, header))
@@ -46,7 +48,7 @@ def members(content: bytes) -> list[Member]:
     return found
 
 
-def _last_indexed(index: bytes) -> int:
+def _last_indexed(index: Content) -> int:
     """Shows up an archive that was cut exactly between two members."""
     count = int.from_bytes(index[:4], "big")
     return int.from_bytes(index[4 * count : 4 * count + 4], "big")

@@ -1,10 +1,11 @@
 """Which archs a file holds code for."""
 
 from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.file_bytes import Content
 from cukiln.binaries.images import units_with_code
 
 
-def archs_in(content: bytes) -> set[str]:
+def archs_in(content: Content) -> set[str]:
     """Such as sm_90a and compute_80. Empty for a file with no CUDA code, or a damaged one.
 
     LTO code counts as machine code for its arch, which is what linking makes of it.
@@ -12,7 +13,7 @@ def archs_in(content: bytes) -> set[str]:
     return archs_and_whether_empty(content)[0]
 
 
-def archs_and_whether_empty(content: bytes) -> tuple[set[str], bool]:
+def archs_and_whether_empty(content: Content) -> tuple[set[str], bool]:
     """The archs, and whether their code has no function, as in a host program that nvcc linked."""
     try:
         images = [image for unit in units_with_code(content) for image in unit]

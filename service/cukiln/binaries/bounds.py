@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
+from cukiln.binaries.file_bytes import Content, part_of
 from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError
 
@@ -17,19 +18,19 @@ class DamagedError(RefusedError):
         )
 
 
-def cut(content: bytes, start: int, size: int, what: str) -> bytes:
+def cut(content: Content, start: int, size: int, what: str) -> Content:
     check_inside(content, start, size, what)
-    return content[start : start + size]
+    return part_of(content, start, size)
 
 
-def check_inside(content: bytes, start: int, size: int, what: str) -> None:
+def check_inside(content: Content, start: int, size: int, what: str) -> None:
     if start + size > len(content):
         raise DamagedError(f"{what} ends at byte {start + size:,} of {len(content):,}")
 
 
-def unpack(layout: str, content: bytes, start: int, what: str) -> tuple[Any, ...]:
-    check_inside(content, start, struct.calcsize(layout), what)
-    return struct.unpack_from(layout, content, start)
+def unpack(layout: str, content: Content, start: int, what: str) -> tuple[Any, ...]:
+    check_inside(content, start, size := struct.calcsize(layout), what)
+    return struct.unpack(layout, content[start : start + size])
 
 
 def strings_at(table: bytes, starts: Iterable[int]) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from cukiln.binaries.bounds import cut, unpack
 from cukiln.binaries.elf import CUDA_MACHINE, RELOCATABLE, Elf, Section, is_elf
+from cukiln.binaries.file_bytes import Content
 from cukiln.binaries.module import Kernel, Module, Version
 from cukiln.core.toolchains.arch import Arch
 
@@ -22,11 +23,11 @@ _UNBOUNDED = 0xFFFFFFFF
 _OWN_BANK = re.compile(r"\.nv\.constant(\d+)\.(.+)", re.DOTALL)
 
 
-def is_cubin(content: bytes) -> bool:
+def is_cubin(content: Content) -> bool:
     return is_elf(content) and content[18:20] == CUDA_MACHINE.to_bytes(2, "little")
 
 
-def read_cubin(content: bytes) -> Module:
+def read_cubin(content: Content) -> Module:
     elf = Elf(content)
     arch = arch_of(elf)
     functions = [each for each in elf.symbols if each.kind == _FUNCTION and each.section]
@@ -102,7 +103,7 @@ def _attributes(elf: Elf, name: str) -> Iterator[tuple[int, bytes]]:
     while position + 4 <= len(content):
         form, attribute, size = struct.unpack_from("<BBH", content, position)
         if form == _SIZED:
-            yield attribute, cut(content, position + 4, size, "an attribute")
+            yield attribute, cut(content, position + 4, size, "an attribute")[:]
             position += size
         else:
             yield attribute, content[position + 2 : position + 4]

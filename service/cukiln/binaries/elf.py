@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cukiln.binaries.bounds import DamagedError, check_inside, string_at, strings_at, unpack
+from cukiln.binaries.file_bytes import Content, part_of
 
 MAGIC = b"\x7fELF\x02\x01"
 CUDA_MACHINE = 190
@@ -36,12 +37,12 @@ class Symbol(NamedTuple):
     section: int
 
 
-def is_elf(content: bytes) -> bool:
-    return content.startswith(MAGIC)
+def is_elf(content: Content) -> bool:
+    return content[: len(MAGIC)] == MAGIC
 
 
 class Elf:
-    def __init__(self, content: bytes, start: int = 0) -> None:
+    def __init__(self, content: Content, start: int = 0) -> None:
         """`start` is where it begins in `content`, and other bytes may follow it."""
         self._content, self._start = content, start
         header = unpack("<8xB7xHHIQQQI2xHH2xHH", content, start, "the ELF header")
@@ -71,11 +72,13 @@ class Elf:
         return self._by_name.get(name)
 
     def content(self, section: Section | None) -> bytes:
+        return self.unread(section)[:]
+
+    def unread(self, section: Section | None) -> Content:
         """Empty for a section that is absent or takes no room in the file."""
         if section is None or not self._is_stored(section):
             return b""
-        start = self._start + section.offset
-        return self._content[start : start + section.size]
+        return part_of(self._content, self._start + section.offset, section.size)
 
     @cached_property
     def symbols(self) -> list[Symbol]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cukiln.binaries.bounds import DamagedError, check_inside, cut, unpack
+from cukiln.binaries.file_bytes import Content
 from cukiln.core.limits import GIB
 from cukiln.core.toolchains.arch import Arch
 
@@ -25,25 +26,25 @@ class Entry:
     arch: Arch
     compression: str | None
     plain_bytes: int
-    stored: bytes = field(repr=False)
+    stored: Content = field(repr=False)
 
-    def unpacked(self) -> bytes:
+    def unpacked(self) -> Content:
         # LTO code is in a closed format, whatever its flags say.
         if self.compression is None or self.kind == "lto":
             return self.stored
         if not 0 < self.plain_bytes <= LARGEST_IMAGE:
             raise DamagedError(f"its {self.arch} image claims {self.plain_bytes:,} bytes")
-        plain = _decompress(self.compression, self.stored, self.plain_bytes)
+        plain = _decompress(self.compression, self.stored[:], self.plain_bytes)
         if len(plain) != self.plain_bytes:
             raise DamagedError(f"its {self.arch} image does not decompress")
         return plain
 
 
-def is_fatbin(content: bytes) -> bool:
-    return content.startswith(MAGIC[:4])
+def is_fatbin(content: Content) -> bool:
+    return content[:4] == MAGIC[:4]
 
 
-def read_fatbin(content: bytes, start: int = 0) -> tuple[list[Entry], int]:
+def read_fatbin(content: Content, start: int = 0) -> tuple[list[Entry], int]:
     """The entries of the fatbin at `start`, and where it ends."""
     header_bytes, size = unpack("<6xHQ", content, start, "a fatbin's header")
     if header_bytes < 16:

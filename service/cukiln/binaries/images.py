@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from sys import intern
 
 from cukiln.binaries import archive, cubin, elf, fatbin, ptx
 from cukiln.binaries.bounds import DamagedError
-from cukiln.binaries.module import Kernel, Module
+from cukiln.binaries.file_bytes import Content, find, part_of
+from cukiln.binaries.module import Module
 from cukiln.core.toolchains.arch import Arch
 
 _LINKED, _UNLINKED = ".nv_fatbin", "__nv_relfatbin"
 _DATA_SECTIONS = (".rodata", ".data", ".lrodata", ".ldata", ".nv_fatbin")
-_EMBEDDED = re.compile(
-    re.escape(fatbin.MAGIC) + b"|" + re.escape(elf.MAGIC) + b".{12}\xbe\x00", re.DOTALL
-)
+_FATBIN = re.compile(re.escape(fatbin.MAGIC))
+_EMBEDDED = re.compile(_FATBIN.pattern + b"|" + re.escape(elf.MAGIC) + b".{12}\xbe\x00", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Image:
-    """The code for one arch. It is decompressed and read on first use."""
+    """The code for one arch. It keeps none of it: a library can unpack to gigabytes."""
 
     entry: fatbin.Entry
     member: str = ""
@@ -40,37 +42,29 @@ class Image:
         """As nvcc's `code=` names it: sm_90, compute_90 or lto_90."""
         return f"lto_{self.arch.target}" if self.kind == "lto" else str(self.arch)
 
-    @cached_property
-    def content(self) -> bytes:
+    def content(self) -> Content:
         """The cubin or the PTX, as a file of its own."""
         plain = self.entry.unpacked()
-        return plain.rstrip(b"\0") if self.kind == "ptx" else plain
+        return plain[:].rstrip(b"\0") if self.kind == "ptx" else plain
 
-    @cached_property
-    def module(self) -> Module:
-        return self._read(self.content)
+    def module(self, content: Content | None = None) -> Module:
+        """`content` spares a caller that has it a second decompression."""
+        if self.kind == "lto":
+            return Module(self.arch, (), has_functions=True, relocatable=True)
+        return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(content or self.content())
 
     @cached_property
     def outline(self) -> Module:
-        """The module with only its kernels' symbols: a library's code can unpack to gigabytes."""
-        module = self._read(self.entry.unpacked())
-        return replace(module, kernels=tuple(Kernel(each.symbol, b"") for each in module.kernels))
-
-    @property
-    def kernels(self) -> tuple[Kernel, ...]:
-        return self.module.kernels
-
-    def _read(self, content: bytes) -> Module:
-        if self.kind == "lto":
-            return Module(self.arch, (), has_functions=True, relocatable=True)
-        return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(content)
+        """The module with only its kernels' symbols."""
+        module = self.module()
+        return replace(module, kernels=(), symbols=tuple(intern(k.symbol) for k in module.kernels))
 
 
 Unit = list[Image]
 """Images of the same code, of which the driver loads one."""
 
 
-def kind_of(content: bytes) -> str | None:
+def kind_of(content: Content) -> str | None:
     """cubin, ptx, fatbin, object, archive, library or program; None for any other file."""
     if cubin.is_cubin(content):
         return "cubin"
@@ -86,25 +80,25 @@ def kind_of(content: bytes) -> str | None:
     return "ptx" if ptx.is_ptx(content) else None
 
 
-def images_in(content: bytes) -> list[Image]:
+def images_in(content: Content) -> list[Image]:
     """In the file's order; empty for a file with no CUDA code. Raises DamagedError."""
     return [image for unit in units_in(content) for image in unit]
 
 
-def units_in(content: bytes) -> list[Unit]:
+def units_in(content: Content) -> list[Unit]:
     if archive.is_archive(content):
         members = archive.members(content)
         return [unit for member in members for unit in _units(member.content, member.name)]
     return list(_units(content, ""))
 
 
-def units_with_code(content: bytes) -> list[Unit]:
+def units_with_code(content: Content) -> list[Unit]:
     """Without the empty unit that nvcc links in, for its default arch, unless that is all."""
     units = [unit for unit in units_in(content) if unit]
     return [u for u in units if any(image.outline.has_functions for image in u)] or units
 
 
-def _units(content: bytes, member: str) -> Iterator[Unit]:
+def _units(content: Content, member: str) -> Iterator[Unit]:
     if cubin.is_cubin(content):
         yield [_bare("cubin", cubin.arch_of(elf.Elf(content)), content, member)]
     elif elf.is_elf(content):
@@ -115,7 +109,7 @@ def _units(content: bytes, member: str) -> Iterator[Unit]:
         yield [_bare("ptx", ptx.read_ptx(content).arch, content, member)]
 
 
-def _bare(kind: fatbin.Kind, arch: Arch, content: bytes, member: str, section: str = "") -> Image:
+def _bare(kind: fatbin.Kind, arch: Arch, content: Content, member: str, section: str = "") -> Image:
     return Image(fatbin.Entry(kind, arch, None, len(content), content), member, section)
 
 
@@ -123,34 +117,33 @@ def _in_host_file(host: elf.Elf, member: str) -> Iterator[Unit]:
     for section in host.sections:
         # A linked file keeps its relocatable code too, but never loads it.
         if section.name == _LINKED or (section.name == _UNLINKED and host.kind == elf.RELOCATABLE):
-            yield from _fatbins(host.content(section), member, section.name)
+            yield from _fatbins(host.unread(section), member, section.name)
         elif section.kind == elf.PROGRAM_BITS and section.name.startswith(_DATA_SECTIONS):
-            yield from _embedded(host.content(section), member, section.name)
+            yield from _embedded(host.unread(section), member, section.name)
 
 
-def _fatbins(content: bytes, member: str, section: str) -> Iterator[Unit]:
-    position = 0
-    while position >= 0 and content:
+def _fatbins(content: Content, member: str, section: str) -> Iterator[Unit]:
+    position: int | None = 0
+    while position is not None and content:
         if position == 0 and not fatbin.is_fatbin(content):
             raise DamagedError(f"its {section} section holds no fatbin")
         entries, end = fatbin.read_fatbin(content, position)
         yield [Image(entry, member, section) for entry in entries]
-        position = content.find(fatbin.MAGIC, end)
+        position = find(_FATBIN, content, end)
 
 
-def _embedded(content: bytes, member: str, section: str) -> Iterator[Unit]:
+def _embedded(content: Content, member: str, section: str) -> Iterator[Unit]:
     """Cubins and fatbins that `xxd -i` or `.incbin` made into arrays."""
     position = 0
-    while found := _EMBEDDED.search(content, position):
-        try:
-            if found[0] == fatbin.MAGIC:
-                entries, position = fatbin.read_fatbin(content, found.start())
+    while (start := find(_EMBEDDED, content, position)) is not None:
+        position = start + 1
+        # Data may only begin like one.
+        with suppress(DamagedError):
+            if fatbin.is_fatbin(content[start : start + 4]):
+                entries, position = fatbin.read_fatbin(content, start)
                 yield [Image(entry, member, section) for entry in entries]
             else:
-                inner = elf.Elf(content, found.start())
-                position = max(found.start() + inner.size, found.end())
-                whole = content[found.start() : position]
+                inner = elf.Elf(content, start)
+                position = max(start + inner.size, position)
+                whole = part_of(content, start, inner.size)
                 yield [_bare("cubin", cubin.arch_of(inner), whole, member, section)]
-        except DamagedError:
-            # Data that only begins like one.
-            position = found.end()

@@ -41,3 +41,5 @@ class Module:
     """PTX's `.version`."""
     relocatable: bool = False
     """It has yet to be device-linked."""
+    symbols: tuple[str, ...] = ()
+    """In an outline, these stand for the kernels."""

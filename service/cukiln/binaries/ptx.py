@@ -4,6 +4,7 @@ import math
 import re
 
 from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.file_bytes import Content
 from cukiln.binaries.module import Kernel, Module
 from cukiln.core.kernels.spelling import without_path_hashes
 from cukiln.core.toolchains.arch import Arch
@@ -17,18 +18,18 @@ _STRUCTURE = re.compile(rb'\.entry\s+([\w$%]+)|[{}]|"[^"\n]*"')
 _BOUND = re.compile(rb"\.(?:req|max)ntid\s+(\d{1,4}(?:\s*,\s*\d{1,4}){0,2})")
 
 
-def is_ptx(content: bytes) -> bool:
+def is_ptx(content: Content) -> bool:
     return _VERSION.match(_without_comments(content[:_HEAD_BYTES])) is not None
 
 
-def read_ptx(content: bytes) -> Module:
-    text = _without_comments(content.rstrip(b"\0"))
+def read_ptx(content: Content) -> Module:
+    text = _without_comments(content[:].rstrip(b"\0"))
     version = _VERSION.match(text)
     target = _TARGET.match(text, version.end()) if version else None
     if not version or not target:
         raise DamagedError("its PTX names no version and target")
     kernels = _entries(text)
-    release = _RELEASE.search(content, 0, _HEAD_BYTES)
+    release = _RELEASE.search(content[:_HEAD_BYTES])
     return Module(
         Arch(int(target[1]), target[2].decode(), virtual=True),
         tuple(kernels),

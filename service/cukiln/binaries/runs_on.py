@@ -2,13 +2,19 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from cukiln.binaries import archive, elf, gpus
+from cukiln.binaries.file_bytes import Content, FileBytes
 from cukiln.binaries.images import Unit, kind_of, units_with_code
+from cukiln.binaries.module import Version
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.toolchains.arch import GPU_NAMES
+from cukiln.core.taking_turns import taking_turns
+from cukiln.core.toolchains.arch import GPU_NAMES, Arch
 
 _NEEDED = re.compile(r"(GLIBC|GLIBCXX)_(\d{1,4}(?:\.\d{1,4}){1,3})")
 _WITHOUT_ZSTD = "Build with nvcc's --compress-mode=speed in place of any other --compress-mode"
@@ -52,7 +58,43 @@ class RunsOn:
     problems: list[Problem] = field(default_factory=list)
 
 
-def runs_on(content: bytes, machine: Machine) -> RunsOn:
+class _Fit(NamedTuple):
+    support: GpuSupport
+    needs: gpus.DriverNeeds
+    idle_archs: list[Arch]
+    """Those of the units that this GPU cannot load."""
+
+
+class _Survey(NamedTuple):
+    """All that is kept of a file. It is small, and enough to answer for any machine."""
+
+    answer: RunsOn
+    fits: dict[int, _Fit]
+    library_needs: dict[str, Version]
+
+
+def runs_on(content: Content, machine: Machine) -> RunsOn:
+    return _answer(_survey(content), machine)
+
+
+def blob_runs_on(digest: str, locate: Callable[[str], Path], machine: Machine) -> RunsOn:
+    """Reads the blob once, however many threads ask and whatever their machines."""
+    survey = _survey_of_blob(digest, locate)
+    if isinstance(survey, Problem):
+        raise RefusedError(survey.code, survey.message, survey.remedy)
+    return _answer(survey, machine)
+
+
+@taking_turns(lambda digest, locate: digest)
+@lru_cache(maxsize=1024)
+def _survey_of_blob(digest: str, locate: Callable[[str], Path]) -> _Survey | Problem:
+    try:
+        return _survey(FileBytes(locate(digest)))
+    except RefusedError as error:
+        return error.problem()
+
+
+def _answer(survey: _Survey, machine: Machine) -> RunsOn:
     gpu = None if machine.gpu is None else gpus.parse_gpu(machine.gpu)
     driver = None
     if machine.driver is not None:
@@ -60,46 +102,46 @@ def runs_on(content: bytes, machine: Machine) -> RunsOn:
         if driver < 100:
             cause = f"{machine.driver!r} looks like a CUDA release, not a driver's version."
             raise RefusedError("bad-version", cause, "nvidia-smi prints it as `Driver Version`.")
+    problems, fits = _library_problems(survey.library_needs, machine), survey.fits
+    if gpu is not None:
+        problems += _gpu_problems(fits[gpu], gpu, driver)
+    elif driver is not None:
+        easiest = min(fits, key=lambda number: fits[number].support.least_driver or 10**6)
+        problems += _driver_problems(fits[easiest], easiest, driver)
+    will_run = None if machine == Machine() else not problems
+    return replace(survey.answer, will_run=will_run, problems=problems)
+
+
+def _survey(content: Content) -> _Survey:
     kind, units = kind_of(content), units_with_code(content)
     if kind is None or not units:
-        raise _not_cuda(content, kind)
+        raise _not_cuda(content[: len(archive.THIN_MAGIC)], kind)
     images = [image for unit in units for image in unit]
     host = elf.Elf(content) if kind in ("library", "program") else None
-    needs: dict[str, tuple[int, ...]] = {}
+    needs: dict[str, Version] = {}
     for found in filter(None, map(_NEEDED.fullmatch, host.needed_versions() if host else ())):
         needs[found[1]] = max(needs.get(found[1], ()), tuple(map(int, found[2].split("."))))
     sizes = Counter[str]()
     for image in sorted(images, key=lambda image: image.arch):
         sizes[image.label] += len(image.entry.stored)
-    kernels = [
-        {k.symbol for image in unit for k in image.outline.kernels} or {""} for unit in units
-    ]
-    support, drivers = dict[int, GpuSupport](), dict[int, gpus.DriverNeeds]()
-    for number in GPU_NAMES:
-        support[number], drivers[number] = _support(units, kernels, number)
-    problems = _library_problems(needs, machine)
-    if gpu is not None:
-        problems += _gpu_problems(units, support[gpu], drivers[gpu], gpu, driver)
-    elif driver is not None:
-        easiest = min(support, key=lambda number: support[number].least_driver or 10**6)
-        problems += _driver_problems(support[easiest], drivers[easiest], easiest, driver)
+    kernels = [{each for image in unit for each in image.outline.symbols} or {""} for unit in units]
+    fits = {number: _fit(units, kernels, number) for number in GPU_NAMES}
     notes = []
     if any(image.outline.relocatable for image in images):
         notes.append("It holds relocatable device code, which runs only once it is device-linked.")
     if any((image.outline.isa or ()) > gpus.NEWEST_ISA for image in images):
         notes.append("Its PTX is newer than any that cukiln knows, and may need a later driver.")
-    return RunsOn(
+    answer = RunsOn(
         kind=kind,
         bytes_by_arch=dict(sizes),
         cuda=_dotted(max(image.outline.toolkit or () for image in images)),
         glibc=_dotted(needs.get("GLIBC")),
         libstdcxx=_dotted(needs.get("GLIBCXX")),
         libraries=host.needed_libraries() if host else [],
-        gpus=list(support.values()),
+        gpus=[fit.support for fit in fits.values()],
         notes=notes,
-        will_run=None if machine == Machine() else not problems,
-        problems=problems,
     )
+    return _Survey(answer, fits, needs)
 
 
 def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
@@ -114,16 +156,17 @@ def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
     return RefusedError("not-cuda", cause, remedy)
 
 
-def _support(
-    units: list[Unit], kernels: list[set[str]], gpu: int
-) -> tuple[GpuSupport, gpus.DriverNeeds]:
+def _fit(units: list[Unit], kernels: list[set[str]], gpu: int) -> _Fit:
     """A kernel runs if any unit that has it loads: an archive may keep a cubin for each arch."""
     best: dict[str, tuple[bool, int, gpus.DriverNeeds]] = {}
+    idle: set[Arch] = set()
     for unit, symbols in zip(units, kernels, strict=True):
         loadable = [(i.kind, gpus.driver_needs(i, gpu)) for i in unit if gpus.loads(i, gpu)]
         if ways := [(kind == "ptx", max(needs), needs) for kind, needs in loadable]:
             way = min(ways)
             best.update({symbol: min(way, best.get(symbol, way)) for symbol in symbols})
+        else:
+            idle.update(image.arch for image in unit)
     missing = sorted(set().union(*kernels) - best.keys())
     by_jit = any(is_ptx for is_ptx, _, _ in best.values())
     highest = gpus.DriverNeeds(*map(max, zip(*(way[2] for way in best.values()), strict=True)))
@@ -135,17 +178,13 @@ def _support(
         kernels_without_code=len(missing),
         example=missing[0] or None if missing else None,
     )
-    return support, highest
+    return _Fit(support, highest, sorted(idle))
 
 
-def _gpu_problems(
-    units: list[Unit], support: GpuSupport, needs: gpus.DriverNeeds, gpu: int, driver: int | None
-) -> list[Problem]:
-    problems = _driver_problems(support, needs, gpu, driver) if driver else []
+def _gpu_problems(fit: _Fit, gpu: int, driver: int | None) -> list[Problem]:
+    support, problems = fit.support, _driver_problems(fit, gpu, driver) if driver else []
     if support.runs in ("no", "partly"):
-        idle = [unit for unit in units if not any(gpus.loads(image, gpu) for image in unit)]
-        archs = sorted({image.arch for unit in idle for image in unit})
-        reasons = "; ".join(gpus.why_not(arch, gpu) for arch in archs)
+        reasons = "; ".join(gpus.why_not(arch, gpu) for arch in fit.idle_archs)
         subject, remedy = "It has no code", f"Build with --arch {gpu}."
         if support.runs == "partly":
             example = f", such as {support.example[:200]}," if support.example else ""
@@ -156,10 +195,9 @@ def _gpu_problems(
     return problems
 
 
-def _driver_problems(
-    support: GpuSupport, needs: gpus.DriverNeeds, gpu: int, driver: int
-) -> list[Problem]:
+def _driver_problems(fit: _Fit, gpu: int, driver: int) -> list[Problem]:
     """Names each thing that the driver is too old for, since each has its own remedy."""
+    support, needs, _ = fit
     if driver >= max(needs):
         return []
     takes = f"driver {max(needs)} or later, and this is {driver}"
@@ -182,7 +220,7 @@ def _driver_problems(
     return [Problem("error", "driver-too-old", cause, remedy)]
 
 
-def _library_problems(needs: dict[str, tuple[int, ...]], machine: Machine) -> list[Problem]:
+def _library_problems(needs: dict[str, Version], machine: Machine) -> list[Problem]:
     older_sysroot = "Use a newer system, or an older sysroot: cukiln's toolchains have 2.28."
     link_statically = "Link it with -static-libstdc++, or install a newer libstdc++."
     problems = []
@@ -197,5 +235,5 @@ def _library_problems(needs: dict[str, tuple[int, ...]], machine: Machine) -> li
     return problems
 
 
-def _dotted(version: tuple[int, ...] | None) -> str | None:
+def _dotted(version: Version | None) -> str | None:
     return ".".join(map(str, version)) if version else None

@@ -4,7 +4,7 @@ import re
 
 from cukiln.core.kernels.spelling import without_path_hashes
 
-_SECTION = re.compile(r"^\s*\.section\s+([^,\s]+).*\n", re.MULTILINE)
+_SECTION = re.compile(r"^[ \t]*\.section\s+([^,\s]+).*\n", re.MULTILINE)
 _INSTRUCTION = re.compile(r"\s*/\*[0-9a-f]{4,}\*/\s+(.*?)\s*;?\s*(?:/\* 0x[0-9a-f]+ \*/)?$")
 _LABEL = re.compile(r"(\S+):$")
 _TARGET = re.compile(r"`\(([^()\s]+)\)")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from cukiln.binaries.file_bytes import Content
 from cukiln.core.drivers.cmake_targets import newly_published
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError
@@ -15,7 +16,7 @@ MOST_EXPLAINED_BYTES = 1024 * MIB
 
 class Side(NamedTuple):
     artifacts: Mapping[str, Entry]
-    read: Callable[[str], bytes]
+    read: Callable[[str], Content]
 
 
 def compare(original: Side, rebuilt: Side) -> list[Difference]:

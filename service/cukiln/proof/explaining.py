@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from cukiln.binaries import archive, cubin, elf, fatbin, ptx
 from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.file_bytes import Content, same
 from cukiln.binaries.images import Image, images_in
 from cukiln.binaries.module import Kernel, Module
 from cukiln.binaries.names import demangled
@@ -25,12 +26,12 @@ _Part = TypeVar("_Part")
 _Where = tuple[str, ...]
 
 
-def explain(original: bytes, rebuilt: bytes) -> list[str]:
+def explain(original: Content, rebuilt: Content) -> list[str]:
     lines = list(islice(_explain((), original, rebuilt), MOST_LINES + 1))
     return lines if len(lines) <= MOST_LINES else [*lines[:MOST_LINES], "and more"]
 
 
-def _explain(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _explain(where: _Where, one: Content, other: Content) -> Iterator[str]:
     formats = (
         # An archive within an archive is left as bytes, which bounds the depth.
         (lambda content: not where and archive.is_archive(content), _archives),
@@ -49,7 +50,7 @@ def _explain(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
     yield from lines or [_line(where, quote(one, other))]
 
 
-def _archives(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _archives(where: _Where, one: Content, other: Content) -> Iterator[str]:
     before, after = (
         _named(archive.members(each), lambda member: f"member {member.name}")
         for each in (one, other)
@@ -58,7 +59,7 @@ def _archives(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
     if before.keys() == after.keys() and list(before) != list(after):
         yield _line(where, "the members are in another order")
     for name, old, new in _matched(before, after):
-        if old.content != new.content:
+        if not same(old.content, new.content):
             yield from _explain((*where, name), old.content, new.content)
         elif old.header[16:48] != new.header[16:48]:
             was, now = (b" ".join(m.header[16:48].split()).decode("latin-1") for m in (old, new))
@@ -66,14 +67,14 @@ def _archives(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
             yield _line((*where, name), told)
 
 
-def _host_files(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _host_files(where: _Where, one: Content, other: Content) -> Iterator[str]:
     on_device = list(islice(_images(where, one, other), MOST_LINES))
     yield from on_device
     holders = {image.section for image in images_in(one)} if on_device else set()
     yield from _sections(where, elf.Elf(one), elf.Elf(other), holders, bool(on_device))
 
 
-def _images(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _images(where: _Where, one: Content, other: Content) -> Iterator[str]:
     def name(image: Image) -> str:
         return f"section {image.section}, {image.kind}" if image.section else image.kind
 
@@ -83,11 +84,11 @@ def _images(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
     )
     yield from _unmatched(where, before, after)
     for label, old, new in _matched(before, after):
-        if old.content != new.content:
-            yield from _explain((*where, label), old.content, new.content)
+        if not same(was := old.content(), now := new.content()):
+            yield from _explain((*where, label), was, now)
 
 
-def _cubins(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _cubins(where: _Where, one: Content, other: Content) -> Iterator[str]:
     before, after = cubin.read_cubin(one), cubin.read_cubin(other)
     if before.arch != after.arch:
         yield _line(where, f"it was for {before.arch}, and is now for {after.arch}")
@@ -100,7 +101,7 @@ def _cubins(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
         yield from _sections(where, elf.Elf(one), elf.Elf(other), set(), False)
 
 
-def _ptx_texts(where: _Where, one: bytes, other: bytes) -> Iterator[str]:
+def _ptx_texts(where: _Where, one: Content, other: Content) -> Iterator[str]:
     def in_ptx(old: Kernel, new: Kernel) -> str:
         return f"other PTX: its {quote_text(old.code, new.code)}"
 
@@ -147,7 +148,7 @@ def _sections(
     changed = [
         (name, old, new)
         for name, old, new in _matched(before, after)
-        if old.name not in explained and one.content(old) != other.content(new)
+        if old.name not in explained and not same(one.unread(old), other.unread(new))
     ]
     same_code = not (
         has_cause
@@ -156,7 +157,7 @@ def _sections(
     )
     causes = [each for each in changed if not each[1].name.startswith(_FOLLOWERS)]
     for name, old, new in causes if causes or has_cause else changed:
-        told = quote_bytes(one.content(old), other.content(new))
+        told = quote_bytes(one.unread(old), other.unread(new))
         if old.flags & _EXECUTABLE:
             told = f"other machine code, {told}"
         yield _line((*where, name), f"same machine code, {told}" if same_code else told)

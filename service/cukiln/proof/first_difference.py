@@ -2,40 +2,46 @@
 
 import re
 
+from cukiln.binaries.file_bytes import Content, chunks, part_of
+
 _CONTEXT = 60
 _BLOCK = 4096
+_NEAR = 1 << 20
+"""How many bytes around a difference are searched for the text that caused it."""
 _TEXT = rb"[\t\x20-\x7e]"
 _PATH = re.compile(rb"(?:/[\w.+@-]+){2,}|tmpxft_[0-9a-f]+")
 
 
-def first_offset(one: bytes, other: bytes) -> int:
+def first_offset(one: Content, other: Content) -> int:
     shorter = min(len(one), len(other))
     blocks = range(0, shorter, _BLOCK)
     start = next((n for n in blocks if one[n : n + _BLOCK] != other[n : n + _BLOCK]), shorter)
-    return next((n for n in range(start, shorter) if one[n] != other[n]), shorter)
+    pairs = zip(one[start : start + _BLOCK], other[start : start + _BLOCK], strict=False)
+    return next((n for n, (a, b) in enumerate(pairs, start) if a != b), shorter)
 
 
-def is_text(content: bytes) -> bool:
-    return b"\0" not in content.rstrip(b"\0")
+def is_text(content: Content) -> bool:
+    return b"\0" not in content[:_NEAR].rstrip(b"\0")
 
 
-def quote_text(one: bytes, other: bytes) -> str:
+def quote_text(one: Content, other: Content) -> str:
     at = first_offset(one, other)
-    start = max(one.rfind(b"\n", 0, at) + 1, at - _CONTEXT)
+    start = at - len(one[max(at - _CONTEXT, 0) : at].rpartition(b"\n")[2])
     before, after = (
         text[start : at + _CONTEXT].partition(b"\n")[0].decode(errors="replace")
         for text in (one, other)
     )
-    line = one.count(b"\n", 0, at) + 1
+    line = sum(chunk.count(b"\n") for chunk in chunks(part_of(one, 0, at))) + 1
     return f"line {line} was {before!r}, and is now {after!r}"
 
 
-def quote_bytes(one: bytes, other: bytes) -> str:
-    if strings := _first_strings(one, other):
+def quote_bytes(one: Content, other: Content) -> str:
+    at = first_offset(one, other)
+    near = slice(max(at - _NEAR, 0), at + _NEAR)
+    if strings := _first_strings(one[near], other[near]):
         before, after = strings
         what = "embedded path" if _PATH.findall(before) != _PATH.findall(after) else "text"
         return f"another {what}: {before.decode()!r}, and now {after.decode()!r}"
-    at = first_offset(one, other)
     before, after = (content[at : at + 8] for content in (one, other))
     sizes = f" ({len(one):,} bytes, and now {len(other):,})" if len(one) != len(other) else ""
     return (

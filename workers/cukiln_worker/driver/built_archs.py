@@ -1,13 +1,15 @@
 """Reads the archs out of what a driver built."""
 
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
-from cukiln.binaries import archive, elf, fatbin, ptx
 from cukiln.binaries.archs import archs_and_whether_empty
+from cukiln.binaries.file_bytes import Content, FileBytes
 from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.drivers.record import Compile
 from cukiln.core.limits import GIB
@@ -17,8 +19,6 @@ from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.blobs import BlobStore
 
 _MOST_UNPACKED = 4 * GIB
-_HEAD_BYTES = 1 << 16
-_MAY_HOLD_CODE = (elf.is_elf, archive.is_archive, fatbin.is_fatbin, ptx.is_ptx)
 _NVVM_IR_MAGIC = b"\xed\x43\x4e\x7f"
 
 
@@ -51,14 +51,9 @@ def _optix_archs(blobs: BlobStore, compiles: Iterable[Compile]) -> set[str]:
     return {
         str(arch_named(arch).ptx)
         for one in compiles
-        if any(_is_nvvm_ir(blobs.path(entry.content)) for entry in _files(one))
+        if any(FileBytes(blobs.path(file.content))[:4] == _NVVM_IR_MAGIC for file in _files(one))
         for arch in one.step.archs
     }
-
-
-def _is_nvvm_ir(file: Path) -> bool:
-    with file.open("rb") as stream:
-        return stream.read(len(_NVVM_IR_MAGIC)) == _NVVM_IR_MAGIC
 
 
 def _files(one: Compile) -> list[Entry]:
@@ -72,17 +67,16 @@ def _readings(blobs: BlobStore, files: Iterable[Entry]) -> Iterator[tuple[set[st
                 yield archs_and_whether_empty(content)
 
 
-def _contents(file: Path) -> Iterator[bytes]:
+def _contents(file: Path) -> Iterator[Content]:
     """The file, or if it is a wheel, the libraries in it."""
-    with file.open("rb") as stream:
-        head = stream.read(_HEAD_BYTES)
-    if not head.startswith(b"PK\3\4"):
-        if any(test(head) for test in _MAY_HOLD_CODE):
-            yield file.read_bytes()
+    if (content := FileBytes(file))[:4] != b"PK\3\4":
+        yield content
         return
     room = _MOST_UNPACKED
     with suppress(zipfile.BadZipFile, zlib.error, RuntimeError), zipfile.ZipFile(file) as wheel:
         for member in wheel.infolist():
             if member.file_size <= room and not member.filename.endswith((".py", ".h", "/")):
                 room -= member.file_size
-                yield wheel.read(member)
+                with wheel.open(member) as packed, NamedTemporaryFile(buffering=0) as unpacked:
+                    shutil.copyfileobj(packed, unpacked)
+                    yield FileBytes(Path(unpacked.name))

@@ -16,10 +16,10 @@ from cukiln.app.kernels import probes, report
 from cukiln.app.kernels.documents import CodeDiff, Listing, Measurement
 from cukiln.app.service import Service
 from cukiln.binaries import sass
+from cukiln.binaries.file_bytes import FileBytes, digest_in_chunks
 from cukiln.binaries.images import images_in
 from cukiln.binaries.ptx import comparable_lines, read_ptx
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.digest import digest_of
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import NotFoundError, RefusedError, TooLargeError
@@ -108,9 +108,9 @@ def _opcode(instruction: str) -> str:
 def _image(service: Service, build: Record, row: Record, kernel: Kernel) -> bytes:
     if service.blobs.is_intact(row.image):
         return service.blobs.get(row.image)
-    holder = service.blobs.get(views.find_artifact(service, build.seq, kernel.artifact).sha256)
-    unpacked = (image.content for image in images_in(holder) if str(image.arch) == kernel.arch)
-    content = next(each for each in unpacked if digest_of(each) == row.image)
+    holder = service.blobs.path(views.find_artifact(service, build.seq, kernel.artifact).sha256)
+    plain = (i.content() for i in images_in(FileBytes(holder)) if str(i.arch) == kernel.arch)
+    content = next(each for each in plain if digest_in_chunks(each) == row.image)[:]
     service.blobs.put(content)
     return content
 

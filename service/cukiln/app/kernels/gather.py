@@ -173,7 +173,7 @@ def _order(placed: _Placed) -> tuple[object, ...]:
 
 def _kernel(number: int, placed: _Placed) -> Kernel:
     return Kernel(
-        **vars(placed.found),
+        **{name: getattr(placed.found, name) for name in Found.__slots__},
         number=number,
         variant=placed.variant,
         source=placed.source,

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from cukiln.binaries.bounds import DamagedError
+from cukiln.binaries.file_bytes import Content, FileBytes, digest_in_chunks
 from cukiln.binaries.images import images_in
 from cukiln.binaries.names import demangled
 from cukiln.binaries.ptx import comparable_lines
@@ -21,7 +23,10 @@ FORMAT = 1
 LARGEST_FILE = 4 * GIB
 
 
-class Found(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Found:
+    """With slots, since a library can hold 100,000 kernels."""
+
     symbol: str
     name: str = ""
     arch: str
@@ -77,30 +82,29 @@ def _read(blobs: BlobStore, digest: str) -> Reading | None:
         path = blobs.path(digest)
         if path.stat().st_size > LARGEST_FILE:
             return Reading(fault=f"It is larger than the limit of {LARGEST_FILE // GIB} GiB.")
-        return _reading_of(path.read_bytes())
+        return _reading_of(FileBytes(path))
     except BlobLostError:
         return None
     except DamagedError as error:
         return Reading(fault=error.cause)
 
 
-def _reading_of(content: bytes) -> Reading:
-    kernels, sizes, images = list[Found](), Counter[str](), images_in(content)[::-1]
-    while images:
-        # Taken off the list, so that only one is held decompressed.
-        image = images.pop()
+def _reading_of(content: Content) -> Reading:
+    kernels, sizes = list[Found](), Counter[str]()
+    for image in images_in(content):
         sizes[image.label] += len(image.entry.stored)
-        digest = digest_of(image.content)
-        for kernel in image.kernels:
+        plain = image.content()
+        digest, module = digest_in_chunks(plain), image.module(plain)
+        for kernel in module.kernels:
             code = kernel.code
             if image.kind == "ptx":
                 code = "\n".join(comparable_lines(code.decode(errors="replace"))).encode()
             found = Found(
-                **vars(kernel),
+                **{name: value for name, value in vars(kernel).items() if name in Found.__slots__},
                 arch=str(image.arch),
                 member=image.member,
                 image=digest,
-                relocatable=image.module.relocatable,
+                relocatable=module.relocatable,
                 code_digest=digest_of(code + kernel.constants),
                 code_bytes=len(code),
             )

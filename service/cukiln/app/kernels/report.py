@@ -17,6 +17,7 @@ from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
+from cukiln.core.taking_turns import taking_turns
 from cukiln.core.toolchains.arch import arch_named, parse_archs
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels
@@ -103,6 +104,7 @@ def check_variant(build: Record, variant: str) -> None:
         raise NotFoundError("unknown-variant", cause, suggest(variant[:200], known))
 
 
+@taking_turns(lambda service, build: build.seq)
 def ensure(service: Service, build: Record) -> None:
     if not BuildStatus(build.status).is_final:
         raise ConflictError(

@@ -12,6 +12,7 @@ from cukiln.app.service import Service
 from cukiln.app.verification import placement
 from cukiln.app.verification.documents import Verification
 from cukiln.app.verification.provenance import artifact_entries
+from cukiln.binaries.file_bytes import FileBytes
 from cukiln.core.actions.action import Result
 from cukiln.core.drivers.cmake_targets import newly_published
 from cukiln.core.drivers.record import RECORD
@@ -88,7 +89,7 @@ def warnings(report: Verification) -> Iterator[Problem]:
 
 def _side(service: Service, connection: Connection, seq: int) -> Side:
     entries = artifact_entries(connection, seq)
-    return Side(entries, lambda path: service.blobs.get(entries[path].content))
+    return Side(entries, lambda path: FileBytes(service.blobs.path(entries[path].content)))
 
 
 def _finished(connection: Connection, seq: int) -> dict[str, _Done]:

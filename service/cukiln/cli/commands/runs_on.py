@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cukiln.binaries import gpus
+from cukiln.binaries.file_bytes import FileBytes
 from cukiln.binaries.runs_on import Machine, RunsOn, runs_on
 from cukiln.cli import options, terminal
 from cukiln.core import wording
@@ -40,10 +41,10 @@ def runs_on_command(
         raise typer.Exit(1)
 
 
-def _read(file: Path) -> bytes:
+def _read(file: Path) -> FileBytes:
     try:
         if not file.exists() or file.is_file():
-            return file.read_bytes()
+            return FileBytes(file)
         why = "it is not a plain file"
     except OSError as error:
         why = str(error.strerror)

@@ -1,9 +1,8 @@
 """Chooses, among the GPUs that workers have, one that can run a test's code."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
-from cukiln.binaries.runs_on import Machine, runs_on
+from cukiln.binaries.runs_on import Machine, blob_runs_on
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import GpuKind
@@ -52,11 +51,10 @@ def _objection(
     return None
 
 
-@lru_cache(maxsize=4096)
 def _problems(blobs: BlobStore, digest: str, kind: GpuKind) -> tuple[Problem, ...] | None:
     """None where the file says nothing of it."""
     try:
         machine = Machine(gpu=kind.capability, driver=kind.driver)
-        return tuple(runs_on(blobs.get(digest), machine).problems)
+        return tuple(blob_runs_on(digest, blobs.path, machine).problems)
     except RefusedError:
         return None
