@@ -34,12 +34,6 @@ def test_the_cause_comes_first(lines, shown):
     assert excerpt(lines_of("\n".join(lines).encode())).splitlines() == shown
 
 
-def test_a_huge_log_is_read_at_both_ends_only():
-    lines = lines_of(b"first\n" + b"filler\n" * 3_000_000 + b"last\n")
-    assert (lines[0], lines[-1]) == ("first", "last")
-    assert len(lines) < 100_000
-
-
 @pytest.mark.parametrize(
     ("driver", "is_blamed"),
     [
@@ -58,7 +52,7 @@ def test_a_huge_log_is_read_at_both_ends_only():
 )
 def test_a_failed_compile_is_blamed_only_if_the_build_stopped_for_it(driver, is_blamed):
     blamed, own = sort_out(driver, {"out/probe.o": PROBE})
-    assert (blamed == ["out/probe.o"]) == is_blamed
+    assert (blamed == {"out/probe.o"}) == is_blamed
     assert PROBE[0] not in own
 
 

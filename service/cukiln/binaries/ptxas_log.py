@@ -9,6 +9,7 @@ _SPILLS = re.compile(r"(\d{1,9}) bytes spill stores, (\d{1,9}) bytes spill loads
 _NOTE = re.compile(r"ptxas\b.{0,300}?\b(?:info|warning)\s*: (.*)")
 _ROUTINE = re.compile(r"Used \d+ registers|Compile time|\d+ bytes gmem|Overriding")
 _NAMED = re.compile(r"'([^'\s]+)'|\b(?:entry|function) ([\w$]+)")
+_MOST_NAMES, _MOST_NOTES = 8, 32
 
 
 @dataclass
@@ -32,12 +33,12 @@ def read_log(text: str) -> dict[tuple[str, str], Said]:
         elif properties := _FUNCTION.search(line):
             function = properties[1]
         elif (note := _NOTE.match(line)) and not _ROUTINE.match(note[1]):
-            for name in {quoted or bare for quoted, bare in _NAMED.findall(note[1])}:
-                words = re.sub(rf"'?{re.escape(name)}'?", "…", note[1]).strip()
+            for name in {quoted or bare for quoted, bare in _NAMED.findall(note[1])[:_MOST_NAMES]}:
+                words = note[1].replace(f"'{name}'", "…").replace(name, "…").strip()
                 # Warnings of spills and of the stack follow the kernel's lines.
                 is_late = name == symbol and "Performance" not in words and "(C7" not in words
                 known = current.notes if is_late else notes.setdefault(name, [])
-                if words not in known:
+                if len(known) < _MOST_NOTES and words not in known:
                     known.append(words)
         elif "bytes gmem" in line:
             current, symbol = Said(), ""

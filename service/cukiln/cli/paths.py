@@ -6,7 +6,7 @@ from pathlib import Path
 
 _SUBJECTS = re.compile(r"\A.+?(?=(?: and \d+ more)? failed\b)")
 _PLACES = re.compile(
-    r"^(?P<lead>In file included from |\s+from |ptxas |)"
+    r"^(?P<lead>In file included from |[ \t]+from |ptxas |)"
     r"(?P<path>\S.*?)(?=\(\d+\)|:\d+|: |, line \d)"
     r"|(?P<of>at line \d+ of \"?)(?P<other>[^\"\n]+?)(?=[\")]|\s*$)",
     re.MULTILINE,

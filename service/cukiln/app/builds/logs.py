@@ -1,24 +1,52 @@
 """A build's log: its steps' logs in the order in which they ended, and those under way."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 
 from cukiln.app.builds import views
 from cukiln.app.service import Service
+from cukiln.binaries.file_bytes import FileBytes, find
 from cukiln.core.actions.action import Result
+from cukiln.core.diagnosis.excerpts import MAX_LINE_LENGTH
+from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.core.states import StepState
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import steps
 
+_LOST = b"[this log is no longer stored]\n"
+_LEAST_OF_ONE_LOG, _MOST_OF_ONE_LOG, _MOST_OF_ALL_LOGS = 4 * 1024, 512 * 1024, 8 * MIB
+_ERROR = re.compile(rb"rror(?: {0,3}:| #\d| at )")
+
 
 def read_log(blobs: BlobStore, digest: str | None) -> bytes:
     try:
         return blobs.get(digest) if digest else b""
     except BlobLostError:
-        return b"[this log is no longer stored]\n"
+        return _LOST
+
+
+def read_for_diagnosis(blobs: BlobStore, digest: str | None, failures: int = 1) -> bytes:
+    """A long log's start, its end, and the first error between them, as in a parallel build.
+
+    Where a build has many `failures`, each log's part is smaller.
+    """
+    try:
+        log = FileBytes(blobs.path(digest)) if digest else b""
+    except BlobLostError:
+        return _LOST
+    quarter = max(min(_MOST_OF_ALL_LOGS // failures, _MOST_OF_ONE_LOG), _LEAST_OF_ONE_LOG) // 4
+    if len(log) <= 4 * quarter:
+        return log[:]
+    end = len(log) - 2 * quarter
+    # From a little before the error, so that its line is whole.
+    middle = max((find(_ERROR, log, quarter) or 0) - MAX_LINE_LENGTH, quarter)
+    middle = min(middle, end - quarter)
+    head = log[:quarter] + (b"" if middle == quarter else b"\n") + log[middle : middle + quarter]
+    return head + (b"" if middle + quarter == end else b"\n") + log[end:]
 
 
 class LogReader:

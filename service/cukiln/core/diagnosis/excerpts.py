@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 MAX_LINES = 40
 MAX_LINE_LENGTH = 1000
-_MOST_BYTES = 512 * 1024
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
 # FindCUDA runs each compile through a script, whose CMake Error only repeats that nvcc failed.
-CONFIGURE_ERROR = re.compile(r"CMake Error(?! at \S*_generated_)|\S*meson\.build:\d+:\d+: ERROR")
+CONFIGURE_ERROR = re.compile(r"CMake Error(?! at \S*_generated_)|meson\.build:\d+:\d+: ERROR")
 COMPILER_ERROR = re.compile(
     r"[:);] (fatal |catastrophic )?error( #[\d-]+D?)? *:"
     r"|^(nvcc|ptxas|nvlink|fatbinary) (fatal|error)"
@@ -24,10 +23,8 @@ _END_OF_PIPS_QUOTE = "[end of output]"
 
 
 def lines_of(log: bytes) -> list[str]:
-    """The start and the end of a long log, so that no search of it takes long."""
-    half = _MOST_BYTES // 2
-    kept = log if len(log) <= _MOST_BYTES else log[:half] + b"\n" + log[-half:]
-    lines = _COLOUR.sub("", kept.decode(errors="replace")).splitlines()
+    """Short lines and no blank ones, which the rules' patterns need to stay linear."""
+    lines = _COLOUR.sub("", log.decode(errors="replace")).splitlines()
     return [line[:MAX_LINE_LENGTH] for line in lines if line.strip() and not _NOISE.match(line)]
 
 

@@ -1,5 +1,6 @@
 """Turns a build's failed steps into problems: each cause once, with everywhere that it showed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -77,13 +78,15 @@ def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
 
 def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Result, bool]]:
     """A driver follows the compiles that stopped it. True marks one that only failed for them."""
+    calls_of = defaultdict[str | None, dict[str, FailedStep]](dict)
+    for each in failed:
+        calls_of[each.step.parent][each.step.label] = each
     for step, result, log in failed:
         if step.parent:
             continue
-        lines = lines_of(log)
-        calls = {each.step.label: each for each in failed if each.step.parent == step.name}
+        lines, calls = lines_of(log), calls_of[step.name]
         logs = {label: lines_of(each.log) for label, each in calls.items()}
-        blamed, own = probes.sort_out(lines, logs) if step.action.kind == "driver" else ([], lines)
+        blamed, own = probes.sort_out(lines, logs) if step.action.kind == "driver" else ((), lines)
         # A call that was stopped at a limit is no probe's doing.
         for label, call in calls.items():
             if label in blamed or call.result.problem:

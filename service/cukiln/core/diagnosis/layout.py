@@ -12,10 +12,11 @@ from cukiln.core.sources.gaps import SOMETHING_ABSENT
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
 _UPWARD_PATH = re.compile(r"""(?:[\s"'(=]|-[IL]|[})]/)(\.\.(?:/[\w.+-]*)*)""")
+_MOST_UPWARD_PATHS = 200
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _MISSING_FILE = re.compile(r"(?<!\S)(\S+): No such file")
 _MISSING_TARGET = re.compile(
-    r"No rule to make target [`']([^']+)'\.|ninja: error: unknown target '([^']+)'|"
+    r"No rule to make target [`']([^`'\n]+)'\.|ninja: error: unknown target '([^']+)'|"
     r"Skipping '([^']+)': no such (?:target|package)|Can't invoke target `([^`]+)`"
 )
 _VERSIONED_PATH = re.compile(
@@ -141,7 +142,7 @@ def _paths_above(project: Project, failure: Failure) -> Iterator[str]:
             is_repository = "local_repository" in failure.log and "local_repository" in text
             named += [
                 (files.folder, each)
-                for each in set(_UPWARD_PATH.findall(text))
+                for each in sorted(set(_UPWARD_PATH.findall(text)))[:_MOST_UPWARD_PATHS]
                 if is_repository or each.rstrip("/") in said
             ]
     for folder, path in named:

@@ -36,6 +36,7 @@ _COMPLAINTS: dict[Kind, re.Pattern[str]] = {
 }
 _STATIC_BOOST = re.compile(r"Boost_USE_STATIC_LIBS=(ON|TRUE|1)|cannot find -l:?libboost_\w+\.a")
 _OLD_NVTX = re.compile(r"nvToolsExt\w*(\.h)?")
+_MOST_NEEDS = 100
 _LAST_WITH_OLD_NVTX = (12, 8)
 
 
@@ -87,8 +88,9 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
 
 def _needs(log: str) -> Iterator[Need]:
     for kind, complaint in _COMPLAINTS.items():
-        for found in complaint.finditer(log):
-            name = next(filter(None, found.groups()))
+        names = (next(filter(None, found.groups())) for found in complaint.finditer(log))
+        # Each once, since a header is looked for in the whole tree.
+        for name in list(dict.fromkeys(names))[:_MOST_NEEDS]:
             known_program = Need(kind, posixpath.basename(name))
             is_known = kind == "program" and library_for(known_program)
             yield known_program if is_known else Need(kind, name)

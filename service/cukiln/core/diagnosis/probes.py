@@ -14,7 +14,7 @@ _ERROR = re.compile(r"\s*([\w.]*(Error|Exception)|error|ERROR): ")
 
 def sort_out(
     driver: Sequence[str], compiles: Mapping[str, Sequence[str]]
-) -> tuple[list[str], list[str]]:
+) -> tuple[set[str], list[str]]:
     """Takes the driver's log, and the log of each failed compile by the file that it was to make.
 
     Returns the compiles that are to blame, and the driver's log without what any of them printed.
@@ -22,16 +22,17 @@ def sort_out(
     printed = {line.strip() for log in compiles.values() for line in log}
     own = _without_ignored_errors([line for line in driver if line.strip() not in printed])
     if any(map(CONFIGURE_ERROR.search, own)):
-        return [], own
+        return set(), own
     verdicts = " ".join(filter(GAVE_UP.search, own))
     named = set(map(posixpath.basename, re.split(r"[\s\[\]]+", verdicts)))
     has_own_error = any(map(COMPILER_ERROR.search, own))
-    blamed = [
+    last_heard = set() if has_own_error else _last_heard(driver, printed)
+    blamed = {
         label
         for label, log in compiles.items()
         if posixpath.basename(label) in named
-        or (not has_own_error and _was_last_heard(log, driver, printed))
-    ]
+        or next(filter(COMPILER_ERROR.search, log), "".join(log[-1:])).strip() in last_heard
+    }
     return blamed, own
 
 
@@ -57,15 +58,15 @@ def _is_another_error(line: str) -> bool:
     return "nvcc" not in line and bool(COMPILER_ERROR.search(line) or _ERROR.match(line))
 
 
-def _was_last_heard(log: Sequence[str], driver: Sequence[str], printed: set[str]) -> bool:
-    """Whether its error is in the driver's log, and nothing shows that the build went on."""
-    error = next(filter(COMPILER_ERROR.search, log), "".join(log[-1:])).strip()
-    places = [n for n, line in enumerate(driver) if line.strip() == error]
-    if not places:
-        return False
-    for line in (line for line in driver[places[-1] :] if line.strip() not in printed):
-        if _WENT_ON.search(line) or _is_another_error(line):
-            return False
-        if GAVE_UP.search(line) or _ERROR.match(line):
-            break
-    return True
+def _last_heard(driver: Sequence[str], printed: set[str]) -> set[str]:
+    """The compiles' lines in the driver's log after which nothing shows that the build went on."""
+    is_last: dict[str, bool] = {}
+    has_gone_on = False
+    for line in reversed(driver):
+        if line.strip() in printed:
+            is_last.setdefault(line.strip(), not has_gone_on)
+        elif _WENT_ON.search(line) or _is_another_error(line):
+            has_gone_on = True
+        elif GAVE_UP.search(line) or _ERROR.match(line):
+            has_gone_on = False
+    return {line for line, last in is_last.items() if last}

@@ -23,6 +23,7 @@ SOMETHING_ABSENT = re.compile(
     re.IGNORECASE,
 )
 _MOST_NAMED = 5
+_MOST_SEARCHED = 1 << 16
 
 
 class Pointer(NamedTuple):
@@ -44,6 +45,7 @@ class Gaps(NamedTuple):
 
     def causes_of(self, failure: str) -> list[Problem]:
         """The gaps that explain what a failed command or a refusal said."""
+        failure = failure[:_MOST_SEARCHED]
         suspects = Gaps(
             self.submodules if SOMETHING_ABSENT.search(failure) else [],
             [path for path in self.pointers if posixpath.basename(path) in failure],

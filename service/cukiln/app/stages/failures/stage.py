@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cukiln import catalog
-from cukiln.app.builds.logs import read_log
+from cukiln.app.builds.logs import read_for_diagnosis
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Stage
 from cukiln.app.intake.gathering import files_of, gaps_in
@@ -27,7 +27,7 @@ class Failures(Stage):
             has_empty_submodule=bool(gaps.submodules),
         )
         failures = [
-            FailedStep(each.step, each.result, read_log(blobs, each.result.log))
+            FailedStep(each.step, each.result, read_for_diagnosis(blobs, each.result.log, len(failed)))
             for each in sorted(failed, key=lambda each: each.name)
         ]
         problems, amendments = diagnose(project, failures)
