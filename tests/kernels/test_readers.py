@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kernels.workshop import bench_in
 
 from cukiln.binaries import archive
-from cukiln.binaries.archs import archs_in
+from cukiln.binaries.archs import archs_and_whether_empty
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.images import images_in, kind_of
 from cukiln.binaries.names import demangled
@@ -31,6 +31,10 @@ FILES = {
     "libvaried.so": ("library", ALL),
     "program": ("program", ALL),
 }
+
+
+def archs_in(content):
+    return archs_and_whether_empty(content)[0]
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -5,16 +5,11 @@ from cukiln.binaries.file_bytes import Content
 from cukiln.binaries.images import units_with_code
 
 
-def archs_in(content: Content) -> set[str]:
-    """Such as sm_90a and compute_80. Empty for a file with no CUDA code, or a damaged one.
-
-    LTO code counts as machine code for its arch, which is what linking makes of it.
-    """
-    return archs_and_whether_empty(content)[0]
-
-
 def archs_and_whether_empty(content: Content) -> tuple[set[str], bool]:
-    """The archs, and whether their code has no function, as in a host program that nvcc linked."""
+    """The archs, and whether their code has no function, as in a host program that nvcc linked.
+
+    A damaged file has none. LTO code counts as machine code, which is what linking makes of it.
+    """
     try:
         images = [image for unit in units_with_code(content) for image in unit]
         is_empty = not any(image.outline.has_functions for image in images)
