@@ -13,8 +13,8 @@ from cukiln.binaries.file_bytes import Content, FileBytes
 from cukiln.binaries.images import Unit, kind_of, units_with_code
 from cukiln.binaries.module import Version
 from cukiln.core.problems import Problem, RefusedError
-from cukiln.core.taking_turns import taking_turns
 from cukiln.core.toolchains.arch import GPU_NAMES, Arch
+from cukiln.taking_turns import taking_turns
 
 _NEEDED = re.compile(r"(GLIBC|GLIBCXX)_(\d{1,4}(?:\.\d{1,4}){1,3})")
 _WITHOUT_ZSTD = "Build with nvcc's --compress-mode=speed in place of any other --compress-mode"

@@ -24,6 +24,7 @@ from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import RaceLostError
 from cukiln.store.outage import OutageError
 from cukiln.store.tables.builds import builds, steps
+from cukiln.taking_turns import taking_turns
 
 MOST_FAILURES = 20
 """A build goes on past a failure, to keep what it can, but stops at this many."""
@@ -37,6 +38,7 @@ _Commit = Callable[[Callable[[Ledger], None]], None]
 log = logging.getLogger(__name__)
 
 
+@taking_turns(lambda service, stages, seq: seq)
 def advance(service: Service, stages: Sequence[Stage], seq: int) -> None:
     """Safe to call at any time, from any process. After an outage, the sweeper calls it again."""
     goes_on = True

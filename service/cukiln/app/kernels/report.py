@@ -17,10 +17,10 @@ from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
-from cukiln.core.taking_turns import taking_turns
 from cukiln.core.toolchains.arch import arch_named, parse_archs
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels
+from cukiln.taking_turns import taking_turns
 
 Sort = Literal[
     "name",
@@ -104,7 +104,6 @@ def check_variant(build: Record, variant: str) -> None:
         raise NotFoundError("unknown-variant", cause, suggest(variant[:200], known))
 
 
-@taking_turns(lambda service, build: build.seq)
 def ensure(service: Service, build: Record) -> None:
     if not BuildStatus(build.status).is_final:
         raise ConflictError(
@@ -115,6 +114,7 @@ def ensure(service: Service, build: Record) -> None:
     make(service, build.seq)
 
 
+@taking_turns(lambda service, seq: seq)
 def make(service: Service, seq: int) -> None:
     """Unless it is made already. The build must have all its artifacts."""
     with service.database.read() as connection:

@@ -27,7 +27,9 @@ class Failures(Stage):
             has_empty_submodule=bool(gaps.submodules),
         )
         failures = [
-            FailedStep(each.step, each.result, read_for_diagnosis(blobs, each.result.log, len(failed)))
+            FailedStep(
+                each.step, each.result, read_for_diagnosis(blobs, each.result.log, len(failed))
+            )
             for each in sorted(failed, key=lambda each: each.name)
         ]
         problems, amendments = diagnose(project, failures)
