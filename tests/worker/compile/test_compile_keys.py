@@ -3,7 +3,7 @@ import pytest
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.actions.why import changed_reads
 from cukiln.core.sources.tree import Entry, Tree
-from cukiln_worker.compile.dryrun import NotUnderstoodError, parse_dryrun
+from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, parse_dryrun
 
 ONE, TWO = (Entry("file", digit * 64, 1) for digit in "12")
 TREE = Tree({"a/x.h": ONE, "b/c/y.h": ONE, "b/x.h": ONE, "link": Entry("link", "b/c")})

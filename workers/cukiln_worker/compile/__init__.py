@@ -1,1 +1,1 @@
-"""Runs a compile as nvcc's own phases, so that each can be cached and its reads be known."""
+"""Runs a compile so that the files it reads are known, which is what the compile cache needs."""

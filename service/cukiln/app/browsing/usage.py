@@ -74,7 +74,7 @@ def _period(seconds: int) -> int:
 def _savings(database: Database, _latest: float | None, _period: int) -> Savings:
     recent = builds.c.finished_at > time.time() - DAYS * 86400
     with database.read() as connection:
-        # A reused result keeps its first run's seconds, unless the step cache served it.
+        # A reused result keeps its first run's seconds, unless the phase cache served it.
         own = as_json(connection, steps.c.result)["seconds"].as_float()
         was_measured = (history.c.seconds > own) & (history.c.seconds != ASSUMED_SECONDS)
         by_steps = case((was_measured, history.c.seconds - own), else_=0)

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 from cukiln.protocol.messages import PhaseEntry
 from cukiln.store.blobs import BlobLostError
-from cukiln_worker.compile.dryrun import Phase
-from cukiln_worker.compile.runner import PhaseFailedError, Runner
+from cukiln_worker.compile.nvcc.dryrun import Phase
+from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import Streams
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job

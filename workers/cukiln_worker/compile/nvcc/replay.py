@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from cukiln.core import sandbox
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.digest import digest_of, key_of
-from cukiln_worker.compile.cached_phases import Cacheable, run_cached
-from cukiln_worker.compile.dryrun import Dryrun, NotUnderstoodError, Phase
-from cukiln_worker.compile.markers import Marker, depfile, markers_in
-from cukiln_worker.compile.runner import Runner
+from cukiln_worker.compile.nvcc.cached_phases import Cacheable, run_cached
+from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, Phase
+from cukiln_worker.compile.nvcc.markers import Marker, depfile, markers_in
+from cukiln_worker.compile.nvcc.runner import Runner
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.jobs.job import Job
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from cukiln_worker.compile.dryrun import NotUnderstoodError
+from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError
 
 _MARKER = re.compile(rb'\n# \d+ "([^\n]*)"([ 1-4]*)(?=\n)')
 

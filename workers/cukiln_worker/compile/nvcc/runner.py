@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cukiln.core import sandbox
 from cukiln_worker.compile import trace
-from cukiln_worker.compile.dryrun import NotUnderstoodError, Phase
+from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, Phase
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.executors.base import Command, Exit, Session

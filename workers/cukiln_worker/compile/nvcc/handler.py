@@ -1,0 +1,110 @@
+"""Runs an nvcc command: phase by phase, else as one traced run, else as plain nvcc."""
+
+import logging
+import posixpath
+from dataclasses import replace
+
+from cukiln.core.actions.action import Result
+from cukiln.core.compilers import nvcc
+from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
+from cukiln.core.sandbox import SOURCES, TOOLCHAIN
+from cukiln_worker.compile import trace
+from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, parse_dryrun
+from cukiln_worker.compile.nvcc.replay import Replay
+from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
+from cukiln_worker.compile.streams import run_apart
+from cukiln_worker.compile.whole_command import (
+    compile_result,
+    reads_of,
+    run_plainly,
+    run_traced,
+    was_killed,
+)
+from cukiln_worker.executors.base import Exit
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.sandbox import open_sandbox
+
+log = logging.getLogger(__name__)
+
+
+class _ReplayFailedError(Exception):
+    """A replayed phase failed, and only nvcc itself can say whether the command does."""
+
+
+def run_nvcc(job: Job) -> Result:
+    call, environment = _read_call(job), job.action.environment
+    if reason := why_plain(call, environment):
+        return run_plainly(job, reason)
+    if not can_replay(call, environment):
+        return run_traced(job, _source(call), _options_files(call))
+    try:
+        return _replayed(job, call)
+    except NotUnderstoodError as error:
+        log.info("%s is not replayed: %s", job.lease.step, error)
+        return run_traced(job, _source(call), _options_files(call))
+    except _ReplayFailedError as failure:
+        result = run_traced(job, _source(call), _options_files(call))
+        if not result.succeeded:
+            return result
+        log.error("cukiln's fault: nvcc built %s, but in the replay %s", job.lease.step, failure)
+        return result.model_copy(update={"replay_fault": str(failure)})
+
+
+def _read_call(job: Job) -> nvcc.NvccCall:
+    action, blobs = job.action, job.blobs
+
+    def read(path: str) -> str | None:
+        inside = path.removeprefix(f"{SOURCES}/")
+        entry = blobs.tree(action.tree).file_at(inside) if inside != path else None
+        if entry is None or entry.size > nvcc.MOST_OPTIONS_BYTES:
+            return None
+        return blobs.get(entry.content).decode(errors="replace")
+
+    words = nvcc.with_added_flags(action.argv[1:], action.environment)
+    return nvcc.parse(words, action.folder, read)
+
+
+def _source(call: nvcc.NvccCall) -> str:
+    return "".join(call.inputs[:1])
+
+
+def _options_files(call: nvcc.NvccCall) -> list[str]:
+    return [
+        call.absolute(path) for each in call.options.get("optf", ()) for path in each.split(",")
+    ]
+
+
+def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
+    # With --threads and several archs, --dryrun dies looking for what its phases have printed.
+    asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
+    with open_sandbox(job) as session:
+        answered, listing = run_apart(job, session, asking)
+        if answered.status or listing.stdout:
+            raise NotUnderstoodError("nvcc does not list its phases")
+        dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
+        seen = trace.Trace(job)
+        replay = Replay(job, Runner(job, session, dryrun.environment), dryrun, call.options)
+        ended = Exit(0)
+        try:
+            replay.run()
+        except PhaseFailedError as failure:
+            ended = failure.ended
+            if not (ended.stopped or was_killed(job, ended) or replay.failed_as_nvcc_would()):
+                raise _ReplayFailedError(dryrun.describe_failure()) from failure
+        except (KeyError, FileNotFoundError, IsADirectoryError) as error:
+            raise _ReplayFailedError(f"a phase's file was missing: {error}") from error
+    result = compile_result(job, ended, dryrun.printed())
+    if not result.succeeded:
+        return result
+    paths = seen.paths()
+    # A compiler that the tracer cannot see into shows as headers that nobody opened.
+    opened = {*call.inputs, *(p for p in replay.entered() if not p.startswith(TOOLCHAIN))}
+    is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, paths))
+    is_traced = is_traced and not seen.blind_spot()
+    paths |= {*replay.named, *_options_files(call)}
+    found = {
+        "compiled": replay.compiled_archs(),
+        "step_keys": tuple(replay.keys),
+        "reads": reads_of(job, _source(call), result, paths) if is_traced else None,
+    }
+    return result.model_copy(update=found)

@@ -1,0 +1,78 @@
+"""Runs any compiler's command as it is, with or without a trace of what it reads."""
+
+import posixpath
+import re
+import signal
+from collections.abc import Iterable
+from dataclasses import replace
+
+from cukiln.core.actions.action import Result
+from cukiln.core.actions.reads import Reads, observe_all
+from cukiln.core.digest import canonical_json
+from cukiln_worker.compile import trace
+from cukiln_worker.compile.streams import Streams, run_apart
+from cukiln_worker.executors.base import Exit
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.results import result_with_outputs
+from cukiln_worker.jobs.sandbox import open_sandbox
+from cukiln_worker.roots.root import TRACER
+
+_KILLED = 128 + signal.SIGKILL
+_KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
+
+
+def run_plainly(job: Job, reason: str | None = None) -> Result:
+    """The result serves only the same tree again. `reason` tells the user why."""
+    with open_sandbox(job) as session:
+        ended, streams = run_apart(job, session, job.command)
+    return compile_result(job, ended, streams).model_copy(update={"plain": reason})
+
+
+def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
+    """Records the paths that it looks at. `source` is its first input, if it has one.
+
+    `named` are absolute paths that count as read whether or not the trace shows them.
+    """
+    tracing = {"LD_PRELOAD": TRACER, "CUKILN_TRACE": trace.FILE}
+    # Through env, so that the trace also shows which compiler the PATH leads to.
+    argv = ["/usr/bin/env", *job.action.argv]
+    command = replace(job.command, argv=argv, environment=job.action.environment | tracing)
+    with open_sandbox(job) as session:
+        seen = trace.Trace(job)
+        ended, streams = run_apart(job, session, command)
+    result = compile_result(job, ended, streams)
+    if not result.succeeded:
+        return result
+    reason = seen.blind_spot()
+    reads = None if reason else reads_of(job, source, result, {*seen.paths(), *named})
+    if reads is None:
+        reason = reason or "it looked at a path that leaves the sources through a link or `..`"
+    return result.model_copy(update={"reads": reads, "plain": reason})
+
+
+def compile_result(job: Job, ended: Exit, streams: Streams) -> Result:
+    job.log.write(streams.log)
+    if not ended.stopped and was_killed(job, ended):
+        ended = replace(ended, stopped="memory")
+    # A build system sees what a failed call left, such as the files of --keep.
+    result = result_with_outputs(job, ended, after_failure=not job.action.outputs)
+    is_whole = len(streams.log) <= job.limits.log_bytes
+    return result.model_copy(update={"stdout_bytes": len(streams.stdout) if is_whole else None})
+
+
+def was_killed(job: Job, ended: Exit) -> bool:
+    """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
+    return ended.status == _KILLED or bool(
+        ended.status and _KILLED_MESSAGE.search(job.log.content())
+    )
+
+
+def reads_of(job: Job, source: str, result: Result, paths: Iterable[str]) -> Reads | None:
+    """None if one of the paths cannot be followed in the tree."""
+    looked_at = {*paths, job.action.folder, *map(posixpath.dirname, result.outputs)}
+    if not (observed := observe_all(job.blobs.tree(job.action.tree), looked_at)):
+        return None
+    stem = posixpath.basename(source).partition(".")[0]
+    own = {path: seen for path, seen in observed.items() if stem in path.rpartition("/")[2]}
+    common = {path: seen for path, seen in observed.items() if path not in own}
+    return Reads(own=own, common=job.blobs.put(canonical_json(common)).digest)
