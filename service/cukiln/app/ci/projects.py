@@ -46,18 +46,23 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
     given = asked.model_dump(exclude_unset=True)
     secrets = {field: given.pop(field) for field in given.keys() - _SETTINGS}
     sealed = _sealed(service, name, **secrets)
-    with service.database.write(lock_of(name)) as connection:
+    with service.database.read() as connection:
         row = find_project(connection, name)
-        before = settings_of(row)
-        after = before.model_copy(update=given)
-        keeps_token = bool(row.forge_token) and "forge_token" not in secrets
-        _check(service, after, has_token=keeps_token or bool(secrets.get("forge_token")))
-        if keeps_token and addresses.token_hosts(after) - addresses.token_hosts(before):
-            raise RefusedError(
-                "token-not-moved",
-                "The stored forge token is never sent to another host than it was given for.",
-                "Give --forge-token again with the new address.",
-            )
+    before = settings_of(row)
+    after = before.model_copy(update=given)
+    keeps_token = bool(row.forge_token) and "forge_token" not in secrets
+    _check(service, after, has_token=keeps_token or bool(secrets.get("forge_token")))
+    if keeps_token and addresses.token_hosts(after) - addresses.token_hosts(before):
+        raise RefusedError(
+            "token-not-moved",
+            "The stored forge token is never sent to another host than it was given for.",
+            "Give --forge-token again with the new address.",
+        )
+    with service.database.write(lock_of(name)) as connection:
+        now = find_project(connection, name)
+        if (now.settings, now.forge_token) != (row.settings, row.forge_token):
+            cause = f"Another request has just changed the project {name}."
+            raise ConflictError("project-changed", cause, "Look at it, and ask again.")
         if (after.git, after.forge) != (before.git, before.forge):
             # Their ids may name others' comments there.
             connection.execute(update(pull_comments).filter_by(project=name), {"comment": None})

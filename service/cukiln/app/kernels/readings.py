@@ -15,7 +15,7 @@ from cukiln.binaries.ptx import comparable_lines
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import GIB
 from cukiln.store.blobs import BlobLostError, BlobStore
-from cukiln.store.database import batches, upsert
+from cukiln.store.database import Database, batches, upsert
 from cukiln.store.tables.kernels import readings
 
 FORMAT = 1
@@ -69,12 +69,13 @@ class Readings(dict[str, Reading]):
             kernel.name = names[kernel.symbol]
         self.update(self._new)
 
-    def remember(self, connection: Connection) -> None:
+    def remember(self, database: Database) -> None:
         rows = [
             {"digest": digest, "format": FORMAT, "reading": reading.model_dump_json()}
             for digest, reading in self._new.items()
         ]
-        upsert(connection, readings, rows)
+        with database.write() as connection:
+            upsert(connection, readings, rows)
 
 
 def _read(blobs: BlobStore, digest: str) -> Reading | None:

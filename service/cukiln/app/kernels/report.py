@@ -121,9 +121,13 @@ def make(service: Service, seq: int) -> None:
         if _exists(connection, seq):
             return
         draft = gather(connection, service.blobs, seq)
+    draft.readings.remember(service.database)
+    counted = _summary_of(draft)
     with service.database.write(lock_of(seq)) as connection:
         if not _exists(connection, seq):
-            _store(connection, seq, draft)
+            if draft.rows:
+                connection.execute(insert(kernels), draft.rows)
+            save_summary(connection, seq, counted)
 
 
 def lock_of(seq: int) -> str:
@@ -153,17 +157,14 @@ def _exists(connection: Connection, seq: int) -> bool:
     return connection.scalar(select(kernel_reports.c.build).filter_by(build=seq)) is not None
 
 
-def _store(connection: Connection, seq: int, draft: Draft) -> None:
-    draft.readings.remember(connection)
-    if draft.rows:
-        connection.execute(insert(kernels), draft.rows)
+def _summary_of(draft: Draft) -> KernelSummary:
     totals: dict[tuple[str, str], ArchTotal] = {}
     for row in draft.rows:
         empty = ArchTotal(variant=row["variant"], arch=row["arch"], kernels=0, code_bytes=0)
         total = totals.setdefault((empty.variant, empty.arch), empty)
         total.kernels += 1
         total.code_bytes += row["code_bytes"]
-    counted = KernelSummary(
+    return KernelSummary(
         kernels=len(draft.rows),
         spilling=0,
         spills_unknown=0,
@@ -171,7 +172,6 @@ def _store(connection: Connection, seq: int, draft: Draft) -> None:
         largest_artifacts=draft.largest_artifacts,
         problems=draft.problems,
     )
-    save_summary(connection, seq, counted)
 
 
 def _key(selection: Selection) -> list[Any]:
