@@ -1,4 +1,7 @@
-"""Bytes named by their SHA-256, kept as files. A blob appears whole or not at all."""
+"""Bytes named by their SHA-256, kept as files. A blob appears whole or not at all.
+
+The one other kind of name is that of a tree's pointer, which core/sources/pages.py describes.
+"""
 
 import hashlib
 import io
@@ -13,6 +16,7 @@ from typing import IO, NamedTuple
 
 from cukiln.core.digest import digest_of, is_digest
 from cukiln.core.problems import ServiceError
+from cukiln.core.sources import pages
 from cukiln.core.sources.tree import Tree
 from cukiln.store.outage import disk_full, is_disk_full
 
@@ -52,9 +56,10 @@ class BlobStore:
         self._incoming = root / "incoming"
         self._incoming.mkdir(parents=True, exist_ok=True)
         self.tree = lru_cache(maxsize=32)(self._read_tree)
+        self._page = lru_cache(maxsize=16384)(lambda digest: pages.Page.decode(self.get(digest)))
 
     def put_stream(self, stream: IO[bytes]) -> Blob:
-        return self._write(iter(lambda: stream.read(CHUNK_BYTES), b""))
+        return self._store(iter(lambda: stream.read(CHUNK_BYTES), b""))
 
     def put(self, content: bytes) -> Blob:
         blob = Blob(digest_of(content), len(content))
@@ -63,8 +68,25 @@ class BlobStore:
             return blob
         return self.put_stream(io.BytesIO(content))
 
+    def put_all(self, named: Mapping[str, bytes]) -> None:
+        with self.batch():
+            for name, content in named.items():
+                if name.endswith(pages.POINTER):
+                    self._store([content], name)
+                else:
+                    self.put(content)
+
     def put_tree(self, tree: Tree) -> str:
-        return self.put(tree.encode()).digest
+        self.put_all(pages.stored_form(tree))
+        return tree.digest
+
+    def parts_of_tree(self, digest: str) -> set[str]:
+        """The names of all that must be stored for the tree to be laid out, with its files."""
+        tree = self.tree(digest)
+        if not isinstance(tree, pages.PagedTree):
+            # This process may remember as flat a tree that was collected and stored again paged.
+            return {digest + pages.POINTER if self.missing([digest]) else digest, *tree.blobs}
+        return {digest if tree.is_snapshot else digest + pages.POINTER, *tree.pages, *tree.blobs}
 
     def batch(self) -> AbstractContextManager[None]:
         """This thread's puts may overlap; they are all stored when the block ends."""
@@ -128,6 +150,9 @@ class BlobStore:
         """Raises OutageError unless a blob can be stored. It leaves the mark of a shared store."""
         self.put_stream(io.BytesIO(MARK))
 
+    def _store(self, chunks: Iterable[bytes], name: str | None = None) -> Blob:
+        return self._write(chunks, name)
+
     def _write(self, chunks: Iterable[bytes], expected: str | None = None) -> Blob:
         hasher, size, name = hashlib.sha256(), 0, None
         try:
@@ -137,10 +162,11 @@ class BlobStore:
                     hasher.update(chunk)
                     size += file.write(chunk)
                 os.fchmod(descriptor, 0o444)
-            if expected and expected != hasher.hexdigest():
-                raise BlobLostError(expected)
+            digest = expected or hasher.hexdigest()
+            if digest != hasher.hexdigest() and not _is_pointer(digest, Path(name)):
+                raise BlobLostError(digest)
             # No fsync: every read checks the hash, so a torn blob is a lost one, not a wrong one.
-            target = self._location(hasher.hexdigest())
+            target = self._location(digest)
             target.parent.mkdir(exist_ok=True)
             Path(name).replace(target)
         except OSError as error:
@@ -150,7 +176,7 @@ class BlobStore:
         finally:
             if name:
                 Path(name).unlink(missing_ok=True)
-        return Blob(hasher.hexdigest(), size)
+        return Blob(digest, size)
 
     def _has_file(self, digest: str) -> bool:
         try:
@@ -174,14 +200,27 @@ class BlobStore:
             with os.scandir(folder) as entries:
                 for entry in entries:
                     with suppress(FileNotFoundError):
-                        if is_digest(entry.name):
+                        if is_blob_name(entry.name):
                             yield entry.name, Listed(entry.stat().st_size, entry.stat().st_mtime)
 
     def _read_tree(self, digest: str) -> Tree:
-        return Tree.decode(self.get(digest))
+        try:
+            root, content = digest, self.get(digest)
+            if not content.startswith(pages.SNAPSHOT):
+                return Tree.decode(content)
+        except BlobLostError:
+            try:
+                root = pages.root_in(self.get(digest + pages.POINTER))
+            except BlobLostError:
+                raise BlobLostError(digest) from None
+        return pages.PagedTree(digest, root, self._page, self.prefetch)
 
     def _location(self, digest: str) -> Path:
         return Path(f"{self.root}/{digest[:2]}/{digest}")
+
+
+def is_blob_name(name: str) -> bool:
+    return is_digest(name.removesuffix(pages.POINTER))
 
 
 def refresh(file: Path) -> None:
@@ -194,4 +233,10 @@ def refresh(file: Path) -> None:
 def _hashes_to(digest: str, location: str, _changed_at: int) -> bool:
     """Remembered for each change time, so that a file is read once until it is touched."""
     with Path(location).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        found = hashlib.file_digest(file, "sha256").hexdigest()
+    return found == digest or _is_pointer(digest, Path(location))
+
+
+def _is_pointer(name: str, file: Path) -> bool:
+    content = file.read_bytes() if name.endswith(pages.POINTER) else b""
+    return content == pages.pointer(name, pages.root_in(content))

@@ -12,9 +12,8 @@ from urllib.parse import SplitResult, parse_qsl, unquote
 from obstore.exceptions import BaseError, NotFoundError
 from obstore.store import S3Store
 
-from cukiln.core.digest import is_digest
 from cukiln.core.problems import RefusedError, suggest
-from cukiln.store.blobs import CHUNK_BYTES, Listed
+from cukiln.store.blobs import CHUNK_BYTES, Listed, is_blob_name
 from cukiln.store.outage import OutageError
 
 _OPTIONS = ("endpoint", "region", "credentials")
@@ -70,7 +69,7 @@ class Bucket:
             for page in self._store.list(chunk_size=1000):
                 for found in page:
                     digest = found["path"][3:]
-                    if is_digest(digest) and found["path"] == _key(digest):
+                    if is_blob_name(digest) and found["path"] == _key(digest):
                         yield digest, Listed(found["size"], found["last_modified"].timestamp())
 
     @contextmanager

@@ -1,13 +1,12 @@
 """Blobs in a bucket, with the files of those lately used kept as a cache of bounded size."""
 
-import io
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from cukiln.core.limits import MIB
 from cukiln.store.blobs import Blob, BlobLostError, BlobStore, Listed, refresh
@@ -37,8 +36,8 @@ class BucketBlobStore(BlobStore):
         self._room = 0
         self._trimming = threading.Lock()
 
-    def put_stream(self, stream: IO[bytes]) -> Blob:
-        blob = super().put_stream(stream)
+    def _store(self, chunks: Iterable[bytes], name: str | None = None) -> Blob:
+        blob = self._write(chunks, name)
         uploads = self._batches.get(threading.get_ident())
         if uploads is None:
             self._upload(blob.digest)
@@ -52,7 +51,7 @@ class BucketBlobStore(BlobStore):
 
     def put(self, content: bytes) -> Blob:
         # Sent even if it is there, which mends it and makes it new, in one request.
-        return self.put_stream(io.BytesIO(content))
+        return self._store([content])
 
     @contextmanager
     def batch(self) -> Iterator[None]:

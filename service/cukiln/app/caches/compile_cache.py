@@ -9,7 +9,8 @@ from sqlalchemy import Connection, bindparam, delete, select
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.actions.reads import Reads
+from cukiln.core.actions.reads import Reads, part_seen
+from cukiln.core.sources.pages import PagedTree
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Database, batches, upsert
 from cukiln.store.tables.caches import compile_cache
@@ -38,6 +39,24 @@ def trim(database: Database, command_keys: Iterable[str]) -> None:
     for key in command_keys:
         with database.write() as connection:
             connection.execute(_DROP_OLDEST, {"command": key})
+
+
+def repeatable(blobs: BlobStore, action: Action, result: Result) -> Action | None:
+    """A finished compile, on a tree that is still stored. None if there is no such tree.
+
+    Of a driver's snapshot, collection keeps only the files that the compile read.
+    """
+    reads = result.reads
+    try:
+        tree = blobs.tree(action.tree)
+        if not (isinstance(tree, PagedTree) and tree.is_snapshot):
+            return action
+        if reads is None:
+            return None if blobs.missing(tree.blobs) else action
+        seen = part_seen(tree, [*reads.own, *_read_common(blobs, reads.common)])
+        return action.changed(tree=blobs.put_tree(seen))
+    except BlobLostError:
+        return None
 
 
 class Lookup:

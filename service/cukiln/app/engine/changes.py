@@ -25,9 +25,7 @@ class Prepared:
 
     def __init__(self, blobs: BlobStore, request: Request, change: Change) -> None:
         self._change, self._plan = change, change.plan or Plan()
-        with blobs.batch():
-            for content in self._plan.blobs.values():
-                blobs.put(content)
+        blobs.put_all(self._plan.blobs)
         self._steps = NewSteps(change.request or request, self._plan.steps.values())
         self._request = change.request.model_dump_json() if change.request else None
 

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from sqlalchemy import select
-
 from cukiln.app.builds import views
+from cukiln.app.caches.compile_cache import repeatable
+from cukiln.app.engine.records import read_steps
 from cukiln.app.inspections import hidden_builds
 from cukiln.app.kernels import probes, report
 from cukiln.app.kernels.documents import CodeDiff, Listing, Measurement
@@ -21,7 +21,6 @@ from cukiln.binaries.images import images_in
 from cukiln.binaries.ptx import comparable_lines, read_ptx
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.kernels.rows import Kernel
-from cukiln.core.plan.steps import Step
 from cukiln.core.problems import NotFoundError, RefusedError, TooLargeError
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS
@@ -128,11 +127,14 @@ def _disassembly(service: Service, build: Record, row: Record, kernel: Kernel) -
 
 def _ptx_compile(service: Service, build: Record, row: Record, kernel: Kernel) -> Action:
     with service.database.read() as connection:
-        spec = connection.scalar(select(steps.c.spec).filter_by(build=build.seq, name=row.step))
-    if spec is None:
+        found = read_steps(connection, build.seq, steps.c.name == row.step)
+    if not found:
         cause = f"This build did not compile {kernel.source}, so it has no PTX for it."
         raise NotFoundError("no-listing", cause, "Ask for its SASS.")
-    action = Step.model_validate_json(spec).action
+    action = repeatable(service.blobs, found[0].step.action, found[0].result)
+    if action is None:
+        cause = f"The files from which {kernel.source} was compiled are no longer stored."
+        raise NotFoundError("no-listing", cause, "Ask for its SASS, or build it with --no-cache.")
     argv = ("sh", "-c", _KEEP_PTX, "sh", *action.argv)
     return action.changed(kind="inspect", argv=argv, outputs=(_PTX,))
 

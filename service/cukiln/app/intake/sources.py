@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cukiln.app.documents import StoredSource
 from cukiln.core.problems import RefusedError
+from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.store import archives
 from cukiln.store.blobs import BlobLostError, BlobStore
@@ -79,12 +80,16 @@ def stored_tree(blobs: BlobStore, digest: str) -> Tree:
     remedy = "Upload the sources with POST /api/v1/sources, and use the digest that it answers."
     try:
         tree = blobs.tree(digest)
+        # A snapshot has no flat digest, and one that was uploaded as a blob could be of any size.
+        if isinstance(tree, PagedTree) and tree.is_snapshot:
+            raise BlobLostError(digest)
+        # Any blob can be uploaded, so even a stored tree may never have been checked.
+        tree.check()
+        lost = blobs.missing(blobs.parts_of_tree(digest))
     except BlobLostError:
         raise RefusedError(
             "unknown-source", f"No sources have the digest {digest}.", remedy
         ) from None
-    # Any blob can be uploaded, so even a stored tree may never have been checked.
-    tree.check()
-    if lost := blobs.missing([digest, *tree.blobs]):
+    if lost:
         raise RefusedError("unknown-source", f"{len(lost)} source files are not stored.", remedy)
     return tree

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from sqlalchemy import bindparam, select, update
 
 from cukiln.app.builds.logs import read_log
+from cukiln.app.caches.compile_cache import repeatable
 from cukiln.app.engine.records import read_steps
 from cukiln.app.kernels import report
 from cukiln.app.kernels.gather import columns, with_said
@@ -25,10 +26,11 @@ def needed(service: Service, seq: int) -> dict[str, Action]:
     with service.database.read() as connection:
         found = read_steps(connection, seq, steps.c.name.in_(lacking))
     probes = {}
-    for step in (each.step for each in found):
-        if not step.inputs and service.blobs.is_intact(step.action.tree):
-            program, *options = step.action.argv
-            probes[step.name] = step.action.changed(argv=(program, "-Xptxas=-v", *options))
+    for each in found:
+        step = each.step
+        if not step.inputs and (action := repeatable(service.blobs, step.action, each.result)):
+            program, *options = action.argv
+            probes[step.name] = action.changed(argv=(program, "-Xptxas=-v", *options))
     return probes
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Table, delete, select
 
 from cukiln.core.actions.action import Action, Result
+from cukiln.core.sources.pages import POINTER
 from cukiln.core.states import RunState
 from cukiln.protocol.messages import PhaseEntry
 from cukiln.store.database import Database, batches
@@ -51,8 +52,12 @@ def delete_entries(database: Database, entries: Sequence[CacheEntry]) -> None:
                 connection.execute(same)
 
 
-def delete_leftovers(database: Database, is_gone: Callable[[str], bool]) -> None:
+def delete_leftovers(database: Database, was_removed: Callable[[str], bool]) -> None:
     """Runs that no build has, and what is known about blobs that are gone."""
+
+    def is_gone(digest: str) -> bool:
+        return was_removed(digest) or was_removed(digest + POINTER)
+
     with database.read() as connection:
         wanted = select(steps.c.run).where(steps.c.run == runs.c.id).exists()
         ended = runs.c.state.not_in((RunState.READY, RunState.LEASED))

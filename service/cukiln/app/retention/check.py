@@ -33,7 +33,7 @@ def check_store(service: Service) -> StoreCheck:
     @cache
     def lacks_sources(digest: str) -> bool:
         try:
-            return bool(gone([digest]) or gone(blobs.tree(digest).blobs))
+            return bool(gone(blobs.parts_of_tree(digest)))
         except BlobLostError:
             return True
 

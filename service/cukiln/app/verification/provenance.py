@@ -73,7 +73,7 @@ def documents(service: Service, build: Record, sbom: str) -> dict[str, bytes]:
     return {
         layout.REQUEST: json.dumps(json.loads(build.request), indent=2).encode() + b"\n",
         layout.LOCK: service.blobs.get(request.toolchain),
-        layout.SOURCE_TREE: service.blobs.get(request.source),
+        layout.SOURCE_TREE: service.blobs.tree(request.source).encode(),
         layout.SBOM: sbom.encode(),
     }
 

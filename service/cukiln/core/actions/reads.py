@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel, ConfigDict
 
 from cukiln.core.sandbox import SOURCES
-from cukiln.core.sources.tree import Tree
+from cukiln.core.sources.tree import Entry, Tree, follow_links
 
 ABSENT, FOLDER, OUTSIDE = "", "folder", "outside"
 _ROOT = SOURCES.strip("/")
@@ -29,7 +29,7 @@ def observe(tree: Tree, path: str) -> str:
         # Bazel reaches the toolkit by such links. Only the toolchain decides what is there.
         return OUTSIDE if _ROOT in resolved.split("/") else f"@{resolved}"
     entry = tree.get(resolved)
-    is_folder = not resolved or resolved in tree.folders
+    is_folder = not resolved or tree.has_folder(resolved)
     found = FOLDER if is_folder else entry.content if entry else ABSENT
     return found if resolved == path else f"{found}@{resolved}"
 
@@ -44,6 +44,20 @@ def observe_all(tree: Tree, paths: Iterable[str]) -> dict[str, str] | None:
         relevant.update(found)
     observed = {path: observe(tree, path) for path in sorted(relevant)}
     return None if OUTSIDE in observed.values() else observed
+
+
+def part_seen(tree: Tree, paths: Iterable[str]) -> Tree:
+    """The least of a tree in which each of these paths is observed as it is in the whole."""
+    seen: dict[str, Entry] = {}
+
+    def note(path: str) -> Entry | None:
+        if entry := tree.get(path) or (Entry("folder") if tree.has_folder(path) else None):
+            seen[path] = entry
+        return entry
+
+    for path in paths:
+        follow_links(path, note)
+    return Tree(seen)
 
 
 def _in_tree(tree: Tree, path: str) -> list[str] | None:

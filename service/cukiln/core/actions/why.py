@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from cukiln.core.actions.action import Action
 from cukiln.core.actions.reads import ABSENT, observe
+from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Tree
 
 _MOST_NAMED = 4
@@ -18,6 +19,8 @@ def changed_reads(seen: Mapping[str, str], tree: Tree) -> list[str]:
 
 
 def changed_files(before: Tree, now: Tree) -> list[str]:
+    if isinstance(before, PagedTree) and isinstance(now, PagedTree):
+        before, now = before.unshared(now)
     return [
         f"{path} {'is new' if path not in before else 'is gone' if path not in now else 'changed'}"
         for path in sorted(before.keys() | now.keys())

@@ -10,6 +10,7 @@ from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MAX_ACTIONS
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.sources import pages
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
 
@@ -88,7 +89,7 @@ class LeftOut(NamedTuple):
 class Plan:
     steps: dict[str, Step] = field(default_factory=dict)
     blobs: dict[str, bytes] = field(default_factory=dict)
-    """Trees and files that planning made, to be stored before the steps run."""
+    """Trees and files that planning made, by name, to be stored before the steps run."""
     warnings: list[Problem] = field(default_factory=list)
     left_out: set[LeftOut] = field(default_factory=set)
     is_last: bool = True
@@ -104,8 +105,10 @@ class Plan:
         return self.steps.setdefault(step.name, step)
 
     def keep_tree(self, tree: Tree) -> str:
-        if tree.digest not in self.blobs:
-            self.blobs[tree.digest] = tree.encode()
+        # A paged tree came from the store, so it is there already.
+        is_kept = tree.digest in self.blobs or tree.digest + pages.POINTER in self.blobs
+        if not is_kept and not isinstance(tree, pages.PagedTree):
+            self.blobs |= pages.stored_form(tree)
         return tree.digest
 
     def keep_file(self, text: str) -> Entry:

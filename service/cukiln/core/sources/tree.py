@@ -80,6 +80,9 @@ class Tree(Mapping[str, Entry]):
         # Mapping's own raises and catches for each miss, and the compile cache asks for many.
         return self._entries.get(path)
 
+    def has_folder(self, path: str) -> bool:
+        return path in self.folders
+
     def where(self, wanted: Callable[[str], bool]) -> "Tree":
         return Tree({path: entry for path, entry in self._entries.items() if wanted(path)})
 
@@ -103,30 +106,12 @@ class Tree(Mapping[str, Entry]):
 
     def follow(self, path: str) -> str | None:
         """As `resolve`, but where a link's target is absolute, the path goes on from there."""
-        pending, reached, hops = path.split("/")[::-1], list[str](), 0
-        while pending:
-            name = pending.pop()
-            if name == "..":
-                if not reached:
-                    return None
-                reached.pop()
-            elif name not in ("", "."):
-                entry = self._entries.get("/".join([*reached, name]))
-                if entry is None or entry.kind != "link":
-                    reached.append(name)
-                    continue
-                hops += 1
-                if hops > MAX_LINK_HOPS:
-                    return None
-                if entry.content.startswith("/"):
-                    return "/".join([entry.content, *reversed(pending)])
-                pending += entry.content.split("/")[::-1]
-        return "/".join(reached)
+        return follow_links(path, self.get)
 
     def file_at(self, path: str) -> Entry | None:
-        entry = self._entries.get(path)
+        entry = self.get(path)
         if entry is None or entry.kind == "link":
-            entry = self._entries.get(self.resolve(path) or "")
+            entry = self.get(self.resolve(path) or "")
         return entry if entry and entry.is_file else None
 
     def check(self) -> None:
@@ -158,6 +143,28 @@ class Tree(Mapping[str, Entry]):
                 f"The sources are larger than the limit of {MAX_UNPACKED_BYTES // GIB} GiB.",
                 "Leave out what the build does not read, for example with .gitignore.",
             )
+
+
+def follow_links(path: str, entry_at: Callable[[str], Entry | None]) -> str | None:
+    pending, reached, hops = path.split("/")[::-1], list[str](), 0
+    while pending:
+        name = pending.pop()
+        if name == "..":
+            if not reached:
+                return None
+            reached.pop()
+        elif name not in ("", "."):
+            entry = entry_at("/".join([*reached, name]))
+            if entry is None or entry.kind != "link":
+                reached.append(name)
+                continue
+            hops += 1
+            if hops > MAX_LINK_HOPS:
+                return None
+            if entry.content.startswith("/"):
+                return "/".join([entry.content, *reversed(pending)])
+            pending += entry.content.split("/")[::-1]
+    return "/".join(reached)
 
 
 def parents_of(path: str) -> Iterator[str]:
