@@ -1,6 +1,7 @@
 """Runs a driver action: the project's own build, with the shim as its nvcc."""
 
 import posixpath
+from contextlib import closing
 from dataclasses import replace
 
 from cukiln.core import sandbox
@@ -9,10 +10,11 @@ from cukiln.core.compilers import nvcc
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.sources.tree import Entry
 from cukiln_worker.driver.built_archs import built_archs
+from cukiln_worker.driver.live_folder import LiveFolder
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
 from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
-from cukiln_worker.driver.snapshot import Snapshot
+from cukiln_worker.driver.snapshot import OutputLimitError, Snapshot
 from cukiln_worker.executors.base import Command
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
@@ -36,10 +38,14 @@ def run_driver(job: Job) -> Result:
     with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, _LAUNCHERS)) as session:
         root = job.workspace.root
         age_old_binaries(root / "src", tree)
-        snapshot = Snapshot(root / "src", tree, blobs)
-        relay = Relay(job, snapshot)
-        with relay.running(), listening(root / "tmp", blobs, relay.answer):
-            ended = session.run(_command(job), job.log.write)
+        with closing(LiveFolder(root / "src")) as folder:
+            snapshot = Snapshot(folder, tree, blobs, job.limits.output_bytes)
+            relay = Relay(job, snapshot)
+            try:
+                with relay.running(), listening(root / "tmp", blobs, relay.answer):
+                    ended = session.run(_command(job), job.log.write)
+            except OutputLimitError:
+                ended = replace(ended, stopped="output")
     result = bare_result(job, ended)
     if not result.succeeded and ended.stopped not in ("output", "cancelled"):
         result = _with_named_files(result, job, snapshot)

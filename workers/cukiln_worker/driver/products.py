@@ -50,7 +50,7 @@ def choose_artifacts(
     """For a driver that succeeded. Every pattern must match; with none, the binaries are chosen."""
     products = _Products(snapshot, by_products)
     home = posixpath.relpath(folder, sandbox.SOURCES)
-    if f"{home}/meson-private" in snapshot.present:
+    if f"{home}/meson-private" in snapshot.folder.present:
         products.results = [p for p in products.results if not _MESON_WORKINGS.search(p)]
     chosen = [] if patterns else products.binaries()
     if not chosen and not patterns:
@@ -85,10 +85,11 @@ class _Products:
     """The files that a driver wrote, by their paths from the root of the sources."""
 
     def __init__(self, snapshot: Snapshot, by_products: set[str]) -> None:
-        snapshot.scan()
+        snapshot.refresh()
         self._snapshot = snapshot
         self._by_products = by_products
-        self._links = snapshot.tree(lambda path: stat.S_ISLNK(snapshot.present[path][0]))
+        links = (p for p, seen in snapshot.folder.present.items() if stat.S_ISLNK(seen.mode))
+        self._links = Tree({path: entry for path in links if (entry := snapshot.entry(path))})
         self._made = _made(snapshot, self._links)
         self.results = [
             path
@@ -136,11 +137,11 @@ class _Products:
 
 def _made(snapshot: Snapshot, links: Tree) -> Mapping[str, str]:
     """Where each file that the run wrote really is, by the path that its user knows."""
-    present = snapshot.present
-    files = {p for p, seen in present.items() if stat.S_ISREG(seen[0]) and snapshot.is_made(p)}
+    present = snapshot.folder.present
+    files = {p for p, seen in present.items() if stat.S_ISREG(seen.mode) and snapshot.is_made(p)}
     made = {path: path for path in files}
-    for path, entry in links.items():
-        if entry.kind != "link" or not snapshot.is_made(path):
+    for path in links:
+        if not snapshot.is_made(path):
             continue
         target = links.resolve(path)
         if target in files:
@@ -152,6 +153,6 @@ def _made(snapshot: Snapshot, links: Tree) -> Mapping[str, str]:
 
 
 def _is_binary(snapshot: Snapshot, path: str) -> bool:
-    with suppress(OSError), snapshot.open(path) as file:
+    with suppress(OSError), snapshot.folder.open(path) as file:
         return bool(_BINARY_NAME.search(path)) or file.read(8).startswith(_MAGIC)
     return False

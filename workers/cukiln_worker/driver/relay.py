@@ -117,14 +117,15 @@ class Relay:
                 self._reply(answer, None)
         if not travelling:
             return
-        self._snapshot.scan()
+        self._snapshot.refresh({inode for asked, _, _ in travelling for inode in asked.mapped})
         named = {
             posixpath.basename(word)
             for _, call, _ in travelling
             for word in (*call.inputs, *call.options.get("include", ()))
         }
-        tree = self._snapshot.for_compile(named, links=any(call.links for _, call, _ in travelling))
-        digest, new = self._job.blobs.put_tree(tree), []
+        links = any(call.links for _, call, _ in travelling)
+        digest = self._snapshot.for_compile(named, links=links)
+        tree, new = self._job.blobs.tree(digest), []
         for asked, call, answer in travelling:
             new.append(step := self._step(asked, call, tree, digest))
             self._waiting[step.name] = (step, answer)
@@ -135,7 +136,8 @@ class Relay:
         """nvcc's own variables reach it even where a build system clears the environment."""
         ours = self._job.action.environment
         environment = {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
-        return Asked(asked.folder, nvcc.with_added_flags(asked.arguments, environment), environment)
+        arguments = nvcc.with_added_flags(asked.arguments, environment)
+        return replace(asked, arguments=arguments, environment=environment)
 
     def _with_forced_archs(self, asked: Asked) -> tuple[str, ...]:
         """The call's new arguments, or none if it stays as it is."""
@@ -147,7 +149,7 @@ class Relay:
     def _options_file(self, path: str) -> str | None:
         inside = posixpath.normpath(path).removeprefix(f"{sandbox.SOURCES}/")
         if not inside.startswith("/"):
-            with suppress(OSError), self._snapshot.open(inside) as file:
+            with suppress(OSError), self._snapshot.folder.open(inside) as file:
                 return file.read(MIB).decode(errors="replace")
         return None
 

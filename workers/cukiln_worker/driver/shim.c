@@ -1,13 +1,14 @@
 /* A driver's `nvcc`: hands the call to the worker, then acts out the answer.
  *
- * The request is NUL-ended strings: folder, argument count, arguments, environment. The answer is
- * frames of a letter, a 64-bit size and a body: L, run here, with the NUL-ended arguments in the
- * body if there are any; P, a path to create; F and E, the content of that file or executable;
- * 1 and 2, output for that descriptor; X, the exit status, which is the size.
+ * The request is NUL-ended strings: folder, mapped inodes, argument count, arguments, environment.
+ * The answer is frames of a letter, a 64-bit size and a body: L, run here, with the NUL-ended
+ * arguments in the body if there are any; P, a path to create; F and E, the content of that file or
+ * executable; 1 and 2, output for that descriptor; X, the exit status, which is the size.
  * This side writes the files, so that the worker never writes into a live sandbox. */
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -41,6 +42,33 @@ static _Noreturn void launch(char **argv) {
 }
 
 static void send_string(const char *text) { fwrite(text, strlen(text) + 1, 1, worker); }
+
+/* No event tells the worker of a write through a memory map until the file is closed. So it gets
+ * the inodes under /src that any process has mapped for writing, or has open and could have mapped.
+ * Only this side can see the sandbox's processes under every executor. */
+static void send_mapped_inodes(void) {
+    static char text[2 * PATH_MAX];
+    glob_t found = {0};
+    glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        const char *link = found.gl_pathv[index];
+        struct stat status;
+        /* The link's own mode shows how the file was opened. */
+        if (readlink(link, text, 5) == 5 && !memcmp(text, "/src/", 5) && !lstat(link, &status) &&
+            (status.st_mode & 0600) == 0600 && !stat(link, &status))
+            fprintf(worker, "%ju ", (uintmax_t)status.st_ino);
+    }
+    found = (glob_t){0};
+    glob("/proc/[0-9]*/maps", GLOB_NOSORT, NULL, &found);
+    for (size_t index = 0; index < found.gl_pathc; index++) {
+        FILE *maps = fopen(found.gl_pathv[index], "re");
+        for (uintmax_t inode; maps && fgets(text, sizeof text, maps);)
+            if (strstr(text, " /src/") && sscanf(text, "%*s %*cw%*cs %*s %*s %ju", &inode) == 1)
+                fprintf(worker, "%ju ", inode);
+        if (maps) fclose(maps);
+    }
+    send_string("");
+}
 
 static void receive(void *into, size_t size) {
     errno = 0;
@@ -92,6 +120,7 @@ int main(int argc, char **argv) {
         !getcwd(path, sizeof path) || !(worker = fdopen(channel, "r+")))
         run_here(argv);
     send_string(path);
+    send_mapped_inodes();
     snprintf(count, sizeof count, "%d", argc - 1);
     send_string(count);
     for (int index = 1; index < argc; index++) send_string(argv[index]);

@@ -26,6 +26,8 @@ class Asked:
     folder: str
     arguments: tuple[str, ...]
     environment: dict[str, str]
+    mapped: frozenset[int]
+    """The inodes under /src that a process of the sandbox may be writing through a memory map."""
 
 
 @dataclass(frozen=True)
@@ -79,12 +81,13 @@ def _receive(caller: socket.socket) -> Asked | None:
     with caller.makefile("rb") as stream:
         request = stream.read(_LARGEST_REQUEST)
     try:
-        folder, count, *rest = request.decode().split("\0")[:-1]
+        folder, inodes, count, *rest = request.decode().split("\0")[:-1]
         arguments, variables = rest[: int(count)], rest[int(count) :]
+        mapped = frozenset(map(int, inodes.split()))
     except ValueError:
         return None
     pairs = (variable.partition("=") for variable in variables)
-    asked = Asked(folder, tuple(arguments), {name: value for name, _, value in pairs})
+    asked = Asked(folder, tuple(arguments), {name: value for name, _, value in pairs}, mapped)
     return asked if len(request) < _LARGEST_REQUEST else None
 
 

@@ -1,148 +1,133 @@
-"""Turns a live sandbox's /src into trees, reading only the files that changed.
+"""Stores a running driver's /src as trees, reading and writing only what changed."""
 
-The sandbox goes on running, so every open is relative to a folder and follows no link.
-"""
-
-import os
+import hashlib
+import io
 import posixpath
 import re
 import stat
-import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
-from pathlib import Path
-from typing import IO
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from itertools import chain
 
 from cukiln.core import sandbox
-from cukiln.core.limits import MAX_FILES
 from cukiln.core.problems import RefusedError
+from cukiln.core.sources.pages import snapshot_of
 from cukiln.core.sources.tree import Entry, Tree, check_path
-from cukiln.store.blobs import BlobStore
+from cukiln.store.blobs import Blob, BlobStore
+from cukiln_worker.driver.live_folder import LiveFolder
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW | os.O_CLOEXEC
-_DEEPEST = 200
-_CLOCK_TICK_NS = 20_000_000
 _BY_PRODUCT = re.compile(
     r"\.(ii|gpu|module_id|cudafe1\.\w+(\.c)?|d|log|ninja_log|ninja_deps|profile\.gz)$"
 )
 _LINKER_INPUT = re.compile(r"\.(o|obj|a|lo|so(\.\d+)*)$")
 
-Signature = tuple[int, int, int, int, int]
-"""Mode, inode, size, mtime and change time."""
-_NO_SIGNATURE = (0, 0, 0, 0, 0)
+
+class OutputLimitError(Exception):
+    """The snapshots of one run would store more than its output limit."""
 
 
 class Snapshot:
-    def __init__(self, sources: Path, laid: Tree, blobs: BlobStore) -> None:
+    def __init__(self, folder: LiveFolder, laid: Tree, blobs: BlobStore, limit_bytes: int) -> None:
         """The folder must hold exactly `laid`."""
-        self._sources = sources
+        self.folder = folder
         self._blobs = blobs
-        self.present: dict[str, Signature] = {}
-        self.scan()
-        self._first = self.present
-        self._known = {path: (self._first[path], e) for path, e in laid.items() if e.is_file}
+        self._room = limit_bytes
+        self._stored = set(laid.blobs)
+        """Content counts against the limit once, and the sources' not at all."""
+        self._first = dict(folder.present)
+        self._known = {path: entry for path, entry in laid.items() if entry.is_file}
+        self._tree = laid
+        self._pending = {*laid, *folder.present}
+        """The paths at which the last tree may differ from the next."""
+        self._included: dict[str, Entry] = {}
+        """What the last tree holds, with every folder, empty or not."""
+        self._children = Counter[str]()
+        self._withheld = defaultdict[str, set[str]](set)
+        """By their names, the bulky files that the build made and few compiles read."""
+        self._asked_for: set[str] = set()
 
-    def scan(self) -> None:
-        self.present = {}
-        self._walk(os.open(self._sources, _FOLDER), "")
+    def refresh(self, mapped: Collection[int] = ()) -> None:
+        for path in self.folder.refresh(mapped):
+            self._known.pop(path, None)
+            self._pending.add(path)
 
     def is_made(self, path: str) -> bool:
         # Under Docker the change time also moves when the files change hands.
-        return self._first.get(path, _NO_SIGNATURE)[:-1] != self.present[path][:-1]
+        return self._first.get(path, ())[:-1] != self.folder.present[path][:-1]
 
-    def for_compile(self, named: Collection[str], *, links: bool) -> Tree:
-        """Without the bulky files that the build made and no compile reads, unless `named`."""
+    def for_compile(self, named: Collection[str], *, links: bool) -> str:
+        """Stores a tree without the bulky files, unless they are `named` or the call `links`."""
+        for path in filter(_is_bulky, self._pending):
+            namesakes = self._withheld[posixpath.basename(path)]
+            status = self.folder.present.get(path)
+            is_withheld = status and not stat.S_ISDIR(status.mode) and self.is_made(path)
+            (namesakes.add if is_withheld else namesakes.discard)(path)
+        names = chain(named, filter(_LINKER_INPUT.search, self._withheld) if links else ())
+        asked_for = {path for name in names for path in self._withheld.get(name, ())}
+        paths = self._pending | (asked_for ^ self._asked_for)
+        self._pending, self._asked_for = set(), asked_for
+        with self._blobs.batch():
+            for path in paths:
+                self._update(path)
+            touched = (paths | {posixpath.dirname(path) for path in paths}) - {""}
+            # Only an empty folder has an entry of its own.
+            now = {p: None if self._children[p] else self._included.get(p) for p in touched}
+            changes = {path: entry for path, entry in now.items() if entry != self._tree.get(path)}
+            pages, digest = snapshot_of(self._tree, changes)
+            for page in pages.values():
+                self._store(io.BytesIO(page))
+        self._tree = self._blobs.tree(digest)
+        return digest
 
-        def is_wanted(path: str) -> bool:
-            return (
-                not self.is_made(path)
-                or not (_BY_PRODUCT.search(path) or (not links and _LINKER_INPUT.search(path)))
-                or posixpath.basename(path) in named
-            )
-
-        return self.tree(is_wanted)
-
-    def tree(self, wanted: Callable[[str], bool]) -> Tree:
-        entries, folders = {}, set()
-        for path, signature in self.present.items():
-            if stat.S_ISDIR(signature[0]):
-                folders.add(path)
-            elif wanted(path) and (entry := self.entry(path)):
-                entries[path] = entry
-        filled = {path.rpartition("/")[0] for paths in (entries, folders) for path in paths}
-        return Tree(entries | dict.fromkeys(folders - filled, Entry("folder")))
-
-    def entry(self, path: str) -> Entry | None:
-        """Stores the file if need be. None if it is gone, or is no file or link."""
-        signature = self.present.get(path)
-        known = self._known.get(path)
-        if signature is None or (known and known[0] == signature):
-            return known[1] if known and signature else None
-        is_settled = time.time_ns() - signature[-1] > _CLOCK_TICK_NS
-        try:
-            check_path(path)
-            entry = self._read(path, signature[0])
-        except (OSError, RefusedError):
-            return None
-        # Within one tick a file can change again and keep its times.
-        if is_settled:
-            self._known[path] = (signature, entry)
-        return entry
-
-    def open(self, path: str) -> IO[bytes]:
-        folder, name = self._folder_of(path)
-        try:
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
-            descriptor = os.open(name, flags, dir_fd=folder)
-        finally:
-            os.close(folder)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            os.close(descriptor)
-            raise OSError(f"{path} is not a plain file")
-        return os.fdopen(descriptor, "rb")
-
-    def _read(self, path: str, mode: int) -> Entry:
-        if not stat.S_ISLNK(mode):
-            with self.open(path) as stream:
-                kind = mode & stat.S_IXUSR
-                return Entry("executable" if kind else "file", *self._blobs.put_stream(stream))
-        folder, name = self._folder_of(path)
-        try:
-            target = os.readlink(name, dir_fd=folder)
-        finally:
-            os.close(folder)
-        if not target.isprintable():
-            raise OSError(f"the target of {path} is not UTF-8")
-        # A tree can follow only relative links.
-        if f"{target}/".startswith(f"{sandbox.SOURCES}/"):
-            target = posixpath.relpath(target, posixpath.dirname(f"{sandbox.SOURCES}/{path}"))
-        return Entry("link", target)
-
-    def _folder_of(self, path: str) -> tuple[int, str]:
-        *parents, name = path.split("/")
-        folder = os.open(self._sources, _FOLDER)
-        for parent in parents:
+    def entry(self, path: str, *, is_limited: bool = False) -> Entry | None:
+        """Stores the file if need be. None if it is gone, or cannot be held by a tree."""
+        if path not in self._known and (status := self.folder.present.get(path)):
             try:
-                inner = os.open(parent, _FOLDER, dir_fd=folder)
-            finally:
-                os.close(folder)
-            folder = inner
-        return folder, name
+                check_path(path)
+                self._known[path] = self._read(path, status.mode, is_limited)
+            except (OSError, RefusedError):
+                self._pending.add(path)
+        return self._known.get(path)
 
-    def _walk(self, folder: int, prefix: str) -> None:
-        try:
-            for name in os.listdir(folder):
-                if len(self.present) > 5 * MAX_FILES:
-                    return
-                # The build may remove a file at any moment.
-                with suppress(OSError):
-                    seen = os.stat(name, dir_fd=folder, follow_symlinks=False)
-                    path = prefix + name
-                    if not stat.S_ISDIR(seen.st_mode):
-                        times = (seen.st_mtime_ns, seen.st_ctime_ns)
-                        self.present[path] = (seen.st_mode, seen.st_ino, seen.st_size, *times)
-                    elif name.isprintable() and prefix.count("/") < _DEEPEST:
-                        self.present[path] = (stat.S_IFDIR, 0, 0, 0, 0)
-                        self._walk(os.open(name, _FOLDER, dir_fd=folder), f"{path}/")
-        finally:
-            os.close(folder)
+    def _update(self, path: str) -> None:
+        is_withheld = path in self._withheld.get(posixpath.basename(path), ())
+        is_wanted = not is_withheld or path in self._asked_for
+        entry = self.entry(path, is_limited=True) if is_wanted else None
+        before = self._included.pop(path, None)
+        self._children[posixpath.dirname(path)] += bool(entry) - bool(before)
+        if entry:
+            self._included[path] = entry
+
+    def _read(self, path: str, mode: int, is_limited: bool) -> Entry:
+        if stat.S_ISDIR(mode):
+            return Entry("folder")
+        if stat.S_ISLNK(mode):
+            return _link(path, self.folder.read_link(path))
+        with self.folder.open(path) as stream:
+            blob = self._store(stream) if is_limited else self._blobs.put_stream(stream)
+        return Entry("executable" if mode & stat.S_IXUSR else "file", *blob)
+
+    def _store(self, stream: io.BufferedReader | io.BytesIO) -> Blob:
+        blob = Blob(hashlib.file_digest(stream, "sha256").hexdigest(), stream.seek(0, io.SEEK_END))
+        if blob.digest not in self._stored:
+            if blob.size > self._room:
+                raise OutputLimitError
+            stream.seek(0)
+            # The file may have changed since it was hashed, so only this blob is known to exist.
+            blob = self._blobs.put_stream(stream)
+            self._room -= blob.size
+            self._stored.add(blob.digest)
+        return blob
+
+
+def _is_bulky(path: str) -> bool:
+    return bool(_BY_PRODUCT.search(path) or _LINKER_INPUT.search(path))
+
+
+def _link(path: str, target: str) -> Entry:
+    if not target.isprintable():
+        raise OSError(f"the target of {path} is not UTF-8")
+    # A tree can follow only relative links.
+    if f"{target}/".startswith(f"{sandbox.SOURCES}/"):
+        target = posixpath.relpath(target, posixpath.dirname(f"{sandbox.SOURCES}/{path}"))
+    return Entry("link", target)
