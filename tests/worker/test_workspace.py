@@ -92,3 +92,13 @@ def test_a_worker_keeps_under_its_control_groups_limit(tmp_path, line, file):
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(f"{1 << 30}\n")
     assert available_memory(tmp_path / "cgroup", tmp_path) == 768 << 20
+
+
+def test_a_source_whose_change_time_alone_moved_is_no_output(workspace, blobs):
+    entry = Entry("file", *blobs.put(b"same"))
+    workspace.reset(Tree({"k.h": entry, "k.cubin": entry}), blobs)
+    time.sleep(0.02)
+    os.chown(workspace.root / "src/k.h", os.getuid(), os.getgid())
+    (workspace.root / "src/k.cubin").write_bytes(b"same")
+    (workspace.root / "src/k.d").touch()
+    assert workspace.changes() == ["/src/k.cubin", "/src/k.d"]

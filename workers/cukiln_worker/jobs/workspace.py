@@ -4,11 +4,13 @@ Sources are copies, never links to blobs, and stay from one action to the next. 
 time, which no sandbox can set, tells whether it is still as it was laid down.
 """
 
+import hashlib
 import os
 import shutil
 import stat
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from cukiln.core import sandbox
 from cukiln.core.sources.tree import MAX_LINK_HOPS, MAX_PATH_BYTES, Entry, Tree
@@ -19,11 +21,16 @@ MOUNTS = ("src", "out", "tmp")
 _TIMES = (sandbox.EPOCH, sandbox.EPOCH)
 _FOLDER_MODE = 0o755
 
-Signature = tuple[int, int, int, int]
+
+class Signature(NamedTuple):
+    inode: int
+    changed_ns: int
+    modified_ns: int
+    size: int
 
 
 def signature(status: os.stat_result) -> Signature:
-    return (status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
+    return Signature(status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size)
 
 
 class Workspace:
@@ -72,7 +79,7 @@ class Workspace:
                     is_short = len(os.fsencode(path)) <= MAX_PATH_BYTES
                     if is_short and child.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/")
-                    elif not laid or laid[1] != signature(child.stat(follow_symlinks=False)):
+                    elif not (laid and _is_as_laid(child, *laid)):
                         changed.append(f"{sandbox.SOURCES}/{path}")
         return sorted(changed)
 
@@ -140,6 +147,20 @@ class Workspace:
             target.chmod(0o755 if entry.kind == "executable" else 0o644)
         os.utime(target, _TIMES, follow_symlinks=False)
         self._laid[path] = (entry, signature(target.lstat()))
+
+
+def _is_as_laid(file: os.DirEntry[str], entry: Entry, before: Signature) -> bool:
+    """Docker gives every file another owner, which moves its change time and nothing else."""
+    status = file.stat(follow_symlinks=False)
+    now = signature(status)
+    if now == before or now._replace(changed_ns=before.changed_ns) != before:
+        return now == before
+    if not entry.is_file:
+        return True
+    if stat.S_IMODE(status.st_mode) != (0o755 if entry.kind == "executable" else 0o644):
+        return False
+    with Path(file).open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == entry.content
 
 
 def _settle_folder(folder: str) -> None:
