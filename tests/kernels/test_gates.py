@@ -43,6 +43,13 @@ def test_spills_are_measured_for_the_gate_where_neither_build_asked_ptxas(servic
     assert head["compiles"] == {"total": 1, "done": 1, "reused": 1}
 
 
+def test_no_spills_are_measured_for_a_build_that_an_earlier_check_fails(service):
+    asked = recipe({"max_spill_bytes": 0}, nvcc=[]) | {"must_equal": [{"artifact": "absent"}]}
+    build = service.submit({"k.cu": SPILLING}, wait=800, recipe=asked)
+    assert codes(build) == [("error", "no-such-artifact")]
+    assert not [name for name in service.steps(build) if name.startswith("spills:")]
+
+
 @pytest.mark.parametrize(
     ("waiver", "outcome"),
     [

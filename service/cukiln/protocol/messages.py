@@ -7,6 +7,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from cukiln.core.actions.action import Action
+from cukiln.core.states import Reuse
 from cukiln.core.test_reports.cases import GpuKind
 
 ALONE = 1 << 62
@@ -52,6 +53,8 @@ class Lease:
     writes_cache: bool
     memory: int
     """What it is expected to need."""
+    wanted_by: tuple[tuple[str, Reuse | None], ...] = ()
+    """For the service alone: each waiting step as it is stored, to decode before the hand-in."""
 
 
 class Activity(BaseModel):

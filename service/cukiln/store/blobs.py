@@ -133,10 +133,15 @@ class BlobStore:
         removed = {}
         for digest in digests:
             with suppress(FileNotFoundError):
-                status = self._location(digest).stat()
-                if status.st_mtime < stored_before:
-                    self._location(digest).unlink()
+                if (file := self._location(digest)).stat().st_mtime >= stored_before:
+                    continue
+                # It is judged again out of reach, in case it was stored anew this very moment.
+                taken = file.rename(self._incoming / f"{digest}.{time.time_ns()}")
+                if (status := taken.stat()).st_mtime < stored_before:
+                    taken.unlink()
                     removed[digest] = status.st_size
+                else:
+                    taken.replace(file)
         return removed
 
     def remove_drafts(self, written_before: float) -> None:

@@ -99,9 +99,17 @@ class BucketBlobStore(BlobStore):
         return dict(self._bucket.listing())
 
     def remove(self, digests: Iterable[str], stored_before: float) -> Mapping[str, int]:
-        heads = self._each(self._bucket.head, digests)
-        old = {d: head.size for d, head in heads.items() if head and head.stored_at < stored_before}
-        self._bucket.delete(list(old))
+        def remove_if_old(digest: str) -> int | None:
+            # One by one, since a blob that is stored anew between the two requests is lost.
+            head = self._bucket.head(digest)
+            if head is None or head.stored_at >= stored_before:
+                return None
+            self._bucket.delete([digest])
+            return head.size
+
+        old = {
+            d: size for d, size in self._each(remove_if_old, digests).items() if size is not None
+        }
         super().remove(old, time.time())
         return old
 

@@ -27,8 +27,8 @@ def look_up(
     return hits, found.keys() - hits.keys()
 
 
-def has_any(connection: Connection, keys: Iterable[str]) -> bool:
-    return any(connection.execute(_ENTRIES, {"keys": batch}).first() for batch in batches(keys))
+def stored(connection: Connection, keys: Iterable[str]) -> list[str]:
+    return [key for some in batches(keys) for key in connection.scalars(_ENTRIES, {"keys": some})]
 
 
 def remember(connection: Connection, key: str, result: str) -> None:

@@ -34,7 +34,7 @@ _BEHIND = select(*builds.c["id", "request", "created_at"], *STATE_COLUMNS).where
 _TO_ACT_ON = STEP_RECORDS.where(
     steps.c.build == bindparam("seq"), steps.c.state.in_((StepState.RELEASED, StepState.FAILED))
 )
-_Commit = Callable[[Callable[[Ledger], None]], None]
+_Commit = Callable[[Callable[[Ledger], object]], None]
 log = logging.getLogger(__name__)
 
 
@@ -82,12 +82,10 @@ def _move(
         commit(_after_failure(build, state, failed, stages))
     elif state.has_open_steps:
         commit(partial(_rest, state))
-    elif change := next(filter(None, (stage.next_steps(build) for stage in stages)), None):
-        if change is WAIT:
-            return False
-        commit(Prepared(build.service.blobs, build.request, change).apply)
+    elif move := _ask_stages(build, stages):
+        commit(move)
     else:
-        commit(_ending(build, stages))
+        return False
     return True
 
 
@@ -119,9 +117,18 @@ def _after_failure(
     return record
 
 
-def _ending(build: Build, stages: Sequence[Stage]) -> Callable[[Ledger], None]:
+def _ask_stages(build: Build, stages: Sequence[Stage]) -> Callable[[Ledger], None] | None:
+    """Adds the first stage's steps that has any, or else ends the build. None to wait."""
     conclusions, failures = list[Prepared](), set[BuildStatus]()
-    for conclusion in filter(None, (stage.conclude(build) for stage in stages)):
+    for stage in stages:
+        if change := stage.next_steps(build):
+            return (
+                None
+                if change is WAIT
+                else Prepared(build.service.blobs, build.request, change).apply
+            )
+        if (conclusion := stage.conclude(build)) is None:
+            continue
         conclusions.append(Prepared(build.service.blobs, build.request, conclusion))
         if any(problem.severity == "error" for problem in conclusion.problems):
             failures.add(conclusion.failure)

@@ -116,7 +116,8 @@ class ChildSteps:
                 host.seen = ledger.state.steps_settled
             ledger.add(rows)
             ledger.report(warnings)
-            dispatch.apply(ledger)
+            if not dispatch.apply(ledger):
+                raise RaceLostError
 
         commit_to(service.database, host.seq, wanting[place], add)
         self._host = host

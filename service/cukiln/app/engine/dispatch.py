@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, delete, select
 
 from cukiln.app.caches import action_cache, compile_cache
 from cukiln.app.caches.history import Forecast, History, identity_of
@@ -30,6 +30,8 @@ _JOINABLE = (
     .order_by(runs.c.id)
     .with_for_update()
 )
+_Runs = dict[str | None, tuple[int, str]]
+"""Each run's id and state, by the key under which it is shared."""
 
 
 class _Miss(NamedTuple):
@@ -71,7 +73,8 @@ class Dispatch:
             forecast = past.forecast(identity, step, action, changes)
             self._misses.append(self._miss(step.name, action, identity, forecast))
 
-    def apply(self, ledger: Ledger) -> None:
+    def apply(self, ledger: Ledger) -> bool:
+        """False if another build came between for some steps, which stay released."""
         connection = ledger.connection
         if not self._names <= set(connection.scalars(_RELEASED, {"of": ledger.seq})):
             raise RaceLostError
@@ -79,6 +82,8 @@ class Dispatch:
         joined = self._join(connection)
         own, changes = self._make_runs(connection, joined), list[dict[str, object]]()
         for place, (name, _, shared_as, _, forecast) in enumerate(self._misses):
+            if name not in own and shared_as not in joined:
+                continue
             run, state = (own[name], RunState.READY) if name in own else joined[shared_as]
             if state == RunState.LEASED:
                 ledger.mark_running(time.time())
@@ -99,6 +104,7 @@ class Dispatch:
             )
         if changes:
             connection.execute(UPDATE_STEP, changes)
+        return len(changes) == len(self._misses)
 
     def _uses_cache(self, action: Action) -> bool:
         cached = action.policy.cached
@@ -118,31 +124,31 @@ class Dispatch:
         }
         return _Miss(name, action.lane, shared_as, run, forecast)
 
-    def _join(self, connection: Connection) -> dict[str | None, tuple[int, str]]:
-        """Locks the runs that are under way for these actions, and returns each with its state."""
+    def _join(self, connection: Connection) -> _Runs:
+        """Locks the runs that are under way for these actions."""
         keys = {miss.shared_as for miss in self._misses if miss.shared_as}
         ids = [run for some in batches(keys) for run in connection.scalars(_SHARED, {"keys": some})]
         found = (connection.execute(_JOINABLE, {"ids": batch}) for batch in batches(sorted(ids)))
         return {key: (run, state) for rows in found for key, run, state in rows}
 
-    def _make_runs(
-        self, connection: Connection, joined: dict[str | None, tuple[int, str]]
-    ) -> dict[str, int]:
-        """Returns them by step name, and adds those that may be shared to `joined`."""
-        own, made, statement = {}, set(), insert_new(connection, runs).returning(runs.c.id)
+    def _make_runs(self, connection: Connection, joined: _Runs) -> dict[str, int]:
+        """Returns them by step name, and adds those that may be shared to `joined`.
+
+        It makes none for an action that another build has queued or finished just now.
+        """
+        made, statement = dict[int, _Miss](), insert_new(connection, runs).returning(runs.c.id)
         for miss in sorted(self._misses, key=lambda miss: miss.shared_as or ""):
-            if miss.shared_as in joined:
-                continue
-            if (run := connection.scalar(statement, miss.run)) is None:
-                raise RaceLostError  # Another build has just made this run.
-            own[miss.name] = run
-            self.ready[miss.lane] += 1
-            if miss.shared_as:
-                joined[miss.shared_as] = (run, RunState.READY)
-                made.add(miss.shared_as)
-        if action_cache.has_any(connection, made - self._unusable):
-            raise RaceLostError  # Another build's run has finished since the lookup.
-        return own
+            if miss.shared_as not in joined and (run := connection.scalar(statement, miss.run)):
+                made[run] = miss
+                if miss.shared_as:
+                    joined[miss.shared_as] = (run, RunState.READY)
+        keys = {miss.shared_as for miss in made.values() if miss.shared_as}
+        for key in action_cache.stored(connection, keys - self._unusable):
+            run, _ = joined.pop(key)
+            connection.execute(delete(runs).filter_by(id=run))
+            del made[run]
+        self.ready.update(miss.lane for miss in made.values())
+        return {miss.name: run for run, miss in made.items()}
 
 
 def _with_inputs(blobs: BlobStore, connection: Connection, seq: int, step: Step) -> Action:

@@ -30,7 +30,9 @@ def renew(service: Service, leases: Collection[Lease]) -> set[str]:
     until = time.time() + service.settings.lease_seconds
     with service.database.heartbeats() as connection:
         upsert(connection, heartbeats, [{"token": each.token, "until": until} for each in leases])
-    with service.database.read() as connection:
+    # On PostgreSQL, slow readers may hold all the other connections.
+    database = service.database
+    with database.read() if database.is_sqlite else database.heartbeats() as connection:
         held = set(connection.scalars(_TOKENS, {"runs": [each.run for each in leases]}))
     return {each.token for each in leases} - held
 

@@ -6,8 +6,8 @@ Those that end a run return the builds that it has woken, which the caller then 
 import json
 import secrets
 import time
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 from sqlalchemy import bindparam, exists, func, select, update
 
@@ -15,17 +15,18 @@ from cukiln.app.caches import action_cache, compile_cache, history
 from cukiln.app.engine import tallies
 from cukiln.app.engine.entries import Outcome
 from cukiln.app.engine.locking import BusyError, Ledgers, transact
-from cukiln.app.engine.records import STEP_RECORDS, StepRecord
 from cukiln.app.engine.scheduling import AVOID_SECONDS, builds_in_turn, is_outranked, start_longest
 from cukiln.app.service import Service
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import key_of
+from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import ON_A_RUN, BuildStatus, Reuse, RunState, StepState
 from cukiln.protocol.messages import ALONE, Claimant, Lease, Progress
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import RaceLostError, Record, is_among
 from cukiln.store.tables.builds import builds, needs, runs, steps
+from cukiln.taking_turns import taking_turns
 
 MOST_ATTEMPTS = 5
 _WAIT_SECONDS = 0.25
@@ -41,9 +42,13 @@ _TAKE = (
 _CHANGE_HELD = update(runs).where(*_HELD).returning(runs.c.identity, runs.c.action)
 _ON_RUN = (steps.c.run == bindparam("of_run"), is_among(steps.c.state, ON_A_RUN))
 _IS_NEEDED = exists().where(needs.c.build == steps.c.build, needs.c.needed == steps.c.name)
-_STEPS_ON_RUN = STEP_RECORDS.add_columns(_IS_NEEDED.label("is_needed")).where(*_ON_RUN)
+_STEPS_ON_RUN = select(
+    *steps.c["build", "name", "spec", "reuse", "cost"], _IS_NEEDED.label("is_needed")
+).where(*_ON_RUN)
 _MOVE_STEPS = update(steps).where(*_ON_RUN)
-_SHARING = select(steps.c.build).filter_by(run=bindparam("of_run"), state=StepState.QUEUED)
+_SHARING = select(*steps.c["build", "spec", "reuse"]).filter_by(
+    run=bindparam("of_run"), state=StepState.QUEUED
+)
 _IF_FREE = (
     select(builds.c.seq)
     .filter_by(seq=bindparam("of"))
@@ -71,17 +76,27 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
             return None
     except RaceLostError:
         return None
-    build, step, run = taken
+    build, run, (step, *sharing) = taken
+    wanted_by = tuple((each.spec, each.reuse) for each in (step, *sharing))
     action = Action.model_validate_json(run.action)
-    cache = {"reads_cache": run.reads_cache, "writes_cache": run.writes_cache}
     return Lease(
-        step.run, token, action, build.seq, build.id, step.name, memory=step.memory, **cache
+        step.run,
+        token,
+        action,
+        build.seq,
+        build.id,
+        step.name,
+        run.reads_cache,
+        run.writes_cache,
+        step.memory,
+        wanted_by,
     )
 
 
 def _take(
     claimant: Claimant, token: str, seconds: float, ledgers: Ledgers
-) -> tuple[Record, Record, Record] | None:
+) -> tuple[Record, Record, list[Record]] | None:
+    """The build, the run, and its steps, of which that build's comes first."""
     connection, now, busy = ledgers.connection, time.time(), list[int]()
     for build in builds_in_turn(connection, claimant):
         if connection.execute(_SERVE, {"of": build.seq, "now": now}).rowcount:
@@ -98,14 +113,15 @@ def _take(
     run = connection.execute(
         _TAKE, leased | {"lease_until": now + seconds, "of_run": step.run}
     ).one()
-    if sharing := set(connection.scalars(_SHARING, {"of_run": step.run})):
-        ledgers.require({build.seq, *sharing})
+    if sharing := connection.execute(_SHARING, {"of_run": step.run}).all():
+        seqs = {each.build for each in sharing}
+        ledgers.require({build.seq, *seqs})
         connection.execute(_MOVE_STEPS, {"of_run": step.run, "state": StepState.RUNNING})
-        connection.execute(_SERVE, [{"of": seq, "now": now} for seq in sharing])
+        connection.execute(_SERVE, [{"of": seq, "now": now} for seq in seqs])
     if is_outranked(connection, build, claimant):
         # The better worker has not come, so the rest of the build need not wait for it.
         connection.execute(update(builds).filter_by(seq=build.seq), {"avoids_until": None})
-    return build, step, run
+    return build, run, [step, *sharing]
 
 
 def report(service: Service, lease: Lease, progress: Progress) -> None:
@@ -125,10 +141,13 @@ def finish(service: Service, lease: Lease, result: Result) -> list[int]:
     encoded, action = result.model_dump_json(exclude_defaults=True), lease.action
     is_kept = result.succeeded and result.cacheable and lease.writes_cache
     key, reads_key = action.key, key_of(result.reads.model_dump()) if result.reads else None
+    outcome_of = cache(partial(_outcome, result))
+    for spec, reuse in lease.wanted_by:
+        outcome_of(spec, reuse)
 
     def hand_in(ledgers: Ledgers) -> list[int]:
         connection = ledgers.connection
-        if (run := _end(ledgers, lease.run, lease.token, result)) and is_kept:
+        if (run := _end(ledgers, lease.run, lease.token, result.seconds, outcome_of)) and is_kept:
             action_cache.remember(connection, key, encoded)
             if reads_key:
                 compile_cache.remember(connection, action.command_key, reads_key, encoded)
@@ -137,15 +156,13 @@ def finish(service: Service, lease: Lease, result: Result) -> list[int]:
             tallies.add(connection, {("replay_faults", ""): 1})
         return _woken(ledgers)
 
-    return transact(service.database, [lease.build], hand_in)
+    return _holding(service, lease.build, hand_in)
 
 
 def give_back(
     service: Service, lease: Lease, fault: Problem | None, alone: bool = False
 ) -> list[int]:
-    return transact(
-        service.database, [lease.build], partial(requeue, lease.run, lease.token, fault, alone)
-    )
+    return _holding(service, lease.build, partial(requeue, lease.run, lease.token, fault, alone))
 
 
 def requeue(
@@ -158,7 +175,7 @@ def requeue(
     if fault and attempts >= MOST_ATTEMPTS:
         message = f"{fault.message} It was tried {attempts} times."
         problem = Problem("error", fault.code, message, fault.remedy)
-        _end(ledgers, run, token, Result(problem=problem, blame="service"))
+        _end(ledgers, run, token, 0, partial(_outcome, Result(problem=problem, blame="service")))
     elif _change_held(ledgers, run, token, again):
         _steps_on(ledgers, run)
         queued = {"of_run": run, "state": StepState.QUEUED} | ({"memory": ALONE} if alone else {})
@@ -166,20 +183,33 @@ def requeue(
     return _woken(ledgers)
 
 
-def _end(ledgers: Ledgers, run: int, token: str, result: Result) -> Record | None:
+@taking_turns(lambda service, seq, work: seq)
+def _holding(service: Service, seq: int, work: Callable[[Ledgers], list[int]]) -> list[int]:
+    """Threads queue here, so that all that wait for one busy build take up one connection."""
+    return transact(service.database, [seq], work)
+
+
+def _outcome(result: Result, spec: str, reuse: Reuse | None) -> Outcome:
+    own = Reuse.STEPS if result.compiled == () else None
+    return Outcome(Step.model_validate_json(spec), result, reuse or own)
+
+
+def _end(
+    ledgers: Ledgers, run: int, token: str, seconds: float, outcome_of: Callable[..., Outcome]
+) -> Record | None:
     """Ends the run and every step on it, unless the token has lost it."""
-    now, reuse = time.time(), Reuse.STEPS if result.compiled == () else None
+    now = time.time()
     finished = {"state": RunState.FINISHED, "shared_as": None, "finished_at": now}
     if (ended := _change_held(ledgers, run, token, _UNLEASED | finished)) is None:
         return None
     on_run = _steps_on(ledgers, run)
     for seq in {row.build for row in on_run}:
         state, own = ledgers[seq].state, [row for row in on_run if row.build == seq]
-        outcomes = [Outcome(StepRecord(row).step, result, row.reuse or reuse) for row in own]
+        outcomes = [outcome_of(row.spec, row.reuse) for row in own]
         ledgers[seq].settle(outcomes, needed=[row.name for row in own if row.is_needed])
         state.cost_left -= sum(row.cost for row in own)
         state.cost_done += sum(row.cost for row in own)
-        state.seconds_spent += result.seconds
+        state.seconds_spent += seconds
         state.avoids_until = state.avoids_until and now + AVOID_SECONDS
     return ended
 

@@ -75,7 +75,9 @@ def transact(
             seqs = busy.seqs
 
 
-def commit_to(database: Database, seq: int, revision: int, work: Callable[[Ledger], None]) -> None:
+def commit_to(
+    database: Database, seq: int, revision: int, work: Callable[[Ledger], object]
+) -> None:
     """Raises RaceLostError unless the build is under way, and at the revision that was read."""
     with database.write() as connection, editing(connection, seq) as ledgers:
         ledger = ledgers.get(seq)

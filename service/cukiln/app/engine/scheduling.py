@@ -19,9 +19,9 @@ AVOID_SECONDS = 20.0
 
 
 def _listed(parameter: str, column: ColumnElement[str]) -> ColumnElement[bool]:
-    """The parameter is one text, with each item between two line ends."""
+    """The parameter is one text, with each item in brackets."""
     items = bindparam(parameter, type_=Text)
-    return func.replace(items, "\n" + column + "\n", "") != items
+    return func.replace(items, "[" + column + "]", "") != items
 
 
 # Every slot asks for each step, so these are made once, with no IN list to write out each time.
@@ -45,7 +45,7 @@ _START_LONGEST = (
     update(steps)
     .where(_THEIRS, steps.c.name == _LONGEST.correlate(None).scalar_subquery())
     .values(state=StepState.RUNNING)
-    .returning(*steps.c["name", "run", "memory"])
+    .returning(*steps.c["name", "run", "memory", "spec", "reuse"])
 )
 
 
@@ -67,7 +67,7 @@ def start_longest(connection: Connection, seq: int, claimant: Claimant) -> Recor
 
 def _asked(claimant: Claimant) -> dict[str, object]:
     lists = {"offers": claimant.offers, "installing": claimant.installing}
-    joined = {name: "".join(f"\n{each}\n" for each in items) for name, items in lists.items()}
+    joined = {name: "".join(f"[{each}]" for each in items) for name, items in lists.items()}
     return {"its_lane": claimant.lane, "free": claimant.free_memory, **joined}
 
 

@@ -43,7 +43,7 @@ class Conclusion(Change):
     failure: BuildStatus = BuildStatus.FAILED
     """How the build ends if one of the problems is an error."""
     stops_checks: bool = False
-    """After an error, the later stages conclude nothing."""
+    """After an error, the later stages are not asked."""
 
 
 class Stage:
@@ -54,7 +54,7 @@ class Stage:
         return None
 
     def conclude(self, build: Build) -> Conclusion | None:
-        """Asked once no stage has more steps. The answers are committed with the build's end."""
+        """Asked when it has no more steps. The answer is dropped if a later stage has some."""
         return None
 
     def explain(self, build: Build, failed: Sequence[StepRecord]) -> Change | None:

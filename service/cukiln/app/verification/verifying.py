@@ -22,6 +22,7 @@ from cukiln.core.states import ACTIVE
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
 from cukiln.store.tables.proof import verifications
+from cukiln.taking_turns import taking_turns
 
 _OPEN = verifications.c.outcome.is_(None)
 log = logging.getLogger(__name__)
@@ -90,7 +91,11 @@ def conclude_ended(service: Service, seq: int | None = None) -> None:
             log.exception("Could not conclude the verification of build number %s", row.build)
 
 
+@taking_turns(lambda service, row: row.seq)
 def _conclude(service: Service, row: Record) -> None:
+    with service.database.read() as connection:
+        if not connection.scalar(select(verifications.c.seq).filter_by(seq=row.seq).where(_OPEN)):
+            return
     found = verdict.judge(service, row.build, Verification.model_validate_json(row.report))
     report = verdict.enforce(service, found)
     report.finished_at = datetime.now(UTC)
@@ -98,7 +103,7 @@ def _conclude(service: Service, row: Record) -> None:
     summary = report.model_dump_json(include=set(VerificationSummary.model_fields))
     warnings = list(verdict.warnings(report))
     with service.database.write() as connection, editing(connection, row.build) as ledgers:
-        # Two processes may judge it at once, and then only one of them finds entries to evict.
+        # Two processes may judge it at once, and the one that evicted has the last word.
         this = update(verifications).filter_by(seq=row.seq)
         if not connection.execute(this if report.evicted else this.where(_OPEN), judged).rowcount:
             return

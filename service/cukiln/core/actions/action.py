@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from cukiln.core import sandbox
 from cukiln.core.actions.policy import POLICIES, Lane, Policy
@@ -40,6 +40,11 @@ class Action(BaseModel):
     """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_the_lane_of_its_kind(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        return {"lane": POLICIES[fields["kind"]].lane} | fields
 
     @property
     def policy(self) -> Policy:

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
-from cukiln.core.actions.policy import POLICIES
 from cukiln.core.flags.variants import defines_of, environment_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.meson import meson_script
@@ -42,7 +41,6 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         script = _script(plan, table, inputs, tree)
         action = Action(
             kind="driver",
-            lane=POLICIES["driver"].lane,
             toolchain=request.toolchain,
             tree=plan.keep_tree(_with_folders(script.tree, table.empty_folders)),
             argv=script.argv,
