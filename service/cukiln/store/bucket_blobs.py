@@ -30,7 +30,7 @@ class BucketBlobStore(BlobStore):
         super().__init__(cache)
         self._bucket, self._cache_bytes = bucket, cache_bytes
         self._pool = ThreadPoolExecutor(CONNECTIONS, "bucket")
-        self._batches: dict[int, list[Future[None]]] = {}
+        self._batches: dict[int, dict[str, Future[None]]] = {}
         # The tags under which objects were found to have the right bytes.
         self._good_tags: dict[str, str | None] = {}
         self._room = 0
@@ -41,11 +41,12 @@ class BucketBlobStore(BlobStore):
         uploads = self._batches.get(threading.get_ident())
         if uploads is None:
             self._upload(blob.digest)
-        else:
-            uploads.append(self._pool.submit(self._upload, blob.digest))
+        # Once for equal files, since a server may refuse two uploads of one key at a time.
+        elif blob.digest not in uploads:
+            uploads[blob.digest] = self._pool.submit(self._upload, blob.digest)
             # A file that waited long for its upload could be trimmed away.
             if len(uploads) > 2 * CONNECTIONS:
-                uploads.pop(0).result()
+                uploads.pop(next(iter(uploads))).result()
         self._count(blob.size)
         return blob
 
@@ -59,12 +60,12 @@ class BucketBlobStore(BlobStore):
         if thread in self._batches:
             yield
             return
-        uploads = self._batches[thread] = []
+        uploads = self._batches[thread] = {}
         try:
             yield
         finally:
             del self._batches[thread]
-        for upload in uploads:
+        for upload in uploads.values():
             upload.result()
 
     def prefetch(self, digests: Iterable[str]) -> None:
@@ -115,7 +116,7 @@ class BucketBlobStore(BlobStore):
 
     def _each(self, call: Callable[[str], _Value], digests: Iterable[str]) -> dict[str, _Value]:
         unique = set(digests)
-        for upload in self._batches.get(threading.get_ident(), ()):
+        for upload in self._batches.get(threading.get_ident(), {}).values():
             upload.result()
         return dict(zip(unique, self._pool.map(call, unique), strict=True))
 

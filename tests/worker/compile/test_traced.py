@@ -6,6 +6,10 @@ from contextlib import closing
 
 from support.service import kernel, running_service
 
+from cukiln.core.actions.action import Action, Result
+from cukiln.core.actions.reads import Reads
+from cukiln.core.sources.tree import Entry
+
 
 def compiles(service, build):
     return [step for step in service.steps(build).values() if step["kind"] == "compile"]
@@ -49,6 +53,16 @@ def test_a_folder_of_the_sources_on_the_path_does_not(service):
     service.build(files)
     (step,) = compiles(service, service.build(files | {"README": ""}))
     assert step["reuse"] == "compile"
+
+
+def test_a_stored_call_that_lists_its_own_source_as_an_output_is_no_hit():
+    call = Action(kind="compile", toolchain="", tree="", argv=("nvcc", "k.cu"), outputs=())
+    reads, file = Reads(own={"k.cu": "a", "k.o": ""}, common=""), Entry("file", "a")
+    served = [
+        Result(reads=reads, outputs=dict.fromkeys(paths, file)).can_serve(call)
+        for paths in (["/src/k.o"], ["/src/k.o", "/src/k.cu"])
+    ]
+    assert served == [True, False]
 
 
 def test_nvcc_has_the_last_word_over_a_replay_and_the_fault_is_counted(tmp_path):

@@ -14,6 +14,7 @@ from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import Terms
 
 KEY_VERSION = 1
+_SOURCE_NAMES = (".cu", ".cpp", ".cc", ".cxx")
 
 
 class Action(BaseModel):
@@ -105,7 +106,12 @@ class Result(BaseModel):
 
     def can_serve(self, action: Action) -> bool:
         """A compile with no declared outputs is a shim's call, whose caller reads each stream."""
-        return self.has_streams or action.kind != "compile" or bool(action.outputs)
+        if action.kind != "compile" or action.outputs:
+            return True
+        # Under Docker, release 0.1.0 listed the sources too, and the shim would write them back.
+        read = self.reads.own if self.reads else {}
+        sources = (f"{sandbox.SOURCES}/{path}" for path in read if path.endswith(_SOURCE_NAMES))
+        return self.has_streams and self.outputs.keys().isdisjoint(sources)
 
     @property
     def blobs(self) -> list[str]:
