@@ -65,9 +65,21 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2), flush=True)
 
 
-def print_items(items: Iterable["Document"]) -> None:
-    """A list as JSON, under `items` as in the REST API."""
-    print_json({"items": [item.raw for item in items]})
+def print_result(document: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        say(text)
+
+
+def print_list(
+    items: Iterable["Document"], table: Iterable[Sequence[object]], as_json: bool
+) -> None:
+    """The table, or else the items as JSON, under `items` as in the REST API."""
+    if as_json:
+        print_json({"items": [item.raw for item in items]})
+    else:
+        print_table(table)
 
 
 def print_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -133,10 +133,7 @@ def build(
             finish(client, started, out=out, force=force, as_json=as_json, root=sent.root)
         terminal.note(f"Build {started.id}  {build_link(client, started)}")
         terminal.note(f"Follow it with `cukiln watch {started.id} --out {shlex.quote(str(out))}`.")
-        if as_json:
-            terminal.print_json(started.raw)
-        else:
-            terminal.say(started.id)
+        terminal.print_result(started.raw, started.id, as_json)
 
 
 def _check_out(out: Path) -> None:

@@ -13,7 +13,4 @@ def cancel(build_id: options.BuildId, as_json: options.Json = False) -> None:
     """Stop a build. What it has finished stays cached."""
     with connect(terminal.note) as client:
         build = client.cancel(build_id)
-    if as_json:
-        terminal.print_json(build.raw)
-    else:
-        terminal.say(summary.outcome(build))
+    terminal.print_result(build.raw, summary.outcome(build), as_json)

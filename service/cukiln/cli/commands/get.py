@@ -56,7 +56,5 @@ def _get_bundle(build_id: str, out: Path, sources: bool, force: bool, as_json: b
         build = follow(client, client.build(build_id), None, as_json)
         target = out if out.suffix == ".tar" else out / f"cukiln-{build.id}.tar"
         download_bundle(client, build.id, target, sources=sources, force=force)
-    if as_json:
-        terminal.print_json({**build.raw, "bundle": str(target)})
-    else:
-        terminal.say(f"{target} ({wording.size(target.stat().st_size)})")
+    text = f"{target} ({wording.size(target.stat().st_size)})"
+    terminal.print_result({**build.raw, "bundle": str(target)}, text, as_json)

@@ -19,9 +19,7 @@ def list_builds(
     """List the newest builds."""
     with connect(terminal.note) as client:
         builds = list(islice(client.builds(page_size=limit), limit))
-    if as_json:
-        terminal.print_items(builds)
-    elif not builds:
+    if not builds and not as_json:
         terminal.note("No builds yet. Try `cukiln build --recipe attention`.")
     else:
         rows = [
@@ -35,4 +33,5 @@ def list_builds(
             )
             for build in builds
         ]
-        terminal.print_table([("ID", "STATUS", "CREATED", "COMPILES", "SOURCE", "ARCHS"), *rows])
+        heading = ("ID", "STATUS", "CREATED", "COMPILES", "SOURCE", "ARCHS")
+        terminal.print_list(builds, [heading, *rows], as_json)

@@ -41,12 +41,6 @@ def pin(
             said = f"Build {document['build']} is pinned."
         else:
             pins = list(client.pages(_Pin, "/pins"))
-            if as_json:
-                terminal.print_items(pins)
-            else:
-                terminal.print_table((each.build, each.note) for each in pins)
+            terminal.print_list(pins, ((each.build, each.note) for each in pins), as_json)
             return
-    if as_json:
-        terminal.print_json(document)
-    else:
-        terminal.say(said)
+    terminal.print_result(document, said, as_json)

@@ -133,11 +133,8 @@ def list_projects(as_json: options.Json = False) -> None:
     """List the projects."""
     with connect(terminal.note) as client:
         projects = list(client.pages(Project, "/projects"))
-    if as_json:
-        terminal.print_items(projects)
-        return
     rows = [(each.name, each.forge, each.git) for each in projects]
-    terminal.print_table([("NAME", "FORGE", "REPOSITORY"), *rows])
+    terminal.print_list(projects, [("NAME", "FORGE", "REPOSITORY"), *rows], as_json)
 
 
 @group.command()
@@ -165,11 +162,8 @@ def deliveries(
     with connect(terminal.note) as client:
         pages = client.pages(Delivery, f"{_path(name)}/deliveries", {"limit": limit})
         found = list(islice(pages, limit))
-    if as_json:
-        terminal.print_items(found)
-        return
     heading = ("ID", "RECEIVED", "EVENT", "OUTCOME", "BUILD", "REASON")
-    terminal.print_table([heading, *map(_row, found)])
+    terminal.print_list(found, [heading, *map(_row, found)], as_json)
 
 
 @group.command()
@@ -183,10 +177,8 @@ def replay(
         again = Delivery.parse(
             client.request("POST", f"{_path(name)}/deliveries/{delivery}/replay")
         )
-    if as_json:
-        terminal.print_json(again.raw)
-    else:
-        terminal.say(again.reason + (f" cukiln watch {again.build}" if again.build else ""))
+    text = again.reason + (f" cukiln watch {again.build}" if again.build else "")
+    terminal.print_result(again.raw, text, as_json)
     raise typer.Exit(0 if again.build else 2)
 
 

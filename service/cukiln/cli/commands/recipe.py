@@ -15,14 +15,11 @@ def list_recipes(as_json: options.Json = False) -> None:
     """List the bundled recipes."""
     with connect(terminal.note) as client:
         recipes = list(client.recipes())
-    if as_json:
-        terminal.print_items(recipes)
-        return
     rows = [
         (each.name, "bundled" if each.has_sources else "yours", each.description)
         for each in recipes
     ]
-    terminal.print_table([("NAME", "SOURCES", "DESCRIPTION"), *rows])
+    terminal.print_list(recipes, [("NAME", "SOURCES", "DESCRIPTION"), *rows], as_json)
 
 
 @group.command()

@@ -25,10 +25,7 @@ def create(
     with connect(terminal.note) as client:
         token = client.create_token(name, role, expires_in_days)
     terminal.note(f"Created the {token.role} token {token.id}. Its secret is shown only now.")
-    if as_json:
-        terminal.print_json(token.raw)
-    else:
-        terminal.say(token.secret)
+    terminal.print_result(token.raw, token.secret, as_json)
 
 
 @group.command("list")
@@ -36,14 +33,11 @@ def list_tokens(as_json: options.Json = False) -> None:
     """List the tokens, without their secrets."""
     with connect(terminal.note) as client:
         tokens = list(client.tokens())
-    if as_json:
-        terminal.print_items(tokens)
-        return
     rows = [
         (each.id, each.name, each.role, terminal.moment(each.created_at), _state(each))
         for each in tokens
     ]
-    terminal.print_table([("ID", "NAME", "ROLE", "CREATED", "STATE"), *rows])
+    terminal.print_list(tokens, [("ID", "NAME", "ROLE", "CREATED", "STATE"), *rows], as_json)
 
 
 def _state(token: Token) -> str:

@@ -25,9 +25,6 @@ def list_toolchains(as_json: options.Json = False) -> None:
     """List the service's toolchains and their archs."""
     with connect(terminal.note) as client:
         toolchains = list(client.toolchains())
-    if as_json:
-        terminal.print_items(toolchains)
-        return
     rows = [
         (
             each.name,
@@ -37,7 +34,7 @@ def list_toolchains(as_json: options.Json = False) -> None:
         )
         for each in toolchains
     ]
-    terminal.print_table([("NAME", "NVCC", "DOWNLOAD", "ARCHS"), *rows])
+    terminal.print_list(toolchains, [("NAME", "NVCC", "DOWNLOAD", "ARCHS"), *rows], as_json)
 
 
 @group.command()
