@@ -11,7 +11,6 @@ from cukiln.api import (
     builds,
     catalog,
     errors,
-    flags,
     kernels,
     operations,
     projects,
@@ -19,7 +18,6 @@ from cukiln.api import (
     sign_in,
     sources,
     storage,
-    testing,
     tokens,
 )
 from cukiln.api.access import viewer
@@ -58,12 +56,9 @@ def create_app(service: Service) -> FastAPI:
     errors.install(app)
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
-    for module in (sources, builds, testing, artifacts, kernels, proof, catalog, flags, tokens):
+    of_builds = (sources, builds, artifacts, kernels, proof)
+    for module in (*of_builds, catalog, tokens, storage, sign_in, projects, operations):
         api.include_router(module.router)
-    api.include_router(storage.router)
-    api.include_router(sign_in.router)
-    api.include_router(projects.router)
-    api.include_router(operations.router)
     app.include_router(api)
     app.include_router(operations.outer_router)
     app.include_router(proof.public_router)

@@ -1,4 +1,4 @@
-"""Routes that start, show, follow and cancel builds."""
+"""Routes that start, show, follow and cancel builds, and run their tests again."""
 
 from collections.abc import AsyncIterator
 from typing import Annotated
@@ -16,6 +16,7 @@ from cukiln.app.builds.logs import LogReader
 from cukiln.app.documents import Build, Page, ResolvedRequest, Step
 from cukiln.app.engine import advance
 from cukiln.app.submission import submit
+from cukiln.app.submission.retest import run_again
 from cukiln.core.request import BuildRequest
 from cukiln.core.states import BuildStatus, StepState
 
@@ -130,3 +131,21 @@ async def get_events(
                 return
 
     return EventSourceResponse(events())
+
+
+@router.post("/{id}/tests", status_code=202)
+async def run_tests(
+    build: TheBuild,
+    request: Request,
+    response: Response,
+    service: TheService,
+    token: Builder,
+    watcher: TheWatcher,
+    base_url: BaseUrl,
+    wait: Wait = 0,
+) -> Build:
+    """Starts a new build that compiles nothing, and runs the tests that have not passed."""
+    new_id = await run_in_threadpool(run_again, service, build, token.id)
+    response.headers["Location"] = request.url_for("get_build", id=new_id).path
+    row = await run_in_threadpool(views.find_build, service, new_id)
+    return await get_build(row, service, watcher, base_url, wait)

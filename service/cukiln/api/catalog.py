@@ -1,15 +1,19 @@
-"""Routes that say what the service has: recipes, toolchains and workers."""
+"""Routes that say what the service has: recipes and their flags, toolchains and workers."""
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends, Request
+from fastapi.concurrency import run_in_threadpool
 
 from cukiln import catalog
-from cukiln.api.access import ThePaging, TheService
+from cukiln.api.access import ThePaging, TheService, builder
+from cukiln.api.bodies import json_body, read_model
 from cukiln.app import documents
 from cukiln.app.documents import Page
 from cukiln.app.engine import fleet
+from cukiln.app.intake.flag_form import FlagForm, flag_form
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.request import BuildRequest
 from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.protocol.messages import Worker
 
@@ -56,3 +60,12 @@ def list_toolchains(page: ThePaging) -> Page[documents.Toolchain]:
 @router.get("/workers")
 def list_workers(service: TheService, page: ThePaging) -> Page[Worker]:
     return page.cut(fleet.live_workers(service))
+
+
+@router.post(
+    "/recipes/flags", dependencies=[Depends(builder)], openapi_extra=json_body(BuildRequest)
+)
+async def get_flag_form(request: Request, service: TheService) -> FlagForm:
+    """The body is that of POST /builds, as far as it is known. Nothing is built."""
+    asked = await read_model(request, BuildRequest)
+    return await run_in_threadpool(flag_form, service.blobs, asked)
