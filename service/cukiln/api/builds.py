@@ -11,6 +11,7 @@ from sse_starlette import EventSourceResponse
 from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePaging, TheService, builder
 from cukiln.api.bodies import json_body, read_model
 from cukiln.api.watching import TheWatcher
+from cukiln.app.browsing import step_search
 from cukiln.app.builds import views
 from cukiln.app.builds.logs import LogReader
 from cukiln.app.documents import Build, Page, ResolvedRequest, Step
@@ -81,7 +82,7 @@ def cancel_build(build: TheBuild, service: TheService, base_url: BaseUrl) -> Bui
 def list_steps(
     build: TheBuild, service: TheService, page: ThePaging, state: StepState | None = None
 ) -> Page[Step]:
-    return views.list_steps(service, build.seq, page, state)
+    return step_search.search(service, build.seq, step_search.Filter(state=state), page)
 
 
 @router.get("/{id}/log", response_class=StreamingResponse)

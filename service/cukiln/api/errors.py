@@ -34,10 +34,13 @@ class Api(FastAPI):
 def problem_response(error: CukilnError, status: int | None = None) -> Response:
     status = status or error.http_status
     document = ProblemDocument.model_validate(error.document(status))
-    headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else None
+    return Response(document.model_dump_json(), status, error_headers(error, status), MEDIA_TYPE)
+
+
+def error_headers(error: CukilnError, status: int) -> dict[str, str]:
     if isinstance(error, TooManyError):
-        headers = {"Retry-After": str(error.retry_after)}
-    return Response(document.model_dump_json(), status, headers, MEDIA_TYPE)
+        return {"Retry-After": str(error.retry_after)}
+    return {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
 
 
 def install(app: FastAPI) -> None:

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cukiln.api.bodies import LimitBodies
-from cukiln.core.problems import CukilnError, RefusedError, TooManyError
+from cukiln.api.errors import error_headers
+from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.web.pages import (
     account,
     artifacts,
@@ -77,10 +78,7 @@ class _WithHeaders:
 def _error_page(request: Request, error: CukilnError, status: int | None = None) -> Response:
     code = HTTPStatus(status or error.http_status)
     response = render(request, "error.html", code, error=error, status=code)
-    if code == HTTPStatus.UNAUTHORIZED:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    if isinstance(error, TooManyError):
-        response.headers["Retry-After"] = str(error.retry_after)
+    response.headers.update(error_headers(error, code))
     return response
 
 

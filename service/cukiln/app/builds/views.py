@@ -158,15 +158,6 @@ def find_step(service: Service, seq: int, name: str) -> Record:
     return row
 
 
-def list_steps(
-    service: Service, seq: int, paging: Paging, state: StepState | None = None
-) -> Page[documents.Step]:
-    query = steps_with_runs(seq).where(steps.c.state == state) if state else steps_with_runs(seq)
-    with service.database.read() as connection:
-        rows, cursor = paging.fetch(connection, query, steps.c.name)
-    return Page(items=[step_document(row) for row in rows], next=cursor)
-
-
 def steps_run_since(service: Service, seq: int, settled: int) -> list[tuple[int, documents.Step]]:
     """The steps that ended on a worker after that place in the order, each with its own."""
     query = steps_with_runs(seq).where(steps.c.settled > settled, steps.c.run.is_not(None))
