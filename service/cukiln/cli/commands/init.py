@@ -17,7 +17,7 @@ from cukiln.client import Build, ConflictError, RefusedError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.sources.folder import read_folder
 from cukiln.core.problems import CukilnError, suggest
-from cukiln.core.sources.build_files import BUILD_FILES, build_systems_of
+from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.core.sources.tree import Tree
@@ -60,7 +60,7 @@ def init(
     files = ProjectFiles(
         tree, lambda path: (root / path).read_bytes(), os.path.normpath(folder or ".")
     )
-    seen = build_systems_of(lambda name: tree.file_at(files.in_folder(name)))
+    seen = files.build_systems()
     if folder and tree.resolve(files.folder) not in {"", *tree.folders}:
         raise RefusedError("usage", f"{root} has no folder {folder}.", "Correct --folder.")
     last = None if wheel else _last_build(tree)

@@ -77,15 +77,12 @@ def own_archs_ahead(project: Project) -> str:
     request, files, driver = project.request, project.files, driver_of(project.request.recipe)
     if not (request.archs and driver) or driver[1].force_archs or driver[1].archs:
         return ""
-    texts = (text for path, text in files.build_files.items() if path in _tops(project))
+    top_files = list(map(files.in_folder, BUILD_FILES.get(driver[0], ())))
+    texts = (text for path, text in files.build_files.items() if path in top_files)
     named = {int(each) for text in texts for each in _numbers_of_archs(text)}
     if named - {arch.number for arch in request.parsed_archs}:
         return "Its build file also names archs of its own: --force-archs builds only yours."
     return ""
-
-
-def _tops(project: Project) -> list[str]:
-    return list(map(project.files.in_folder, BUILD_FILES.get(project.system or "", ())))
 
 
 def _numbers_of_archs(text: str) -> list[str]:

@@ -49,13 +49,12 @@ def _first(pattern: re.Pattern[str], lines: Sequence[str]) -> int | None:
 
 def _last_exception(lines: Sequence[str]) -> int | None:
     """Python prints the cause after the frames, at the indent of the line that opens them."""
-    for start in reversed(
-        [n for n, line in enumerate(lines) if line.lstrip().startswith(_TRACEBACK)]
-    ):
-        frames = " " * (lines[start].index(_TRACEBACK) + 1)
-        after = (n for n in range(start + 1, len(lines)) if not lines[n].startswith(frames))
-        return next(after, None)
-    return None
+    starts = [n for n, line in enumerate(lines) if line.lstrip().startswith(_TRACEBACK)]
+    if not starts:
+        return None
+    frames = " " * (lines[starts[-1]].index(_TRACEBACK) + 1)
+    after = (n for n in range(starts[-1] + 1, len(lines)) if not lines[n].startswith(frames))
+    return next(after, None)
 
 
 def _until_pythons_frames(lines: Sequence[str]) -> Sequence[str]:

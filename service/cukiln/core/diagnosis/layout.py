@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from cukiln.core import sandbox
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
-from cukiln.core.sources.build_files import build_systems_of, is_build_file
+from cukiln.core.sources.build_files import is_build_file
 from cukiln.core.sources.gaps import SOMETHING_ABSENT
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
@@ -56,8 +56,7 @@ def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
     """A project that has moved on often leaves a Makefile that only says so."""
     if not (found := _MAKEFILE_REFUSES.search(failure.log)):
         return None
-    files = project.files
-    for other in build_systems_of(lambda name: files.tree.file_at(files.in_folder(name)))[1:]:
+    for other in project.files.build_systems()[1:]:
         if other in found[1].lower():
             reason = f"The Makefile stops at once, and points to {other}."
             amendment = Amendment("build-system", reason, other)

@@ -137,10 +137,11 @@ class _Gate:
         label = f"{_brief(kernel.name)} ({kernel.arch}, {kernel.variant})" if kernel else subject
         against = "the budget is" if isinstance(self._rule, Budget) else "the baseline has"
         figure = f"{after:,.15g} {unit}".replace(" %", "%")
+        outcome: Outcome = "failed" if self._rule.action == "fail" else "warned"
         self.judged.findings.append(
             Finding(
                 gate=self._name,
-                outcome="waived" if waiver else "failed" if self._fails else "warned",
+                outcome="waived" if waiver else outcome,
                 kernel=kernel.name if kernel else None,
                 number=kernel.number if kernel else None,
                 arch=kernel.arch if kernel else None,
@@ -151,10 +152,6 @@ class _Gate:
                 reason=waiver.reason if waiver else None,
             )
         )
-
-    @property
-    def _fails(self) -> bool:
-        return self._rule.action == "fail"
 
 
 def _earlier_kernels(head: Side, base: Side) -> dict[int, Kernel | None]:

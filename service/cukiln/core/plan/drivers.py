@@ -62,6 +62,13 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         )
 
 
+def require_folder(tree: Tree, folder: str, named_by: str) -> None:
+    if folder != "." and tree.resolve(folder) not in tree.folders:
+        tops = sorted(tree.folders, key=lambda path: (path.count("/"), path))[:30]
+        cause = f"The sources have no folder {folder}, which {named_by} names."
+        raise RefusedError("no-build-file", cause, suggest(folder, tops))
+
+
 def _script(plan: Plan, table: Driver, inputs: DriverInputs, tree: Tree) -> Script:
     match table:
         case Make():
@@ -84,10 +91,7 @@ def _with_folders(tree: Tree, folders: Sequence[str]) -> Tree:
 
 def _folder(name: str, table: Driver, tree: Tree) -> str:
     folder = posixpath.normpath(table.folder)
-    if folder != "." and tree.resolve(folder) not in tree.folders:
-        tops = sorted(tree.folders, key=lambda path: (path.count("/"), path))[:30]
-        cause = f"The sources have no folder {folder}, which [{name}] names."
-        raise RefusedError("no-build-file", cause, suggest(folder, tops))
+    require_folder(tree, folder, f"[{name}]")
     files = (table.file,) if isinstance(table, Make) and table.file else BUILD_FILES.get(name, ())
     if files and not any(tree.file_at(f"{folder}/{file}") for file in files):
         elsewhere = [path for path in tree if posixpath.basename(path) in files]

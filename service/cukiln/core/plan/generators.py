@@ -22,11 +22,9 @@ def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: 
                 f"`{pattern}` in generate.{name}.inputs matches no file in the sources.",
                 "Correct the pattern, or build the folder that the recipe was written for.",
             )
-    outputs = tuple(posixpath.normpath(f"{sandbox.SOURCES}/{path}") for path in generator.outputs)
-    # Declared as outputs too, so that a missing one is an error.
-    outputs += tuple(
-        posixpath.normpath(f"{sandbox.SOURCES}/{path}") for path in generator.artifacts
-    )
+    # The artifacts are declared as outputs too, so that a missing one is an error.
+    declared = (*generator.outputs, *generator.artifacts)
+    outputs = tuple(posixpath.normpath(f"{sandbox.SOURCES}/{path}") for path in declared)
     inputs = _without(tree, outputs).where(globs.from_root(generator.inputs))
     action = Action(
         kind="generate",

@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 from cukiln.core import sandbox
 from cukiln.core.plan.bazel_stand_ins import STAND_INS
-from cukiln.core.problems import Problem, RefusedError, suggest
+from cukiln.core.plan.drivers import require_folder
+from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.build_systems import Bazel, Command, Driver
 from cukiln.core.recipe.drivers import driver_of, uses_clang, with_driver
 from cukiln.core.recipe.schema import Recipe, loose_kernels
 from cukiln.core.request import BuildRequest
-from cukiln.core.sources.build_files import BUILD_FILES, build_systems_of
+from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.core.sources.project_files import ProjectFiles
-from cukiln.core.sources.tree import Tree
 from cukiln.core.wording import some
 
 _MOST_NAMED = 5
@@ -33,10 +33,10 @@ class Completed(NamedTuple):
 
 def complete(recipe: Recipe, asked: BuildRequest, files: ProjectFiles) -> Completed:
     """`files.folder` is the request's folder."""
-    tree, found = files.tree, driver_of(recipe)
-    _check_folder(tree, files.folder)
+    found = driver_of(recipe)
+    require_folder(files.tree, files.folder, "--folder")
     recipe = recipe.model_copy(update={"packages": (*recipe.packages, *asked.packages)})
-    seen = build_systems_of(lambda name: tree.file_at(files.in_folder(name)))
+    seen = files.build_systems()
     is_guess = not (found or recipe.kernels or asked.build_system)
     system = asked.build_system or (found[0] if found else seen[0] if seen and is_guess else None)
     if found and found[0] != system:
@@ -93,13 +93,6 @@ def _workspace_provides(name: str, recipe: Recipe, files: ProjectFiles) -> bool:
         if f"override_repository={name}=" in text or any(m in c for c in calls for m in marks):
             return True
     return False
-
-
-def _check_folder(tree: Tree, folder: str) -> None:
-    if folder != "." and tree.resolve(folder) not in tree.folders:
-        cause = f"The sources have no folder {folder}, which --folder names."
-        tops = sorted(tree.folders, key=lambda path: (path.count("/"), path))[:30]
-        raise RefusedError("no-build-file", cause, suggest(folder, tops))
 
 
 def _refuse_driver_options(asked: BuildRequest, recipe: Recipe, files: ProjectFiles) -> None:

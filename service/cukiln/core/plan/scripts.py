@@ -81,16 +81,8 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
         laid[f"{build}/cukiln-forced.cmake"] = plan.keep_file(lines)
         cache["CMAKE_PROJECT_TOP_LEVEL_INCLUDES"] = f"{sandbox.SOURCES}/{build}/cukiln-forced.cmake"
     configure = [
-        *(
-            "cmake",
-            "-G",
-            _GENERATORS[table.generator],
-            "--no-warn-unused-cli",
-            "-S",
-            "..",
-            "-B",
-            ".",
-        ),
+        *("cmake", "-G", _GENERATORS[table.generator], "--no-warn-unused-cli"),
+        *("-S", "..", "-B", "."),
         *(f"-D{name}={value}" for name, value in (cache | variables).items()),
         *table.options,
     ]

@@ -36,6 +36,14 @@ class ProjectFiles:
     def in_folder(self, name: str) -> str:
         return posixpath.normpath(f"{self.folder}/{name}")
 
+    def build_systems(self) -> list[str]:
+        """Those that have a build file in the project's folder. The one to use comes first."""
+        found = [name for name, files in BUILD_FILES.items() if any(map(self._has_file, files))]
+        # A Makefile beside this cache is one that CMake wrote for someone's own machine.
+        if self._has_file("CMakeCache.txt") and "cmake" in found:
+            return [name for name in found if name != "make"]
+        return found
+
     @cached_property
     def build_files(self) -> dict[str, str]:
         """Each one's text, from the top down and those of the project's folder first."""
@@ -76,6 +84,9 @@ class ProjectFiles:
     def file_naming(self, need: Need) -> str | None:
         files = self._texts(lambda path: is_c_source(path) or is_build_file(path))
         return next((path for path, text in files if need.name in text), None)
+
+    def _has_file(self, name: str) -> bool:
+        return bool(self.tree.file_at(self.in_folder(name)))
 
     def _texts(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
         room = _MOST_READ
