@@ -112,7 +112,7 @@ def read_lock_file(text: str) -> list[Lock]:
         ) from error
 
 
-def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | None = None) -> Path:
+def write_recipe_lock(recipe_file: Path, settings: Settings) -> Path:
     """Solves all that the recipe may need, for its toolchain and any other already in the file."""
     recipe = read_recipe(recipe_file)
     of_flags = (package for flag in recipe.flags.values() for package in flag.packages)
@@ -126,7 +126,7 @@ def write_recipe_lock(recipe_file: Path, settings: Settings, toolchain: str | No
         )
     target = recipe_file.with_name(LOCK_FILE)
     archs = parse_archs(recipe.archs)
-    names = {choose_toolchain(toolchain or recipe.toolchain, archs, toolchains()).name}
+    names = {choose_toolchain(recipe.toolchain, archs, toolchains()).name}
     if target.exists():
         names |= {lock.name for lock in read_lock_file(decode_text(target.read_bytes()))}
     locks = [

@@ -52,9 +52,9 @@ def start_verification(client: Client, build_id: str) -> Verification:
     return Verification.parse(client.request("POST", f"{build_path(build_id)}/verifications"))
 
 
-def read_verification(client: Client, started: Verification, wait: float = 0) -> Verification:
+def read_verification(client: Client, started: Verification) -> Verification:
     path = f"{build_path(started.build)}/verifications/{started.rebuild}"
-    return Verification.parse(client.request("GET", path, query={"wait": wait}, timeout=None))
+    return Verification.parse(client.request("GET", path, timeout=None))
 
 
 def signing_key(client: Client) -> bytes:

@@ -38,10 +38,6 @@ class RejectedError(CukilnError):
         super().__init__(code, cause, remedy)
 
 
-def root_folder(build_id: str) -> str:
-    return f"cukiln-{build_id}"
-
-
 def file_entry(content: bytes) -> Entry:
     return Entry("file", digest_of(content), len(content))
 
@@ -55,7 +51,7 @@ class Layout:
         Those in `links` are packed as links to these targets. SHA256SUMS lists them all the same,
         since sha256sum follows links.
         """
-        self.root = root_folder(build_id)
+        self.root = f"cukiln-{build_id}"
         listed = sorted(files.items())
         self.sums = b"".join(_sum_line(path, e.content) for path, e in listed if e.is_file)
         entries = dict(listed) | {SUMS: file_entry(self.sums)}

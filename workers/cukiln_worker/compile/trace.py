@@ -22,7 +22,8 @@ class Trace:
 
     def paths(self) -> set[str]:
         """Every path that was looked at, whether it was there or not."""
-        return {self._absolute(path) for kind, path in self._records() if kind == _LOOKED_AT}
+        looked_at = (path for kind, path in self._records() if kind == _LOOKED_AT)
+        return {posixpath.join(self._folder, path) for path in looked_at}
 
     def blind_spot(self) -> str | None:
         """What it did, if anything, that may have read more than `paths` shows."""
@@ -42,9 +43,6 @@ class Trace:
     def _records(self) -> set[tuple[str, str]]:
         records = map(os.fsdecode, set(self._file.read_bytes().split(b"\0")[:-1]))
         return {(record[:1], record[1:]) for record in records}
-
-    def _absolute(self, path: str) -> str:
-        return posixpath.join(self._folder, path)
 
 
 def _is_toolchains(path: str) -> bool:

@@ -94,17 +94,8 @@ class BubblewrapExecutor:
         """Nothing is kept between sessions."""
 
     def _complaint(self, *options: str) -> str | None:
-        argv = [
-            *self._start,
-            "--ro-bind",
-            "/",
-            "/",
-            *_KERNEL_FOLDERS,
-            *options,
-            "/bin/sh",
-            "-c",
-            ":",
-        ]
+        mounts = ("--ro-bind", "/", "/", *_KERNEL_FOLDERS)
+        argv = [*self._start, *mounts, *options, "/bin/sh", "-c", ":"]
         try:
             result = subprocess.run(argv, env={}, stdin=subprocess.DEVNULL, capture_output=True)
         except OSError as error:

@@ -4,7 +4,6 @@ import json
 import os
 import tarfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 from docker import APIClient
 from filelock import FileLock
@@ -69,7 +68,7 @@ def _archive(toolchain: InstalledToolchain) -> Iterator[bytes]:
     """A tar stream, so that gigabytes need neither memory nor a temp file."""
     with tarfile.open(os.devnull, "w") as describer:
         for top, inside in ((toolchain.root, "."), (toolchain.prefix, f".{sandbox.TOOLCHAIN}")):
-            for path in _below(top):
+            for path in sorted(top.rglob("*")):
                 member = describer.gettarinfo(path, f"{inside}/{path.relative_to(top)}")
                 # The owner that bubblewrap shows.
                 member.uid = member.gid = sandbox.UID
@@ -82,13 +81,6 @@ def _archive(toolchain: InstalledToolchain) -> Iterator[bytes]:
                             yield chunk
                     yield bytes(-member.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
-
-
-def _below(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.iterdir()):
-        yield path
-        if not path.is_symlink() and path.is_dir():
-            yield from _below(path)
 
 
 def _in_chunks(pieces: Iterator[bytes]) -> Iterator[bytes]:

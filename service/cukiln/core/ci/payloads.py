@@ -44,7 +44,8 @@ def read_event(hook: Hook) -> Event | str:
 
 def _of_github_or_gitea(name: str, payload: _Payload) -> Event | str:
     if name == "push":
-        return _push(payload, payload.get("repository"), _tagged(payload))
+        tagged = (payload.get("head_commit") or {}).get("id")
+        return _push(payload, payload.get("repository"), tagged)
     if name == "pull_request":
         return _pull_request(payload)
     if name == "ping":
@@ -59,10 +60,6 @@ def _of_gitlab(payload: _Payload) -> Event | str:
     if name in ("push", "tag_push"):
         return _push(payload, payload.get("project"), payload.get("checkout_sha"))
     return _merge_request(payload) if name == "merge_request" else _other(name)
-
-
-def _tagged(payload: _Payload) -> Any:
-    return (payload.get("head_commit") or {}).get("id")
 
 
 def _push(payload: _Payload, repository: _Payload | None, tagged: str | None) -> Event | str:
