@@ -3,7 +3,7 @@
 import pytest
 
 from cukiln.core.diagnosis.excerpts import excerpt, lines_of
-from cukiln.core.diagnosis.probes import sort_out
+from cukiln.core.diagnosis.probes import find_blamed
 from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.core.sources.tree import Entry, Tree
 
@@ -51,7 +51,7 @@ def test_the_cause_comes_first(lines, shown):
     ],
 )
 def test_a_failed_compile_is_blamed_only_if_the_build_stopped_for_it(driver, is_blamed):
-    blamed, own = sort_out(driver, {"out/probe.o": PROBE})
+    blamed, own = find_blamed(driver, {"out/probe.o": PROBE})
     assert (blamed == {"out/probe.o"}) == is_blamed
     assert PROBE[0] not in own
 
@@ -65,7 +65,7 @@ def test_a_failed_compile_is_blamed_only_if_the_build_stopped_for_it(driver, is_
     ],
 )
 def test_an_error_that_the_build_went_on_after_is_dropped(driver, first):
-    assert sort_out(driver, {})[1] == driver[first:]
+    assert find_blamed(driver, {})[1] == driver[first:]
 
 
 def test_the_sources_show_only_the_libraries_that_they_plainly_use():

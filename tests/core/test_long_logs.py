@@ -53,7 +53,7 @@ def test_the_drivers_log_is_gone_through_once_however_many_compiles_failed(monke
     driver = [*(log[0] for log in compiles.values()), *["going on"] * 300]
     looked_at = []
     monkeypatch.setattr(probes, "_is_another_error", lambda line: bool(looked_at.append(line)))
-    assert probes.sort_out(driver, compiles)[0] == set(compiles)
+    assert probes.find_blamed(driver, compiles)[0] == set(compiles)
     assert len(looked_at) <= 2 * len(driver)
 
 

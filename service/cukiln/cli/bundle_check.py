@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from cukiln.cli import summary, terminal, verdicts
 from cukiln.cli.following import follow
-from cukiln.cli.telling import Teller
+from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.client import RefusedError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.transport import UnreachableError
@@ -85,7 +85,7 @@ def _rebuild(bundle: Bundle, source: Path | None, report: dict[str, Any], as_jso
             differences = compare(original, Side(made, lambda p: client.read_artifact(build.id, p)))
             outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
         else:
-            Teller().tell(build)
+            ProblemPrinter().print_new(build)
     differing = len(differences)
     report |= {
         "rebuild": build.id,

@@ -7,7 +7,7 @@ import typer
 
 from cukiln.cli import summary, terminal
 from cukiln.cli.following import follow
-from cukiln.cli.telling import Teller
+from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.client import Build, Client, download
 
 
@@ -20,9 +20,9 @@ def finish(
     as_json: bool,
     root: Path | None = None,
 ) -> NoReturn:
-    teller = Teller(root)
-    build = follow(client, build, out, as_json, teller)
-    teller.tell(build)
+    printer = ProblemPrinter(root)
+    build = follow(client, build, out, as_json, printer)
+    printer.print_new(build)
     # Also after a failure: that is when an earlier build's files would mislead most.
     if out:
         artifacts = download(client, build.id, out, force=force, notify=terminal.warn)

@@ -12,8 +12,8 @@ import typer
 
 from cukiln.cli import terminal
 from cukiln.cli.links import build_link
+from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.cli.progress import Display
-from cukiln.cli.telling import Teller
 from cukiln.client import Build, Client, Problem, ServiceError, UnreachableError
 from cukiln.client.discovery import remote_url
 from cukiln.client.local import control
@@ -30,7 +30,11 @@ INTERRUPTED = 130
 
 
 def follow(
-    client: Client, build: Build, out: Path | None, as_json: bool, teller: Teller | None = None
+    client: Client,
+    build: Build,
+    out: Path | None,
+    as_json: bool,
+    printer: ProblemPrinter | None = None,
 ) -> Build:
     """Returns the final build. Ctrl-C leaves it running and ends the command."""
     resume = f"cukiln watch {build.id}" + (f" --out {shlex.quote(str(out))}" if out else "")
@@ -45,8 +49,8 @@ def follow(
                 before, build = build, _poll(client, build.id, wait, resume, display)
                 wait = POLL_SECONDS
                 if not build.is_final:
-                    if teller:
-                        teller.tell(replace(build, problems=_warnings(build)), display.clear)
+                    if printer:
+                        printer.print_new(replace(build, problems=_warnings(build)), display.clear)
                     display.show(build)
                     stall.check(build, before, display)
     except KeyboardInterrupt:

@@ -13,7 +13,7 @@ _PLACES = re.compile(
 )
 
 
-def as_user_knows(message: str, root: Path | None) -> str:
+def with_local_paths(message: str, root: Path | None) -> str:
     """Only where compilers put a path: a quoted `#include "a.h"` is source text, and stays."""
     if root is None:
         return message

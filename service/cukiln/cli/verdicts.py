@@ -30,7 +30,7 @@ def sentence(outcome: str | None, build_id: str, rebuild: str, total: int, diffe
     return f"Could not build {build_id} again, so nothing was compared: `cukiln logs {rebuild}`."
 
 
-def independence(report: Verification) -> str:
+def where_rebuilt(report: Verification) -> str:
     before, after = report.original_on, report.rebuilt_on
 
     def told(kind: str, old: Sequence[str], new: Sequence[str]) -> str:

@@ -51,7 +51,7 @@ def download(
         try:
             with suppress(OSError):  # NFS cannot lock a folder.
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
-            if missing := _OutputFolder(root, notify).make_way(wanted, force, build_id):
+            if missing := _OutputFolder(root, notify).clear_outdated(wanted, force, build_id):
                 # Imported late: a build that changed nothing needs no tarfile.
                 from cukiln.client.packs import fetch
 
@@ -112,7 +112,7 @@ class _OutputFolder:
         self._hashes = FileHashes(root)
         self._plain_folders: set[str] = set()
 
-    def make_way(
+    def clear_outdated(
         self, wanted: Mapping[str, Artifact], force: bool, build_id: str
     ) -> list[Artifact]:
         """Leaves only the artifacts that are right already, and returns the others."""

@@ -11,7 +11,7 @@ from cukiln.core.toolchains.lock import Lock, Package
 # A name, then perhaps a version and a build. This leaves no way to spell a channel, URL or path.
 _SPEC = re.compile(r"\w[\w.+-]*([ =<>!~][\w.*,|=<>!~+ -]*)?", re.ASCII)
 # PyTorch, for one, needs LLVM's OpenMP, and is not built for every Python. vim links to Python.
-_GIVE_WAY = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
+_REPLACEABLE = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
 
 
 def solve_packages(
@@ -38,7 +38,7 @@ def extend_lock(base: Lock, extras: Sequence[str], cache: Path, mirror: str | No
     try:
         solved = solve_packages([*map(_exactly, kept), *wanted], cache, mirror)
     except RefusedError:
-        kept = [package for package in kept if package.name not in _GIVE_WAY]
+        kept = [package for package in kept if package.name not in _REPLACEABLE]
         tools = [package.name for package in base.packages if package.name in ("python", "vim")]
         specs = [*map(_exactly, kept), *tools, *wanted]
         solved = solve_packages(specs, cache, mirror, base.packages)

@@ -41,12 +41,12 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._started = time.monotonic()
         self._failures = 0
-        self._last_words = ""
+        self._last_output = ""
         # The kernel ties a child to the thread that started it, so one thread sees it through.
-        self._keeper = threading.Thread(target=self._keep, name=name, daemon=True)
+        self._monitor = threading.Thread(target=self._keep_running, name=name, daemon=True)
 
     def __enter__(self) -> Self:
-        self._keeper.start()
+        self._monitor.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -55,16 +55,16 @@ class Child:
         for ending in (self._ending, signal.SIGKILL):
             if self._process:
                 self._process.send_signal(ending)
-            self._keeper.join(GRACE_SECONDS)
+            self._monitor.join(GRACE_SECONDS)
 
     @property
     def trouble(self) -> str | None:
         """Why it does not stay up, once it has failed twice in a row."""
         if self._failures < 2 or time.monotonic() - self._started > STEADY_SECONDS:
             return None
-        return f"The {self._name} does not start:\n{self._last_words}"
+        return f"The {self._name} does not start:\n{self._last_output}"
 
-    def _keep(self) -> None:
+    def _keep_running(self) -> None:
         while process := self._launch():
             assert process.stdout
             lines = deque[bytes](maxlen=LINES_KEPT)
@@ -76,11 +76,11 @@ class Child:
             relay.join(1)
             if self._stopping.is_set():
                 return
-            self._last_words = b"".join(lines).decode(errors="replace").strip()
+            self._last_output = b"".join(lines).decode(errors="replace").strip()
             gave_up = status > 0 and time.monotonic() - self._started < STEADY_SECONDS
             self._failures = self._failures + 1 if gave_up else 0
             if self._quiet:
-                log.warning("The %s wrote:\n%s", self._name, self._last_words)
+                log.warning("The %s wrote:\n%s", self._name, self._last_output)
             log.warning("The %s ended with status %s; starting it again.", self._name, status)
             self._stopping.wait(min(0.2 * 2 ** min(self._failures, 10), MAX_PAUSE_SECONDS))
 

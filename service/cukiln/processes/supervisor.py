@@ -51,11 +51,11 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
         service = Service.open(settings)
         token = local_token(service, settings.home)
         if options.worker:
-            logging_alike = (
+            log_options = (
                 f"--log-format={settings.log_format}",
                 f"--log-level={settings.log_level}",
             )
-            worker = Child("worker", python_module("cukiln_worker", *logging_alike), signal.SIGINT)
+            worker = Child("worker", python_module("cukiln_worker", *log_options), signal.SIGINT)
             children.append(parts.enter_context(worker))
 
         def end() -> None:
@@ -63,7 +63,7 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
 
         lifetime = Lifetime(settings.home, service.active_builds, children, end)
         traffic = Traffic(service)
-        parts.enter_context(traffic.kept())
+        parts.enter_context(traffic.storing_periodically())
         observed = Observed(WithDashboard(create_app(service)), service, traffic)
         config = uvicorn.Config(
             LocalRoutes(observed, lifetime, token),

@@ -40,18 +40,20 @@ class Traffic:
             log.warning("Could not store the counts of requests: %s", error)
 
     @contextmanager
-    def kept(self) -> Iterator[None]:
+    def storing_periodically(self) -> Iterator[None]:
         """Also drops old audit entries."""
         stop = threading.Event()
-        keeper = threading.Thread(target=self._keep, args=(stop,), name="traffic", daemon=True)
-        keeper.start()
+        thread = threading.Thread(
+            target=self._store_until, args=(stop,), name="traffic", daemon=True
+        )
+        thread.start()
         try:
             yield
         finally:
             stop.set()
-            keeper.join(1)
+            thread.join(1)
 
-    def _keep(self, stop: threading.Event) -> None:
+    def _store_until(self, stop: threading.Event) -> None:
         forget_at = 0.0
         while not stop.wait(STORE_SECONDS):
             self.store()

@@ -75,7 +75,7 @@ def check_bundle(file: IO[bytes], trusted: Iterable[PublicKey]) -> Bundle:
     _compare({path: e for path, e in expected.entries.items() if path not in links}, entries)
     if extra := entries.keys() - expected.entries.keys():
         raise RejectedError("changed-bundle", f"It holds {min(extra)!r}, which was not signed.")
-    _check_frame(file, expected)
+    _check_tar_headers(file, expected)
     return bundle
 
 
@@ -154,7 +154,7 @@ def _compare(signed: Mapping[str, Entry], found: Mapping[str, Entry]) -> None:
             raise RejectedError("changed-bundle", f"{path!r} is not the file that was signed.")
 
 
-def _check_frame(file: IO[bytes], expected: Layout) -> None:
+def _check_tar_headers(file: IO[bytes], expected: Layout) -> None:
     file.seek(0)
     for piece in expected.pieces():
         start = file.tell()

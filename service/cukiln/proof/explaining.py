@@ -19,7 +19,7 @@ _LONGEST_NAME = 500
 _EXECUTABLE = 0x4
 _INSTRUCTION_BYTES = 16
 _MODULE_ID = re.compile(r"(?:_GLOBAL__N_|_INTERNAL|__nv_static_\d+_)\w*?_cu_[0-9a-f]{8}(?:_\d+)?")
-_FOLLOWERS = (".note.gnu.build-id", ".symtab", ".dynsym", ".rel", ".shstrtab", ".nv.merc.")
+_DERIVED_SECTIONS = (".note.gnu.build-id", ".symtab", ".dynsym", ".rel", ".shstrtab", ".nv.merc.")
 """Sections that change because others did."""
 
 _Part = TypeVar("_Part")
@@ -155,7 +155,7 @@ def _sections(
         or before.keys() != after.keys()
         or any(old.flags & _EXECUTABLE for _, old, _ in changed)
     )
-    causes = [each for each in changed if not each[1].name.startswith(_FOLLOWERS)]
+    causes = [each for each in changed if not each[1].name.startswith(_DERIVED_SECTIONS)]
     for name, old, new in causes if causes or has_cause else changed:
         told = quote_bytes(one.unread(old), other.unread(new))
         if old.flags & _EXECUTABLE:

@@ -42,11 +42,11 @@ class Survey:
         self.fault: RefusedError | None = None
         self.missing = None if draft.source else _MISSING.get(draft.origin)
         try:
-            self._work_out(service, draft)
+            self._resolve(service, draft)
         except RefusedError as error:
             self.fault = error
 
-    def _work_out(self, service: Service, draft: Draft) -> None:
+    def _resolve(self, service: Service, draft: Draft) -> None:
         # The form may still hold an arch or a flag that the latest choice has just disabled.
         lacking = {choice.name for choice in self.arch_choices if choice.lacking_because}
         archs = [arch for arch in draft.archs if arch.replace("compute_", "sm_") not in lacking]

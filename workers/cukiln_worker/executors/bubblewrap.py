@@ -26,7 +26,7 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--as-pid-1", "--cap-drop", "ALL"),
     *("--uid", str(sandbox.UID), "--gid", str(sandbox.UID), "--hostname", sandbox.HOSTNAME),
 )
-_TO_DROP_THE_REST = ("--cap-add", "CAP_SETPCAP")
+_KEEP_SETPCAP = ("--cap-add", "CAP_SETPCAP")
 _KERNEL_FOLDERS = ("--proc", "/proc", "--dev", "/dev")
 _REMEDY = (
     "Allow user namespaces: on Ubuntu 24.04 and later with "
@@ -42,16 +42,16 @@ class BubblewrapExecutor:
         """Raises ServiceError unless a sandbox really starts here."""
         self._start = [str(bwrap), *_ISOLATION]
         # bubblewrap before 0.8 lacks these, and a container may forbid the first.
-        if self._complaint("--disable-userns") is None:
+        if self._trial_error("--disable-userns") is None:
             self._start.append("--disable-userns")
-        elif (complaint := self._complaint()) is not None:
-            cause = f"bubblewrap cannot make a sandbox here: {complaint}."
+        elif (reason := self._trial_error()) is not None:
+            cause = f"bubblewrap cannot make a sandbox here: {reason}."
             raise ServiceError("no-user-namespaces", cause, _REMEDY)
         # The supervisor uses this to finish emptying the bounding set, and then gives it up: see
         # programs/capabilities.c. A setuid bubblewrap refuses to leave any capability.
-        if self._complaint(*_TO_DROP_THE_REST) is None:
-            self._start += _TO_DROP_THE_REST
-        self._sizes_tmpfs = self._complaint("--size", "4096", "--tmpfs", "/dev/shm") is None
+        if self._trial_error(*_KEEP_SETPCAP) is None:
+            self._start += _KEEP_SETPCAP
+        self._sizes_tmpfs = self._trial_error("--size", "4096", "--tmpfs", "/dev/shm") is None
 
     def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:
         require_fit(toolchain.lock, self.name)
@@ -77,7 +77,7 @@ class BubblewrapExecutor:
             *("--bind", str(workspace / "out"), sandbox.OUTPUTS),
             *("--bind", str(workspace / "tmp"), "/tmp"),
             *_KERNEL_FOLDERS,
-            *(_showing(gpu) if gpu else ()),
+            *(_gpu_mounts(gpu) if gpu else ()),
             *(("--size", str(limits.memory_bytes)) if self._sizes_tmpfs else ()),
             *("--tmpfs", "/dev/shm", "--remount-ro", "/dev", "--chdir", "/"),
             *supervisor_argv(limits, watch_memory=True, nproc=nproc, worker=worker),
@@ -93,7 +93,7 @@ class BubblewrapExecutor:
     def close(self) -> None:
         """Nothing is kept between sessions."""
 
-    def _complaint(self, *options: str) -> str | None:
+    def _trial_error(self, *options: str) -> str | None:
         mounts = ("--ro-bind", "/", "/", *_KERNEL_FOLDERS)
         argv = [*self._start, *mounts, *options, "/bin/sh", "-c", ":"]
         try:
@@ -103,7 +103,7 @@ class BubblewrapExecutor:
         return result.stderr.decode(errors="replace").strip() if result.returncode else None
 
 
-def _showing(gpu: Gpu) -> Iterator[str]:
+def _gpu_mounts(gpu: Gpu) -> Iterator[str]:
     for device in gpu.devices:
         yield from ("--dev-bind", str(device), str(device))
     yield from ("--tmpfs", DRIVER)

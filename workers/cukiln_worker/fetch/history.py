@@ -56,11 +56,11 @@ def _pack(git: Git, names: list[str]) -> bytes:
             pack.append(byte | 0x80)
             byte, size = size & 0x7F, size >> 7
         pack.append(byte)
-        pack += _stored(content)
-    return _sealed(pack)
+        pack += _uncompressed_zlib(content)
+    return _with_checksum(pack)
 
 
-def _stored(content: bytes) -> bytes:
+def _uncompressed_zlib(content: bytes) -> bytes:
     """A zlib stream with no compression, since each zlib compresses to other bytes."""
     stream = bytearray(b"\x78\x01")
     for start in range(0, len(content) or 1, _STORED_BLOCK):
@@ -88,8 +88,8 @@ def _index(git: Git, commit: str) -> bytes:
         flags = min(len(path), 0xFFF) | (_ASSUME_UNCHANGED if each.name in pointers else 0)
         entry = struct.pack(">24xI12x20sH", int(each.mode, 8), bytes.fromhex(each.name), flags)
         index += entry + path + bytes(8 - (len(entry) + len(path)) % 8)
-    return _sealed(index)
+    return _with_checksum(index)
 
 
-def _sealed(content: bytearray) -> bytes:
+def _with_checksum(content: bytearray) -> bytes:
     return bytes(content) + hashlib.sha1(content, usedforsecurity=False).digest()

@@ -107,9 +107,9 @@ class Network:
         if authorization := self.credentials.authorization(url):
             headers["authorization"] = authorization
         # With a transport of its own, httpx does not match an address against no_proxy's names.
-        direct = httpx.HTTPTransport(verify=_trust()) if addresses else None
+        direct = httpx.HTTPTransport(verify=_ssl_context()) if addresses else None
         client = stack.enter_context(
-            httpx.Client(timeout=SILENCE_SECONDS, verify=_trust(), transport=direct)
+            httpx.Client(timeout=SILENCE_SECONDS, verify=_ssl_context(), transport=direct)
         )
         places = [target.copy_with(host=address) for address in addresses] or [target]
         while True:
@@ -128,7 +128,7 @@ class Network:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 

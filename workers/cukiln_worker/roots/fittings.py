@@ -15,16 +15,16 @@ from cukiln_worker.roots.root import NVCC_PROGRAM, REAL_NVCC, compile_c, place
 _NVCC = f"{CUDA}/bin/nvcc"
 
 
-def fitted(
+def with_shim_and_paths(
     base: InstalledToolchain, gcc: Path, shim: Path | None, links: Mapping[str, str]
 ) -> InstalledToolchain:
     def fill(root: Path) -> None:
         shutil.copytree(base.root, root, symlinks=True, dirs_exist_ok=True)
         if shim:
-            _compile_shim(gcc, shim.absolute(), _cleared(root, _NVCC))
-            _cleared(root, NVCC_PROGRAM).touch()
+            _compile_shim(gcc, shim.absolute(), _clear_path(root, _NVCC))
+            _clear_path(root, NVCC_PROGRAM).touch()
         for path, target in links.items():
-            _cleared(root, path).symlink_to(target)
+            _clear_path(root, path).symlink_to(target)
 
     if not shim and not links:
         return base
@@ -49,21 +49,21 @@ def _compile_shim(gcc: Path, shim: Path, output: Path) -> None:
         compile_c(gcc, (str(shim),), output)
 
 
-def _cleared(root: Path, path: str) -> Path:
+def _clear_path(root: Path, path: str) -> Path:
     """A free place for `path`. No link is followed, since here it would lead out to the host."""
     at = root
     *folders, name = path[1:].split("/")
     for folder in folders:
         at /= folder
         if at.is_symlink() or at.is_file():
-            raise _taken(path, f"/{at.relative_to(root)} is a link or a file")
+            raise _cannot_map(path, f"/{at.relative_to(root)} is a link or a file")
     if not (at / name).is_symlink() and (at / name).is_dir():
-        raise _taken(path, "it is a folder")
+        raise _cannot_map(path, "it is a folder")
     free = place(root, path)
     free.unlink(missing_ok=True)
     return free
 
 
-def _taken(path: str, reason: str) -> RefusedError:
+def _cannot_map(path: str, reason: str) -> RefusedError:
     cause = f"{path} in [paths] cannot be mapped: in this toolchain {reason}."
     return RefusedError("bad-path-map", cause, "Map a path that the toolchain leaves free.")

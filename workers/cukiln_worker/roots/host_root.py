@@ -8,10 +8,16 @@ from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.sandbox import CUDA, TOOLCHAIN
 from cukiln.core.toolchains.lock import Lock
-from cukiln_worker.roots.fittings import fitted
+from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.root import OWN, SYSTEM_ARCHIVERS, furnish, makings, place
+from cukiln_worker.roots.root import (
+    OWN,
+    SYSTEM_ARCHIVERS,
+    add_common_files,
+    place,
+    root_input_digests,
+)
 
 _LOCAL = Path("/usr/local")
 _HOSTS_LOCAL = "/opt/host-local"
@@ -44,7 +50,7 @@ def provide_host(
     shown += filter(Path.exists, (Path("/etc", name) for name in _ETC))
 
     def fill(root: Path) -> None:
-        furnish(root, host.gcc, links)
+        add_common_files(root, host.gcc, links)
         for path, script in SYSTEM_ARCHIVERS.items():
             place(root, path).write_text(script)
             place(root, path).chmod(0o755)
@@ -53,7 +59,7 @@ def provide_host(
             point = place(root, str(each))
             point.mkdir(exist_ok=True) if each.is_dir() else point.touch()
 
-    name = key_of(host.identity, makings(), _SOURCE, links, list(map(str, shown)))[:20]
+    name = key_of(host.identity, root_input_digests(), _SOURCE, links, list(map(str, shown)))[:20]
     root = make_once(cache / "roots" / name, fill)
     binds = [(path, str(path)) for path in shown]
     binds += [(_LOCAL, _HOSTS_LOCAL), (root / "usr/local", str(_LOCAL))]
@@ -61,7 +67,7 @@ def provide_host(
         # Or a distribution's /usr/bin/nvcc would lead past the wrapper.
         binds.append((root / f"{CUDA[1:]}/bin/nvcc", f"{host.toolkit}/bin/nvcc"))
     base = InstalledToolchain(lock, host.toolkit, root, tuple(binds))
-    return fitted(base, host.gcc, shim, mapped)
+    return with_shim_and_paths(base, host.gcc, shim, mapped)
 
 
 def _links(toolkit: Path) -> dict[str, str]:

@@ -9,7 +9,7 @@ from cukiln.core import sandbox
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
-from cukiln_worker.roots.fittings import fitted
+from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host_root import provide_host
 from cukiln_worker.roots.image_root import provide_image_root
 from cukiln_worker.roots.installed import InstalledToolchain
@@ -42,4 +42,4 @@ def provide(
         progress=progress,
     )
     base = InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
-    return fitted(base, conda_gcc(prefix), shim, links)
+    return with_shim_and_paths(base, conda_gcc(prefix), shim, links)

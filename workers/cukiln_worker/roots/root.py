@@ -85,12 +85,12 @@ C_OPTIONS = (
 
 def build_root(prefix: Path, cache_folder: Path) -> Path:
     """The root for the toolchain at `prefix`, made if need be."""
-    name = key_of(prefix.name, makings())[:20]
+    name = key_of(prefix.name, root_input_digests())[:20]
     return make_once(cache_folder / "roots" / name, lambda root: _fill(root, prefix))
 
 
 @cache
-def makings() -> list[str]:
+def root_input_digests() -> list[str]:
     """The digests of all that decides what is in every root."""
     sources = [Path(__file__), Path(sandbox.__file__), *sorted(PROGRAMS.iterdir())]
     return [digest_of(source.read_bytes()) for source in sources]
@@ -106,7 +106,7 @@ def place(root: Path, path: str) -> Path:
     return target
 
 
-def furnish(root: Path, gcc: Path, links: Mapping[str, str]) -> None:
+def add_common_files(root: Path, gcc: Path, links: Mapping[str, str]) -> None:
     """Puts in `links`, and what a root has whatever its toolchain."""
     for path in _MOUNT_POINTS:
         place(root, path).mkdir()
@@ -130,7 +130,7 @@ def _fill(root: Path, prefix: Path) -> None:
         f"{CUDA}/bin/{tool}": f"{TOOLCHAIN}/bin/{tool}" for tool in CUDA_TOOLS if tool in tools
     }
     links["/usr/bin/nvcc"] = f"{CUDA}/bin/nvcc"
-    furnish(root, conda_gcc(prefix), links | _LINKS)
+    add_common_files(root, conda_gcc(prefix), links | _LINKS)
     # Build files read it to tell distributions apart.
     place(root, "/etc/os-release").write_text('NAME="cukiln"\nID=cukiln\n')
 

@@ -22,17 +22,17 @@ class ToolchainOffers:
     def __init__(self, coordinator: Coordinator, blobs: BlobStore, executor: str) -> None:
         self._coordinator, self._blobs = coordinator, blobs
         self._executor = executor
-        self._verdicts: dict[str, bool] = {}
+        self._can_run: dict[str, bool] = {}
         self._unoffered_since: dict[str, float] = {}
-        self._hopeless: set[str] = set()
+        self._take_to_fail: set[str] = set()
         self._renewed = 0.0
         host = Lock(name=HOST, kind="host")
-        self._verdicts[REQUIREMENT_PREFIX + host.digest] = self._fits(host)
+        self._can_run[REQUIREMENT_PREFIX + host.digest] = self._fits(host)
 
     def current(self) -> frozenset[str]:
-        verdicts = {REQUIREMENT_PREFIX + digest: True for digest in resolved_here.copy()}
-        own = (each for each, fits in (verdicts | self._verdicts).items() if fits)
-        return frozenset({*own, *self._hopeless})
+        resolved = {REQUIREMENT_PREFIX + digest: True for digest in resolved_here.copy()}
+        own = (each for each, fits in (resolved | self._can_run).items() if fits)
+        return frozenset({*own, *self._take_to_fail})
 
     def renew(self) -> None:
         now = time.time()
@@ -50,8 +50,8 @@ class ToolchainOffers:
         given_up = {
             each for each, since in self._unoffered_since.items() if now - since > UNOFFERED_SECONDS
         }
-        self._verdicts = self._verdicts | {each: each in own for each in wanted}
-        self._hopeless = wanted if demand.workers <= 1 else given_up
+        self._can_run = self._can_run | {each: each in own for each in wanted}
+        self._take_to_fail = wanted if demand.workers <= 1 else given_up
 
     def _fits(self, lock: Lock) -> bool:
         if EXECUTOR_FOR.get(lock.kind, self._executor) != self._executor:

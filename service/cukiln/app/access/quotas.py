@@ -21,7 +21,7 @@ class Rates:
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
-        self._rested_at: dict[str, float] = {}
+        self._refilled_at: dict[str, float] = {}
         self._lock = threading.Lock()
 
     def admit(self, token: str) -> None:
@@ -29,9 +29,9 @@ class Rates:
             return
         with self._lock:
             now = time.monotonic()
-            debt = max(self._rested_at.get(token, now) - now, 0) + _MINUTE / self._per_minute
+            debt = max(self._refilled_at.get(token, now) - now, 0) + _MINUTE / self._per_minute
             if debt <= _MINUTE:
-                self._rested_at[token] = now + debt
+                self._refilled_at[token] = now + debt
                 return
         raise TooManyError(
             "too-many-requests",

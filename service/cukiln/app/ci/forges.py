@@ -32,7 +32,7 @@ _STATES = {
     BuildStatus.CANCELLED: ("error", "canceled"),
 }
 """On GitHub and Gitea, and on GitLab."""
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
+_TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 
 logging.getLogger("httpx").setLevel(logging.WARNING)
 
@@ -46,8 +46,8 @@ class ForgeError(Exception):
         """The seconds that a rate limit asks for."""
 
     @property
-    def may_pass(self) -> bool:
-        return self.pause is not None or self.status in _PASSING or not 300 <= self.status < 500
+    def is_transient(self) -> bool:
+        return self.pause is not None or self.status in _TRANSIENT or not 300 <= self.status < 500
 
 
 class ForgeClient:
@@ -63,7 +63,7 @@ class ForgeClient:
         )
         if project.forge == Forge.GITHUB:
             headers["Accept"] = "application/vnd.github+json"
-        self._http = httpx.Client(headers=headers, timeout=ANSWER_SECONDS, verify=_trust())
+        self._http = httpx.Client(headers=headers, timeout=ANSWER_SECONDS, verify=_ssl_context())
 
     def __enter__(self) -> Self:
         return self
@@ -153,7 +153,7 @@ def _gitlab_ref(event: Event) -> str:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     """Reading the authorities costs more than a notice does."""
     return httpx.create_ssl_context()
 

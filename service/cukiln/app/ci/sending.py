@@ -24,7 +24,7 @@ def send(service: Service, notice: Record) -> None:
         _send(service, notice)
     except ForgeError as error:
         log.warning("Project %s: %s", notice.project, error)
-        if error.may_pass:
+        if error.is_transient:
             outbox.retry(service, notice, str(error), error.pause)
         else:
             outbox.finish(service, notice, str(error))

@@ -62,14 +62,14 @@ def recipe_among(
         return FoundRecipe(None, Recipe())
     lock_path = posixpath.join(posixpath.dirname(path), LOCK_FILE)
     found = FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
-    return _distrusted(found, asked, reviewed or Recipe()) if untrusted else found
+    return _restrict_untrusted(found, asked, reviewed or Recipe()) if untrusted else found
 
 
 def _is_recipe(path: str) -> bool:
     return posixpath.basename(path) == RECIPE_FILE
 
 
-def _distrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
+def _restrict_untrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
     """A stranger's recipe chooses nothing that a worker fetches, but may keep what was reviewed."""
     recipe = found.recipe
     known = {(each.url, each.sha256) for each in reviewed.downloads.values()}

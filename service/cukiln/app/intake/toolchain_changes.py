@@ -20,7 +20,7 @@ def with_toolchain(
     packages = _packages_of(blobs, request)
     if name == request.toolchain_name and packages >= set(more):
         return request
-    return _solving(blobs, request, name, {*packages, *more})
+    return _with_unsolved_packages(blobs, request, name, {*packages, *more})
 
 
 def with_added_packages(
@@ -32,7 +32,9 @@ def with_added_packages(
     warnings = [each for each in request.warnings if each.code != PACKAGE_ADDED]
     changes = {"added_packages": tuple(added), "warnings": (*warnings, *_warning(added))}
     packages = own | {each.package for each in added}
-    return _solving(blobs, request.model_copy(update=changes), request.toolchain_name, packages)
+    return _with_unsolved_packages(
+        blobs, request.model_copy(update=changes), request.toolchain_name, packages
+    )
 
 
 def with_known_packages(service: Service, request: Request) -> Request:
@@ -50,7 +52,9 @@ def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
     return {*lock.extras, *request.unsolved_packages}
 
 
-def _solving(blobs: BlobStore, request: Request, name: str, packages: set[str]) -> Request:
+def _with_unsolved_packages(
+    blobs: BlobStore, request: Request, name: str, packages: set[str]
+) -> Request:
     """All at once on the bundled lock, which gives the toolchain of a recipe that lists them."""
     found = catalog.find_toolchain(name, request.parsed_archs, sorted(packages), None)
     changes = {

@@ -18,21 +18,21 @@ class Readiness:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._looking = threading.Lock()
+        self._probe_lock = threading.Lock()
         self._fresh_until = 0.0
         self._unusable: list[str] | None = None
 
     def unusable_parts(self) -> list[str]:
-        if self._looking.acquire(blocking=self._unusable is None):
+        if self._probe_lock.acquire(blocking=self._unusable is None):
             try:
                 if time.monotonic() >= self._fresh_until:
-                    self._unusable = self._look()
+                    self._unusable = self._probe_all()
                     self._fresh_until = time.monotonic() + FRESH_SECONDS
             finally:
-                self._looking.release()
+                self._probe_lock.release()
         return self._unusable or []
 
-    def _look(self) -> list[str]:
+    def _probe_all(self) -> list[str]:
         probes = {
             "database": self._service.database.probe,
             "blob store": self._service.blobs.probe,

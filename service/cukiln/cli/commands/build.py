@@ -10,11 +10,16 @@ import typer
 from typer.core import TyperCommand
 
 from cukiln.cli import interview, options, summary, terminal
-from cukiln.cli.asking import recipe_fields, send_source, variables_of, warn_of_unread_recipe
 from cukiln.cli.finishing import finish
 from cukiln.cli.links import build_link
 from cukiln.cli.native import resolve_native
-from cukiln.cli.telling import Teller
+from cukiln.cli.problem_printer import ProblemPrinter
+from cukiln.cli.request_fields import (
+    recipe_fields,
+    send_source,
+    variables_of,
+    warn_of_unread_recipe,
+)
 from cukiln.client import RefusedError, connect
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
@@ -122,7 +127,7 @@ def build(
             show(answers.command(sys.argv[1:]))
         if dry_run:
             resolved = client.resolve(**asked)
-            Teller(sent.root).tell(resolved)
+            ProblemPrinter(sent.root).print_new(resolved)
             if as_json:
                 terminal.print_json(resolved.raw)
             else:

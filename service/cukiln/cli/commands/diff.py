@@ -47,7 +47,7 @@ def diff(
         changes = [
             dict(change.raw)
             for change in client.pages(Document, "/diff/kernels", sides)
-            if _holds(_latest(change.raw), search)
+            if _mentions(_latest(change.raw), search)
         ]
         artifacts = [each.raw for each in client.pages(Document, "/diff/artifacts", sides)]
         if not as_json:
@@ -69,7 +69,7 @@ def _latest(change: Any) -> Any:
     return change["after"] or change["before"]
 
 
-def _holds(kernel: Any, text: str) -> bool:
+def _mentions(kernel: Any, text: str) -> bool:
     return any(text.lower() in kernel[field].lower() for field in ("name", "symbol", "source"))
 
 
@@ -105,7 +105,7 @@ def _print_files(title: str, files: list[Any], total: int, wide: bool) -> None:
         terminal.say(f"\n{title}")
         terminal.print_table(
             (
-                (_MARKS[f["change"]], f["path"], _moved(f["size_before"], f["size_after"]))
+                (_MARKS[f["change"]], f["path"], _with_delta(f["size_before"], f["size_after"]))
                 for f in shown
             ),
             "  ",
@@ -114,7 +114,7 @@ def _print_files(title: str, files: list[Any], total: int, wide: bool) -> None:
             terminal.say(f"  … and {total - len(shown):,} more")
 
 
-def _moved(before: float | None, after: float | None) -> str:
+def _with_delta(before: float | None, after: float | None) -> str:
     if before is None or after is None or before == after:
         return figure(before if after is None else after)
     return f"{figure(after)} ({round(after - before, 2):+,.15g})"
@@ -125,7 +125,7 @@ def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
     rows = [("", "#", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
     for change in changes:
         old, new, kernel = change["before"] or {}, change["after"] or {}, _latest(change)
-        figures = (_moved(old.get(name), new.get(name)) for name in _COLUMNS.values())
+        figures = (_with_delta(old.get(name), new.get(name)) for name in _COLUMNS.values())
         name = kernel_name(kernel["name"], wide) + (f" in {kernel['source']}" if wide else "")
         mark = _MARKS[change["change"]]
         rows.append((mark, kernel["number"], *(kernel[text] for text in texts), *figures, name))
@@ -144,6 +144,6 @@ def _print_code(change: Any, wide: bool) -> None:
     code, kernel = change["code"], change["after"]
     terminal.say(f"\n{terminal.one_line(kernel_name(kernel['name'], wide))} ({kernel['arch']})")
     moved = [f"{name} {count:+,}" for name, count in code["opcodes"].items()][:_MOST_OPCODES]
-    count = _moved(code["instructions_before"], code["instructions_after"])
+    count = _with_delta(code["instructions_before"], code["instructions_after"])
     terminal.say(", ".join([f"{count} instructions", *moved]))
     terminal.say(code["text"] or "The same instructions; scheduling or constants differ.\n", end="")

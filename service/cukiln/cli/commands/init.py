@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.asking import variables_of
 from cukiln.cli.native import resolve_native
+from cukiln.cli.request_fields import variables_of
 from cukiln.cli.starting_recipe import StartingRecipe, building_from_source
 from cukiln.client import Build, ConflictError, RefusedError, connect
 from cukiln.client.discovery import remote_url

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, summary, terminal
-from cukiln.cli.telling import Teller
+from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.client import Step, connect
 from cukiln.core import wording
 from cukiln.core.states import StepState
@@ -37,7 +37,7 @@ def show(
             _print_step(step)
         terminal.say()
         summary.print_artifacts(list(client.artifacts(build.id)), None)
-        Teller().tell(build)
+        ProblemPrinter().print_new(build)
 
 
 def _print_step(step: Step) -> None:

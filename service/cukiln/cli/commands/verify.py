@@ -76,7 +76,7 @@ def _verify_build(build_id: str, detach: bool, as_json: bool) -> int:
         if problem.code != "not-reproducible":
             terminal.complain(problem.severity, problem.message, problem.remedy)
     if report.outcome != Outcome.COULD_NOT_BUILD:
-        tell(verdicts.independence(report))
+        tell(verdicts.where_rebuilt(report))
     counts = (report.artifacts, report.differing)
     tell(verdicts.sentence(report.outcome, report.build, report.rebuild, *counts))
     return 1 if report.outcome == Outcome.DIFFERS else summary.exit_status(rebuild)

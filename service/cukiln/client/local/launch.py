@@ -36,14 +36,14 @@ def python_module(name: str, *arguments: str) -> list[str]:
 def connect_local(notify: Notify) -> Client:
     home, wanted = home_folder(), fingerprint()
     with ExitStack() as held:
-        presence = held.enter_context(open_lock(home / CLIENTS_LOCK))
-        fcntl.flock(presence, fcntl.LOCK_SH)
+        clients_lock = held.enter_context(open_lock(home / CLIENTS_LOCK))
+        fcntl.flock(clients_lock, fcntl.LOCK_SH)
         record = read_record(home)
         if record is None or _is_outdated(record, wanted):
-            fcntl.flock(presence, fcntl.LOCK_UN)
-            record = _renew(home, wanted, presence, notify)
-        elif unheard := [n for n in differences(record.fingerprint, wanted) if n in os.environ]:
-            notify(f"`cukiln serve` is running, and keeps its own {', '.join(unheard)}.")
+            fcntl.flock(clients_lock, fcntl.LOCK_UN)
+            record = _start_or_replace(home, wanted, clients_lock, notify)
+        elif ignored := [n for n in differences(record.fingerprint, wanted) if n in os.environ]:
+            notify(f"`cukiln serve` is running, and keeps its own {', '.join(ignored)}.")
         client = control.client_for(home, record)
         client.resources.push(held.pop_all())
         return client
@@ -53,7 +53,9 @@ def _is_outdated(record: Record, wanted: Mapping[str, str]) -> bool:
     return not record.foreground and record.fingerprint != wanted
 
 
-def _renew(home: Path, wanted: Mapping[str, str], presence: IO[bytes], notify: Notify) -> Record:
+def _start_or_replace(
+    home: Path, wanted: Mapping[str, str], clients_lock: IO[bytes], notify: Notify
+) -> Record:
     with open_lock(home / START_LOCK) as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         announcement = "Starting the local service."
@@ -65,7 +67,7 @@ def _renew(home: Path, wanted: Mapping[str, str], presence: IO[bytes], notify: N
                     f"The local service is in mid-build, so it goes on without the change to "
                     f"{changed}. It is replaced once it is idle, or after `cukiln stop`."
                 )
-        fcntl.flock(presence, fcntl.LOCK_SH)
+        fcntl.flock(clients_lock, fcntl.LOCK_SH)
         if record := read_record(home):
             return record
         notify(announcement)

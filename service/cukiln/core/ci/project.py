@@ -19,7 +19,7 @@ ForgeToken = Annotated[
 Patterns = Annotated[Words, Field(max_length=200)]
 
 
-def _readable(patterns: tuple[str, ...]) -> tuple[str, ...]:
+def _valid_globs(patterns: tuple[str, ...]) -> tuple[str, ...]:
     globs.from_root(pattern.removeprefix("!") for pattern in patterns)
     return patterns
 
@@ -35,7 +35,7 @@ class ProjectSettings(Table):
     tags: Patterns = ("*",)
     pull_requests: Patterns = ("*",)
     """Patterns of the target branches whose pull requests build."""
-    paths: Annotated[Patterns, AfterValidator(_readable)] = ()
+    paths: Annotated[Patterns, AfterValidator(_valid_globs)] = ()
     """A push to a branch builds only if it changes one of these. With none, every push does."""
     forks: bool = False
     """Build pull requests from forks, as untrusted."""

@@ -16,7 +16,7 @@ from cukiln.core.digest import digest_of
 from cukiln.core.problems import UnauthorizedError
 
 MOST_CLOCK_SKEW = 300
-_PROOFS = {
+_SIGNATURE_HEADERS = {
     Forge.GITHUB: "X-Hub-Signature-256",
     Forge.GITLAB: "X-Gitlab-Token or webhook-signature",
     Forge.GITEA: "X-Gitea-Signature",
@@ -65,16 +65,16 @@ class Hook:
         return by_id or digest_of(self.body)
 
     def check(self, secret: str, now: float) -> None:
-        for given, expected in self._claims(secret.encode(), now):
+        for given, expected in self._given_and_expected(secret.encode(), now):
             if given and hmac.compare_digest(given.encode("latin-1", "replace"), expected):
                 return
         raise UnauthorizedError(
             "bad-proof",
-            f"The delivery's {_PROOFS[self.forge]} is missing or does not match.",
+            f"The delivery's {_SIGNATURE_HEADERS[self.forge]} is missing or does not match.",
             f"Give the webhook the project's secret, and check that it is on {self.forge}.",
         )
 
-    def _claims(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:
+    def _given_and_expected(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:
         def signed(content: bytes) -> bytes:
             return hmac.digest(secret, content, "sha256").hex().encode()
 
@@ -85,9 +85,9 @@ class Hook:
                 yield given, signed(self.payload)
         else:
             yield self.headers.get("x-gitlab-token", ""), secret
-            yield from self._standard_claims(secret, now)
+            yield from self._standard_signatures(secret, now)
 
-    def _standard_claims(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:
+    def _standard_signatures(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:
         """GitLab's signing token, which follows Standard Webhooks."""
         with suppress(KeyError, ValueError, OverflowError):
             sent = self.headers["webhook-timestamp"]

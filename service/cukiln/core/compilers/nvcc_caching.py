@@ -32,13 +32,13 @@ _HANDED_ON = {
     "Xfatbin": re.compile(r"--?compress(-all|(-mode|-level)?=\w+)"),
 }
 # What a trace cannot see, among the options of the host compiler and the linker.
-_UNSEEN = {
+_UNTRACEABLE = {
     re.compile(r"-m(arch|tune|cpu)=native"): "depends on the worker's processor",
     re.compile(r"--?(f(pass-)?plugin|plugin|load)(=.*)?"): "loads a plugin",
     re.compile(r"@.+|--?specs(=.*)?"): "takes more options from a file",
     re.compile(r"-ftime-(report|trace).*|-time"): "records how long the compile took",
 }
-_STEERS_STEPS = re.compile(
+_AFFECTS_PHASES = re.compile(
     rf"{'|'.join(ADDED_FLAGS)}|NVCC_CCBIN|(NVVM|NVVMIR|LIBNVVM|CICC|PTXAS|CUDAFE|GCC|COMPILER)_.*|"
     r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES|TMPDIR|(SYSTEM_)?INCLUDES"
 )
@@ -69,7 +69,7 @@ def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
         and all("/" not in path or is_fixed(path) for path in call.options.get("ccbin", ()))
         and not any(re.search(r"[$\n]", word) for word in call.words)
         and all(map(is_fixed, environment.get("PATH", "/").split(":")))
-        and not any(map(_STEERS_STEPS.fullmatch, environment))
+        and not any(map(_AFFECTS_PHASES.fullmatch, environment))
     )
 
 
@@ -96,7 +96,9 @@ def _obstacles(call: NvccCall, environment: Mapping[str, str]) -> Iterator[str]:
         elif name in ("run", "clean"):
             yield f"--{OPTIONS[name].long} does more than compile"
     for word in _handed_on(call, "Xcompiler", "Xlinker", UNKNOWN):
-        yield from (f"{word} {fault}" for form, fault in _UNSEEN.items() if form.fullmatch(word))
+        yield from (
+            f"{word} {fault}" for form, fault in _UNTRACEABLE.items() if form.fullmatch(word)
+        )
     for word in call.words:
         if "`" in word or "$(" in word:
             yield f"nvcc's shell runs the command in {word}"

@@ -17,7 +17,7 @@ _CMAKE_ARCHS = "CMAKE_CUDA_ARCHITECTURES"
 _GENCODE = re.compile(r"arch=compute_(\d+[af]?)\b")
 _NEEDS_SUFFIX = re.compile(r"not supported on \.target '?sm_(\d+)'")
 _FIRST_WITH_SUFFIX = 90
-_OF_ARCHS = re.compile(r"ARCH|\b(sm|compute)_\d")
+_MENTIONS_ARCHS = re.compile(r"ARCH|\b(sm|compute)_\d")
 _NUMBER = re.compile(r"(?<![A-Za-z\d.])(\d{2,3})[af]?(?![\w.])")
 _LONGEST_LINE = 1000
 
@@ -31,7 +31,7 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
     by_preference = dict.fromkeys([*DEFAULTS, *sorted(locks, reverse=True)])
     fitting = [name for name in by_preference if wanted <= set(locks[name].archs)]
     cause = f"The project asks for {arch}, which {project.lock.name} does not have."
-    forcing = _forcing(project)
+    forcing = _force_options(project)
     if not fitting:
         remedy = f"No toolchain has all its archs. Build only the ones that you need: {forcing}."
         return Finding(remedy, "arch-not-in-toolchain", cause, quote=failure.line_of(found))
@@ -59,7 +59,7 @@ def pasted_arch_list(project: Project, failure: Failure) -> Finding | None:
 def clashing_archs(project: Project, failure: Failure) -> Finding | None:
     if "nvcc fatal   : The same GPU code" not in failure.log:
         return None
-    remedy = f"Build only the archs that you need: {_forcing(project)}."
+    remedy = f"Build only the archs that you need: {_force_options(project)}."
     return Finding(remedy, cause="The project's own list of archs is one that nvcc refuses.")
 
 
@@ -72,7 +72,7 @@ def unasked_arch(project: Project, failure: Failure) -> Finding | None:
     return Finding("That arch is older than any that you asked for: try --force-archs.")
 
 
-def own_archs_ahead(project: Project) -> str:
+def own_archs_hint(project: Project) -> str:
     """For a build that failed before it compiled, so that one more try settles the archs too."""
     request, files, driver = project.request, project.files, driver_of(project.request.recipe)
     if not (request.archs and driver) or driver[1].force_archs or driver[1].archs:
@@ -86,11 +86,11 @@ def own_archs_ahead(project: Project) -> str:
 
 
 def _numbers_of_archs(text: str) -> list[str]:
-    lines = (line[:_LONGEST_LINE] for line in text.splitlines() if _OF_ARCHS.search(line))
+    lines = (line[:_LONGEST_LINE] for line in text.splitlines() if _MENTIONS_ARCHS.search(line))
     return [each for line in lines for each in _NUMBER.findall(line) if int(each) in GPU_NAMES]
 
 
-def _forcing(project: Project) -> str:
+def _force_options(project: Project) -> str:
     return "--force-archs" if project.request.archs else "--arch LIST --force-archs"
 
 

@@ -61,12 +61,12 @@ class _Cause(NamedTuple):
 def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
     groups: dict[_Cause, list[Step]] = {}
     amendments = []
-    for failure, result, is_echo in _causes_first(failed):
+    for failure, result, is_consequence in _causes_first(failed):
         if problem := result.problem:
             cause = _Cause(problem.code, problem.message, problem.remedy)
         else:
-            finding = None if is_echo else _finding(project, failure)
-            cause = _cause(failure, result, finding or Finding(""), is_echo)
+            finding = None if is_consequence else _finding(project, failure)
+            cause = _cause(failure, result, finding or Finding(""), is_consequence)
             amendments += [finding.amendment] if finding and finding.amendment else []
         groups.setdefault(cause, []).append(failure.step)
     problems = [
@@ -86,13 +86,15 @@ def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Resul
             continue
         lines, calls = lines_of(log), calls_of[step.name]
         logs = {label: lines_of(each.log) for label, each in calls.items()}
-        blamed, own = probes.sort_out(lines, logs) if step.action.kind == "driver" else ((), lines)
+        blamed, own = (
+            probes.find_blamed(lines, logs) if step.action.kind == "driver" else ((), lines)
+        )
         # A call that was stopped at a limit is no probe's doing.
         for label, call in calls.items():
             if label in blamed or call.result.problem:
                 yield Failure(call.step, logs[label]), call.result, False
-        is_echo = bool(blamed) and not any(map(COMPILER_ERROR.search, own))
-        yield Failure(step, own), result, is_echo
+        is_consequence = bool(blamed) and not any(map(COMPILER_ERROR.search, own))
+        yield Failure(step, own), result, is_consequence
 
 
 def _finding(project: Project, failure: Failure) -> Finding | None:
@@ -101,16 +103,16 @@ def _finding(project: Project, failure: Failure) -> Finding | None:
         others = " or ".join(project.request.other_build_systems)
         return Finding(f"The project can also be built with --build-system {others}.")
     if found and found.code in _BEFORE_COMPILING and failure.step.action.kind == "driver":
-        cause = f"{found.cause} {archs.own_archs_ahead(project)}".strip()
+        cause = f"{found.cause} {archs.own_archs_hint(project)}".strip()
         return replace(found, cause=cause)
     return found
 
 
-def _cause(failure: Failure, result: Result, finding: Finding, is_echo: bool) -> _Cause:
+def _cause(failure: Failure, result: Result, finding: Finding, is_consequence: bool) -> _Cause:
     kind, status = failure.step.action.kind, f"ended with status {result.exit_status}"
-    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_echo else []
+    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_consequence else []
     lines = [finding.quote] if finding.quote else verdicts or failure.lines
-    shown = excerpt(lines[-_LAST_LINES:] if is_echo else lines)
+    shown = excerpt(lines[-_LAST_LINES:] if is_consequence else lines)
     if kind == "driver":
         lead, code = finding.cause or f"The build {status}:", finding.code
     else:

@@ -54,7 +54,7 @@ def known_package(project: Project, failure: Failure) -> Finding | None:
         return Finding(
             f"{need.name} comes with {library.package}: {_how_to_add(project, library)}",
             CODE,
-            amendment=_adding(project, need, library),
+            amendment=_package_amendment(project, need, library),
         )
     return None
 
@@ -114,7 +114,7 @@ def _how_to_add(project: Project, library: Library) -> str:
     )
 
 
-def _adding(project: Project, need: Need, library: Library) -> Amendment:
+def _package_amendment(project: Project, need: Need, library: Library) -> Amendment:
     """Adds the others that the sources show too, so that one more try is enough."""
     shown_in = project.files.file_naming(need)
     added = {library: AddedPackage(package=library.package, name=need.name, shown_in=shown_in)}

@@ -12,7 +12,7 @@ _NVCC_REFUSES = re.compile(r"nvcc fatal")
 _ERROR = re.compile(r"\s*([\w.]*(Error|Exception)|error|ERROR): ")
 
 
-def sort_out(
+def find_blamed(
     driver: Sequence[str], compiles: Mapping[str, Sequence[str]]
 ) -> tuple[set[str], list[str]]:
     """Takes the driver's log, and the log of each failed compile by the file that it was to make.
@@ -26,12 +26,12 @@ def sort_out(
     verdicts = " ".join(filter(GAVE_UP.search, own))
     named = set(map(posixpath.basename, re.split(r"[\s\[\]]+", verdicts)))
     has_own_error = any(map(COMPILER_ERROR.search, own))
-    last_heard = set() if has_own_error else _last_heard(driver, printed)
+    final_messages = set() if has_own_error else _final_messages(driver, printed)
     blamed = {
         label
         for label, log in compiles.items()
         if posixpath.basename(label) in named
-        or next(filter(COMPILER_ERROR.search, log), "".join(log[-1:])).strip() in last_heard
+        or next(filter(COMPILER_ERROR.search, log), "".join(log[-1:])).strip() in final_messages
     }
     return blamed, own
 
@@ -58,7 +58,7 @@ def _is_another_error(line: str) -> bool:
     return "nvcc" not in line and bool(COMPILER_ERROR.search(line) or _ERROR.match(line))
 
 
-def _last_heard(driver: Sequence[str], printed: set[str]) -> set[str]:
+def _final_messages(driver: Sequence[str], printed: set[str]) -> set[str]:
     """The compiles' lines in the driver's log after which nothing shows that the build went on."""
     is_last: dict[str, bool] = {}
     has_gone_on = False

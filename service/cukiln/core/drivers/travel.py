@@ -15,7 +15,9 @@ _READ_BY_COMPILERS = re.compile(
     r"(C|C_INCLUDE_|CPLUS_INCLUDE_|LIBRARY_|LD_LIBRARY_|LD_RUN_|COMPILER_|)PATH|GCC_EXEC_PREFIX|"
     r"SOURCE_DATE_EPOCH"
 )
-_OF_THE_MOMENT = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD")
+_VARIES_BETWEEN_RUNS = re.compile(
+    r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD"
+)
 
 
 def can_travel(call: NvccCall) -> bool:
@@ -41,5 +43,8 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
         for name, value in sorted(environment.items())
         if value != sandbox.ENVIRONMENT.get(name)
         and name not in ADDED_FLAGS
-        and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _OF_THE_MOMENT.fullmatch(name)))
+        and (
+            _READ_BY_COMPILERS.fullmatch(name)
+            or (is_own and not _VARIES_BETWEEN_RUNS.fullmatch(name))
+        )
     }

@@ -21,7 +21,7 @@ class Implied(NamedTuple):
     value: bool | str
 
 
-class Standing(NamedTuple):
+class FlagState(NamedTuple):
     """A flag's value, and why it is not free to be chosen, if it is not."""
 
     value: bool | str
@@ -72,20 +72,20 @@ class Rules:
             self._implied(variable, values)
         return values
 
-    def survey(self, given: Values) -> dict[str, Standing]:
+    def survey(self, given: Values) -> dict[str, FlagState]:
         """For a choice that is still being made, so nothing is refused. Parents come first."""
-        standings: dict[str, Standing] = {}
+        states: dict[str, FlagState] = {}
         values: dict[str, bool | str] = {}
         for name in self._order:
             if obstacle := self._obstacle(name, values):
-                standings[name] = Standing(False, obstacle.cause)
+                states[name] = FlagState(False, obstacle.cause)
             elif found := self._in_force(name, values):
                 by, value = found[0]
-                standings[name] = Standing(value, f"{by} implies {spelt(name, value)}.")
+                states[name] = FlagState(value, f"{by} implies {spelt(name, value)}.")
             else:
-                standings[name] = Standing(given.get(name, self._declared[name].default))
-            values[name] = standings[name].value
-        return standings
+                states[name] = FlagState(given.get(name, self._declared[name].default))
+            values[name] = states[name].value
+        return states
 
     def defaults_lost_to_archs(self, given: Values) -> Iterator[Problem]:
         for name, (cause, _) in self._by_archs.items():

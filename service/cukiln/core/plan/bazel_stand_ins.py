@@ -18,20 +18,20 @@ cc_helper = struct(get_local_defines_for_runfiles_lookup = _defines)
 """
 
 
-def _passing(rule: str) -> str:
+def _forwarding_macro(rule: str) -> str:
     return f"def {rule}(**given):\n    native.{rule}(**given)\n\n"
 
 
-def _rules(package: str, rules: tuple[str, ...]) -> dict[str, str]:
+def _rule_set_files(package: str, rules: tuple[str, ...]) -> dict[str, str]:
     return {
         "WORKSPACE": "",
         f"{package}/BUILD": "",
-        f"{package}/defs.bzl": "".join(map(_passing, rules)),
-        **{f"{package}/{rule}.bzl": _passing(rule) for rule in rules},
+        f"{package}/defs.bzl": "".join(map(_forwarding_macro, rules)),
+        **{f"{package}/{rule}.bzl": _forwarding_macro(rule) for rule in rules},
     }
 
 
-def _exporting(module: str, name: str) -> dict[str, str]:
+def _reexport_files(module: str, name: str) -> dict[str, str]:
     """A file cannot export a built-in under its own name, so it goes through a second file."""
     return {
         f"cc/common/native_{module}.bzl": f"it = {name}\n",
@@ -41,12 +41,12 @@ def _exporting(module: str, name: str) -> dict[str, str]:
 
 STAND_INS = {
     "rules_cc": {
-        **_rules("cc", _CC_RULES),
+        **_rule_set_files("cc", _CC_RULES),
         "cc/common/BUILD": "",
         "cc/common/cc_helper.bzl": _CC_HELPER,
-        **_exporting("cc_common", "cc_common"),
-        **_exporting("cc_info", "CcInfo"),
+        **_reexport_files("cc_common", "cc_common"),
+        **_reexport_files("cc_info", "CcInfo"),
     },
-    "rules_java": _rules("java", _JAVA_RULES),
+    "rules_java": _rule_set_files("java", _JAVA_RULES),
 }
 """Each one's files."""

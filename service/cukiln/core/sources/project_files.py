@@ -13,7 +13,7 @@ from cukiln.core.toolchains.libraries import Library, Need, is_c_source, library
 
 _LARGEST_FILE = MIB
 _MOST_READ = 32 * MIB
-_ASIDE = re.compile(
+_SIDE_FOLDER = re.compile(
     r"(^|/)(tests?|examples?|samples?|demos?|docs?|bench(marks?)?|third[_-]?party|3rdparty|"
     r"extern(al)?(_libs)?|vendor|contrib|downloads)/",
     re.IGNORECASE,
@@ -65,7 +65,7 @@ class ProjectFiles:
         prefix = "" if self.folder == "." else f"{self.folder}/"
 
         def is_core(path: str) -> bool:
-            is_own = path.startswith(prefix) and not _ASIDE.search(path.removeprefix(prefix))
+            is_own = path.startswith(prefix) and not _SIDE_FOLDER.search(path.removeprefix(prefix))
             return is_own and (is_c_source(path) or is_build_file(path))
 
         first_paths: dict[tuple[Need, bool], str] = {}

@@ -18,8 +18,8 @@ from cukiln_worker.jobs.job import Job
 _WAIT_SECONDS = 0.1
 # cicc's stub names itself in line markers, and its name depends on the other archs.
 _OWN_MARKER = b' "\0cukiln: this file\0"\n'
-_turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
-_turns_lock = threading.Lock()
+_key_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+_key_locks_guard = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Ph
     with ExitStack() as held:
         # In one order for everyone, so that no two jobs wait for each other.
         for key in sorted({item.key for item in wanted}):
-            held.enter_context(_turn(job, key))
+            held.enter_context(_lock_key(job, key))
         missed = [item for item in wanted if not _restore(job, runner, item)]
         try:
             runner.run([item.phase for item in missed])
@@ -48,17 +48,17 @@ def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Ph
 
 
 @contextmanager
-def _turn(job: Job, key: str) -> Iterator[None]:
+def _lock_key(job: Job, key: str) -> Iterator[None]:
     """A cubin and an object of one source come at once; the second then finds the first's work."""
-    with _turns_lock:
-        turn = _turns.setdefault(key, threading.Semaphore())
-    while not turn.acquire(timeout=_WAIT_SECONDS):
+    with _key_locks_guard:
+        lock = _key_locks.setdefault(key, threading.Semaphore())
+    while not lock.acquire(timeout=_WAIT_SECONDS):
         if job.cancelled.is_set():
             raise PhaseFailedError(Exit(1, "cancelled"))
     try:
         yield
     finally:
-        turn.release()
+        lock.release()
 
 
 def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:

@@ -34,7 +34,7 @@ class Replay:
         self._digests: dict[str, str] = {}
         self._ran: list[Phase] = []
         # Kept files are outputs, and -G records the phases' file names, so there the names count.
-        self._names_count = "keep" in options or "G" in options
+        self._names_matter = "keep" in options or "G" in options
         self.keys: list[str] = []
         self.named: set[str] = set()
         """Files that a cached phase would have looked at."""
@@ -108,7 +108,7 @@ class Replay:
             self._cached([self._cicc(phase) for phase in asked])
             return
         own_ids = [f"{SCRATCH}/{n}.own_id" for n in range(len(asked))]
-        trials = [self._trial(*pair) for pair in zip(asked, own_ids, strict=True)]
+        trials = [self._with_own_id(*pair) for pair in zip(asked, own_ids, strict=True)]
         try:
             self._cached([self._cicc(trial) for trial in trials])
         finally:
@@ -127,11 +127,11 @@ class Replay:
             phase.status = None
         self._cached([self._cicc(phase) for phase in again])
 
-    def _trial(self, phase: Phase, own_id: str) -> Phase:
+    def _with_own_id(self, phase: Phase, own_id: str) -> Phase:
         argv = [word for word in phase.argv if word != _MAKES_ID]
         place = argv.index(phase.value(_ID)) - 1
         files = [_MAKES_ID, _ID, own_id]
-        if _STUB not in argv and not self._names_count:
+        if _STUB not in argv and not self._names_matter:
             # -ptx asks for no stub; with one, its result serves the other kinds of output too.
             files += [word for option in _CICC_SIDE_FILES for word in (option, own_id + option)]
         return Phase("cicc", [*argv[:place], *files, *argv[place + 2 :]])
@@ -145,7 +145,7 @@ class Replay:
         side_files = [option for option in _CICC_SIDE_FILES if option in phase.argv]
         files = {option: phase.value(option) for option in ("-o", _ID, *side_files)}
         roles = {files[_ID]: _ID}
-        if not self._names_count:
+        if not self._names_matter:
             roles |= {path: role for role, path in files.items()} | {source: "input"}
         kept = ["-o", *(o for o in side_files if o == _STUB or "keep" in self._options)]
         writes_id = _STUB in phase.argv or "keep" in self._options
@@ -193,6 +193,6 @@ class Replay:
     def _key(self, phase: Phase, roles: Mapping[str, str], *inputs: object) -> str:
         action = self._job.action
         # Less all that the phases cannot see: the rest of the command, the tree and the outputs.
-        world = action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
+        context = action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
         argv = [[roles[word]] if word in roles else word for word in phase.argv]
-        return key_of(KEY_VERSION, sandbox.VERSION, world, argv, inputs)
+        return key_of(KEY_VERSION, sandbox.VERSION, context, argv, inputs)

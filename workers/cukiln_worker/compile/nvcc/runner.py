@@ -15,7 +15,7 @@ from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.root import PRELOAD, TRACER
 
-_NVCCS_CLAIM = f"tmpxft_{sandbox.PID:08x}_00000000"
+_TEMP_RESERVATION = f"tmpxft_{sandbox.PID:08x}_00000000"
 """The file by which nvcc reserves its temp names. A phase that does not find it takes the same
 names for its own, and on leaving deletes them, with the cubin that it has just made."""
 
@@ -35,7 +35,7 @@ class Runner:
             "LD_PRELOAD": f"{PRELOAD}:{TRACER}",
             "CUKILN_TRACE": trace.FILE,
         }
-        self.file(f"/tmp/{_NVCCS_CLAIM}").touch()
+        self.file(f"/tmp/{_TEMP_RESERVATION}").touch()
 
     def absolute(self, path: str) -> str:
         return posixpath.join(self._job.action.folder, path)
@@ -74,7 +74,7 @@ class Runner:
                 f"echo $? >{SCRATCH}/{n}.status\n"
             )
             self.file(f"{SCRATCH}/{n % width}").mkdir(exist_ok=True)
-            self.file(f"{SCRATCH}/{n % width}/{_NVCCS_CLAIM}").touch()
+            self.file(f"{SCRATCH}/{n % width}/{_TEMP_RESERVATION}").touch()
         script = "".join(f"(\n{lane}) &\n" for lane in lanes) + "wait\n"
         self.file(f"{SCRATCH}/lanes").write_bytes(os.fsencode(script))
         self._command(["sh", f"{SCRATCH}/lanes"])

@@ -7,22 +7,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cukiln.cli import terminal
-from cukiln.cli.paths import as_user_knows
+from cukiln.cli.paths import with_local_paths
 from cukiln.client import Problem, ResolvedRequest
 from cukiln.core import wording
 
 _PATH_ABOVE = re.compile(re.escape(wording.ABOVE_THE_SOURCES).replace(r"\{\}", "(.+?)"))
 _FOLDER_GIVEN = re.compile(r"--folder (.+)`")
-_MARKS_OF_A_ROOT = (".git", "LICENSE*", "COPYING*")
+_ROOT_MARKERS = (".git", "LICENSE*", "COPYING*")
 
 
-class Teller:
+class ProblemPrinter:
     def __init__(self, root: Path | None = None) -> None:
         """`root` is the local folder that the sources came from."""
         self._root = root
-        self._told: set[object] = set()
+        self._printed: set[object] = set()
 
-    def tell(self, request: ResolvedRequest, before: Callable[[], None] = lambda: None) -> None:
+    def print_new(
+        self, request: ResolvedRequest, before: Callable[[], None] = lambda: None
+    ) -> None:
         """`before` is called ahead of each message."""
         for note in _notes(request):
             if self._is_new(note):
@@ -31,17 +33,17 @@ class Teller:
         # Errors last, where the eye lands.
         for problem in sorted(request.problems, key=lambda problem: problem.severity == "error"):
             # A warning about a step is worded anew as more is known of it.
-            is_running = problem.severity == "warning" and problem.code.endswith(
+            is_reworded = problem.severity == "warning" and problem.code.endswith(
                 ("-arch", "-archs")
             )
-            if self._is_new((problem.code, problem.step) if is_running else problem):
+            if self._is_new((problem.code, problem.step) if is_reworded else problem):
                 before()
-                message = as_user_knows(problem.message, self._root)
+                message = with_local_paths(problem.message, self._root)
                 terminal.complain(problem.severity, message, self._remedy(problem))
 
     def _is_new(self, thing: object) -> bool:
-        is_new = thing not in self._told
-        self._told.add(thing)
+        is_new = thing not in self._printed
+        self._printed.add(thing)
         return is_new
 
     def _remedy(self, problem: Problem) -> str:
@@ -51,7 +53,7 @@ class Teller:
             return problem.remedy
         levels = above[1].split("/").count("..")
         parents = self._root.parents[levels - 1 :]
-        marked = (each for each in parents if any(any(each.glob(m)) for m in _MARKS_OF_A_ROOT))
+        marked = (each for each in parents if any(any(each.glob(m)) for m in _ROOT_MARKERS))
         top = next(marked, parents[0] if parents else self._root)
         if top in (Path.home(), *Path.home().parents) and parents:
             top = parents[0]
