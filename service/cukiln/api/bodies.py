@@ -69,7 +69,7 @@ async def spooled(request: Request) -> AsyncIterator[Path]:
 
 
 async def read_model(request: Request, model: type[_Model]) -> _Model:
-    """Takes JSON whatever its Content-Type, since `curl -d` calls it a form."""
+    """Reads the body as JSON whatever its Content-Type, since `curl -d` labels it a form."""
     try:
         return model.model_validate_json(decode_text(await read_bytes(request)))
     except ValidationError as error:

@@ -1,1 +1,1 @@
-"""Reads what nvcc writes: bytes in, facts out, with no toolchain, file or server library."""
+"""Parses the files that nvcc writes, without a toolchain or any server library."""

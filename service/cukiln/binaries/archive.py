@@ -49,6 +49,6 @@ def members(content: Content) -> list[Member]:
 
 
 def _last_indexed(index: Content) -> int:
-    """Shows up an archive that was cut exactly between two members."""
+    """The last offset in the index, which reveals an archive cut exactly between two members."""
     count = int.from_bytes(index[:4], "big")
     return int.from_bytes(index[4 * count : 4 * count + 4], "big")

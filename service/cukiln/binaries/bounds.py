@@ -34,7 +34,7 @@ def unpack(layout: str, content: Content, start: int, what: str) -> tuple[Any, .
 
 
 def strings_at(table: bytes, starts: Iterable[int]) -> list[str]:
-    """Names may share their ends, but not so that a small file fills the memory."""
+    """Names may overlap in the table, so their total size is limited to protect the memory."""
     names, room = [], 32 * len(table) + MIB
     for start in starts:
         names.append(string_at(table, start))

@@ -137,7 +137,7 @@ def _embedded(content: Content, member: str, section: str) -> Iterator[Unit]:
     position = 0
     while (start := find(_EMBEDDED, content, position)) is not None:
         position = start + 1
-        # Data may only begin like one.
+        # Other data may start with the same magic bytes by chance.
         with suppress(DamagedError):
             if fatbin.is_fatbin(content[start : start + 4]):
                 entries, position = fatbin.read_fatbin(content, start)

@@ -42,4 +42,4 @@ class Module:
     relocatable: bool = False
     """It has yet to be device-linked."""
     symbols: tuple[str, ...] = ()
-    """In an outline, these stand for the kernels."""
+    """The kernels' symbols. Set only by `Image.outline`, which leaves `kernels` empty."""

@@ -35,7 +35,7 @@ def _relative(instruction: str, place: int, labels: dict[str, int]) -> str:
     def spelt(target: re.Match[str]) -> str:
         if target[1] not in labels:
             return target[0]
-        # A return names the kernel itself, which is no distance.
+        # A return's target is the kernel's start, so its distance would change with any edit.
         return "(start)" if "RET" in instruction else f"({labels[target[1]] - place:+})"
 
     return without_path_hashes(_TARGET.sub(spelt, instruction))

@@ -1,4 +1,4 @@
-"""Finds the file and line of each compiler message, and spells it as a CI system reads it."""
+"""Finds the file and line of each compiler message, and formats it for a CI system."""
 
 import posixpath
 import re
@@ -45,7 +45,7 @@ def for_github(annotation: Annotation) -> str:
 
 
 def for_gitlab(annotations: Iterable[Annotation], root: str) -> list[dict[str, object]]:
-    """A Code Quality report. Each entry needs a path, so the recipe's stands in for none."""
+    """A Code Quality report. An entry must have a path, so one without gets the recipe's."""
     recipe = posixpath.normpath(posixpath.join(root, RECIPE_FILE))
     return [
         {

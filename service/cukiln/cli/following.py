@@ -68,7 +68,7 @@ def follow(
 
 @contextmanager
 def _interrupts() -> Iterator[list[int]]:
-    """Ctrl-C raises as usual, and is listed too.
+    """Ctrl-C raises KeyboardInterrupt as usual, and is also recorded in the yielded list.
 
     Python silently drops an exception that is raised while it finalises a file or an HTTP response,
     so a loop that polls would now and then miss the key.
@@ -89,7 +89,7 @@ def _interrupts() -> Iterator[list[int]]:
 
 
 def _warnings(build: Build) -> tuple[Problem, ...]:
-    """Errors wait for the end, when each names every place where it showed."""
+    """Errors are printed only at the end, when each can list all the steps that had it."""
     return tuple(each for each in build.problems if each.severity == "warning")
 
 
@@ -111,7 +111,7 @@ def _poll(client: Client, build_id: str, wait: float, resume: str, display: Disp
 
 
 class _Stall:
-    """Looks for the reason when a build does not move, so that nobody waits for nothing."""
+    """When a build makes no progress, checks whether a missing or broken worker is the cause."""
 
     def __init__(self, client: Client) -> None:
         self._client = client

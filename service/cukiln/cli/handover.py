@@ -1,4 +1,4 @@
-"""Turns this process into a server-side program, which then gets its signals and exit status."""
+"""Replaces this process with a server-side module, so signals and the exit status are its own."""
 
 import os
 from typing import NoReturn

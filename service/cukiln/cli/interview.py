@@ -1,4 +1,4 @@
-"""`cukiln build --ask`: prompts for what applies, as the service says, which knows the rules."""
+"""`cukiln build --ask`: prompts for archs and flags. The service says which ones apply."""
 
 import shlex
 import sys

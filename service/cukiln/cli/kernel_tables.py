@@ -1,4 +1,4 @@
-"""How the kernel commands word their figures, and wait for a worker."""
+"""What the kernel commands share: formatting names and figures, and waiting for a worker."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -10,7 +10,8 @@ from cukiln import __version__
 from cukiln.cli import terminal
 from cukiln.core.problems import CukilnError, ServiceError
 
-# In the order of --help. Only the one that is run is imported: imports are most of a cached build.
+# In the order of --help. Only the command that is run is imported, because imports take most
+# of the time of a cached build.
 COMMANDS = {
     "build": "build",
     "watch": "watch",

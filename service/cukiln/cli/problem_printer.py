@@ -1,4 +1,4 @@
-"""Tells of a build's problems and of how it is built: each once, and as soon as it is known."""
+"""Prints a build's problems and notes, each once and as soon as it is known."""
 
 import os
 import re
@@ -30,9 +30,9 @@ class ProblemPrinter:
             if self._is_new(note):
                 before()
                 terminal.note(note)
-        # Errors last, where the eye lands.
+        # Errors come last, so that they do not scroll out of sight.
         for problem in sorted(request.problems, key=lambda problem: problem.severity == "error"):
-            # A warning about a step is worded anew as more is known of it.
+            # The text of a warning about archs changes as more compiles are seen.
             is_reworded = problem.severity == "warning" and problem.code.endswith(
                 ("-arch", "-archs")
             )
@@ -47,7 +47,7 @@ class ProblemPrinter:
         return is_new
 
     def _remedy(self, problem: Problem) -> str:
-        """Only this side knows the folders above the sources, and where the project's root is."""
+        """Fills real folder names into a remedy. The service sees nothing above the sources."""
         above, given = _PATH_ABOVE.search(problem.message), _FOLDER_GIVEN.search(problem.remedy)
         if not (self._root and above and given):
             return problem.remedy

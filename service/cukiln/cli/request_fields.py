@@ -78,7 +78,7 @@ def send_source(
         if has_sample.get(recipe_name):
             return AskedSource(None)
         if recipe_name not in has_sample and not Path(recipe_name).exists():
-            # Refused here, since the current folder may be anything and need not be sent for it.
+            # Refused here, so that a mistyped name does not first upload the current folder.
             raise RefusedError(
                 "unknown-recipe",
                 f"{recipe_name!r} is neither a bundled recipe nor a file.",

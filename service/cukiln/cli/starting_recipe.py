@@ -50,7 +50,7 @@ _FORCE_BUILD = re.compile(r"""["'](\w+_FORCE_BUILD|\w*FORCE_CUDA)["']""")
 @dataclass(frozen=True)
 class StartingRecipe:
     system: str | None
-    """A table's name; `command` is a pip wheel, and None the loose kernels."""
+    """The build system's table. `command` builds a wheel with pip, and None writes [kernels]."""
     archs: Sequence[str]
     toolchain: str | None
     packages: Sequence[str]

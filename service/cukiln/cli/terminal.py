@@ -1,4 +1,4 @@
-"""All that the CLI prints goes through here, so that others' text cannot drive the terminal."""
+"""All CLI output goes through here, so that escape codes in a log or a name have no effect."""
 
 import io
 import json

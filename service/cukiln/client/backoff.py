@@ -21,7 +21,7 @@ class Backoff:
             raise refusal
         if not self._waited:
             self._notify(f"{refusal.cause} Waiting for room.")
-        # Spread, so that clients which were refused together do not return together.
+        # Jitter, so that clients which were refused together do not all retry together.
         pause = refusal.retry_after * random.uniform(1, 1.2)
         time.sleep(pause)
         self._waited += pause

@@ -32,7 +32,8 @@ class FileHashes:
         if known and known[:-1] == stamp:
             self._seen[path] = known
             return str(known[-1])
-        # A second write within one tick of the file system's clock would keep this stamp.
+        # A file that has only just changed is not remembered: a second write within one tick of
+        # the file system's clock would leave its stamp the same.
         tick = _SECOND // 10 if status.st_ctime_ns % _SECOND else 2 * _SECOND
         settled = time.time_ns() - status.st_ctime_ns > tick
         with (self._folder / path).open("rb", buffering=0) as file:

@@ -95,7 +95,7 @@ class Transport:
             self._headers["Authorization"] = f"Bearer {token}"
         self._idle: list[HTTPConnection] = []
         self.notify: Callable[[str], None] = lambda message: None
-        """Hears that a request waits for the token's limits."""
+        """Called with a message when a request has to wait because of the token's limits."""
 
     def close(self) -> None:
         while self._idle:

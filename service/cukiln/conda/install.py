@@ -22,9 +22,9 @@ def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:
 def install_lock(
     lock: Lock, cache: Path, *, mirror: str | None, target_prefix: str | None, progress: Progress
 ) -> Path:
-    """Returns the installed folder, whose files believe themselves to be at `target_prefix`.
+    """Returns the installed folder, with `target_prefix` as the path inside its files.
 
-    With no `target_prefix` they work where they lie. `progress` is called from several threads,
+    With no `target_prefix` they work in the folder itself. `progress` is called by several threads,
     one at a time, and only when something is downloaded.
     """
     cache = cache.absolute()

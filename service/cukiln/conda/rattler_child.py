@@ -20,7 +20,7 @@ from rattler.package_streaming import download_and_extract
 from cukiln.conda.sealed import make_once
 
 # The sandbox's system, not the host's: a solution must not depend on who asks.
-# It claims a driver of any age, as packages built for CUDA ask for one; cuda-version picks theirs.
+# __cuda is 99 so that no package is ruled out by its driver; the cuda-version package limits them.
 _SYSTEM = {"__glibc": "2.28", "__linux": "4.18", "__unix": "0", "__cuda": "99"}
 
 

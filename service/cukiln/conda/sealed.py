@@ -45,7 +45,7 @@ def _make(folder: Path, fill: Callable[[Path], None]) -> None:
 
 
 def _seal(path: str) -> None:
-    """Fixes mtimes and modes, which would else tell of the day and the umask.
+    """Sets fixed mtimes and modes, which would otherwise depend on the date and the umask.
 
     Hard links carry this to our unpacked packages and to other toolchains, which get the same
     values anyway. That is why the unpacked packages are never shared with the user's own conda.

@@ -30,7 +30,7 @@ def solve_packages(
 
 
 def extend_lock(base: Lock, extras: Sequence[str], cache: Path, mirror: str | None) -> Lock:
-    """`base` with more packages. Of its own, only Python and OpenMP give way, if they must."""
+    """`base` with more packages. Only its Python and OpenMP may change, and only if they must."""
     wanted = sorted({*base.extras, *(_checked(spec) for spec in extras)})
     if wanted == list(base.extras):
         return base

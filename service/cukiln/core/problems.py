@@ -36,7 +36,7 @@ class CukilnError(Exception):
         return type(self), (self.code, self.cause, self.remedy)
 
     def document(self, status: int | None = None) -> dict[str, object]:
-        """As RFC 9457 has it."""
+        """The error as an RFC 9457 problem document."""
         status = status or self.http_status
         fields = {
             "type": f"urn:cukiln:problem:{self.code}",

@@ -121,7 +121,7 @@ class AddedPackage(BaseModel):
     shown_in: str | None = None
     """A file of the sources that has that name in it."""
     is_guess: bool = False
-    """The sources show it, but nothing has failed for it."""
+    """The sources mention it, but no step has failed for lack of it."""
 
 
 class Request(BaseModel):
@@ -154,10 +154,10 @@ class Request(BaseModel):
     other_build_systems: tuple[str, ...] = ()
     """Where the build system was guessed, those that the project has too."""
     open_choices: tuple[Choice, ...] = ()
-    """What nobody has specified, so that cukiln may change it when the build fails for it."""
+    """What the request and the recipe left unspecified. cukiln may change it after a failure."""
     added_packages: tuple[AddedPackage, ...] = ()
     adds_guesses: bool = True
-    """False once a package that the sources merely showed could not be had."""
+    """False once adding a guessed package has failed. No more guesses are added then."""
     warnings: tuple[Problem, ...] = ()
     pending: Pending | None = None
     """While it is set, the fields that depend on the sources may be blank."""

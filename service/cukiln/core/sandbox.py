@@ -1,4 +1,4 @@
-"""The canonical sandbox: the one world that every action sees, under every executor."""
+"""The canonical sandbox: the paths, user and environment of every action, under any executor."""
 
 VERSION = 1
 """Part of every cache key. Raise it with any change that could alter an output's bytes."""

@@ -1,4 +1,4 @@
-"""`python -m cukiln.processes`: what `cukiln serve` becomes, and what a client starts unasked."""
+"""`python -m cukiln.processes`: the service, as `cukiln serve` or a client starts it."""
 
 import argparse
 import logging

@@ -42,7 +42,7 @@ class Child:
         self._started = time.monotonic()
         self._failures = 0
         self._last_output = ""
-        # The kernel ties a child to the thread that started it, so one thread sees it through.
+        # The parent-death signal fires when the starting thread ends, so that thread must last.
         self._monitor = threading.Thread(target=self._keep_running, name=name, daemon=True)
 
     def __enter__(self) -> Self:

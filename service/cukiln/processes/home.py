@@ -38,7 +38,7 @@ def claim(home: Path, foreground: bool) -> IO[bytes] | None:
 
 
 def trim_log(home: Path) -> None:
-    """Keeps the newest full log beside the current one. Stderr appends, so it can be cut."""
+    """Keeps the newest full log beside the current one. Stderr appends, so truncating is safe."""
     if os.fstat(sys.stderr.fileno()).st_size > MAX_LOG_BYTES:
         with open_private(home / f"{LOG}.1", "wb") as older:
             older.write((home / LOG).read_bytes())

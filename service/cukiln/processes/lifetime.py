@@ -1,4 +1,4 @@
-"""Decides when a background service goes: when it has been idle, or a client wants a newer one."""
+"""Decides when a background service exits: after idling, or when a client wants a newer one."""
 
 import fcntl
 import hmac
@@ -52,12 +52,12 @@ class Lifetime:
         status = self.status()
         if self.requests or (status.active_builds and not status.trouble):
             self.busy_at = time.monotonic()
-        # A service in trouble goes at once, so that the command after the repair starts afresh.
+        # If a child keeps failing, exit at once, so that the next command starts a new service.
         elif status.trouble or time.monotonic() - self.busy_at > idle_seconds:
             self.retire(wait_seconds=0)
 
     def _is_building(self) -> bool:
-        # Builds that wait for a worker which cannot start must not keep its mended successor out.
+        # Builds whose worker cannot start do not count, or the service could never be replaced.
         status = self.status()
         return status.active_builds > 0 and status.trouble is None
 

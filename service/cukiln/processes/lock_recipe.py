@@ -1,4 +1,4 @@
-"""`python -m cukiln.processes.lock_recipe FILE`: what `cukiln toolchain lock` becomes."""
+"""`python -m cukiln.processes.lock_recipe FILE`: the program behind `cukiln toolchain lock`."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Wraps the API and the dashboard, so that no route can forget to be counted, logged or audited."""
+"""Middleware that counts, logs and audits every request to the API and the dashboard."""
 
 import logging
 import re
@@ -72,7 +72,7 @@ class Observed:
                 await self._record(entry)
 
     def _note(self, scope: Scope, call: audit.Call, status: int, seconds: float) -> None:
-        # Labels come from closed sets, or any caller could add series without end.
+        # Labels have a fixed set of values, or any caller could create unlimited metric series.
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         amounts: tallies.Amounts = {("http_requests", f"{method} {_route(scope)} {status}"): 1}
         if "wait" not in QueryParams(scope["query_string"]):

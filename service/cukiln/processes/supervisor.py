@@ -1,4 +1,4 @@
-"""Starts the parts of a service in order, serves until told to go, and ends them in reverse."""
+"""Starts the parts of a service in order, serves until stopped, and ends them in reverse."""
 
 import asyncio
 import logging

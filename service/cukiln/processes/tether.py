@@ -1,4 +1,4 @@
-"""A program: given `PARENT SIGNAL COMMAND…`, it becomes COMMAND, bound to PARENT's life.
+"""A program: given `PARENT SIGNAL COMMAND…`, it execs COMMAND, which gets SIGNAL if PARENT dies.
 
 A process of its own, since code between fork and exec is unsafe in a parent that has threads.
 """

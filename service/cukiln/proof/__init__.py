@@ -1,1 +1,1 @@
-"""The formats of proof, which the service writes and the CLI checks. No server library here."""
+"""Bundles, signatures and comparing rebuilds. The CLI uses it, so it loads no server library."""

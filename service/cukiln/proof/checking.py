@@ -59,7 +59,7 @@ def check_bundle(file: IO[bytes], trusted: Iterable[PublicKey]) -> Bundle:
     bundle = Bundle(file, statement, key_id, entries, offsets)
     signed = _signed_files(bundle) | {layout.ATTESTATION: attestation}
     links = _signed_links(bundle)
-    # A link now counts as the file that it leads to. Its own header is checked with the frame.
+    # A link now counts as the file that it leads to. Its own header is checked at the end.
     linked = Tree({path: Entry("link", target) for path, target in links.items()})
     for path in links:
         if (target := linked.resolve(path)) in entries:

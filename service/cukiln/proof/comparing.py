@@ -1,4 +1,4 @@
-"""Compares two builds' artifacts, and has the first differences explained."""
+"""Compares two builds' artifacts, and explains the first differences."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

@@ -45,7 +45,7 @@ class Draft:
 
     @property
     def flags(self) -> dict[str, str]:
-        """Those of the form's own fields that were set, whatever recipe they were made for."""
+        """The flag fields that are filled in, even those left from another recipe."""
         fields = (name for name in self.form if name.startswith(_FLAG_FIELD) and self.text(name))
         return {name.removeprefix(_FLAG_FIELD): self.text(name) for name in fields}
 

@@ -1,4 +1,4 @@
-"""How figures, times and others' text are written on a page."""
+"""The templates' filters: they format figures, times, messages, logs and assembly."""
 
 import re
 import time

@@ -1,4 +1,4 @@
-"""Who asks: by a session cookie, a one-time code or a bearer token. And who may post a form."""
+"""Authenticates by session cookie, one-time code or bearer token, and guards forms from CSRF."""
 
 import hmac
 from dataclasses import dataclass

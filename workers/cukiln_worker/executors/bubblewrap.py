@@ -141,7 +141,7 @@ class _Bwrap:
         )
 
     def close(self) -> str:
-        """Returns what bwrap had to say."""
+        """Returns bwrap's stderr."""
         self._socket.close()
         if self._process.returncode is not None:
             return ""

@@ -20,7 +20,7 @@ WORKER_LABEL = "cukiln.worker"
 """Its value is the host name and pid of the worker that made the container."""
 ENGINE_ERRORS = (DockerException, OSError)
 
-# Commands run as one fixed user whoever the worker is, so files must change hands. Only the
+# Commands run as one fixed user whoever the worker is, so files must change owner. Only the
 # supervisor holds these; it drops them all, the bounding set too, before each command.
 _SUPERVISOR_CAPABILITIES = [
     "CHOWN",
@@ -100,7 +100,7 @@ class Container:
         return DockerStream(self._api.exec_start(started["Id"], socket=True))
 
     def discard(self) -> None:
-        """Ends it in order, so that the files are the worker's even if a session was lost."""
+        """Shuts it down cleanly, so that the worker owns the files even if a session died."""
         with suppress(*ENGINE_ERRORS):
             if self._lifeline:
                 self._lifeline.send(bytes(4))

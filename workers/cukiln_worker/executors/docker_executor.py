@@ -60,7 +60,7 @@ class DockerExecutor:
         if os.geteuid():
             # A rootless engine shows its user to a container as root.
             self._worker = (0, 0) if rootless else (os.geteuid(), os.getegid())
-        # A session takes its container out, so threads share none and need no lock.
+        # A session pops its container from here, so threads share none and need no lock.
         self._idle: dict[_Place, tuple[_Shape, Container]] = {}
         self._prepared: set[Path] = set()
 

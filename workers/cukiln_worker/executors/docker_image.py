@@ -84,7 +84,7 @@ def _archive(toolchain: InstalledToolchain) -> Iterator[bytes]:
 
 
 def _in_chunks(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """Few and large, and none empty, which would end an HTTP body."""
+    """Joins pieces into large chunks. None is empty, since that would end a chunked HTTP body."""
     chunk = bytearray()
     for piece in pieces:
         if len(chunk) >= _CHUNK:

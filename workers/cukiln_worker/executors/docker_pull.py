@@ -12,7 +12,7 @@ from cukiln.core.toolchains.lock import Lock
 
 
 def identify_image(api: APIClient, lock: Lock, allowed: str = "") -> Lock:
-    """An image that the engine has is not pulled again, so a tag keeps its first meaning."""
+    """An image that the engine has is not pulled again, even if its tag has moved."""
     reference = lock.name.removeprefix(IMAGE_PREFIX)
     repository, _ = parse_repository_tag(reference.partition("@")[0])
     image = _inspect(api, reference)

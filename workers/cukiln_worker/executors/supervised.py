@@ -60,7 +60,7 @@ class SupervisedSession:
         self._environment = environment
         self.peak_memory = 0
         self.tidy = False
-        """It ended in order: no stop, and nothing left behind."""
+        """It ended cleanly: it was not stopped, and it left nothing behind."""
         self._channel = channel
         self._cancelled = cancelled
         self._deadline = time.monotonic() + limits.seconds

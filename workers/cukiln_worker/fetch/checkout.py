@@ -147,7 +147,7 @@ class Checkout:
             )
 
     def _without_stray_links(self, tree: Tree) -> Tree:
-        """Whoever builds a repository often cannot change it, so these are no refusal."""
+        """Drops unsafe links and only warns, as the user often cannot change the repository."""
         stray = {p for p, entry in tree.items() if entry.kind == "link" and tree.resolve(p) is None}
         if stray:
             message = (
@@ -160,7 +160,7 @@ class Checkout:
 
 
 def _anonymous(downloads: Downloads) -> Downloads:
-    """A stranger's commit could name any repository that the service can read."""
+    """Without credentials, or an untrusted commit could fetch any repository that we can read."""
     return replace(downloads, network=replace(downloads.network, credentials=Credentials()))
 
 

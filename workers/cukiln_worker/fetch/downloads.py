@@ -24,7 +24,7 @@ class Downloads:
     """Kept between builds."""
     say: Callable[[str], None]
     reuses: bool = True
-    """False for a stranger, to whom knowing a file's hash must not give the file."""
+    """False for an untrusted build, which must not get a stored file just by knowing its hash."""
 
     def stored(self, sha256: str) -> Entry | None:
         if not (self.reuses and self.blobs.is_intact(sha256)):

@@ -1,4 +1,4 @@
-"""Runs git on one bare repository, deaf to the machine's configuration. Nothing is checked out."""
+"""Runs git on one bare repository, ignoring the machine's configuration. Nothing is checked out."""
 
 import os
 import shutil

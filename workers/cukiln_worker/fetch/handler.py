@@ -36,7 +36,7 @@ def fetch_sources(job: Job) -> Result:
 
 
 def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
-    """A project's token comes second, so that an expired one breaks no public repository."""
+    """Tries without the project's token first, so an expired one cannot fail a public fetch."""
     with ExitStack() as stack:
         try:
             return _fetch(fetch, _downloads(job, fetch, stack))

@@ -1,4 +1,4 @@
-"""Replaces LFS pointers with their files. The batch API is spoken here, so each URL is checked."""
+"""Replaces LFS pointers with their files. It does not run git-lfs, so each URL is checked."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping

@@ -118,7 +118,7 @@ class Mirror:
         return ["--unshallow"] if (self.git.folder / "shallow").exists() else []
 
     def _kept(self, commit: str) -> str | None:
-        """By a ref, since a fetch that was cut short leaves a commit without its files."""
+        """The commit, if its fetch completed. An interrupted one leaves it without files or ref."""
         return self.git.commit_at(f"refs/kept/{commit}")
 
     def _keep(self, commit: str) -> str:

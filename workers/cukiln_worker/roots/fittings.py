@@ -1,4 +1,4 @@
-"""A root again, with an nvcc shim and a project's mapped paths."""
+"""Copies a sandbox's root, and adds an nvcc shim and a project's mapped paths."""
 
 import shutil
 from collections.abc import Mapping

@@ -64,7 +64,7 @@ def provide_host(
     binds = [(path, str(path)) for path in shown]
     binds += [(_LOCAL, _HOSTS_LOCAL), (root / "usr/local", str(_LOCAL))]
     if host.toolkit.is_relative_to("/usr") and not host.toolkit.is_relative_to(_LOCAL):
-        # Or a distribution's /usr/bin/nvcc would lead past the wrapper.
+        # Otherwise a distribution's /usr/bin/nvcc would bypass the wrapper.
         binds.append((root / f"{CUDA[1:]}/bin/nvcc", f"{host.toolkit}/bin/nvcc"))
     base = InstalledToolchain(lock, host.toolkit, root, tuple(binds))
     return with_shim_and_paths(base, host.gcc, shim, mapped)

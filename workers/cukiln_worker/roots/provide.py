@@ -26,8 +26,8 @@ def provide(
 ) -> InstalledToolchain:
     """Installs on first use, and returns at once after that.
 
-    `shim` is a C file whose program takes every name of nvcc but root.LOCAL_NVCC, which it has as
-    a macro too. `paths` is a recipe's table of that name.
+    `shim` is a C file. Its program replaces nvcc at every path but root.LOCAL_NVCC, which it gets
+    as a macro so that it can run the real one. `paths` is a recipe's [paths] table.
     """
     links = links_of(paths)
     if lock.kind == "host":

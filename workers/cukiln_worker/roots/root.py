@@ -1,4 +1,4 @@
-"""The sandbox's root: links that make a conda prefix look like a classic system, and our C."""
+"""The sandbox's root: links that give a conda prefix the usual layout, and our C programs."""
 
 import os
 import subprocess
@@ -18,9 +18,9 @@ REAL_NVCC = f"{TOOLCHAIN}/bin/nvcc"
 LOCAL_NVCC = f"{OWN}/nvcc"
 """nvcc with a constant pid, also where a shim has taken all its usual names."""
 NVCC_PROGRAM = f"{OWN}/bin/nvcc"
-"""The file that REAL_NVCC is until something is put over it."""
+"""The real nvcc binary, also when a shim is mounted over REAL_NVCC."""
 PRELOAD = f"{OWN}/fixed-pid.so"
-"""The LD_PRELOAD of nvcc and of all its steps: a constant `getpid()`."""
+"""The LD_PRELOAD of nvcc and of all its phases: a constant `getpid()`."""
 TRACER = f"{OWN}/trace.so"
 """A preload that lists the paths that a compile looks at."""
 SUPERVISOR = f"{OWN}/supervisor"

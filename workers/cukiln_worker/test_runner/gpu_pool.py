@@ -37,7 +37,7 @@ def kind_of(gpu: Gpu) -> GpuKind:
 
 
 class GpuPool:
-    """`offers` and `take` belong under one lock, that of claiming."""
+    """The caller must hold the worker's claim lock from `offers` until `take`."""
 
     def __init__(self, gpus: Sequence[Gpu]) -> None:
         self.kinds = [kind_of(gpu) for gpu in gpus]

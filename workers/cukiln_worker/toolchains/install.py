@@ -1,4 +1,4 @@
-"""`python -m cukiln_worker.toolchains.install NAME`: what `cukiln toolchain install` becomes."""
+"""`python -m cukiln_worker.toolchains.install NAME`: runs `cukiln toolchain install`."""
 
 import sys
 from pathlib import Path

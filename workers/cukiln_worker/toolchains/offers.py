@@ -12,7 +12,7 @@ from cukiln_worker.roots.host import find_nvcc, this_host
 
 RENEW_SECONDS = 1.0
 UNOFFERED_SECONDS = 10.0
-"""A step that no worker has offered to take for this long is taken by any, to fail it."""
+"""If no worker can run a step for this long, any takes it, so that it fails with a reason."""
 
 resolved_here: set[str] = set()
 """The digests that this process has made, whose steps need not wait for the next renewal."""

@@ -30,7 +30,7 @@ def solve_toolchain(job: Job) -> Result:
 def _with_packages(job: Job) -> Lock:
     settings, packages = job.settings, job.action.argv
     job.meter.show(f"Adding {', '.join(packages)} to {job.lock.name}")
-    # It names no toolchain, since builds on the one that it extends have nothing to wait for.
+    # No toolchain is named here, so that builds on the base toolchain are not held up.
     with job.share.installing("", job.cancelled):
         return extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
 

@@ -29,7 +29,7 @@ class AuditEntry(BaseModel):
 
 @dataclass
 class Call:
-    """What the code that serves a request learns of it."""
+    """Filled in while a request is served, for its audit entry."""
 
     token: Token | None = None
     subject: str | None = None

@@ -17,7 +17,7 @@ _MINUTE = 60
 
 
 class Rates:
-    """A token may spend a minute's requests at once, and regains them evenly."""
+    """A token bucket for each API token: it holds a minute's requests, and refills evenly."""
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute

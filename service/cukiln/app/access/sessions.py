@@ -1,4 +1,4 @@
-"""A session or a one-time code stands in for a token, and ends no later than that does."""
+"""Browser sessions and one-time sign-in codes. Each is valid only while its token is."""
 
 import secrets
 import time

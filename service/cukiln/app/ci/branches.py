@@ -35,7 +35,7 @@ def baseline_for(connection: Connection, project: str, event: Event) -> Record |
         return _good(connection, project, name=event.target_branch)
     same_commit = _good(connection, project, commit_id=event.commit)
     if event.kind == "tag":
-        # A tag of an old release would be blamed for all that the default branch has since mended.
+        # Not the default branch: its later fixes would show as regressions of an old release.
         return same_commit
     own = _good(connection, project, name=event.name)
     return own or same_commit or _good(connection, project, name=event.default_branch)
@@ -72,7 +72,7 @@ def each_latest_good() -> Select[*tuple[Any, ...]]:
 def badge_status(
     service: Service, name: str, branch: str | None, *, is_public: bool
 ) -> BuildStatus | None:
-    """Of the latest push that was judged. To the public, a private project does not exist."""
+    """Of the latest push whose build ran to its end. Publicly, a private project answers 404."""
     with service.database.read() as connection:
         project = projects.find_project(connection, name)
         if is_public and not projects.settings_of(project).public_badge:

@@ -1,4 +1,4 @@
-"""The API's thread that works the outbox, and answers workers that need a project's token."""
+"""The API's thread that sends the outbox's notices, and gives workers projects' forge tokens."""
 
 import logging
 import threading

@@ -26,7 +26,7 @@ KEPT_DELIVERIES = 5000
 def receive(
     service: Service, name: str, headers: Mapping[str, str], body: bytes, base_url: str
 ) -> Delivery:
-    """Nothing is read or recorded before the proof has passed."""
+    """The payload is neither parsed nor stored until its signature has been checked."""
     with service.database.read() as connection:
         project = projects.find_project(connection, name)
     hook = Hook(projects.settings_of(project).forge, headers, body)

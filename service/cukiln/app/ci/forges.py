@@ -105,7 +105,7 @@ class ForgeClient:
         return True
 
     def find_comment(self, number: str, start: str) -> int | None:
-        """The oldest that starts so, since a later one is someone's copy."""
+        """The oldest comment that begins with `start`. A later one would be someone's copy."""
         comments = self._all_comments(number)
         return min(
             (_id_of(c) for c in comments if str(c.get("body")).startswith(start)), default=None
@@ -154,7 +154,7 @@ def _gitlab_ref(event: Event) -> str:
 
 @cache
 def _ssl_context() -> ssl.SSLContext:
-    """Reading the authorities costs more than a notice does."""
+    """Cached, since loading the CA certificates takes longer than sending a notice."""
     return httpx.create_ssl_context()
 
 

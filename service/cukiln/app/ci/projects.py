@@ -64,7 +64,7 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
             cause = f"Another request has just changed the project {name}."
             raise ConflictError("project-changed", cause, "Look at it, and ask again.")
         if (after.git, after.forge) != (before.git, before.forge):
-            # Their ids may name others' comments there.
+            # In the new repository, the stored ids could be those of other people's comments.
             connection.execute(update(pull_comments).filter_by(project=name), {"comment": None})
         changes = sealed | {"settings": after.model_dump_json()}
         connection.execute(update(projects).filter_by(name=name), changes)
@@ -72,7 +72,7 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
 
 
 def lock_of(name: str) -> str:
-    """A project's changes and deliveries take turns."""
+    """The name of the lock that serialises a project's changes and deliveries."""
     return f"project {name}"
 
 

@@ -20,7 +20,7 @@ _NONCE_BYTES = 12
 
 
 def seal(settings: Settings, project: str, field: str, text: str) -> str:
-    """Bound to its place, so that it opens in no other row or column."""
+    """The project and field are authenticated too, so a copy in another row fails to decrypt."""
     nonce = secrets.token_bytes(_NONCE_BYTES)
     sealed = _cipher(settings).encrypt(nonce, text.encode(), f"{project}/{field}".encode())
     return base64.b64encode(nonce + sealed).decode()

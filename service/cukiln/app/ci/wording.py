@@ -54,7 +54,7 @@ def comment(service: Service, row: Record, build: Build, event: Event, project: 
         *([f"**Tests:** {tests}."] if (tests := _tests(build.tests)) else []),
         *_problems(build),
     ]
-    # By whole parts, since a cut through a fence would let its text out.
+    # Whole parts are dropped: cutting a code fence open would let its text act as Markdown.
     while sum(map(len, parts)) > LONGEST_COMMENT:
         parts.remove(max(parts, key=len))
     return "\n\n".join(parts)

@@ -25,7 +25,7 @@ class FoundRecipe:
 
 
 def given_recipe(asked: BuildRequest) -> FoundRecipe | None:
-    """None where only the sources can tell."""
+    """The recipe that the request holds or names, or None if it must be found in the sources."""
     if asked.recipe_text is not None:
         return FoundRecipe(None, parse_recipe(asked.recipe_text, "The recipe"), asked.lock_text)
     if isinstance(asked.recipe, dict):
@@ -70,7 +70,7 @@ def _is_recipe(path: str) -> bool:
 
 
 def _restrict_untrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recipe) -> FoundRecipe:
-    """A stranger's recipe chooses nothing that a worker fetches, but may keep what was reviewed."""
+    """Refuses downloads and images that the reviewed recipe lacks, and ignores the lock file."""
     recipe = found.recipe
     known = {(each.url, each.sha256) for each in reviewed.downloads.values()}
     is_new = any((each.url, each.sha256) not in known for each in recipe.downloads.values())

@@ -132,7 +132,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
 
 @contextmanager
 def _naming_gaps(blobs: BlobStore, source: str) -> Iterator[None]:
-    """Files that a refusal misses may lie in a submodule that was never checked out."""
+    """If a refusal is about missing files, adds the likely cause, such as an empty submodule."""
     try:
         yield
     except RefusedError as error:

@@ -1,4 +1,4 @@
-"""A resolved request again, with another bundled toolchain or other added packages."""
+"""Changes a resolved request's bundled toolchain, or the packages that are added to it."""
 
 from collections.abc import Iterable, Sequence
 
@@ -55,7 +55,7 @@ def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
 def _with_unsolved_packages(
     blobs: BlobStore, request: Request, name: str, packages: set[str]
 ) -> Request:
-    """All at once on the bundled lock, which gives the toolchain of a recipe that lists them."""
+    """Starts again from the bundled lock, so the result equals that of a recipe that lists them."""
     found = catalog.find_toolchain(name, request.parsed_archs, sorted(packages), None)
     changes = {
         "toolchain_name": found.name,

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Readiness:
-    """Anyone may ask, so one look at a time is taken, and its finding is shared."""
+    """/readyz needs no token, so only one probe runs at a time, and its result is cached."""
 
     def __init__(self, service: Service) -> None:
         self._service = service

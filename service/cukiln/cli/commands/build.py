@@ -27,7 +27,7 @@ app = typer.Typer()
 
 
 class _Command(TyperCommand):
-    """A script that passes --json reads a problem document, for a mistyped option too."""
+    """With --json, even a mistyped option is reported as a JSON problem document."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         as_json = "--json" in args
@@ -121,7 +121,7 @@ def build(
                 "archs": [*asked["archs"], *answers.archs],
                 "flags": [*(flags or []), *answers.flags],
             }
-            # With these two, stdout is for a script.
+            # With --json or --detach a script reads stdout, so the command goes to stderr.
             show = terminal.note if as_json or detach else terminal.say
             terminal.note("The same without questions:")
             show(answers.command(sys.argv[1:]))
@@ -142,7 +142,7 @@ def build(
 
 
 def _check_out(out: Path) -> None:
-    """Before the build, which may take hours."""
+    """Refuses an unwritable output folder now, and not after a build that may take hours."""
     nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise RefusedError(

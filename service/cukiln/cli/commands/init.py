@@ -104,7 +104,7 @@ def init(
 
 
 def _last_build(sources: Tree) -> Build | None:
-    """The latest good build of just these sources. A first use starts no service to ask."""
+    """The latest good build of exactly these sources. With no home yet, no service is started."""
     if not (remote_url() or home_folder().exists()):
         return None
     try:

@@ -183,7 +183,7 @@ def replay(
 
 
 def _given(context: typer.Context) -> dict[str, Any]:
-    """The options are named as the API's keys."""
+    """The options that were given, as a request body. Their names are the API's keys."""
     given: dict[str, Any] = {}
     for key, value in context.params.items():
         if key in ("name", "as_json") or value in (None, (), []):

@@ -1,4 +1,4 @@
-"""Asks the running service of a home how it is, or to go."""
+"""Gets the status of a home's running service, or stops it."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ EXIT_SECONDS = 30
 class Status(NamedTuple):
     active_builds: int
     trouble: str | None
-    """The last words of a child process that keeps failing."""
+    """The last output of a child process that keeps failing."""
 
 
 def client_for(home: Path, record: Record) -> Client:

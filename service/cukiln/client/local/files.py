@@ -1,6 +1,6 @@
 """The files through which a home's service and its clients find each other.
 
-Who is alive is told by flock, never by a pid: the kernel drops a lock however its holder dies.
+A flock, never a pid, shows that a process is alive: the kernel drops it however its holder dies.
 """
 
 import fcntl
@@ -22,7 +22,7 @@ SERVICE_LOCK = "service.lock"
 START_LOCK = "start.lock"
 """Held by the client that is starting, replacing or stopping the service."""
 CLIENTS_LOCK = "clients.lock"
-"""Shared by the connected clients. The service takes it to retire, so it never does under one."""
+"""Shared by the connected clients. The service needs it alone to retire, so it cuts none off."""
 
 
 class Record(NamedTuple):

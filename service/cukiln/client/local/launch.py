@@ -91,7 +91,7 @@ def _start(home: Path, notify: Notify) -> Record:
             stderr=log,
             start_new_session=True,
         )
-    # A program that outlives the service must not be left with a zombie.
+    # Reap the service when it ends, or a long-lived client would keep a zombie process.
     threading.Thread(target=process.wait, daemon=True).start()
     assert process.stdout
     with process.stdout as reports:

@@ -82,7 +82,8 @@ class _Walk:
     def _target(self, link: Path) -> str:
         target = str(link.readlink())
         reached = Path(os.path.realpath(link))
-        # A link that is spelt through the folder's own place must work at any other place.
+        # A target inside the folder that is absolute, or goes through `..` above it, is made
+        # relative, so that the link still works in the sandbox.
         spelt = os.path.normpath(link.parent.relative_to(self._root) / target)
         if spelt.split("/")[0] in ("", "..") and reached.is_relative_to(self._root):
             return os.path.relpath(reached, link.parent)

@@ -1,4 +1,4 @@
-"""One .gitignore, asked about one entry at a time, as git asks it while it walks.
+"""Matches one directory entry at a time against a .gitignore, as git does while it walks.
 
 pathspec answers for a path and all its parents at once, which is not git's answer where a line
 starts with `!`: it hides `d/k.cu` from `*`, `!*/`, `!*.cu`. Importing it is slow, too.

@@ -1,1 +1,1 @@
-"""What is checked in a build whose steps have all succeeded."""
+"""Checks of a finished build: artifacts against committed files, and flags with no effect."""

@@ -62,7 +62,7 @@ def _shared_start(left: Sequence[object], right: Sequence[object]) -> int:
 
 
 def _diff(old: bytes, new: bytes, old_key: bytes, new_key: bytes) -> str:
-    """Shows lines of the texts where their keys, which have the same lines, differ."""
+    """A diff that compares the keys but shows the texts. A key has its text's line numbers."""
     lines = list(_hunks(*(text.split(b"\n") for text in (old, new, old_key, new_key))))
     shown = [line if len(line) <= _SHOWN_COLUMNS else f"{line[:_SHOWN_COLUMNS]}…" for line in lines]
     more = ["… and more"] if len(shown) > SHOWN_LINES else []

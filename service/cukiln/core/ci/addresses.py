@@ -1,4 +1,4 @@
-"""Where a project's repository is in its forge's API. No payload has a say in it."""
+"""A repository's URL in its forge's API, from the project's settings and never a payload."""
 
 from urllib.parse import quote
 

@@ -1,4 +1,4 @@
-"""A status badge as SVG. It holds no text of a user's."""
+"""A status badge as SVG. It holds no user-supplied text, so nothing needs escaping."""
 
 from cukiln.core.states import BuildStatus
 

@@ -1,4 +1,4 @@
-"""What a forge's delivery says, in the same words for every forge. Nothing else of it is kept."""
+"""A webhook's event, in one form for every forge. The rest of the payload is not stored."""
 
 from enum import StrEnum
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Puts a stranger's text into Markdown as code, where no forge finds a link, mention or command."""
+"""Formats untrusted text as code, so that it cannot trigger links, @-mentions or bot commands."""
 
 import re
 

@@ -1,6 +1,6 @@
 """Checks that a delivery comes from whoever has the project's secret.
 
-The project says which forge it is on. Headers cannot, since Gitea sends GitHub's too.
+The forge is taken from the project's settings and not from the headers, as Gitea sends GitHub's.
 """
 
 import base64
@@ -44,7 +44,7 @@ class Hook:
 
     @cached_property
     def payload(self) -> bytes:
-        """The JSON, told from a form by its look, since `curl -d` calls everything a form."""
+        """The JSON, bare or in a form. Content-Type is ignored: `curl -d` always says form."""
         if not self.body.startswith(b"payload="):
             return self.body
         field = self.body.removeprefix(b"payload=").partition(b"&")[0]

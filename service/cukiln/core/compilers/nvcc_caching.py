@@ -1,6 +1,6 @@
 """Judges, before it runs, how far an nvcc command can be cached.
 
-There are three ways to run one. A replay runs nvcc's steps one by one, and needs every option to
+There are three ways to run one. A replay runs nvcc's phases one by one, and needs every option to
 be known. A traced run is nvcc itself, watched for the paths that it looks at, so it needs only
 that nothing else decides the result. What is left runs as plain nvcc.
 """
@@ -63,7 +63,7 @@ def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
             for name, allowed in _HANDED_ON.items()
             for word in _handed_on(call, name)
         )
-        # The steps are listed without --threads, which cannot be taken out of an options file.
+        # The phases are listed without --threads, which cannot be taken out of an options file.
         and not any(each.name == "t" and each.is_from_file for each in call.arguments)
         and all(count.isdecimal() for count in call.options.get("t", ()))
         and all("/" not in path or is_fixed(path) for path in call.options.get("ccbin", ()))

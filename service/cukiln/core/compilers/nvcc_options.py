@@ -1,4 +1,4 @@
-"""The table of nvcc's options. A test holds it to `nvcc --help` of every bundled toolchain."""
+"""The table of nvcc's options. A test compares it with `nvcc --help` of every bundled toolchain."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -8,7 +8,7 @@ class Handling(Enum):
     """The most that cukiln can do with a command that has the option."""
 
     REPLAY = auto()
-    """Run nvcc's steps one by one, each with a cache of its own."""
+    """Run nvcc's phases one by one, each with a cache of its own."""
     TRACE = auto()
     """Run nvcc whole, and cache the result by the paths that it looked at."""
     TIMED = auto()

@@ -73,7 +73,7 @@ def unasked_arch(project: Project, failure: Failure) -> Finding | None:
 
 
 def own_archs_hint(project: Project) -> str:
-    """For a build that failed before it compiled, so that one more try settles the archs too."""
+    """If a build that failed before compiling names its own archs, says so ahead of the retry."""
     request, files, driver = project.request, project.files, driver_of(project.request.recipe)
     if not (request.archs and driver) or driver[1].force_archs or driver[1].archs:
         return ""

@@ -1,4 +1,4 @@
-"""What a diagnosis has to go on, and what it may conclude."""
+"""The inputs of a diagnosis rule (Project, Failure) and its outputs (Finding, Amendment)."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ class Amendment:
 
     choice: Choice
     reason: str
-    """For the warning that tells of it."""
+    """Shown in the warning that reports the change."""
     value: str = ""
     packages: tuple[AddedPackage, ...] = ()
     paths: tuple[tuple[str, str], ...] = ()

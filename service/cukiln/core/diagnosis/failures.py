@@ -1,4 +1,4 @@
-"""Turns a build's failed steps into problems: each cause once, with everywhere that it showed."""
+"""Turns a build's failed steps into problems: one for each cause, listing the steps it hit."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -77,7 +77,7 @@ def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
 
 
 def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Result, bool]]:
-    """A driver follows the compiles that stopped it. True marks one that only failed for them."""
+    """Each driver comes after the compiles that stopped it, with True if it had no other error."""
     calls_of = defaultdict[str | None, dict[str, FailedStep]](dict)
     for each in failed:
         calls_of[each.step.parent][each.step.label] = each
@@ -89,7 +89,7 @@ def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Resul
         blamed, own = (
             probes.find_blamed(lines, logs) if step.action.kind == "driver" else ((), lines)
         )
-        # A call that was stopped at a limit is no probe's doing.
+        # A call that was stopped at a limit is always reported, even if it was only a probe.
         for label, call in calls.items():
             if label in blamed or call.result.problem:
                 yield Failure(call.step, logs[label]), call.result, False

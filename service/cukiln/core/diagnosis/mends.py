@@ -83,7 +83,7 @@ _MENDS: dict[Choice, _Mend] = {
 
 
 def mended(request: Request, amendment: Amendment) -> Request:
-    """No choice is replaced twice, so no two amendments can undo each other."""
+    """Applies the amendment and closes its choice, so that no later one can undo it."""
     choice, mend = amendment.choice, _MENDS[amendment.choice]
     recipe = mend.change(request.recipe, amendment)
     message = f"{amendment.reason} {mend.outcome.format(amendment.value)}"

@@ -115,7 +115,7 @@ def _how_to_add(project: Project, library: Library) -> str:
 
 
 def _package_amendment(project: Project, need: Need, library: Library) -> Amendment:
-    """Adds the others that the sources show too, so that one more try is enough."""
+    """Also adds every other known library that the sources use, so that one retry is enough."""
     shown_in = project.files.file_naming(need)
     added = {library: AddedPackage(package=library.package, name=need.name, shown_in=shown_in)}
     for other, (its_need, path) in project.files.libraries_shown().items():

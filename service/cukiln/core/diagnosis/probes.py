@@ -1,4 +1,7 @@
-"""Tells the failed compiles that stopped a build from the probes that it meant to fail."""
+"""Finds which failed compiles stopped a build.
+
+The others are probes: a Makefile may try `nvcc -arch=sm_90` to see whether it works, and go on.
+"""
 
 import posixpath
 import re

@@ -1,1 +1,1 @@
-"""What is read out of an existing build system: its nvcc calls, results and failures."""
+"""Rules for a project's own build (a driver): its nvcc calls, archs, options and products."""

@@ -26,7 +26,7 @@ _MOST_NAMED = 12
 
 
 def unasked_archs(request: Request, driver: str, compiles: Sequence[Step]) -> Iterator[Problem]:
-    """For the compiles so far, so that the user hears of it before the time is spent."""
+    """Warns from the compiles so far, so that the user can cancel a needlessly long build."""
     native = [step for step in compiles if _is_native(step)]
     if built := _archs(native):
         yield Problem(

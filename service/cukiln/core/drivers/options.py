@@ -39,7 +39,7 @@ def shared_switch(files: ProjectFiles, library: str) -> str | None:
 
 
 def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
-    """A build system takes any name in silence. Only one that is close to an option is reported."""
+    """Build systems ignore unknown variables, so this warns of those that resemble an option."""
     for name in (variable.partition(":")[0] for variable in table.variables):
         if any(name in text for text in files.build_files.values()):
             continue

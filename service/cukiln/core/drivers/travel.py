@@ -1,4 +1,4 @@
-"""Which of a build's nvcc calls become steps of their own, and what they take along."""
+"""Which of a build's nvcc calls become steps of their own, and with which environment."""
 
 import posixpath
 import re
@@ -21,7 +21,7 @@ _VARIES_BETWEEN_RUNS = re.compile(
 
 
 def can_travel(call: NvccCall) -> bool:
-    """It compiles, and needs nothing of the driver's sandbox but /src."""
+    """Whether another worker can run it: it compiles, and needs only /src of the driver's files."""
     handlings = {OPTIONS[name].handling for name in call.options if name in OPTIONS}
     return (
         call.compiles
@@ -33,7 +33,10 @@ def can_travel(call: NvccCall) -> bool:
 
 
 def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> dict[str, str]:
-    """All else would only spoil cache keys. A project's own host compiler may read anything."""
+    """Only the variables that compilers read, since others would cause needless cache misses.
+
+    A host compiler among the project's own files may read any, so it gets nearly all.
+    """
     host = call.last("ccbin") or ""
     is_own = "/" in host and posixpath.normpath(call.absolute(host)).startswith(
         f"{sandbox.SOURCES}/"

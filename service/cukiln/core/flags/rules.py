@@ -33,7 +33,7 @@ def spelt(name: str, value: bool | str) -> str:
 
 
 class Rules:
-    """With no archs, as in a build that keeps its own, no arch stands in a flag's way."""
+    """With no archs, as when a project chooses its own, a flag's `archs` rule is not applied."""
 
     def __init__(self, declared: Mapping[str, Flag], archs: Sequence[Arch]) -> None:
         self._declared = declared
@@ -49,7 +49,11 @@ class Rules:
                 self._implications.setdefault(target, []).append(Implied(name, value))
 
     def settle(self, given: Values) -> dict[str, bool | str]:
-        """Every flag's value. A default gives way to a rule; what was asked for never does."""
+        """Every flag's value.
+
+        A flag that is only on by default is switched off if a rule forbids it. A value that was
+        asked for is never changed: the request is refused.
+        """
         values = dict(given)
         for name in self._order:
             implied = self._implied(name, values)
@@ -73,7 +77,7 @@ class Rules:
         return values
 
     def survey(self, given: Values) -> dict[str, FlagState]:
-        """For a choice that is still being made, so nothing is refused. Parents come first."""
+        """Like `settle`, for a half-filled form: nothing is refused. Parents come first."""
         states: dict[str, FlagState] = {}
         values: dict[str, bool | str] = {}
         for name in self._order:
@@ -97,7 +101,7 @@ class Rules:
         return [one for one in self._implications.get(target, ()) if values[one.by] is not False]
 
     def _implied(self, target: str, values: Values) -> Implied | None:
-        """What the flags that are set make of a flag or a variable. They must agree."""
+        """The value that the flags which are set imply for `target`. Refuses if they disagree."""
         found = self._in_force(target, values)
         for other in found:
             if other.value != found[0].value:

@@ -22,7 +22,7 @@ AskedFlags = Mapping[str, Scalar | Sequence[Scalar]] | Sequence[str]
 MAX_NAME_LENGTH = 120
 _PLAIN = Flag()
 MAX_COMBINATIONS = 1024
-"""The largest matrix that is tried; the rules may leave few enough of it."""
+"""Before the rules are applied. At most MAX_VARIANTS may remain after them."""
 
 
 @dataclass(frozen=True)

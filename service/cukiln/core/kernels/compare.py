@@ -45,7 +45,7 @@ def pair_variants(before: Collection[str], after: Collection[str]) -> list[tuple
 
 
 def pair_kernels(before: Sequence[Kernel], after: Sequence[Kernel]) -> list[Pair]:
-    """Of one variant each. By arch and demangled name, and by source where that tells two apart."""
+    """Pairs two variants' kernels by arch and demangled name; source and artifact break ties."""
     keys: tuple[Callable[[Kernel], object], ...] = (
         lambda kernel: (kernel.source, kernel.artifact.partition("/")[2]),
         lambda kernel: kernel.source,

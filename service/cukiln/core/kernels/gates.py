@@ -1,4 +1,4 @@
-"""Holds a build's kernels and artifacts against its gates and its baseline."""
+"""Checks a build's kernels and artifacts against its gates and its baseline."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

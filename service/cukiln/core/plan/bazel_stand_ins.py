@@ -49,4 +49,4 @@ STAND_INS = {
     },
     "rules_java": _rule_set_files("java", _JAVA_RULES),
 }
-"""Each one's files."""
+"""For each repository, the text of its files by path."""

@@ -62,6 +62,6 @@ def dropped_sources(source: Tree, generated: Iterable[Tree]) -> Iterator[Problem
 
 
 def _without(tree: Tree, outputs: tuple[str, ...]) -> Tree:
-    """Old outputs among the sources must never pass for new ones."""
+    """Removes old outputs from the sources, so that they are not mistaken for new ones."""
     folders = tuple(f"{output}/" for output in outputs if output != sandbox.SOURCES)
     return tree.where(lambda path: not f"{sandbox.SOURCES}/{path}/".startswith(folders))

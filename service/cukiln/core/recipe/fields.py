@@ -52,7 +52,7 @@ def _inside_sources(path: str) -> str:
 
 
 def _as_words(value: object) -> object:
-    """One string of options is read as a shell would. A list is never changed, as it is stored."""
+    """Splits one string as a shell would. A list is left alone, since stored recipes hold lists."""
     return shlex.split(value) if isinstance(value, str) and " " in value else listed(value)
 
 

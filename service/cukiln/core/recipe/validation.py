@@ -14,7 +14,7 @@ def main_fault(error: ValidationError) -> Mapping[str, Any]:
 
 
 def key_of_fault(fault: Mapping[str, Any]) -> str:
-    """Less the names that pydantic gives the members of a union."""
+    """The dotted key, without the names that pydantic adds for the members of a union."""
     parts = [str(part) for part in fault["loc"] if not {"[", "]"}.intersection(str(part))]
     if fault["type"] != "extra_forbidden" and len(parts) > 1 and parts[-1] in _PLAIN_TYPES:
         parts.pop()

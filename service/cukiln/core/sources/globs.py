@@ -25,7 +25,7 @@ def by_path_or_name(patterns: Iterable[str]) -> Matcher:
 
 @lru_cache(maxsize=256)
 def _compiled(patterns: frozenset[str]) -> re.Pattern[str]:
-    """One expression for all, as planning tries every rule on every source."""
+    """One regular expression for all the patterns, as planning tries every rule on every source."""
     literals = sorted(set(map(_normal, patterns)))
     if "." in literals:
         return re.compile("")

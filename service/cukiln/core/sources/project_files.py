@@ -1,4 +1,4 @@
-"""A project's files as text, for the code that looks through them for a cause or a need."""
+"""Reads a project's files as text, to find its build systems and the libraries that it uses."""
 
 import posixpath
 import re

@@ -17,7 +17,7 @@ _REFERENCE = re.compile(r"[A-Za-z0-9][\w.:/-]{0,254}(@sha256:[0-9a-f]{64})?", re
 
 
 def unresolved_lock(name: str | None) -> Lock | None:
-    """What stands for a host or image toolchain until a worker has looked at it."""
+    """The placeholder lock for a host or image toolchain, until a worker has identified it."""
     if name == HOST:
         return Lock(name=name, kind="host")
     if name is None or not name.startswith(IMAGE_PREFIX):

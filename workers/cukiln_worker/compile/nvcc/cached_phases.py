@@ -35,7 +35,7 @@ class Cacheable:
 def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Phase]:
     """Returns the phases that really ran."""
     with ExitStack() as held:
-        # In one order for everyone, so that no two jobs wait for each other.
+        # Locked in sorted order, so that two jobs cannot deadlock.
         for key in sorted({item.key for item in wanted}):
             held.enter_context(_lock_key(job, key))
         missed = [item for item in wanted if not _restore(job, runner, item)]
@@ -49,7 +49,7 @@ def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Ph
 
 @contextmanager
 def _lock_key(job: Job, key: str) -> Iterator[None]:
-    """A cubin and an object of one source come at once; the second then finds the first's work."""
+    """One job at a time for each key: a source's cubin and object then share one run of cicc."""
     with _key_locks_guard:
         lock = _key_locks.setdefault(key, threading.Semaphore())
     while not lock.acquire(timeout=_WAIT_SECONDS):

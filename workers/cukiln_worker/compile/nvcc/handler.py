@@ -97,7 +97,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
     if not result.succeeded:
         return result
     paths = seen.paths()
-    # A compiler that the tracer cannot see into shows as headers that nobody opened.
+    # If a header was included but the trace has no open of it, the tracer missed a compiler.
     opened = {*call.inputs, *(p for p in replay.entered() if not p.startswith(TOOLCHAIN))}
     is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, paths))
     is_traced = is_traced and not seen.blind_spot()

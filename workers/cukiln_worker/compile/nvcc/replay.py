@@ -33,7 +33,7 @@ class Replay:
         self._markers: dict[str, list[Marker]] = {}
         self._digests: dict[str, str] = {}
         self._ran: list[Phase] = []
-        # Kept files are outputs, and -G records the phases' file names, so there the names count.
+        # Kept files are outputs, and -G records the phases' file names, so they are in the key.
         self._names_matter = "keep" in options or "G" in options
         self.keys: list[str] = []
         self.named: set[str] = set()
@@ -192,7 +192,7 @@ class Replay:
 
     def _key(self, phase: Phase, roles: Mapping[str, str], *inputs: object) -> str:
         action = self._job.action
-        # Less all that the phases cannot see: the rest of the command, the tree and the outputs.
+        # A phase does not depend on the whole command, tree or outputs, so they are left out.
         context = action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
         argv = [[roles[word]] if word in roles else word for word in phase.argv]
         return key_of(KEY_VERSION, sandbox.VERSION, context, argv, inputs)

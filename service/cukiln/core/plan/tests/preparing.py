@@ -1,4 +1,4 @@
-"""What the planning of kernels and drivers owes to the tests that follow."""
+"""Adjusts the plan of a build so that its tests can be planned and run afterwards."""
 
 from collections.abc import Mapping
 

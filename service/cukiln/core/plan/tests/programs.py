@@ -26,7 +26,7 @@ PROGRAM = "cukiln-test"
 """Where a program is, with its libraries in lib/."""
 
 _SUPERVISOR_REVISION = 2
-"""Rises when the worker comes to rely on something new in the supervisor."""
+"""Raise it when the worker starts to rely on a new feature of the supervisor."""
 _LOADER = "/lib64/ld-linux-x86-64.so.2"
 _LIST = f"LD_TRACE_LOADED_OBJECTS=1 {_LOADER}"
 _GLIBC = "libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1"
@@ -164,7 +164,7 @@ def _libraries(built: Built, name: str, test: Test) -> list[str]:
             # Each table or project folder is linked in one form only.
             linked = {_owner(path) for path in chosen if not path.endswith("_cubin.a")}
             chosen += [p for p in built.artifacts if p.endswith(suffix) and _owner(p) not in linked]
-        # A build system's loose objects are its own programs' too, each with a main().
+        # A build system's .o files are left out: some belong to its programs, and hold a main().
         return [path for path in chosen if not (built.driver and path.endswith(".o"))]
     found: list[str] = []
     for pattern in test.libraries:
