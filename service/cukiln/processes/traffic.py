@@ -43,9 +43,7 @@ class Traffic:
     def storing_periodically(self) -> Iterator[None]:
         """Also drops old audit entries."""
         stop = threading.Event()
-        thread = threading.Thread(
-            target=self._store_until, args=(stop,), name="traffic", daemon=True
-        )
+        thread = threading.Thread(target=self._loop, args=(stop,), name="traffic", daemon=True)
         thread.start()
         try:
             yield
@@ -53,7 +51,7 @@ class Traffic:
             stop.set()
             thread.join(1)
 
-    def _store_until(self, stop: threading.Event) -> None:
+    def _loop(self, stop: threading.Event) -> None:
         forget_at = 0.0
         while not stop.wait(STORE_SECONDS):
             self.store()

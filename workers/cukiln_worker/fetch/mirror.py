@@ -78,7 +78,7 @@ class Mirror:
         self._fetch_all()
         if not self._kept(commit) or (self.git.folder / "shallow").exists():
             with suppress(RefusedError):
-                self._pull(*self._unshallow_option(), commit)
+                self._pull(*self._unshallow(), commit)
         self._fetch_commit(commit, None)
 
     def _fetch_commit(self, commit: str, ref: str | None) -> str:
@@ -107,14 +107,10 @@ class Mirror:
 
     def _fetch_all(self, *more: str) -> None:
         self._pull(
-            *self._unshallow_option(),
-            "--prune",
-            "+refs/heads/*:refs/remotes/origin/*",
-            _ALL_TAGS,
-            *more,
+            *self._unshallow(), "--prune", "+refs/heads/*:refs/remotes/origin/*", _ALL_TAGS, *more
         )
 
-    def _unshallow_option(self) -> list[str]:
+    def _unshallow(self) -> list[str]:
         return ["--unshallow"] if (self.git.folder / "shallow").exists() else []
 
     def _kept(self, commit: str) -> str | None:

@@ -11,13 +11,7 @@ from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.root import (
-    OWN,
-    SYSTEM_ARCHIVERS,
-    add_common_files,
-    place,
-    root_input_digests,
-)
+from cukiln_worker.roots.root import OWN, SYSTEM_ARCHIVERS, add_common_files, place, root_inputs
 
 _LOCAL = Path("/usr/local")
 _HOSTS_LOCAL = "/opt/host-local"
@@ -59,7 +53,7 @@ def provide_host(
             point = place(root, str(each))
             point.mkdir(exist_ok=True) if each.is_dir() else point.touch()
 
-    name = key_of(host.identity, root_input_digests(), _SOURCE, links, list(map(str, shown)))[:20]
+    name = key_of(host.identity, root_inputs(), _SOURCE, links, list(map(str, shown)))[:20]
     root = make_once(cache / "roots" / name, fill)
     binds = [(path, str(path)) for path in shown]
     binds += [(_LOCAL, _HOSTS_LOCAL), (root / "usr/local", str(_LOCAL))]

@@ -85,12 +85,12 @@ C_OPTIONS = (
 
 def build_root(prefix: Path, cache_folder: Path) -> Path:
     """The root for the toolchain at `prefix`, made if need be."""
-    name = key_of(prefix.name, root_input_digests())[:20]
+    name = key_of(prefix.name, root_inputs())[:20]
     return make_once(cache_folder / "roots" / name, lambda root: _fill(root, prefix))
 
 
 @cache
-def root_input_digests() -> list[str]:
+def root_inputs() -> list[str]:
     """The digests of all that decides what is in every root."""
     sources = [Path(__file__), Path(sandbox.__file__), *sorted(PROGRAMS.iterdir())]
     return [digest_of(source.read_bytes()) for source in sources]

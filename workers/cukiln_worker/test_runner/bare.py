@@ -9,7 +9,7 @@ from cukiln.core.digest import key_of
 from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.root import DRIVER, FILES, SUPERVISOR, place, root_input_digests
+from cukiln_worker.roots.root import DRIVER, FILES, SUPERVISOR, place, root_inputs
 
 _FOLDERS = (
     *(sandbox.SOURCES, sandbox.OUTPUTS, sandbox.TOOLCHAIN, DRIVER),
@@ -32,5 +32,5 @@ def provide_bare(runtime: str, blobs: BlobStore, cache: Path) -> InstalledToolch
             shutil.copyfile(blobs.path(entry.content), file)
             file.chmod(0o755)
 
-    root = make_once(cache / "roots" / key_of("bare", runtime, root_input_digests())[:20], fill)
+    root = make_once(cache / "roots" / key_of("bare", runtime, root_inputs())[:20], fill)
     return InstalledToolchain(Lock(name="a bare sandbox"), root / sandbox.TOOLCHAIN[1:], root)

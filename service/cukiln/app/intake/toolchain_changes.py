@@ -20,7 +20,7 @@ def with_toolchain(
     packages = _packages_of(blobs, request)
     if name == request.toolchain_name and packages >= set(more):
         return request
-    return _with_unsolved_packages(blobs, request, name, {*packages, *more})
+    return _with_packages(blobs, request, name, {*packages, *more})
 
 
 def with_added_packages(
@@ -32,7 +32,7 @@ def with_added_packages(
     warnings = [each for each in request.warnings if each.code != PACKAGE_ADDED]
     changes = {"added_packages": tuple(added), "warnings": (*warnings, *_warning(added))}
     packages = own | {each.package for each in added}
-    return _with_unsolved_packages(
+    return _with_packages(
         blobs, request.model_copy(update=changes), request.toolchain_name, packages
     )
 
@@ -52,9 +52,7 @@ def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
     return {*lock.extras, *request.unsolved_packages}
 
 
-def _with_unsolved_packages(
-    blobs: BlobStore, request: Request, name: str, packages: set[str]
-) -> Request:
+def _with_packages(blobs: BlobStore, request: Request, name: str, packages: set[str]) -> Request:
     """Starts again from the bundled lock, so the result equals that of a recipe that lists them."""
     found = catalog.find_toolchain(name, request.parsed_archs, sorted(packages), None)
     changes = {

@@ -36,12 +36,12 @@ def python_module(name: str, *arguments: str) -> list[str]:
 def connect_local(notify: Notify) -> Client:
     home, wanted = home_folder(), fingerprint()
     with ExitStack() as held:
-        clients_lock = held.enter_context(open_lock(home / CLIENTS_LOCK))
-        fcntl.flock(clients_lock, fcntl.LOCK_SH)
+        clients = held.enter_context(open_lock(home / CLIENTS_LOCK))
+        fcntl.flock(clients, fcntl.LOCK_SH)
         record = read_record(home)
         if record is None or _is_outdated(record, wanted):
-            fcntl.flock(clients_lock, fcntl.LOCK_UN)
-            record = _start_or_replace(home, wanted, clients_lock, notify)
+            fcntl.flock(clients, fcntl.LOCK_UN)
+            record = _start_or_replace(home, wanted, clients, notify)
         elif ignored := [n for n in differences(record.fingerprint, wanted) if n in os.environ]:
             notify(f"`cukiln serve` is running, and keeps its own {', '.join(ignored)}.")
         client = control.client_for(home, record)
@@ -54,7 +54,7 @@ def _is_outdated(record: Record, wanted: Mapping[str, str]) -> bool:
 
 
 def _start_or_replace(
-    home: Path, wanted: Mapping[str, str], clients_lock: IO[bytes], notify: Notify
+    home: Path, wanted: Mapping[str, str], clients: IO[bytes], notify: Notify
 ) -> Record:
     with open_lock(home / START_LOCK) as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
@@ -67,7 +67,7 @@ def _start_or_replace(
                     f"The local service is in mid-build, so it goes on without the change to "
                     f"{changed}. It is replaced once it is idle, or after `cukiln stop`."
                 )
-        fcntl.flock(clients_lock, fcntl.LOCK_SH)
+        fcntl.flock(clients, fcntl.LOCK_SH)
         if record := read_record(home):
             return record
         notify(announcement)

@@ -61,12 +61,12 @@ class _Cause(NamedTuple):
 def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
     groups: dict[_Cause, list[Step]] = {}
     amendments = []
-    for failure, result, is_consequence in _causes_first(failed):
+    for failure, result, is_indirect in _causes_first(failed):
         if problem := result.problem:
             cause = _Cause(problem.code, problem.message, problem.remedy)
         else:
-            finding = None if is_consequence else _finding(project, failure)
-            cause = _cause(failure, result, finding or Finding(""), is_consequence)
+            finding = None if is_indirect else _finding(project, failure)
+            cause = _cause(failure, result, finding or Finding(""), is_indirect)
             amendments += [finding.amendment] if finding and finding.amendment else []
         groups.setdefault(cause, []).append(failure.step)
     problems = [
@@ -93,8 +93,8 @@ def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Resul
         for label, call in calls.items():
             if label in blamed or call.result.problem:
                 yield Failure(call.step, logs[label]), call.result, False
-        is_consequence = bool(blamed) and not any(map(COMPILER_ERROR.search, own))
-        yield Failure(step, own), result, is_consequence
+        is_indirect = bool(blamed) and not any(map(COMPILER_ERROR.search, own))
+        yield Failure(step, own), result, is_indirect
 
 
 def _finding(project: Project, failure: Failure) -> Finding | None:
@@ -108,11 +108,11 @@ def _finding(project: Project, failure: Failure) -> Finding | None:
     return found
 
 
-def _cause(failure: Failure, result: Result, finding: Finding, is_consequence: bool) -> _Cause:
+def _cause(failure: Failure, result: Result, finding: Finding, is_indirect: bool) -> _Cause:
     kind, status = failure.step.action.kind, f"ended with status {result.exit_status}"
-    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_consequence else []
+    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_indirect else []
     lines = [finding.quote] if finding.quote else verdicts or failure.lines
-    shown = excerpt(lines[-_LAST_LINES:] if is_consequence else lines)
+    shown = excerpt(lines[-_LAST_LINES:] if is_indirect else lines)
     if kind == "driver":
         lead, code = finding.cause or f"The build {status}:", finding.code
     else:

@@ -15,9 +15,7 @@ _READ_BY_COMPILERS = re.compile(
     r"(C|C_INCLUDE_|CPLUS_INCLUDE_|LIBRARY_|LD_LIBRARY_|LD_RUN_|COMPILER_|)PATH|GCC_EXEC_PREFIX|"
     r"SOURCE_DATE_EPOCH"
 )
-_VARIES_BETWEEN_RUNS = re.compile(
-    r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD"
-)
+_VARIES_BY_RUN = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD")
 
 
 def can_travel(call: NvccCall) -> bool:
@@ -46,8 +44,5 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
         for name, value in sorted(environment.items())
         if value != sandbox.ENVIRONMENT.get(name)
         and name not in ADDED_FLAGS
-        and (
-            _READ_BY_COMPILERS.fullmatch(name)
-            or (is_own and not _VARIES_BETWEEN_RUNS.fullmatch(name))
-        )
+        and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _VARIES_BY_RUN.fullmatch(name)))
     }

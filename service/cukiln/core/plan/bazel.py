@@ -45,12 +45,10 @@ def bazel_script(plan: Plan, table: Bazel, inputs: DriverInputs, tree: Tree) -> 
     options = [*_BUILD, *(f"--action_env={name}" for name in sorted(passed))]
     if "downloads" in tree.folders:
         options.append(f"--distdir={sandbox.SOURCES}/downloads")
-    extra_files = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
+    added = {f"{HOME}/build": plan.keep_file(_LAUNCHER)}
     for name, files in STAND_INS.items():
         if not any(name in word for word in (*tree, *table.options, *table.own_repositories)):
-            extra_files |= {
-                f"{HOME}/{name}/{path}": plan.keep_file(text) for path, text in files.items()
-            }
+            added |= {f"{HOME}/{name}/{path}": plan.keep_file(text) for path, text in files.items()}
             options.append(f"--override_repository={name}={sandbox.SOURCES}/{HOME}/{name}")
     for flag, config in table.configs.items():
         if flag not in inputs.flags:
@@ -64,4 +62,4 @@ def bazel_script(plan: Plan, table: Bazel, inputs: DriverInputs, tree: Tree) -> 
     # What an earlier run on someone's own machine left would be in the way of Bazel's links.
     old = [posixpath.normpath(f"{inputs.folder}/bazel-{name}") for name in ("bin", "out")]
     tree = tree.where(lambda path: not f"{path}/".startswith((f"{old[0]}/", f"{old[1]}/")))
-    return Script(argv, tree.overlaid(extra_files), inputs.folder, environment)
+    return Script(argv, tree.overlaid(added), inputs.folder, environment)

@@ -72,13 +72,13 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
         cache["CMAKE_CUDA_ARCHITECTURES"] = spell(inputs.archs, "cmake")
         cache["TORCH_CUDA_ARCH_LIST"] = spell(inputs.archs, "torch")
     variables = {name: as_text(value, "ON", "OFF") for name, value in inputs.variables.items()}
-    extra_files = {}
+    added = {}
     if table.config:
         lines = "".join(_cmake_set(name, value) for name, value in variables.items())
-        extra_files[posixpath.normpath(f"{build}/{table.config}")] = plan.keep_file(lines)
+        added[posixpath.normpath(f"{build}/{table.config}")] = plan.keep_file(lines)
     if forced := [name for name in variables if name.endswith(_FORCED)]:
         lines = "".join(_cmake_hold(name, variables.pop(name)) for name in forced)
-        extra_files[f"{build}/cukiln-forced.cmake"] = plan.keep_file(lines)
+        added[f"{build}/cukiln-forced.cmake"] = plan.keep_file(lines)
         cache["CMAKE_PROJECT_TOP_LEVEL_INCLUDES"] = f"{sandbox.SOURCES}/{build}/cukiln-forced.cmake"
     configure = [
         *("cmake", "-G", _GENERATORS[table.generator], "--no-warn-unused-cli"),
@@ -88,9 +88,7 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
     ]
     builds = [["cmake", "--build", ".", "--target", target] for target in table.targets]
     commands = [configure, *(builds or [["cmake", "--build", "."]])]
-    return Script(
-        _in_order(commands), tree.overlaid(extra_files or {build: Entry("folder")}), build
-    )
+    return Script(_in_order(commands), tree.overlaid(added or {build: Entry("folder")}), build)
 
 
 def run_script(table: Command, inputs: DriverInputs, tree: Tree) -> Script:

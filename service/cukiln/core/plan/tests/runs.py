@@ -29,19 +29,17 @@ def plan_run(
     seen = built.sources
     if test.inputs is not None:
         seen = seen.where(globs.from_root(test.inputs))
-    extra_files = built.placed(built.artifacts) | below(
-        finished.get(program_step(built.variant, name))
-    )
+    added = built.placed(built.artifacts) | below(finished.get(program_step(built.variant, name)))
     home = posixpath.relpath(folder, SOURCES)
     if home != "." and seen.resolve(home) not in seen.folders:
-        extra_files[home] = Entry("folder")
+        added[home] = Entry("folder")
     runtime = finished.get(RUNTIME_STEP) if test.is_bare else None
     argv = _command(request, built, name, test)
     action = Action(
         kind=KIND,
         lane="gpu" if test.gpu else "compile",
         toolchain=request.toolchain,
-        tree=plan.keep_tree(seen.overlaid(extra_files)),
+        tree=plan.keep_tree(seen.overlaid(added)),
         argv=(*_SANITIZER, "--tool", test.sanitizer, *argv) if test.sanitizer else argv,
         folder=folder,
         environment=_environment(request, built, test, folder),
