@@ -4,6 +4,9 @@ import httpx
 from ci import forge_api, payloads
 from cli.commandline import Shell
 
+from cukiln.store.database import Database
+from cukiln.store.tables import metadata
+
 
 def test_the_cli_manages_a_project(hooks, git_host, tmp_path):
     shell, url = Shell(tmp_path, hooks.env), f"{git_host.url}/public/kernels.git"
@@ -26,6 +29,10 @@ def test_secrets_are_neither_stored_nor_returned(hooks, project):
     made.send(("ping", {"secret": payloads.SECRET}))
     shown = json.dumps([hooks.http.get(made.path).json(), made.deliveries()]).encode()
     stored = b"".join(path.read_bytes() for path in hooks.home.glob("cukiln.db*"))
+    if url := hooks.settings.get("CUKILN_DATABASE_URL"):
+        with Database(url).read() as connection:
+            rows = [connection.execute(table.select()).all() for table in metadata.sorted_tables]
+        stored = repr([tuple(row) for some in rows for row in some]).encode()
     assert made.name.encode() in stored
     for secret in (payloads.SECRET, forge_api.TOKEN):
         assert secret.encode() not in shown + stored

@@ -31,6 +31,7 @@ def slow_writer(engine, *seqs):
         yield
 
 
+@pytest.mark.system
 def test_a_write_that_outlasts_the_lease_costs_a_worker_nothing(tmp_path, new_database):
     database = new_database()
     waiting = {"run": ["sh", "-c", "echo started; sleep 7; touch made"], "outputs": ["made"]}
