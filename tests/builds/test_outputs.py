@@ -1,6 +1,7 @@
 import ctypes
 import io
 
+import pytest
 from elftools.elf.elffile import ELFFile
 from support.service import kernel
 
@@ -60,6 +61,7 @@ extern "C" __global__ void with_trick() {}
 """
 
 
+@pytest.mark.system
 def test_the_fmha_recipe_goes_from_a_generator_to_an_archive_of_cubins(service):
     files = {"setup.py": GENERATOR, "src/kernel.h": TRICKY, "notes.txt": ""}
     build = service.build(files, recipe="fmha-v2", archs=["80", "90a"])

@@ -1,6 +1,7 @@
 import uuid
 
 import psutil
+import pytest
 from support.service import eventually, kernel, running_service
 
 
@@ -57,6 +58,7 @@ def test_cancel_stops_the_compiler(service):
     assert service.get(build)["status"] == "cancelled"
 
 
+@pytest.mark.system
 def test_the_run_of_a_killed_worker_is_taken_over(tmp_path):
     with running_service(tmp_path, "--no-worker", lease_seconds=3) as service:
         build = service.submit(**slow(3))

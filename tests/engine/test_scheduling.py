@@ -32,6 +32,7 @@ def small(tmp_path_factory):
         yield service
 
 
+@pytest.mark.system
 def test_a_unit_killed_for_memory_is_retried_alone_and_then_admitted_by_its_peak(small):
     for _ in range(2):
         first, second = in_order(small, small.build(**holding([700, 701], "pair")), "generate")

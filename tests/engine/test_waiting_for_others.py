@@ -138,6 +138,7 @@ def test_a_stage_holds_no_lock_and_its_stale_answer_is_dropped(engine, meddle, s
     )
 
 
+@pytest.mark.system
 def test_a_compile_runs_while_other_builds_wait_for_their_toolchain(tmp_path, service):
     service.build({"k.cu": kernel()})
     lock = catalog.toolchains()[TOOLCHAIN]

@@ -73,6 +73,7 @@ def test_cmakes_other_files_are_no_targets_code(path: str) -> None:
     assert not is_target_code(path)
 
 
+@pytest.mark.system
 def test_a_build_that_published_no_such_target_still_reproduces(
     service: RunningService, shell: Shell
 ) -> None:

@@ -38,6 +38,7 @@ def test_a_shared_driver_outlives_the_build_that_started_it(service):
     assert service.get(starter)["status"] == "cancelled"
 
 
+@pytest.mark.system
 def test_a_shared_driver_outlives_a_build_that_starts_over(service):
     makefile = (
         "all:\nifdef STOP\n\tsleep 2; $(MAKE) stop\nelse\n"

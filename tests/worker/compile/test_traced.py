@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
 from support.service import kernel, running_service
 
 from cukiln.core.actions.action import Action, Result
@@ -65,6 +66,7 @@ def test_a_stored_call_that_lists_its_own_source_as_an_output_is_no_hit():
     assert served == [True, False]
 
 
+@pytest.mark.system
 def test_nvcc_has_the_last_word_over_a_replay_and_the_fault_is_counted(tmp_path):
     files, recipe = {"k.cu": kernel()}, {"kernels": {"k": {"sources": "k.cu", "outputs": "object"}}}
     with running_service(tmp_path) as service:
