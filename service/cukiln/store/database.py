@@ -34,6 +34,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from cukiln.core.problems import RefusedError, ServiceError
+from cukiln.store import prepared
 from cukiln.store.outage import OutageError
 from cukiln.store.tables.fleet import heartbeats
 
@@ -156,7 +157,7 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
         keys = [column.name for column in table.primary_key]
         # In one order for all, so that two transactions never wait for each other's rows.
         ordered = sorted(rows, key=lambda row: [row[key] for key in keys])
-        connection.execute(_upsert(connection.dialect.name, table, tuple(rows[0])), ordered)
+        prepared.run(connection, _upsert(connection.dialect.name, table, tuple(rows[0])), *ordered)
 
 
 def is_among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:

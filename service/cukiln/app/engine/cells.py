@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, case, delete, func, insert, select, update
 
 from cukiln.core.plan.steps import Cell
+from cukiln.store import prepared
 from cukiln.store.database import Record, batches
 from cukiln.store.tables.builds import cells
 
@@ -30,9 +31,9 @@ def count(connection: Connection, seq: int, change: Counter[Cell], ran: set[Cell
     if len(change) == 1 and change.total() < 0:
         # The end of one compile, which is the most frequent change, needs only one statement.
         ((cell, difference),) = change.items()
-        after = connection.execute(
-            _LOWER, _key(seq, cell) | {"by": difference, "ran": cell in ran}
-        ).one()
+        (after,) = prepared.run(
+            connection, _LOWER, _key(seq, cell) | {"by": difference, "ran": cell in ran}
+        )
         return Compiles(0, after.pending == 0, after.pending == 0 and not after.compiled)
     known: dict[Cell, Record] = {}
     for batch in batches({cell.source for cell in change}):

@@ -23,6 +23,7 @@ from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import ON_A_RUN, BuildStatus, Reuse, RunState, StepState
 from cukiln.protocol.messages import ALONE, Claimant, Lease, Progress
+from cukiln.store import prepared
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import RaceLostError, Record, is_among
 from cukiln.store.tables.builds import builds, needs, runs, steps
@@ -63,6 +64,7 @@ _SERVE = (
         served_at=bindparam("now"),
         started_at=func.coalesce(builds.c.started_at, bindparam("now")),
     )
+    .returning(builds.c.seq)
 )
 """Locks a build and gives it its turn, unless another transaction holds it."""
 _UNLEASED = {"attempt_token": None, "activity": None, "live_log": "[]"}
@@ -86,8 +88,8 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
         build.seq,
         build.id,
         step.name,
-        run.reads_cache,
-        run.writes_cache,
+        bool(run.reads_cache),
+        bool(run.writes_cache),
         step.memory,
         wanted_by,
     )
@@ -99,7 +101,7 @@ def _take(
     """The build, the run, and its steps, of which that build's comes first."""
     connection, now, busy = ledgers.connection, time.time(), list[int]()
     for build in builds_in_turn(connection, claimant):
-        if connection.execute(_SERVE, {"of": build.seq, "now": now}).rowcount:
+        if prepared.run(connection, _SERVE, {"of": build.seq, "now": now}):
             break
         busy.append(build.seq)
     else:
@@ -110,14 +112,15 @@ def _take(
         raise BusyError(())  # Another worker has just taken the last one.
     leased = {"state": RunState.LEASED, "attempt_token": token, "started_at": now}
     leased |= {"worker": claimant.worker, "executor": claimant.executor}
-    run = connection.execute(
-        _TAKE, leased | {"lease_until": now + seconds, "of_run": step.run}
-    ).one()
-    if sharing := connection.execute(_SHARING, {"of_run": step.run}).all():
+    (run,) = prepared.run(
+        connection, _TAKE, leased | {"lease_until": now + seconds, "of_run": step.run}
+    )
+    if sharing := prepared.run(connection, _SHARING, {"of_run": step.run}):
         seqs = {each.build for each in sharing}
         ledgers.require({build.seq, *seqs})
         connection.execute(_MOVE_STEPS, {"of_run": step.run, "state": StepState.RUNNING})
-        connection.execute(_SERVE, [{"of": seq, "now": now} for seq in seqs])
+        for seq in seqs:
+            prepared.run(connection, _SERVE, {"of": seq, "now": now})
     if is_outranked(connection, build, claimant):
         # The better worker has not come, so the rest of the build need not wait for it.
         connection.execute(update(builds).filter_by(seq=build.seq), {"avoids_until": None})
@@ -218,12 +221,12 @@ def _change_held(
     ledgers: Ledgers, run: int, token: str, changes: Mapping[str, object]
 ) -> Record | None:
     held = {"of_run": run, "token": token}
-    return ledgers.connection.execute(_CHANGE_HELD, {**held, **changes}).first()
+    return next(iter(prepared.run(ledgers.connection, _CHANGE_HELD, {**held, **changes})), None)
 
 
 def _steps_on(ledgers: Ledgers, run: int) -> Sequence[Record]:
     """Locks and touches their builds. The run must be locked, so that no other can join it."""
-    on_run = ledgers.connection.execute(_STEPS_ON_RUN, {"of_run": run}).all()
+    on_run = prepared.run(ledgers.connection, _STEPS_ON_RUN, {"of_run": run})
     for ledger in ledgers.require({row.build for row in on_run}):
         ledger.touch()
     return on_run

@@ -13,6 +13,7 @@ from cukiln.app.engine.records import StepRecord, decode_problems, encode_proble
 from cukiln.core.plan.steps import Cell
 from cukiln.core.problems import Problem
 from cukiln.core.states import ACTIVE, OPEN_STEPS, BuildStatus, RunState, StepState
+from cukiln.store import prepared
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.builds import artifacts, builds, needs, runs, steps
 
@@ -82,7 +83,7 @@ class Ledger:
 
     def store(self, **columns: object) -> None:
         """Writes columns of the build that are not in `state`."""
-        self.connection.execute(_UPDATE_BUILD, {"of": self.seq, **columns})
+        prepared.run(self.connection, _UPDATE_BUILD, {"of": self.seq, **columns})
         self.touch()
 
     def touch(self) -> None:
@@ -180,7 +181,7 @@ class Ledger:
         first = self.state.steps_settled + 1
         rows = [{"of": self.seq, "settled": n, **row} for n, row in enumerate(changes, first)]
         if rows:
-            self.connection.execute(UPDATE_STEP, rows)
+            prepared.run(self.connection, UPDATE_STEP, *rows)
             self.state.steps_settled += len(rows)
 
     def _dependants(self, names: Iterable[str]) -> Counter[str]:

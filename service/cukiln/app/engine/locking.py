@@ -14,6 +14,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from cukiln.app.engine.ledger import STATE_COLUMNS, BuildState, Ledger
 from cukiln.core.states import ACTIVE
+from cukiln.store import prepared
 from cukiln.store.database import Database, RaceLostError, limit_lock_wait
 from cukiln.store.tables.builds import builds
 
@@ -36,8 +37,8 @@ class Ledgers(dict[int, Ledger]):
         self.connection = connection
 
     def lock(self, seq: int, *, wait: bool) -> Ledger | None:
-        if seq not in self and (row := self.connection.execute(_LOCK[wait], {"seq": seq}).first()):
-            self[seq] = Ledger(self.connection, seq, BuildState(*row))
+        if seq not in self and (rows := prepared.run(self.connection, _LOCK[wait], {"seq": seq})):
+            self[seq] = Ledger(self.connection, seq, BuildState(*rows[0]))
         return self.get(seq)
 
     def require(self, seqs: Collection[int]) -> list[Ledger]:

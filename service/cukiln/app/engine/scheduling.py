@@ -9,6 +9,7 @@ from cukiln.app.documents import Place
 from cukiln.app.engine import fleet
 from cukiln.core.states import ACTIVE, StepState
 from cukiln.protocol.messages import Claimant
+from cukiln.store import prepared
 from cukiln.store.database import Record, is_among
 from cukiln.store.tables.builds import builds, steps
 
@@ -51,7 +52,7 @@ _START_LONGEST = (
 
 def builds_in_turn(connection: Connection, claimant: Claimant) -> Iterator[Record]:
     """Those that have a step for this worker, the one that has waited longest first."""
-    for build in connection.execute(_WAITING_BUILDS, _asked(claimant)).all():
+    for build in prepared.run(connection, _WAITING_BUILDS, _asked(claimant)):
         if _is_left_to_others(connection, build, claimant):
             continue
         if build.fits:
@@ -62,7 +63,9 @@ def builds_in_turn(connection: Connection, claimant: Claimant) -> Iterator[Recor
 
 def start_longest(connection: Connection, seq: int, claimant: Claimant) -> Record | None:
     """The transaction must hold the build."""
-    return connection.execute(_START_LONGEST, _asked(claimant) | {"of": seq}).first()
+    return next(
+        iter(prepared.run(connection, _START_LONGEST, _asked(claimant) | {"of": seq})), None
+    )
 
 
 def _asked(claimant: Claimant) -> dict[str, object]:
