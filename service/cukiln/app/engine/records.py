@@ -88,9 +88,11 @@ class Build:
         return [each for each in self.steps.values() if each.role == role]
 
 
-def read_artifacts(connection: Connection, seq: int) -> dict[str, Entry]:
+def read_artifacts(
+    connection: Connection, seq: int, *where: ColumnElement[bool]
+) -> dict[str, Entry]:
     """By path, in that order."""
-    rows = connection.execute(select(artifacts).filter_by(build=seq))
+    rows = connection.execute(select(artifacts).filter_by(build=seq).where(*where))
     return {
         row.path: Entry("executable" if row.executable else "file", row.sha256, row.size)
         for row in sorted(rows, key=lambda row: row.path)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import Connection, insert, select
 
 from cukiln import __version__
+from cukiln.app.engine.records import read_artifacts
 from cukiln.app.service import Service
 from cukiln.app.verification import placement
 from cukiln.core import sandbox
@@ -48,11 +49,7 @@ def require_success(build: Record, done_to_it: str) -> None:
 
 def artifact_entries(connection: Connection, seq: int) -> dict[str, Entry]:
     """The reproducible ones. Test reports hold times."""
-    return {
-        row.path: Entry("executable" if row.executable else "file", row.sha256, row.size)
-        for row in connection.execute(select(artifacts).filter_by(build=seq))
-        if row.step != REPORTS
-    }
+    return read_artifacts(connection, seq, artifacts.c.step != REPORTS)
 
 
 def artifact_links(connection: Connection, seq: int) -> dict[str, str]:
