@@ -121,12 +121,10 @@ def _ask_stages(build: Build, stages: Sequence[Stage]) -> Callable[[Ledger], Non
     """Adds the first stage's steps that has any, or else ends the build. None to wait."""
     conclusions, failures = list[Prepared](), set[BuildStatus]()
     for stage in stages:
-        if change := stage.next_steps(build):
-            return (
-                None
-                if change is WAIT
-                else Prepared(build.service.blobs, build.request, change).apply
-            )
+        if (change := stage.next_steps(build)) is WAIT:
+            return None
+        if change:
+            return Prepared(build.service.blobs, build.request, change).apply
         if (conclusion := stage.conclude(build)) is None:
             continue
         conclusions.append(Prepared(build.service.blobs, build.request, conclusion))

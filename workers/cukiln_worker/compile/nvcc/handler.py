@@ -36,14 +36,14 @@ def run_nvcc(job: Job) -> Result:
     if reason := why_plain(call, environment):
         return run_plainly(job, reason)
     if not can_replay(call, environment):
-        return run_traced(job, _source(call), _options_files(call))
+        return _traced(job, call)
     try:
         return _replayed(job, call)
     except NotUnderstoodError as error:
         log.info("%s is not replayed: %s", job.lease.step, error)
-        return run_traced(job, _source(call), _options_files(call))
+        return _traced(job, call)
     except _ReplayFailedError as failure:
-        result = run_traced(job, _source(call), _options_files(call))
+        result = _traced(job, call)
         if not result.succeeded:
             return result
         log.error("cukiln's fault: nvcc built %s, but in the replay %s", job.lease.step, failure)
@@ -72,6 +72,10 @@ def _options_files(call: nvcc.NvccCall) -> list[str]:
     return [
         call.absolute(path) for each in call.options.get("optf", ()) for path in each.split(",")
     ]
+
+
+def _traced(job: Job, call: nvcc.NvccCall) -> Result:
+    return run_traced(job, _source(call), _options_files(call))
 
 
 def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
