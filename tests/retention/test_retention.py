@@ -20,13 +20,9 @@ from cukiln.store.tables import metadata
 EVERYTHING = {"keep_days": 1e-9}
 
 
-@pytest.fixture(scope="module", params=["files", pytest.param("farm", marks=pytest.mark.system)])
-def settings(request, tmp_path_factory):
-    chosen = {"home": tmp_path_factory.mktemp("home"), "gc_grace_seconds": 0}
-    if request.param == "farm":
-        chosen["database_url"] = request.getfixturevalue("postgres").new_database()
-        chosen["store_url"] = request.getfixturevalue("seaweed").new_store()
-    return chosen | {"keep_packages": False}
+@pytest.fixture(scope="module")
+def settings(collectable):
+    return collectable
 
 
 @pytest.fixture(scope="module")

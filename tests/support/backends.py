@@ -205,6 +205,16 @@ def new_database(request):
     return lambda: {"database_url": server.new_database()}
 
 
+@pytest.fixture(scope="module", params=["files", pytest.param("farm", marks=pytest.mark.system)])
+def collectable(request, tmp_path_factory):
+    """The settings of a service whose new blobs may be collected at once: local, then a farm's."""
+    chosen = {"home": tmp_path_factory.mktemp("home"), "gc_grace_seconds": 0}
+    if request.param == "farm":
+        chosen["database_url"] = request.getfixturevalue("postgres").new_database()
+        chosen["store_url"] = request.getfixturevalue("seaweed").new_store()
+    return chosen | {"keep_packages": False}
+
+
 @pytest.fixture
 def redis_server():
     with serving(Redis) as server:

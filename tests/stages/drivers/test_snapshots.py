@@ -32,13 +32,9 @@ compile("3333.ptx")
 """
 
 
-@pytest.fixture(scope="module", params=["files", pytest.param("farm", marks=pytest.mark.system)])
-def settings(request, tmp_path_factory):
-    chosen = {"home": tmp_path_factory.mktemp("home"), "gc_grace_seconds": 0}
-    if request.param == "farm":
-        chosen["database_url"] = request.getfixturevalue("postgres").new_database()
-        chosen["store_url"] = request.getfixturevalue("seaweed").new_store()
-    return chosen | {"keep_packages": False, "action_output_mb": 20}
+@pytest.fixture(scope="module")
+def settings(collectable):
+    return collectable | {"action_output_mb": 20}
 
 
 @pytest.fixture(scope="module")
