@@ -34,6 +34,10 @@ class NewSteps:
             )
             self.needs += ({"needed": other, "step": step.name} for other in needed)
             self.cells.update(step.cells)
+        names = {row["name"] for row in self.rows}
+        if absent := [need["needed"] for need in self.needs if need["needed"] not in names]:
+            # Only a step's end releases those that need it, and an earlier step has ended already.
+            raise ValueError(f"A step would wait forever for {absent[0]}, which its plan lacks")
 
 
 class Outcome:
