@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from cukiln.core.compilers.nvcc import MOST_OPTIONS_FILES, parse
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
+from cukiln.core.compilers.tracing import why_untraceable
 
 FILES = {"/src/f.rsp": '-I"a b" -DX=1', "/src/loop": "-optf loop,loop"}
 
@@ -17,7 +18,7 @@ def call(line):
 
 
 def way(line, **environment):
-    if reason := why_plain(call(line), environment):
+    if reason := why_untraceable(environment) or why_plain(call(line)):
         return reason
     return "replay" if can_replay(call(line), environment) else "trace"
 

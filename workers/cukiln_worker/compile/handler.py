@@ -1,7 +1,7 @@
 """Hands a compile to the code for its compiler, unless no finer cache can be trusted with it."""
 
 from cukiln.core.actions.action import Result
-from cukiln.core.compilers.nvcc_caching import is_fixed
+from cukiln.core.compilers.tracing import is_fixed, why_untraceable
 from cukiln.core.recipe.paths import links_of
 from cukiln_worker.compile.nvcc.handler import run_nvcc
 from cukiln_worker.compile.whole_command import run_plainly
@@ -20,4 +20,6 @@ def run_compile(job: Job) -> Result:
     for path, target in links_of(job.action.paths).items():
         if not is_fixed(target):
             return run_plainly(job, f"[paths] maps {path} to {target}, where the build may write")
+    if reason := why_untraceable(job.action.environment):
+        return run_plainly(job, reason)
     return COMPILERS[program](job)

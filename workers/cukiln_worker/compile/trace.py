@@ -4,7 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 
-from cukiln.core.compilers.nvcc_caching import is_fixed
+from cukiln.core.compilers.tracing import is_fixed
 from cukiln_worker.jobs.job import Job
 
 SCRATCH = "/tmp/.cukiln"

@@ -8,9 +8,9 @@ that nothing else decides the result. What is left runs as plain nvcc.
 import re
 from collections.abc import Iterator, Mapping
 
-from cukiln.core import sandbox
 from cukiln.core.compilers.nvcc import ADDED_FLAGS, INPUT, UNKNOWN, NvccCall
 from cukiln.core.compilers.nvcc_options import OPTIONS, Handling
+from cukiln.core.compilers.tracing import is_fixed
 
 _REPLAYED_MODES = frozenset(("c", "dc", "dw", "cubin", "ptx", "fatbin"))
 _HOST_OPTION = re.compile(
@@ -42,13 +42,11 @@ _AFFECTS_PHASES = re.compile(
     rf"{'|'.join(ADDED_FLAGS)}|NVCC_CCBIN|(NVVM|NVVMIR|LIBNVVM|CICC|PTXAS|CUDAFE|GCC|COMPILER)_.*|"
     r"DEPENDENCIES_OUTPUT|SUNPRO_DEPENDENCIES|TMPDIR|(SYSTEM_)?INCLUDES"
 )
-_LOADS_CODE = ("LD_PRELOAD", "LD_AUDIT", "BASH_ENV", "ENV")
-_WRITABLE = (f"{sandbox.SOURCES}/", f"{sandbox.OUTPUTS}/", "/tmp/")
 
 
-def why_plain(call: NvccCall, environment: Mapping[str, str]) -> str | None:
+def why_plain(call: NvccCall) -> str | None:
     """Why the paths that the command looks at would not decide its result; None if they would."""
-    return next(_obstacles(call, environment), None)
+    return next(_obstacles(call), None)
 
 
 def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
@@ -73,21 +71,7 @@ def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
     )
 
 
-def is_fixed(path: str) -> bool:
-    """Whether the toolchain alone decides what is at this path of the sandbox."""
-    names = [name for name in path.split("/") if name not in ("", ".")]
-    is_plain = path.startswith("/") and ".." not in names
-    return is_plain and not f"/{'/'.join(names)}/".startswith(_WRITABLE)
-
-
-def _obstacles(call: NvccCall, environment: Mapping[str, str]) -> Iterator[str]:
-    for name in _LOADS_CODE:
-        if name in environment:
-            yield f"the variable {name} loads code into the compiler"
-    # nvcc ends this list with an empty entry anyway, so one of the project's adds nothing.
-    for folder in filter(None, environment.get("LD_LIBRARY_PATH", "").split(":")):
-        if not is_fixed(folder):
-            yield f"LD_LIBRARY_PATH holds {folder}, from where the compiler may load libraries"
+def _obstacles(call: NvccCall) -> Iterator[str]:
     for path in call.unread_files:
         yield f"the options file {path} is not among the sources, or cannot be read"
     for name in call.options.keys() - {INPUT, UNKNOWN}:

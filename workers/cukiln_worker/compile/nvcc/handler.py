@@ -32,10 +32,10 @@ class _ReplayFailedError(Exception):
 
 
 def run_nvcc(job: Job) -> Result:
-    call, environment = _read_call(job), job.action.environment
-    if reason := why_plain(call, environment):
+    call = _read_call(job)
+    if reason := why_plain(call):
         return run_plainly(job, reason)
-    if not can_replay(call, environment):
+    if not can_replay(call, job.action.environment):
         return _traced(job, call)
     try:
         return _replayed(job, call)
