@@ -2,9 +2,12 @@
 
 import json
 
+import pytest
+
 from cukiln.app.coordinator import DatabaseCoordinator
 from cukiln.app.engine.stage import Change, Stage
 from cukiln.core.plan.steps import Input, Plan
+from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
 
 
@@ -27,3 +30,8 @@ def test_a_step_that_nothing_would_release_ends_the_build_with_the_cause(engine)
     build = engine.build(seq)
     assert build.status == "error"
     assert "would wait forever for default/k/" in json.loads(build.errors)[0]["message"]
+
+
+def test_an_output_cannot_enter_a_tree_under_its_sandbox_path():
+    with pytest.raises(ValueError, match="relative to /src, but one is /out/k"):
+        Plan().keep_tree(Tree({"/out/k": Entry("file", "a")}))

@@ -108,6 +108,9 @@ class Plan:
         # A paged tree came from the store, so it is there already.
         is_kept = tree.digest in self.blobs or tree.digest + pages.POINTER in self.blobs
         if not is_kept and not isinstance(tree, pages.PagedTree):
+            # A worker would lay such a file out on its own machine, outside the workspace.
+            if absolute := [path for path in tree if path.startswith("/")]:
+                raise ValueError(f"A tree's paths are relative to /src, but one is {absolute[0]}")
             self.blobs |= pages.stored_form(tree)
         return tree.digest
 
