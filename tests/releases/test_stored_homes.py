@@ -60,8 +60,11 @@ def every_build_is_a_hit(service, inside):
         again = [service.finish({"id": submit.submit_resolved(inside, request, None)})]
         if request.recipe.kernels:
             flags = {"STORE_P": [each["STORE_P"] for each in request.variants.values()]}
-            again.append(service.build(source={"digest": request.source}, flags=flags))
+            recipe = request.recipe.model_dump(mode="json", exclude_defaults=True)
+            asked = {"recipe": recipe | {"sandbox": request.sandbox}, "flags": flags}
+            again.append(service.build(source={"digest": request.source}, **asked))
         for each in again:
+            assert each["sandbox"] == build["sandbox"]
             assert each["compiles"]["reused"] == each["compiles"]["total"] > 0
             made = {k: v for k, v in service.hashes(build).items() if "test-reports" not in k}
             assert made.items() <= service.hashes(each).items()

@@ -95,6 +95,7 @@ class ResolvedRequest(BaseModel):
     added_packages: list[str] = Field(description="Those that cukiln added to the toolchain.")
     archs: list[str]
     toolchain: ToolchainName | None
+    sandbox: int = Field(description="The version of the sandbox that it is built in.")
     variants: dict[str, FlagValues] = Field(description="Each variant's flags, by its name.")
     only: list[str]
     compiles: Compiles

@@ -84,6 +84,7 @@ class ResolvedRequest(Document):
     problems: tuple[Problem, ...]
     other_build_systems: tuple[str, ...] = field(default=(), kw_only=True)
     added_packages: tuple[str, ...] = field(default=(), kw_only=True)
+    sandbox: int = field(default=1, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,30 @@ from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
 from cukiln.conda.sealed import DISK_REMEDY, make_once
 from cukiln.core.digest import key_of
+from cukiln.core.sandbox_versions import FIRST, VERSIONS, Traits
 from cukiln.core.toolchains.lock import Lock
 
 
-def install_folder(lock: Lock, cache: Path, target_prefix: str | None) -> Path:
+def install_folder(
+    lock: Lock, cache: Path, target_prefix: str | None, traits: Traits = VERSIONS[FIRST]
+) -> Path:
     """Where the lock is installed; it exists only when whole."""
     parts = sorted(package.sha256 for package in lock.packages)
-    key = key_of(VERSION, target_prefix, parts + ["libstdc++"] * lock.links_runtime_libstdcxx)
+    parts += ["libstdc++"] * lock.links_runtime_libstdcxx
+    parts += [name for name, is_on in traits._asdict().items() if is_on]
+    key = key_of(VERSION, target_prefix, parts)
     # The lock's name stays out of the path, since it may come from a user.
     return cache.absolute() / "prefixes" / key[:20]
 
 
 def install_lock(
-    lock: Lock, cache: Path, *, mirror: str | None, target_prefix: str | None, progress: Progress
+    lock: Lock,
+    cache: Path,
+    *,
+    mirror: str | None,
+    target_prefix: str | None,
+    progress: Progress,
+    traits: Traits = VERSIONS[FIRST],
 ) -> Path:
     """Returns the installed folder, with `target_prefix` as the path inside its files.
 
@@ -28,7 +39,7 @@ def install_lock(
     one at a time, and only when something is downloaded.
     """
     cache = cache.absolute()
-    folder = install_folder(lock, cache, target_prefix)
+    folder = install_folder(lock, cache, target_prefix, traits)
     prefix = target_prefix or str(folder)
 
     def fill(draft: Path) -> None:

@@ -12,6 +12,7 @@ from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.install import install_folder
 from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
+from cukiln.core.sandbox_versions import NEWEST, VERSIONS, Traits
 from cukiln.core.toolchains.lock import Lock, Package
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobLostError, BlobStore
@@ -37,12 +38,17 @@ def store_packages(settings: Settings, blobs: BlobStore, lock: Lock) -> None:
 
 
 def restore_packages(
-    settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress, cancelled: Event
+    settings: Settings,
+    blobs: BlobStore,
+    lock: Lock,
+    progress: Progress,
+    cancelled: Event,
+    traits: Traits = VERSIONS[NEWEST],
 ) -> None:
     """Before an install: gets the archives from the store, or else from the channel."""
     if not settings.keeps_packages or lock.kind != "conda":
         return
-    if install_folder(lock, settings.cache, sandbox.TOOLCHAIN).exists():
+    if install_folder(lock, settings.cache, sandbox.TOOLCHAIN, traits).exists():
         return
     lacking = _restore(settings, blobs, lock, progress)
     try:

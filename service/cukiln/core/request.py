@@ -12,6 +12,7 @@ from cukiln.core.recipe.build_systems import Targets, Variable
 from cukiln.core.recipe.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
 from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.sandbox_versions import FIRST, VERSIONS, SandboxVersion, Traits
 from cukiln.core.sources.build_files import BuildSystem
 from cukiln.core.toolchains.arch import Arch, parse_archs
 
@@ -139,6 +140,8 @@ class Request(BaseModel):
     toolchain_name: str
     toolchain: str
     """The lock's digest."""
+    sandbox: SandboxVersion = FIRST
+    """The version of the sandbox."""
     unsolved_packages: tuple[str, ...] = ()
     """The `solve` step's arguments, until it is done: see `catalog.find_toolchain`."""
     variants: dict[str, dict[str, FlagValue]]
@@ -161,6 +164,10 @@ class Request(BaseModel):
     warnings: tuple[Problem, ...] = ()
     pending: Pending | None = None
     """While it is set, the fields that depend on the sources may be blank."""
+
+    @property
+    def traits(self) -> Traits:
+        return VERSIONS[self.sandbox]
 
     @cached_property
     def parsed_archs(self) -> tuple[Arch, ...]:

@@ -1,7 +1,7 @@
-"""The canonical sandbox: the paths, user and environment of every action, under any executor."""
+"""The canonical sandbox: the paths, user and environment of every action, under any executor.
 
-VERSION = 1
-"""Part of every cache key. Raise it with any change that could alter an output's bytes."""
+A change that could alter an output's bytes needs a new row in sandbox_versions.py.
+"""
 
 SOURCES = "/src"
 OUTPUTS = "/out"

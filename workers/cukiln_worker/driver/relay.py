@@ -166,6 +166,7 @@ class Relay:
         action = Action(
             kind="compile",
             toolchain=driver.toolchain,
+            sandbox=driver.sandbox,
             tree=digest,
             argv=("nvcc", *asked.arguments),
             folder=asked.folder,

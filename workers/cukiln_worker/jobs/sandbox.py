@@ -24,11 +24,12 @@ def install_toolchain(
         else:
             job.meter.show(f"Setting up {lock.name}")
 
+    traits = job.action.traits
     has_view = job.action.linker_sees_toolchain and lock.kind == "conda"
     paths = {**more_paths, **job.action.paths} | ({LINKER_VIEW: TOOLCHAIN} if has_view else {})
     with job.share.installing(job.action.toolchain, job.cancelled):
-        restore_packages(job.settings, job.blobs, lock, show, job.cancelled)
-        return provide(lock, job.settings, show, shim=shim, paths=paths)
+        restore_packages(job.settings, job.blobs, lock, show, job.cancelled, traits)
+        return provide(lock, job.settings, show, shim=shim, paths=paths, traits=traits)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from cukiln.conda.download import Progress
 from cukiln.conda.install import install_lock
 from cukiln.core import sandbox
 from cukiln.core.recipe.paths import links_of
+from cukiln.core.sandbox_versions import NEWEST, VERSIONS, Traits
 from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import Settings
 from cukiln_worker.roots.fittings import with_shim_and_paths
@@ -23,6 +24,7 @@ def provide(
     *,
     shim: Path | None = None,
     paths: Mapping[str, str] = {},
+    traits: Traits = VERSIONS[NEWEST],
 ) -> InstalledToolchain:
     """Installs on first use, and returns at once after that.
 
@@ -40,6 +42,7 @@ def provide(
         mirror=settings.conda_mirror,
         target_prefix=sandbox.TOOLCHAIN,
         progress=progress,
+        traits=traits,
     )
     base = InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
     return with_shim_and_paths(base, conda_gcc(prefix), shim, links)

@@ -59,6 +59,7 @@ def request_fields(request: Request) -> dict[str, Any]:
         "added_packages": [each.package for each in request.added_packages],
         "archs": request.archs,
         "toolchain": toolchain if request.toolchain else None,
+        "sandbox": request.sandbox,
         "variants": request.variants,
         "only": request.only,
     }

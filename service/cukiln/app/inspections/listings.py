@@ -116,9 +116,11 @@ def _image(service: Service, build: Record, row: Record, kernel: Kernel) -> byte
 
 def _disassembly(service: Service, build: Record, row: Record, kernel: Kernel) -> Action:
     cubin = Entry("file", row.image, len(_image(service, build, row, kernel)))
+    request = Request.model_validate_json(build.request)
     return Action(
         kind="inspect",
-        toolchain=Request.model_validate_json(build.request).toolchain,
+        toolchain=request.toolchain,
+        sandbox=request.sandbox,
         tree=service.blobs.put_tree(Tree({"image.cubin": cubin})),
         argv=("sh", "-c", f"nvdisasm --print-code image.cubin > {_SASS}"),
         outputs=(_SASS,),

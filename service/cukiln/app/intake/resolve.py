@@ -16,6 +16,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Choice, Pending, Request
+from cukiln.core.sandbox_versions import NEWEST
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln.core.toolchains.choice import unresolved_lock
@@ -52,6 +53,7 @@ def resolve(
         git=gathering.git,
         recipe_name=found.name if found else None,
         recipe=recipe,
+        sandbox=recipe.sandbox or NEWEST,
         only=asked.only,
         baseline=asked.baseline,
         no_cache=asked.no_cache,

@@ -13,7 +13,6 @@ from cukiln import __version__
 from cukiln.app.engine.records import read_artifacts
 from cukiln.app.service import Service
 from cukiln.app.verification import placement
-from cukiln.core import sandbox
 from cukiln.core.digest import digest_of
 from cukiln.core.problems import ConflictError
 from cukiln.core.request import Request
@@ -127,7 +126,7 @@ def _statement(service: Service, build: Record, sbom: str) -> dict[str, Any]:
                 "buildType": layout.BUILD_TYPE,
                 "externalParameters": json.loads(build.request),
                 "internalParameters": {
-                    "sandbox": sandbox.VERSION,
+                    "sandbox": request.sandbox,
                     "executors": executors,
                     "caches": caches,
                 },

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from cukiln.core import sandbox
 from cukiln.core.actions.policy import POLICIES, Lane, Policy
 from cukiln.core.actions.reads import Reads
 from cukiln.core.digest import key_of
 from cukiln.core.problems import Problem
+from cukiln.core.sandbox import SOURCES
+from cukiln.core.sandbox_versions import FIRST, VERSIONS, Traits
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import Terms
 
@@ -26,7 +27,7 @@ class Action(BaseModel):
     tree: str
     """What is at /src."""
     argv: tuple[str, ...]
-    folder: str = sandbox.SOURCES
+    folder: str = SOURCES
     environment: dict[str, str] = {}
     outputs: tuple[str, ...]
     """Files and folders under /src or /out that it must write. With none named, its outputs
@@ -41,6 +42,7 @@ class Action(BaseModel):
     """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
+    sandbox: int = FIRST
 
     @model_validator(mode="before")
     @classmethod
@@ -51,11 +53,15 @@ class Action(BaseModel):
     def policy(self) -> Policy:
         return POLICIES[self.kind]
 
+    @property
+    def traits(self) -> Traits:
+        return VERSIONS[self.sandbox]
+
     @cached_property
     def command_key(self) -> str:
         """All but the tree. Defaults are left out, so a field added later changes no key."""
-        fields = self.model_dump(exclude={"tree"}, exclude_defaults=True)
-        return key_of(KEY_VERSION, sandbox.VERSION, fields)
+        fields = self.model_dump(exclude={"tree", "sandbox"}, exclude_defaults=True)
+        return key_of(KEY_VERSION, self.sandbox, fields)
 
     @cached_property
     def key(self) -> str:
@@ -110,7 +116,7 @@ class Result(BaseModel):
             return True
         # Under Docker, release 0.1.0 listed the sources too, and the shim would write them back.
         read = self.reads.own if self.reads else {}
-        sources = (f"{sandbox.SOURCES}/{path}" for path in read if path.endswith(_SOURCE_NAMES))
+        sources = (f"{SOURCES}/{path}" for path in read if path.endswith(_SOURCE_NAMES))
         return self.has_streams and self.outputs.keys().isdisjoint(sources)
 
     @property

@@ -19,8 +19,8 @@ def plan_next_steps(request: Request, source: Tree, finished: Finished) -> Plan:
     if request.unsolved_packages:
         return _plan_solve(request)
     plan = _plan_work(request, source, finished)
-    for name, step in plan.steps.items() if request.recipe.paths else ():
-        action = step.action.changed(paths=request.recipe.paths)
+    for name, step in plan.steps.items():
+        action = step.action.changed(paths=request.recipe.paths, sandbox=request.sandbox)
         plan.steps[name] = step.model_copy(update={"action": action})
     return plan
 

@@ -24,6 +24,7 @@ from cukiln.core.recipe.must_equal import MustEqual
 from cukiln.core.recipe.paths import PathMap
 from cukiln.core.recipe.sources import Download, GitOptions, PinnedFile
 from cukiln.core.recipe.tests import Test
+from cukiln.core.sandbox_versions import SandboxVersion
 
 Output = Literal[
     "cubin", "ptx", "fatbin", "object", "archive", "shared", "cubin-archive", "ptx-header"
@@ -77,6 +78,8 @@ class Kernels(Table):
 class Recipe(Table):
     description: Text = ""
     toolchain: Value | None = None
+    sandbox: SandboxVersion | None = None
+    """The version of the sandbox. Default: the newest."""
     packages: Words = ()
     """conda-forge packages to add to the toolchain."""
     paths: PathMap = {}

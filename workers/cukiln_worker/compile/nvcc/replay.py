@@ -5,7 +5,6 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 
-from cukiln.core import sandbox
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.digest import digest_of, key_of
 from cukiln_worker.compile.nvcc.cached_phases import Cacheable, run_cached
@@ -195,4 +194,4 @@ class Replay:
         # A phase does not depend on the whole command, tree or outputs, so they are left out.
         context = action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
         argv = [[roles[word]] if word in roles else word for word in phase.argv]
-        return key_of(KEY_VERSION, sandbox.VERSION, context, argv, inputs)
+        return key_of(KEY_VERSION, action.sandbox, context, argv, inputs)

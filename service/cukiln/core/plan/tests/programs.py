@@ -109,6 +109,7 @@ def _objects(plan: Plan, request: Request, built: Built, name: str, test: Test) 
         action = Action(
             kind="compile",
             toolchain=request.toolchain,
+            sandbox=request.sandbox,
             tree=tree,
             argv=("nvcc", *options, "-c", "-o", output, f"./{path}" if path[0] in "-@" else path),
             outputs=(output,),
@@ -148,6 +149,7 @@ def _link(
     action = Action(
         kind="link",
         toolchain=request.toolchain,
+        sandbox=request.sandbox,
         tree=plan.keep_tree(Tree(built.placed(libraries) | shared)),
         argv=("sh", "-c", script, program),
         outputs=(f"{OUTPUTS}/{PROGRAM}",),
@@ -187,6 +189,7 @@ def _runtime(plan: Plan, request: Request) -> None:
     action = Action(
         kind="link",
         toolchain=request.toolchain,
+        sandbox=request.sandbox,
         tree=plan.keep_tree(Tree()),
         # Both are in the cache key, so that an older supervisor is never reused.
         argv=("sh", "-c", _GATHER_RUNTIME, f"cukiln-{__version__}-{_SUPERVISOR_REVISION}"),

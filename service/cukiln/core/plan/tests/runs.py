@@ -39,6 +39,7 @@ def plan_run(
         kind=KIND,
         lane="gpu" if test.gpu else "compile",
         toolchain=request.toolchain,
+        sandbox=request.sandbox,
         tree=plan.keep_tree(seen.overlaid(added)),
         argv=(*_SANITIZER, "--tool", test.sanitizer, *argv) if test.sanitizer else argv,
         folder=folder,
