@@ -19,6 +19,9 @@ class Children(Protocol):
     def ended(self) -> dict[str, Result]:
         """The results that are new since the last call."""
 
+    def withdraw(self, step: Step, result: Result) -> None:
+        """Takes a step that has ended out of the build, as if it had never been added."""
+
 
 class Coordinator(Protocol):
     def announce(self, worker: Worker) -> None: ...

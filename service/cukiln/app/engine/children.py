@@ -1,8 +1,9 @@
 """Adds the steps that a running action asks for to a build, and follows them there."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, bindparam, exists, select
 
@@ -14,7 +15,7 @@ from cukiln.app.engine.records import decode_problems, read_steps
 from cukiln.app.engine.stage import Stage
 from cukiln.app.service import Service
 from cukiln.core.actions.action import Result
-from cukiln.core.plan.steps import Step
+from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 from cukiln.core.states import ON_A_RUN
@@ -43,6 +44,8 @@ class _Host:
     request: Request
     told: set[str]
     """The codes of the warnings that the parent has."""
+    cells: Counter[Cell] = field(default_factory=Counter)
+    """How many of the children there cover each."""
     seen: int = 0
     """How many of the build's steps had ended at the last look."""
 
@@ -81,6 +84,26 @@ class ChildSteps:
         if self._warnings(host, (), succeeded):
             self._commit((), succeeded)
         return results
+
+    def withdraw(self, step: Step, result: Result) -> None:
+        host = self._host
+        assert host, "no step has ended"
+        step, place = step.under(host.parent), (host.seq, host.parent.name)
+        host.cells.subtract(step.cells)
+        shared = [cell for cell in step.cells if host.cells[cell]]
+
+        def withdraw(ledger: Ledger) -> None:
+            if place not in self._wanting(ledger.connection):
+                raise RaceLostError
+            ledger.withdraw(step, result, shared)
+
+        while True:
+            with self._service.database.read() as connection:
+                revision = self._wanting(connection).get(place)
+            with suppress(RaceLostError):
+                if revision is not None:
+                    commit_to(self._service.database, host.seq, revision, withdraw)
+                return
 
     def _commit(self, new: Sequence[Step], succeeded: Sequence[Step]) -> None:
         while True:
@@ -121,6 +144,7 @@ class ChildSteps:
 
         commit_to(service.database, host.seq, wanting[place], add)
         self._host = host
+        host.cells.update(cell for step in named for cell in step.cells)
         host.told.update(warning.code for warning in warnings)
         service.broker.nudge(dispatch.ready)
 

@@ -10,7 +10,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, ins
 from cukiln.app.engine import cells, tallies
 from cukiln.app.engine.entries import NewSteps, Outcome
 from cukiln.app.engine.records import StepRecord, decode_problems, encode_problems, read_steps
-from cukiln.core.plan.steps import Cell
+from cukiln.core.actions.action import Result
+from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import ACTIVE, OPEN_STEPS, BuildStatus, RunState, StepState
 from cukiln.store import prepared
@@ -148,6 +149,15 @@ class Ledger:
         self.state.steps_settled += len(left)
         self.state.cost_left -= sum(each.cost for each in left)
         self.cancel_unwanted(left)
+
+    def withdraw(self, step: Step, result: Result, shared: Collection[Cell]) -> None:
+        """Takes out a step that has ended. `shared` are those of its cells that others cover."""
+        self.remove(steps.c.name == step.name)
+        if result.succeeded:
+            self.state.plain_steps -= result.plain is not None
+        else:
+            self._count(Counter(dict.fromkeys(shared, -1)), set())
+        self.drop_cells(set(step.cells).difference(shared))
 
     def drop_cells(self, dropped: Collection[Cell] | None) -> None:
         """None drops them all."""
