@@ -16,8 +16,8 @@ class Traits(NamedTuple):
     """A file that the project's rules would make is made, though a copy came with the sources."""
     parts_twin_headers: bool = False
     """Equal headers get different mtimes where `#pragma once` must not take them for one."""
-    varies_module_ids: bool = False
-    """Two relocatable objects of one source get different module ids."""
+    steadies_nvcc: bool = False
+    """nvcc's preload also parts the module ids of relocatable objects, and hides files' times."""
     seeds_gcc: bool = False
     """gcc gets a fixed random seed under LTO and coverage."""
     links_portably: bool = False
@@ -32,7 +32,7 @@ VERSIONS = {
         checks_calls=True,
         remakes_shipped_files=True,
         parts_twin_headers=True,
-        varies_module_ids=True,
+        steadies_nvcc=True,
         seeds_gcc=True,
         links_portably=True,
         passes_flag_variables=True,

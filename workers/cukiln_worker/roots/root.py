@@ -20,9 +20,13 @@ LOCAL_NVCC = f"{OWN}/nvcc"
 NVCC_PROGRAM = f"{OWN}/bin/nvcc"
 """The real nvcc binary, also when a shim is mounted over REAL_NVCC."""
 PRELOAD = f"{OWN}/fixed-pid.so"
-"""The LD_PRELOAD of nvcc and of all its phases: a constant `getpid()`."""
+"""The LD_PRELOAD of nvcc and of all its phases: see steady.c."""
+FIRST_PRELOAD = f"{OWN}/fixed-pid-1.so"
+OBJECT_PID = "CUKILN_OBJECT_PID"
+"""The variable that holds the pid of a relocatable object's front ends."""
 TRACER = f"{OWN}/trace.so"
 """A preload that lists the paths that a compile looks at."""
+NVCC_TURN = "/dev/shm/.nvcc-turn"
 SUPERVISOR = f"{OWN}/supervisor"
 DRIVER = f"{OWN}/driver"
 """Where a session with a GPU has the driver's libraries."""
@@ -62,7 +66,8 @@ SYSTEM_ARCHIVERS = {
 }
 """For a host or an image. A conda prefix has its own wrapped in place."""
 COMPILED = {
-    PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
+    PRELOAD: ("-shared", "-fPIC", "steady.c", "-ldl"),
+    FIRST_PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
     LOCAL_NVCC: ("nvcc.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c", "capabilities.c"),
@@ -75,7 +80,11 @@ _DEFINES = {
     "LOCAL_NVCC": f'"{LOCAL_NVCC}"',
     "NVCC_PROGRAM": f'"{NVCC_PROGRAM}"',
     "PRELOAD": f'"{PRELOAD}"',
-    "NVCC_TURN": '"/dev/shm/.nvcc-turn"',
+    "TRACER": f'"{TRACER}"',
+    "OBJECT_PID": f'"{OBJECT_PID}"',
+    "NVCC_TURN": f'"{NVCC_TURN}"',
+    "SANDBOX_EPOCH": sandbox.EPOCH,
+    "CANONICAL_VARIABLES": ",".join(f'{{"{k}","{v}"}}' for k, v in sandbox.ENVIRONMENT.items()),
 }
 C_OPTIONS = (
     *("-O2", "-s", "-Wall", "-Wextra", "-D_GNU_SOURCE"),

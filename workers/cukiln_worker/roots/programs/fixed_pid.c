@@ -1,3 +1,3 @@
-/* Preloaded into nvcc and its steps, which put the pid into temp names and module ids. */
+/* What the sandbox's version 1 preloads in place of steady.c: a constant pid, and no more. */
 
 int getpid(void) { return FIXED_PID; }
