@@ -90,3 +90,5 @@ class PhaseEntry(BaseModel):
     log: str | None
     stdout_bytes: int | None = None
     """How much of the log's start was stdout. The rest was stderr."""
+    variables: tuple[str, ...] = ()
+    """Those that it, or a phase that ran beside it, asked for."""

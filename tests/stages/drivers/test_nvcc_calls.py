@@ -6,7 +6,13 @@ from hypothesis import strategies as st
 
 from cukiln.core.compilers.nvcc import parse
 from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
-from cukiln.core.drivers.travel import can_travel, environment_that_matters
+from cukiln.core.drivers.reach import ANY_VARIABLE
+from cukiln.core.drivers.travel import (
+    can_travel,
+    environment_that_matters,
+    seems_to_travel,
+    variables_given,
+)
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln.core.toolchains.arch_spelling import spell
 
@@ -29,12 +35,28 @@ def call(line):
         ("--version", False),
         ("-M k.cu", False),
         ("-c k.cu -o /tmp/k.o", False),
-        ("-c k.cu -I/tmp/made", False),
+        ("-c k.cu -o ../out/k.o", False),
+        ("-c /tmp/k.cu", False),
+        ("-x cu -c -", False),
+        ("-c k.cu -I/tmp/made -DLOG=/tmp/log", True),
         ("-v CMakeCUDACompilerId.cu", False),
     ],
 )
 def test_only_compiles_of_the_sources_travel(line, travels):
-    assert can_travel(call(line)) == travels
+    assert can_travel(call(line), {}) == travels
+    assert not can_travel(call(line), {"LD_PRELOAD": "/src/own.so"})
+
+
+def test_the_first_sandbox_guesses_from_the_words():
+    assert seems_to_travel(call("-c k.cu -o ../out/k.o"))
+    assert not seems_to_travel(call("-c k.cu -DLOG=/tmp/log"))
+
+
+def test_a_checked_call_gets_the_variables_that_were_asked_for():
+    environment = {"A": "1", "B": "2", "LANG": "C.UTF-8", "MAKEFLAGS": "-j4", "MAX_JOBS": "4"}
+    environment |= {"TZ": "UTC"}
+    assert list(variables_given(environment, {"A", "MAKEFLAGS", "TZ"})) == ["A", "LANG"]
+    assert list(variables_given(environment, {ANY_VARIABLE})) == ["A", "B", "LANG"]
 
 
 @pytest.mark.parametrize(

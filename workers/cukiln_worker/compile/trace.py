@@ -2,49 +2,86 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import filterfalse
 
 from cukiln.core.compilers.tracing import is_fixed
+from cukiln_worker.executors.base import Command
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.roots.root import TRACER
 
 SCRATCH = "/tmp/.cukiln"
 FILE = f"{SCRATCH}/trace"
-_LOOKED_AT, _RAN, _RAN_STATIC, _LISTED, _MOVED = "rxsld"
+LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE = "ramlxsv"
 
 
 class Trace:
     def __init__(self, job: Job) -> None:
         """Starts an empty one. The job's sandbox must be open."""
-        self._folder = job.action.folder
         self._file = job.workspace.root / FILE.lstrip("/")
         self._file.parent.mkdir()
         self._file.touch()
+        self._read_bytes = 0
+        self._records = defaultdict[str, set[str]](set)
+
+    def of(self, *kinds: str) -> set[str]:
+        """The paths or names in the records of these kinds."""
+        self._read_on()
+        return set[str]().union(*(self._records[kind] for kind in kinds))
+
+    def add(self, kind: str, texts: Iterable[str]) -> None:
+        """For what the worker does in a compiler's place."""
+        self._records[kind].update(texts)
+
+    @contextmanager
+    def noting_variables(self) -> Iterator[set[str]]:
+        """At the end, the set holds the variables that were asked for meanwhile."""
+        self._read_on()
+        earlier = self._records.pop(VARIABLE, set())
+        asked = self._records[VARIABLE]
+        try:
+            yield asked
+        finally:
+            self._read_on()
+            self._records[VARIABLE] = earlier | asked
 
     def paths(self) -> set[str]:
         """Every path that was looked at, whether it was there or not."""
-        looked_at = (path for kind, path in self._records() if kind == _LOOKED_AT)
-        return {posixpath.join(self._folder, path) for path in looked_at}
+        return self.of(LOOKED_AT, APPENDED, ALTERED)
 
     def blind_spot(self) -> str | None:
         """What it did, if anything, that may have read more than `paths` shows."""
         return min(self._blind_spots(), default=None)
 
     def _blind_spots(self) -> Iterator[str]:
-        for kind, path in self._records():
-            if kind == _RAN_STATIC:
-                yield f"it ran {path}, which is linked statically and cannot be traced"
-            elif kind == _RAN and not _is_toolchains(path):
-                yield f"it ran {path}, which is not the toolchain's"
-            elif kind == _LISTED and not (_is_toolchains(path) or path.startswith("/tmp")):
+        for path in self.of(RAN_UNTRACED):
+            yield f"it ran {path}, which is static or had its variables cleared, and left no trace"
+        for path in filterfalse(is_toolchains, self.of(RAN)):
+            yield f"it ran {path}, which is not the toolchain's"
+        for path in filterfalse(is_toolchains, self.of(LISTED)):
+            if not path.startswith("/tmp"):
                 yield f"it listed the folder {path}"
-            elif kind == _MOVED:
-                yield f"it reached {path} from another folder than its own"
 
-    def _records(self) -> set[tuple[str, str]]:
-        records = map(os.fsdecode, set(self._file.read_bytes().split(b"\0")[:-1]))
-        return {(record[:1], record[1:]) for record in records}
+    def _read_on(self) -> None:
+        with self._file.open("rb") as stream:
+            stream.seek(self._read_bytes)
+            whole, end, _ = stream.read().rpartition(b"\0")
+        self._read_bytes += len(whole + end)
+        for record in map(os.fsdecode, set(whole.split(b"\0"))):
+            self._records[record[:1]].add(record[1:])
 
 
-def _is_toolchains(path: str) -> bool:
+def traced(command: Command) -> Command:
+    """Through env, so that the trace also shows which compiler the PATH leads to."""
+    own = command.environment.get("LD_PRELOAD")
+    tracing = {"LD_PRELOAD": f"{TRACER}:{own}" if own else TRACER, "CUKILN_TRACE": FILE}
+    argv = ["/usr/bin/env", *command.argv]
+    return replace(command, argv=argv, environment={**command.environment, **tracing})
+
+
+def is_toolchains(path: str) -> bool:
     """gcc reaches its own programs by paths such as /opt/toolchain/bin/../libexec/cc1plus."""
     return is_fixed(posixpath.normpath(path)) and "/src/" not in path

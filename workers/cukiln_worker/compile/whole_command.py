@@ -9,13 +9,13 @@ from dataclasses import replace
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.reads import Reads, observe_all
 from cukiln.core.digest import canonical_json
-from cukiln_worker.compile import trace
+from cukiln_worker.compile.reach import reach_of
 from cukiln_worker.compile.streams import Streams, run_apart
+from cukiln_worker.compile.trace import Trace, traced
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
-from cukiln_worker.roots.root import TRACER
 
 _KILLED = 128 + signal.SIGKILL
 _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
@@ -24,8 +24,9 @@ _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated pr
 def run_plainly(job: Job, reason: str | None = None) -> Result:
     """The result serves only the same tree again. `reason` tells the user why."""
     with open_sandbox(job) as session:
-        ended, streams = run_apart(job, session, job.command)
-    return compile_result(job, ended, streams).model_copy(update={"plain": reason})
+        seen = Trace(job) if job.action.is_checked_call else None
+        ended, streams = run_apart(job, session, traced(job.command) if seen else job.command)
+    return compile_result(job, ended, streams, seen).model_copy(update={"plain": reason})
 
 
 def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
@@ -33,14 +34,10 @@ def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
 
     `named` are absolute paths that count as read whether or not the trace shows them.
     """
-    tracing = {"LD_PRELOAD": TRACER, "CUKILN_TRACE": trace.FILE}
-    # Through env, so that the trace also shows which compiler the PATH leads to.
-    argv = ["/usr/bin/env", *job.action.argv]
-    command = replace(job.command, argv=argv, environment=job.action.environment | tracing)
     with open_sandbox(job) as session:
-        seen = trace.Trace(job)
-        ended, streams = run_apart(job, session, command)
-    result = compile_result(job, ended, streams)
+        seen = Trace(job)
+        ended, streams = run_apart(job, session, traced(job.command))
+    result = compile_result(job, ended, streams, seen)
     if not result.succeeded:
         return result
     reason = seen.blind_spot()
@@ -50,14 +47,17 @@ def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
     return result.model_copy(update={"reads": reads, "plain": reason})
 
 
-def compile_result(job: Job, ended: Exit, streams: Streams) -> Result:
+def compile_result(job: Job, ended: Exit, streams: Streams, seen: Trace | None) -> Result:
     job.log.write(streams.log)
     if not ended.stopped and was_killed(job, ended):
         ended = replace(ended, stopped="memory")
     # A build system sees what a failed call left, such as the files of --keep.
     result = result_with_outputs(job, ended, after_failure=not job.action.outputs)
     is_whole = len(streams.log) <= job.limits.log_bytes
-    return result.model_copy(update={"stdout_bytes": len(streams.stdout) if is_whole else None})
+    found: dict[str, object] = {"stdout_bytes": len(streams.stdout) if is_whole else None}
+    if seen and job.action.is_checked_call and not ended.stopped:
+        found["reach"] = job.blobs.put(reach_of(job, seen, result).encode()).digest
+    return result.model_copy(update=found)
 
 
 def was_killed(job: Job, ended: Exit) -> bool:

@@ -39,7 +39,13 @@ def run_driver(job: Job) -> Result:
         root = job.workspace.root
         age_old_binaries(root / "src", tree)
         with closing(LiveFolder(root / "src")) as folder:
-            snapshot = Snapshot(folder, tree, blobs, job.limits.output_bytes)
+            snapshot = Snapshot(
+                folder,
+                tree,
+                blobs,
+                job.limits.output_bytes,
+                is_checked=job.action.traits.checks_calls,
+            )
             relay = Relay(job, snapshot)
             try:
                 with relay.running(), listening(root / "tmp", blobs, relay.answer):

@@ -4,6 +4,7 @@ One thread does it for all callers, so that calls that come together share one s
 transaction.
 """
 
+import os
 import posixpath
 import threading
 import time
@@ -11,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from queue import Empty, SimpleQueue
 
 from cukiln.core import sandbox
@@ -19,21 +20,32 @@ from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
 from cukiln.core.drivers.record import Compile
-from cukiln.core.drivers.travel import can_travel, environment_that_matters
+from cukiln.core.drivers.travel import can_travel, environment_that_matters, seems_to_travel
 from cukiln.core.limits import MAX_ACTIONS, MIB
 from cukiln.core.plan.steps import Step
 from cukiln.core.polling import poll_interval
 from cukiln.core.problems import Problem
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
+from cukiln_worker.driver.needs import Needs
 from cukiln_worker.driver.shim_socket import Answer, Asked
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.jobs.job import Job
 
 _LONGEST_LABEL = 400
+_MOST_TRIES = 4
 _STOPPED = Result(problem=Problem("error", "cancelled", "The build was stopped."))
 
-_Answer = Future[Result | None]
+
+@dataclass(eq=False)
+class _Call:
+    asked: Asked
+    """As nvcc is to get it."""
+    in_place: tuple[str, ...]
+    """The arguments of a run in place, where they are not the caller's own."""
+    answer: Future[Answer] = field(default_factory=Future)
+    label: str = ""
+    tries: int = 0
 
 
 class Relay:
@@ -42,10 +54,12 @@ class Relay:
         self.macros: set[str] = set()
         self._job = job
         self._snapshot = snapshot
+        self._checks = job.action.traits.checks_calls
+        self._needs = Needs(job, snapshot.folder)
         self._steps = job.coordinator.children(job.lease)
-        self._calls: SimpleQueue[tuple[Asked, _Answer] | None] = SimpleQueue()
-        self._waiting: dict[str, tuple[Step, _Answer]] = {}
-        self._unanswered: set[_Answer] = set()
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        self._waiting: dict[str, tuple[Step, _Call]] = {}
+        self._unanswered: set[_Call] = set()
         self._labels = Counter[str]()
         self._submitted_at = 0.0
         self._fault: Exception | None = None
@@ -53,14 +67,15 @@ class Relay:
         self._is_closed = False
 
     def answer(self, asked: Asked) -> Answer:
-        asked, answer = self._spelled_out(asked), _Answer()
+        asked = self._spelled_out(asked)
         forced = self._with_forced_archs(asked)
+        call = _Call(replace(asked, arguments=forced or asked.arguments), forced)
         with self._closing:
             if self._is_closed:
                 return Answer(_STOPPED)
-            self._unanswered.add(answer)
-        self._calls.put((replace(asked, arguments=forced or asked.arguments), answer))
-        return Answer(answer.result(), forced)
+            self._unanswered.add(call)
+        self._calls.put(call)
+        return call.answer.result()
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -82,21 +97,36 @@ class Relay:
                 if batch:
                     self._submit(batch)
                 for label, result in self._steps.ended().items():
-                    step, answer = self._waiting.pop(label)
-                    self.compiles.append(Compile(step=step, result=result))
-                    self._reply(answer, result)
+                    self._conclude(*self._waiting.pop(label), result)
         except Exception as error:
             self._fault = error
         with self._closing:
             self._is_closed = True
-        for answer in list(self._unanswered):
-            self._reply(answer, _STOPPED)
+        for call in list(self._unanswered):
+            self._reply(call, _STOPPED)
 
-    def _reply(self, answer: _Answer, result: Result | None) -> None:
-        self._unanswered.remove(answer)
-        answer.set_result(result)
+    def _conclude(self, step: Step, call: _Call, result: Result) -> None:
+        if (lack := self._needs.lack_of(step.action, call.asked, result)) is None:
+            self.compiles.append(Compile(step=step, result=result))
+            self._reply(call, result)
+            return
+        self._steps.withdraw(step, result)
+        call.tries += 1
+        stays = lack.needs_the_driver or call.tries == _MOST_TRIES
+        place = "in place" if stays else "again"
+        notice = f"cukiln: the compile of {step.name} runs {place}, as {lack.reason}.\n"
+        self._job.log.write(os.fsencode(notice))
+        if stays:
+            call.in_place = call.asked.arguments
+            self._reply(call, None)
+        else:
+            self._calls.put(call)
 
-    def _next_batch(self) -> list[tuple[Asked, _Answer]] | None:
+    def _reply(self, call: _Call, result: Result | None) -> None:
+        self._unanswered.remove(call)
+        call.answer.set_result(Answer(result, call.in_place))
+
+    def _next_batch(self) -> list[_Call] | None:
         batch, pause = [], poll_interval(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
             call = self._calls.get(timeout=pause if self._waiting else None)
@@ -106,29 +136,33 @@ class Relay:
             return None
         return batch
 
-    def _submit(self, batch: list[tuple[Asked, _Answer]]) -> None:
-        travelling = []
-        for asked, answer in batch:
-            call = nvcc.parse(asked.arguments, asked.folder, self._options_file)
-            self.macros |= call.macros
-            if can_travel(call) and self._labels.total() < MAX_ACTIONS:
-                travelling.append((asked, call, answer))
+    def _submit(self, batch: list[_Call]) -> None:
+        travelling = {}
+        for call in batch:
+            asked = call.asked
+            parsed = nvcc.parse(asked.arguments, asked.folder, self._options_file)
+            self.macros |= parsed.macros
+            can = can_travel(parsed, asked.environment) if self._checks else seems_to_travel(parsed)
+            if can and self._labels.total() < MAX_ACTIONS:
+                travelling[call] = parsed
             else:
-                self._reply(answer, None)
+                self._reply(call, None)
         if not travelling:
             return
-        self._snapshot.refresh({inode for asked, _, _ in travelling for inode in asked.mapped})
+        self._snapshot.refresh({inode for call in travelling for inode in call.asked.mapped})
         named = {
             posixpath.basename(word)
-            for _, call, _ in travelling
-            for word in (*call.inputs, *call.options.get("include", ()))
+            for parsed in travelling.values()
+            for word in (*parsed.inputs, *parsed.options.get("include", ()))
         }
-        links = any(call.links for _, call, _ in travelling)
-        digest = self._snapshot.for_compile(named, links=links)
+        links = any(parsed.links for parsed in travelling.values())
+        digest = self._snapshot.for_compile(named | self._needs.file_names, links=links)
         tree, new = self._job.blobs.tree(digest), []
-        for asked, call, answer in travelling:
-            new.append(step := self._step(asked, call, tree, digest))
-            self._waiting[step.name] = (step, answer)
+        for call, parsed in travelling.items():
+            sources = _shown(parsed, tree)
+            call.label = call.label or self._new_label(parsed, sources)
+            new.append(step := self._step(call, parsed, sources, digest))
+            self._waiting[step.name] = (step, call)
         self._steps.add(new)
         self._submitted_at = time.monotonic()
 
@@ -153,32 +187,44 @@ class Relay:
                 return file.read(MIB).decode(errors="replace")
         return None
 
-    def _step(self, asked: Asked, call: nvcc.NvccCall, tree: Tree, digest: str) -> Step:
-        def shown(path: str) -> str:
-            inside = posixpath.join(call.folder, path).removeprefix(f"{sandbox.SOURCES}/")
-            return path if inside.startswith("/") else tree.resolve(inside) or path
-
-        sources = " ".join(map(shown, call.device_sources))
-        label = call.last("o") or sources or call.inputs[0]
+    def _new_label(self, parsed: nvcc.NvccCall, sources: str) -> str:
+        label = parsed.last("o") or sources or parsed.inputs[0]
         label = label.removeprefix(f"{sandbox.SOURCES}/").replace("#", "_")[-_LONGEST_LABEL:]
         self._labels[label] += 1
-        count, driver = self._labels[label], self._job.action
+        return label if self._labels[label] == 1 else f"{label}#{self._labels[label]}"
+
+    def _step(self, call: _Call, parsed: nvcc.NvccCall, sources: str, tree: str) -> Step:
+        driver, asked = self._job.action, call.asked
+        if self._checks:
+            environment = self._needs.variables_for(parsed, asked)
+        else:
+            environment = environment_that_matters(parsed, asked.environment)
         action = Action(
             kind="compile",
             toolchain=driver.toolchain,
             sandbox=driver.sandbox,
-            tree=digest,
+            tree=tree,
             argv=("nvcc", *asked.arguments),
             folder=asked.folder,
-            environment=environment_that_matters(call, asked.environment),
+            environment=environment,
             outputs=(),
             paths=driver.paths,
-            linker_sees_toolchain=driver.linker_sees_toolchain and call.links,
+            linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
         )
         return Step(
-            name=label if count == 1 else f"{label}#{count}",
+            name=call.label,
             variant="",
             action=action,
             source=sources or None,
-            archs=archs_of(call, self._job.lock.archs) if sources else (),
+            archs=archs_of(parsed, self._job.lock.archs) if sources else (),
         )
+
+
+def _shown(parsed: nvcc.NvccCall, tree: Tree) -> str:
+    """The call's device sources, by their paths in the tree."""
+
+    def shown(path: str) -> str:
+        inside = parsed.absolute(path).removeprefix(f"{sandbox.SOURCES}/")
+        return path if inside.startswith("/") else tree.resolve(inside) or path
+
+    return " ".join(map(shown, parsed.device_sources))

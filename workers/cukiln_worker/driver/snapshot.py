@@ -3,23 +3,22 @@
 import hashlib
 import io
 import posixpath
-import re
 import stat
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from itertools import chain
 
 from cukiln.core import sandbox
+from cukiln.core.drivers.reach import LINKER_INPUT, is_bulky
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.pages import snapshot_of
 from cukiln.core.sources.tree import Entry, Tree, check_path
 from cukiln.store.blobs import Blob, BlobStore
 from cukiln_worker.driver.live_folder import LiveFolder
 
-_BY_PRODUCT = re.compile(
-    r"\.(ii|gpu|module_id|cudafe1\.\w+(\.c)?|d|log|ninja_log|ninja_deps|profile\.gz)$"
-)
-_LINKER_INPUT = re.compile(r"\.(o|obj|a|lo|so(\.\d+)*)$")
+# A compile that looks at this link has reached into its caller, and so runs again in place.
+_STAND_IN = Entry("link", "/dev/fd/not-in-the-snapshot")
 
 
 class OutputLimitError(Exception):
@@ -27,8 +26,20 @@ class OutputLimitError(Exception):
 
 
 class Snapshot:
-    def __init__(self, folder: LiveFolder, laid: Tree, blobs: BlobStore, limit_bytes: int) -> None:
-        """The folder must hold exactly `laid`."""
+    def __init__(
+        self,
+        folder: LiveFolder,
+        laid: Tree,
+        blobs: BlobStore,
+        limit_bytes: int,
+        *,
+        is_checked: bool = False,
+    ) -> None:
+        """The folder must hold exactly `laid`.
+
+        For calls that are checked it withholds no link, and marks the files that it cannot hold.
+        """
+        self._is_checked = is_checked
         self.folder = folder
         self._blobs = blobs
         self._room = limit_bytes
@@ -57,12 +68,15 @@ class Snapshot:
 
     def for_compile(self, named: Collection[str], *, links: bool) -> str:
         """Stores a tree without the bulky files, unless they are `named` or the call `links`."""
-        for path in filter(_is_bulky, self._pending):
+        for path in filter(is_bulky, self._pending):
             namesakes = self._withheld[posixpath.basename(path)]
             status = self.folder.present.get(path)
-            is_withheld = status and not stat.S_ISDIR(status.mode) and self.is_made(path)
+            kinds_shown = (stat.S_IFDIR, stat.S_IFLNK) if self._is_checked else (stat.S_IFDIR,)
+            is_withheld = (
+                status and stat.S_IFMT(status.mode) not in kinds_shown and self.is_made(path)
+            )
             (namesakes.add if is_withheld else namesakes.discard)(path)
-        names = chain(named, filter(_LINKER_INPUT.search, self._withheld) if links else ())
+        names = chain(named, filter(LINKER_INPUT.search, self._withheld) if links else ())
         asked_for = {path for name in names for path in self._withheld.get(name, ())}
         paths = self._pending | (asked_for ^ self._asked_for)
         self._pending, self._asked_for = set(), asked_for
@@ -93,6 +107,10 @@ class Snapshot:
         is_withheld = path in self._withheld.get(posixpath.basename(path), ())
         is_wanted = not is_withheld or path in self._asked_for
         entry = self.entry(path, is_limited=True) if is_wanted else None
+        if self._is_checked and is_wanted and not entry and path in self.folder.present:
+            with suppress(RefusedError):
+                check_path(path)
+                entry = _STAND_IN
         before = self._included.pop(path, None)
         self._children[posixpath.dirname(path)] += bool(entry) - bool(before)
         if entry:
@@ -118,10 +136,6 @@ class Snapshot:
             self._room -= blob.size
             self._stored.add(blob.digest)
         return blob
-
-
-def _is_bulky(path: str) -> bool:
-    return bool(_BY_PRODUCT.search(path) or _LINKER_INPUT.search(path))
 
 
 def _link(path: str, target: str) -> Entry:

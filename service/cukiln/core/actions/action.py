@@ -57,6 +57,15 @@ class Action(BaseModel):
     def traits(self) -> Traits:
         return VERSIONS[self.sandbox]
 
+    @property
+    def is_call(self) -> bool:
+        """Whether a driver's shim asked for it. Only such a compile declares no outputs."""
+        return self.kind == "compile" and not self.outputs
+
+    @property
+    def is_checked_call(self) -> bool:
+        return self.is_call and self.traits.checks_calls
+
     @cached_property
     def command_key(self) -> str:
         """All but the tree. Defaults are left out, so a field added later changes no key."""
@@ -96,6 +105,8 @@ class Result(BaseModel):
     replay_fault: str | None = None
     """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
     reads: Reads | None = None
+    reach: str | None = None
+    """The digest of a checked call's `Reach`."""
     step_keys: tuple[str, ...] = ()
     """Its entries in the phase cache."""
     cacheable: bool = True
@@ -111,8 +122,8 @@ class Result(BaseModel):
         return self.log is None or self.stdout_bytes is not None
 
     def can_serve(self, action: Action) -> bool:
-        """A compile with no declared outputs is a shim's call, whose caller reads each stream."""
-        if action.kind != "compile" or action.outputs:
+        """The caller of a shim reads each stream."""
+        if not action.is_call:
             return True
         # Under Docker, release 0.1.0 listed the sources too, and the shim would write them back.
         read = self.reads.own if self.reads else {}
@@ -122,4 +133,4 @@ class Result(BaseModel):
     @property
     def blobs(self) -> list[str]:
         files = [entry.content for entry in self.outputs.values() if entry.is_file]
-        return [*files, self.log] if self.log else files
+        return [*files, *filter(None, (self.log, self.reach))]

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from cukiln.core import sandbox
 from cukiln.core.compilers.nvcc import ADDED_FLAGS, NvccCall
 from cukiln.core.compilers.nvcc_options import OPTIONS, Handling
+from cukiln.core.drivers.reach import ANY_VARIABLE
 
 _PROBE = re.compile(r"CMakeCUDACompilerId|/CMakeFiles/(CMakeScratch|CMakeTmp)\b|/meson-private\b")
 _SCRATCH = re.compile(r"(^|[=,]|^-[A-Za-z])/(tmp|out|dev|proc)(/|$)")
@@ -16,22 +17,48 @@ _READ_BY_COMPILERS = re.compile(
     r"SOURCE_DATE_EPOCH"
 )
 _VARIES_BY_RUN = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL|SHLVL|_|OLDPWD")
+# The loader, the C library and bash read these without a call that the tracer could see.
+_READ_UNSEEN = re.compile(
+    r"LD_(LIBRARY_PATH|BIND_NOW|DEBUG)|LANG|LANGUAGE|LC_[A-Z]+|LOCPATH|NLSPATH|GCONV_PATH|TZ|TZDIR|"
+    r"GLIBC_TUNABLES|POSIXLY_CORRECT|TMPDIR|BASH_ENV|BASH_FUNC_.+|SHELLOPTS|BASHOPTS"
+)
+# gcc looks in MAKEFLAGS for make's job server, which no other worker can reach.
+_NEVER_GIVEN = (*ADDED_FLAGS, "MAKEFLAGS")
+_OF_THE_RUN = (
+    *("MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR", "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"),
+    *("SHLVL", "_", "OLDPWD"),
+)
 
 
-def can_travel(call: NvccCall) -> bool:
-    """Whether another worker can run it: it compiles, and needs only /src of the driver's files."""
+def can_travel(call: NvccCall, environment: Mapping[str, str]) -> bool:
+    """Whether to try it on another worker. What it does there decides whether that run counts."""
+    named = (*call.inputs, *call.options.get("o", ()))
+    return (
+        _is_a_compile(call)
+        and "-" not in named
+        and not any(_SCRATCH.match(posixpath.normpath(call.absolute(path))) for path in named)
+        # What the loader does for these leaves no trace.
+        and environment.keys().isdisjoint(("LD_PRELOAD", "LD_AUDIT"))
+    )
+
+
+def seems_to_travel(call: NvccCall) -> bool:
+    """The guess of the sandbox's version 1, which nothing checks afterwards."""
+    return _is_a_compile(call) and not any(w == "-" or _SCRATCH.search(w) for w in call.words)
+
+
+def _is_a_compile(call: NvccCall) -> bool:
     handlings = {OPTIONS[name].handling for name in call.options if name in OPTIONS}
     return (
         call.compiles
         and Handling.IN_PLACE not in handlings
         and f"{call.folder}/".startswith(f"{sandbox.SOURCES}/")
         and not any(_PROBE.search(word) for word in (call.folder, *call.inputs))
-        and not any(word == "-" or _SCRATCH.search(word) for word in call.words)
     )
 
 
 def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> dict[str, str]:
-    """Only the variables that compilers read, since others would cause needless cache misses.
+    """The variables that compilers are known to read. Others would cause needless cache misses.
 
     A host compiler among the project's own files may read any, so it gets nearly all.
     """
@@ -45,4 +72,19 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
         if value != sandbox.ENVIRONMENT.get(name)
         and name not in ADDED_FLAGS
         and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _VARIES_BY_RUN.fullmatch(name)))
+    }
+
+
+def variables_given(environment: Mapping[str, str], asked_for: Collection[str]) -> dict[str, str]:
+    """Those of a checked call's variables that compiles have asked for, or ask for unseen."""
+
+    def is_given(name: str) -> bool:
+        if name in asked_for or _READ_UNSEEN.fullmatch(name):
+            return name not in _NEVER_GIVEN
+        return ANY_VARIABLE in asked_for and name not in (*_NEVER_GIVEN, *_OF_THE_RUN)
+
+    return {
+        name: value
+        for name, value in sorted(environment.items())
+        if value != sandbox.ENVIRONMENT.get(name) and is_given(name)
     }

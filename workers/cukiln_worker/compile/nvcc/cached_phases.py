@@ -7,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
+from cukiln.core.digest import key_of
 from cukiln.protocol.messages import PhaseEntry
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.compile.nvcc.dryrun import Phase
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import Streams
+from cukiln_worker.compile.trace import VARIABLE
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
 
@@ -30,6 +32,13 @@ class Cacheable:
     """Each file's path, by its role."""
     unkeyed_names: Sequence[str] = ()
     """Parts of file names that the key leaves out. An output that holds one is not stored."""
+    own_pid: str = ""
+    """A pid that the key leaves out, since few outputs hold it."""
+
+    @property
+    def keys(self) -> list[str]:
+        """The last is for outputs that hold `own_pid`."""
+        return [self.key, key_of(self.key, self.own_pid)] if self.own_pid else [self.key]
 
 
 def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Phase]:
@@ -39,11 +48,13 @@ def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Ph
         for key in sorted({item.key for item in wanted}):
             held.enter_context(_lock_key(job, key))
         missed = [item for item in wanted if not _restore(job, runner, item)]
+        asked_for = set[str]()
         try:
-            runner.run([item.phase for item in missed])
+            with runner.trace.noting_variables() as asked_for:
+                runner.run([item.phase for item in missed])
         finally:
             if job.lease.writes_cache:
-                _store(job, runner, [item for item in missed if item.phase.status == 0])
+                _store(job, runner, [item for item in missed if item.phase.status == 0], asked_for)
     return [item.phase for item in missed]
 
 
@@ -62,7 +73,8 @@ def _lock_key(job: Job, key: str) -> Iterator[None]:
 
 
 def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
-    entry, blobs = job.coordinator.look_up_phase(item.key), job.blobs
+    entry = next(filter(None, map(job.coordinator.look_up_phase, item.keys)), None)
+    blobs = job.blobs
     # Release 0.1.0 did not record which stream a phase had printed on.
     if entry is None or (entry.log and entry.stdout_bytes is None):
         return False
@@ -73,11 +85,12 @@ def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
             runner.file(path).write_bytes(content.replace(_OWN_MARKER, _own_marker(path)))
     except BlobLostError:
         return False
+    runner.trace.add(VARIABLE, entry.variables)
     item.phase.status, item.phase.said = 0, Streams.from_log(said, entry.stdout_bytes or 0)
     return True
 
 
-def _store(job: Job, runner: Runner, ran: Sequence[Cacheable]) -> None:
+def _store(job: Job, runner: Runner, ran: Sequence[Cacheable], variables: set[str]) -> None:
     blobs, entries = job.blobs, {}
     for item in ran:
         files = {role: runner.file(path) for role, path in item.outputs.items()}
@@ -90,10 +103,12 @@ def _store(job: Job, runner: Runner, ran: Sequence[Cacheable]) -> None:
         names = [os.fsencode(name) for name in item.unkeyed_names]
         if any(name in content for name in names for content in contents.values()):
             continue
-        entries[item.key] = PhaseEntry(
+        holds_pid = any(item.own_pid.encode() in content for content in contents.values())
+        entries[item.keys[-1] if holds_pid else item.key] = PhaseEntry(
             outputs={role: blobs.put(content).digest for role, content in contents.items()},
             log=blobs.put(item.phase.said.log).digest if item.phase.said.log else None,
             stdout_bytes=len(item.phase.said.stdout),
+            variables=tuple(sorted(variables)),
         )
     job.coordinator.remember_phases(entries)
 

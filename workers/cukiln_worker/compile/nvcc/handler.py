@@ -8,11 +8,11 @@ from cukiln.core.actions.action import Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
 from cukiln.core.sandbox import SOURCES, TOOLCHAIN
-from cukiln_worker.compile import trace
 from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, parse_dryrun
 from cukiln_worker.compile.nvcc.replay import Replay
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import run_apart
+from cukiln_worker.compile.trace import Trace, traced
 from cukiln_worker.compile.whole_command import (
     compile_result,
     reads_of,
@@ -82,12 +82,12 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
     # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
     with open_sandbox(job) as session:
-        answered, listing = run_apart(job, session, asking)
+        seen = Trace(job)
+        answered, listing = run_apart(job, session, traced(asking))
         if answered.status or listing.stdout:
             raise NotUnderstoodError("nvcc does not list its phases")
         dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
-        seen = trace.Trace(job)
-        replay = Replay(job, Runner(job, session, dryrun.environment), dryrun, call.options)
+        replay = Replay(job, Runner(job, session, dryrun.environment, seen), dryrun, call.options)
         ended = Exit(0)
         try:
             replay.run()
@@ -97,7 +97,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
                 raise _ReplayFailedError(dryrun.describe_failure()) from failure
         except (KeyError, FileNotFoundError, IsADirectoryError) as error:
             raise _ReplayFailedError(f"a phase's file was missing: {error}") from error
-    result = compile_result(job, ended, dryrun.printed())
+    result = compile_result(job, ended, dryrun.printed(), seen)
     if not result.succeeded:
         return result
     paths = seen.paths()

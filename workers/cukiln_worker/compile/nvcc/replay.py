@@ -13,6 +13,7 @@ from cukiln_worker.compile.nvcc.markers import Marker, depfile, markers_in
 from cukiln_worker.compile.nvcc.runner import Runner
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.roots.root import OBJECT_PID
 
 KEY_VERSION = 1
 _MAKES_ID, _ID = "--gen_module_id_file", "--module_id_file_name"
@@ -136,7 +137,7 @@ class Replay:
         return Phase("cicc", [*argv[:place], *files, *argv[place + 2 :]])
 
     def _cached(self, wanted: Sequence[Cacheable]) -> None:
-        self.keys += (item.key for item in wanted)
+        self.keys += (key for item in wanted for key in item.keys)
         self._ran += run_cached(self._job, self._runner, wanted)
 
     def _cicc(self, phase: Phase) -> Cacheable:
@@ -153,14 +154,20 @@ class Replay:
         sources = self._observed(m.path for m in self._markers[source]) if has_lines else None
         key = self._key(phase, roles, self._digests[source], self._given_id(phase), sources)
         unkeyed = _TEMP_NAME.findall(" ".join(roles))
-        return Cacheable(phase, key, {role: files[role] for role in kept}, unkeyed)
+        return Cacheable(
+            phase, key, {role: files[role] for role in kept}, unkeyed, self._own_pid(phase)
+        )
 
     def _cudafe(self, phase: Phase) -> Cacheable:
         outputs = {"code": phase.value("--gen_c_file_name")}
         if _MAKES_ID in phase.argv:
             outputs[_ID] = phase.value(_ID)
         key = self._key(phase, {}, self._digests[phase.input(".ii")], self._given_id(phase))
-        return Cacheable(phase, key, outputs)
+        return Cacheable(phase, key, outputs, own_pid=self._own_pid(phase))
+
+    def _own_pid(self, phase: Phase) -> str:
+        """The front ends of a relocatable object have one, which some module ids hold."""
+        return self._dryrun.environment.get(OBJECT_PID, "") if "--device-c" in phase.argv else ""
 
     def _ptxas(self, phase: Phase) -> Cacheable:
         source = phase.input(".ptx")

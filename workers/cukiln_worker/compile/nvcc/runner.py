@@ -26,7 +26,10 @@ class PhaseFailedError(Exception):
 
 
 class Runner:
-    def __init__(self, job: Job, session: Session, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, job: Job, session: Session, environment: Mapping[str, str], seen: trace.Trace
+    ) -> None:
+        self.trace = seen
         self._job = job
         self._session = session
         self._environment = {
@@ -41,6 +44,8 @@ class Runner:
         return posixpath.join(self._job.action.folder, path)
 
     def file(self, path: str) -> Path:
+        """It counts as looked at, since a link on the way decides where an output lands."""
+        self.trace.add(trace.LOOKED_AT, [self.absolute(path)])
         found = self._job.workspace.locate(self.absolute(path))
         if found is None or not found.parent.is_dir():
             raise NotUnderstoodError(f"{path} is not in a folder of the build")

@@ -1,0 +1,34 @@
+"""What a call of the shim reached for on another worker, beyond what it had been given."""
+
+import re
+
+from pydantic import BaseModel, ConfigDict
+
+ANY_VARIABLE = "*"
+LINKER_INPUT = re.compile(r"\.(o|obj|a|lo|so(\.\d+)*)$")
+_BY_PRODUCT = re.compile(
+    r"\.(ii|gpu|module_id|cudafe1\.\w+(\.c)?|d|log|ninja_log|ninja_deps|profile\.gz)$"
+)
+
+
+class Reach(BaseModel):
+    """It is cached with the result, so it says nothing of any one driver's sandbox."""
+
+    model_config = ConfigDict(frozen=True)
+
+    variables: list[str] = []
+    """Those that it asked for, set or not."""
+    bulky_files: list[str] = []
+    """Those that it looked for in the tree in vain."""
+    scratch: list[str] = []
+    """What it looked for directly below /tmp and /out, which were empty."""
+    misplaced: str | None = None
+    """Something that it did which is right only in its caller's sandbox."""
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+
+def is_bulky(path: str) -> bool:
+    """Whether a snapshot withholds such a file if the build made it, as few compiles read one."""
+    return bool(_BY_PRODUCT.search(path) or LINKER_INPUT.search(path))
