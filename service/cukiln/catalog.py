@@ -14,7 +14,7 @@ from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
 from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
-from cukiln.core.text import decode_text
+from cukiln.core.text import BadJsonError, decode_text, read_json
 from cukiln.core.toolchains.arch import Arch, parse_archs
 from cukiln.core.toolchains.choice import choose_toolchain, unresolved_lock
 from cukiln.core.toolchains.lock import Lock
@@ -63,7 +63,7 @@ def find_toolchain(
         return FoundToolchain(lock.name, lock, (lock.name, *map(str, archs)))
     base = choose_toolchain(name, archs, toolchains())
     extras = tuple(sorted(set(packages)))
-    for lock in read_lock_file(lock_text) if extras and lock_text else ():
+    for lock in read_lock_file(lock_text.encode()) if extras and lock_text else ():
         if lock.name == base.name and lock.kind == "conda":
             if not set(extras) <= set(lock.extras):
                 raise RefusedError(
@@ -101,13 +101,14 @@ def has_sources(folder: Path) -> bool:
     return any(path.name not in _NOT_SOURCES for path in folder.iterdir())
 
 
-def read_lock_file(text: str) -> list[Lock]:
+def read_lock_file(content: bytes) -> list[Lock]:
     try:
-        return LockFile.model_validate_json(text.removeprefix("\ufeff")).toolchains
-    except ValidationError as error:
+        return LockFile.model_validate(read_json(content)).toolchains
+    except (BadJsonError, ValidationError) as error:
+        reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise RefusedError(
             "bad-lock",
-            f"{LOCK_FILE} cannot be read: {error.errors()[0]['msg']}.",
+            f"{LOCK_FILE} cannot be read: {reason}.",
             "Delete it and run `cukiln toolchain lock`.",
         ) from error
 
@@ -128,7 +129,7 @@ def write_recipe_lock(recipe_file: Path, settings: Settings) -> Path:
     archs = parse_archs(recipe.archs)
     names = {choose_toolchain(recipe.toolchain, archs, toolchains()).name}
     if target.exists():
-        names |= {lock.name for lock in read_lock_file(decode_text(target.read_bytes()))}
+        names |= {lock.name for lock in read_lock_file(target.read_bytes())}
     locks = [
         extend_lock(toolchains()[name], packages, settings.cache, settings.conda_mirror)
         for name in sorted(names & toolchains().keys())

@@ -29,9 +29,23 @@ def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
     assert recipe.flags["TILE"].default == "64"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("word", ["é", "°C", "Größe", "µs ±2°", "ÀÉÎ", "€5 “x”", "données/été"])
+def test_a_few_accented_letters_in_a_short_recipe_are_read_as_written(word, encoding):
+    text = f'description = "{word}"\n'
+    assert parse_recipe(decode_text(text.encode(encoding))).description == word
+
+
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", "# 畳み込み\u3000核".encode("cp932")])
+def test_an_empty_recipe_may_have_a_mark_or_a_comment_in_any_code_page(content):
+    assert parse_recipe(decode_text(content)) == Recipe()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
+        ("= 64", "= nan", r"line 5.*nan is no finite number"),
+        ("= 64", "= [1, -inf]", r"line 5.*-inf is no finite number"),
         ("sources", "source", r"line 8.*kernels.attention.source.*Did you mean sources"),
         ("[kernels.", "[kernel.", r"line 7.*Did you mean kernels"),
         ("default", "defualt", r"line 5.*Did you mean default"),
@@ -83,7 +97,7 @@ def test_each_bundled_recipe_is_described_and_pins_its_packages(name):
     recipe = catalog.read_recipe(folder / "cukiln.toml")
     assert recipe.description
     if recipe.packages:
-        for lock in catalog.read_lock_file((folder / "cukiln.lock").read_text()):
+        for lock in catalog.read_lock_file((folder / "cukiln.lock").read_bytes()):
             assert set(lock.extras) >= set(recipe.packages)
             replaced = set(catalog.toolchains()[lock.name].packages) - set(lock.packages)
             may_give_way = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}

@@ -17,7 +17,7 @@ from cukiln.api.errors import problem_response
 from cukiln.core.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
 from cukiln.core.recipe.validation import key_of_fault, keys_beside, main_fault, reason_of
-from cukiln.core.text import decode_text
+from cukiln.core.text import BadJsonError, read_json
 
 _Model = TypeVar("_Model", bound=BaseModel)
 BINARY_BODY = {
@@ -71,7 +71,11 @@ async def spooled(request: Request) -> AsyncIterator[Path]:
 async def read_model(request: Request, model: type[_Model]) -> _Model:
     """Reads the body as JSON whatever its Content-Type, since `curl -d` labels it a form."""
     try:
-        return model.model_validate_json(decode_text(await read_bytes(request)))
+        # Validated as JSON, so that a complaint speaks of JSON's types and not of Python's.
+        return model.model_validate_json(json.dumps(read_json(await read_bytes(request))))
+    except BadJsonError as error:
+        cause = f"The body is not valid JSON: {error}."
+        raise RefusedError("bad-request", cause, error.remedy) from error
     except ValidationError as error:
         fault = main_fault(error)
         key = key_of_fault(fault)

@@ -1,12 +1,53 @@
-"""Reads text in the encodings that editors save."""
+"""Turns bytes into text, and into JSON's values. A library decides the encoding of each."""
 
-import codecs
+import json
+from typing import Any
+
+_ENCODINGS = ["utf-8", "windows-1252", "iso-8859-1"]
+"""For text with no byte order mark. The last takes any byte, so statistics never decide: they
+misread a short file with a few accented letters, even one in UTF-8."""
+_SHOWN_AROUND = 20
+
+
+class BadJsonError(ValueError):
+    def __init__(self, reason: str, remedy: str) -> None:
+        super().__init__(reason)
+        self.remedy = remedy
 
 
 def decode_text(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
+    """For a file that a person saved with an editor. Never for a source that is to be compiled."""
+    # Imported late, since most runs of the CLI read no such file.
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+
+
+def read_json(content: bytes) -> Any:
+    """Only values that can be written as JSON in UTF-8 again; Python's reader alone takes more."""
     try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+        document = json.loads(content)
+    except UnicodeDecodeError as error:
+        place = error.object[max(error.start - _SHOWN_AROUND, 0) : error.end + _SHOWN_AROUND]
+        raise BadJsonError(
+            f"the byte 0x{error.object[error.start]:02x} in {repr(place)[1:]} "
+            f"is not {error.encoding.upper()}",
+            "Encode all of it as UTF-8.",
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise BadJsonError(str(error), "Correct its syntax.") from error
+    try:
+        json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
+    except UnicodeEncodeError as error:
+        text = error.object[max(error.start - _SHOWN_AROUND, 0) : error.start + _SHOWN_AROUND]
+        raise BadJsonError(
+            f"{text!a} holds half of a surrogate pair, which is no character",
+            "It may stand for a byte that is not UTF-8: encode that text as UTF-8.",
+        ) from error
+    except ValueError as error:
+        raise BadJsonError(
+            "a number in it is NaN or infinite", "Give a finite number, or a text in quotes."
+        ) from error
+    except RecursionError as error:
+        raise BadJsonError(str(error), "Nest it less deeply.") from error
+    return document

@@ -9,7 +9,6 @@ from rich.progress import DownloadColumn, Progress
 from cukiln.catalog import find_toolchain, read_lock_file
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.file_names import LOCK_FILE
-from cukiln.core.text import decode_text
 from cukiln.core.toolchains.lock import Lock
 from cukiln.settings import load_settings
 from cukiln_worker.roots.installed import InstalledToolchain
@@ -33,7 +32,7 @@ def install(name: str) -> InstalledToolchain:
 def _lock(name: str) -> Lock:
     if not name.endswith(".lock") or not Path(name).is_file():
         return find_toolchain(name, (), (), None).lock
-    locks = read_lock_file(decode_text(Path(name).read_bytes()))
+    locks = read_lock_file(Path(name).read_bytes())
     if len(locks) != 1:
         raise RefusedError(
             "ambiguous-lock",

@@ -36,7 +36,7 @@ def given_recipe(asked: BuildRequest) -> FoundRecipe | None:
         return None
     folder = catalog.recipe_folder(asked.recipe)
     lock_file = folder / LOCK_FILE
-    lock_text = lock_file.read_text() if lock_file.exists() else None
+    lock_text = decode_text(lock_file.read_bytes()) if lock_file.exists() else None
     return FoundRecipe(asked.recipe, catalog.read_recipe(folder / RECIPE_FILE), lock_text)
 
 

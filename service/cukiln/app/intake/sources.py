@@ -46,9 +46,7 @@ def store_blobs(blobs: BlobStore, pack: Path) -> None:
 
 
 def store_files(blobs: BlobStore, files: Mapping[str, str]) -> Tree:
-    contents = {
-        posixpath.normpath(path): text.encode(errors="replace") for path, text in files.items()
-    }
+    contents = {posixpath.normpath(path): text.encode() for path, text in files.items()}
     Tree(
         {path: Entry("file", "0" * 64, len(content)) for path, content in contents.items()}
     ).check()

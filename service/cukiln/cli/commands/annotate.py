@@ -1,6 +1,5 @@
 """`cukiln annotate`."""
 
-import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ import typer
 from cukiln.cli import terminal
 from cukiln.cli.annotations import Annotation, annotations_in, for_github, for_gitlab
 from cukiln.core.problems import RefusedError
-from cukiln.core.text import decode_text
+from cukiln.core.text import BadJsonError, read_json
 
 app = typer.Typer()
 
@@ -41,7 +40,7 @@ def annotate(
 
 def _read(file: Path, root: str) -> list[Annotation]:
     try:
-        document = json.loads(decode_text(file.read_bytes()))
+        document = read_json(file.read_bytes())
         if "problems" not in document:
             return [Annotation("error", document["code"], document["detail"])]
         return [
@@ -51,5 +50,7 @@ def _read(file: Path, root: str) -> list[Annotation]:
         ]
     except (OSError, ValueError, KeyError, TypeError) as error:
         why = error.strerror if isinstance(error, OSError) else "it holds no build"
+        if isinstance(error, BadJsonError):
+            why = f"it is not valid JSON: {error}"
         remedy = "Write it with `cukiln build --json > FILE`."
         raise RefusedError("unreadable-file", f"Cannot read {file}: {why}.", remedy) from error

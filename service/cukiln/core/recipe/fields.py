@@ -1,5 +1,6 @@
 """The field types that recipes and request bodies share."""
 
+import math
 import posixpath
 import re
 import shlex
@@ -65,7 +66,9 @@ def _for_nvcc(options: tuple[str, ...]) -> tuple[str, ...]:
     return options
 
 
-def _number_as_text(value: object) -> object:
+def number_as_text(value: object) -> object:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is no finite number; put it in quotes if the word is meant")
     return str(value) if type(value) in (int, float) else value
 
 
@@ -81,7 +84,7 @@ NvccOptions = Annotated[
 Archs = Annotated[
     tuple[str | float, ...], BeforeValidator(listed), AfterValidator(_canonical_archs), OR_ONE
 ]
-Value = Annotated[Text, BeforeValidator(_number_as_text, json_schema_input_type=str | float)]
+Value = Annotated[Text, BeforeValidator(number_as_text, json_schema_input_type=str | float)]
 
 
 class Table(BaseModel):

@@ -16,7 +16,17 @@ from pydantic import (
 )
 
 from cukiln.core.problems import suggest
-from cukiln.core.recipe.fields import OR_ONE, Archs, Identifier, Table, Text, Value, Words, listed
+from cukiln.core.recipe.fields import (
+    OR_ONE,
+    Archs,
+    Identifier,
+    Table,
+    Text,
+    Value,
+    Words,
+    listed,
+    number_as_text,
+)
 
 MAX_FLAGS = 500
 Kind = Literal["switch", "choice", "number", "text", "list"]
@@ -25,8 +35,11 @@ _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 def _as_setting(value: object) -> object:
     if isinstance(value, list) and all(isinstance(item, str | int | float) for item in value):
-        return ";".join(str(item).lower() if type(item) is bool else str(item) for item in value)
-    return {"on": True, "off": False}.get(value.lower(), value) if isinstance(value, str) else value
+        items = map(number_as_text, value)
+        return ";".join(str(item).lower() if type(item) is bool else str(item) for item in items)
+    if isinstance(value, str):
+        return {"on": True, "off": False}.get(value.lower(), value)
+    return number_as_text(value)
 
 
 Setting = Annotated[
