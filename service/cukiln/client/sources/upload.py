@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,11 +51,11 @@ def upload(
             )
         if path.suffix != ".cu":
             return _send_archive(client, name, path)
-        root, tree = read_single_file(path)
+        root, tree, origins = read_single_file(path)
         own = str(path.relative_to(root))
         has_others = any(other.endswith(".cu") and other != own for other in tree)
         only = (glob.escape(own),) if has_others else ()
-        return _send_tree(client, name, root, tree, only)
+        return _send_tree(client, name, root, tree, only, origins)
     except OSError as error:
         raise RefusedError(
             "unreadable-source",
@@ -65,8 +65,14 @@ def upload(
 
 
 def _send_tree(
-    client: Client, name: str, root: Path, tree: Tree, only: tuple[str, ...] = ()
+    client: Client,
+    name: str,
+    root: Path,
+    tree: Tree,
+    only: tuple[str, ...] = (),
+    origins: Mapping[str, Path] = {},
 ) -> Uploaded:
+    """A file is read from its place in `origins`, or else from its path below `root`."""
     stored = client.request(
         "POST", "/sources/trees", body=tree.encode(), headers={"Content-Type": "application/json"}
     )
@@ -75,7 +81,7 @@ def _send_tree(
         from cukiln.client.packs import send
 
         lacking = tree.where(lambda path: tree[path].is_file and tree[path].content in missing)
-        send(client, {entry.content: root / path for path, entry in lacking.items()})
+        send(client, {e.content: origins.get(path, root / path) for path, e in lacking.items()})
     return Uploaded(stored["digest"], name, root, only, len(missing))
 
 
