@@ -23,7 +23,7 @@ class Traits(NamedTuple):
     links_portably: bool = False
     """A conda toolchain's links need no newer runtime than glibc 2.28 systems have."""
     passes_flag_variables: bool = False
-    """A flag's `env` reaches the compiles of [kernels]."""
+    """A flag's `env` reaches the compiles and links of [kernels] and of test programs."""
 
 
 VERSIONS = {

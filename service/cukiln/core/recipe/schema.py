@@ -53,7 +53,7 @@ class FileRule(Table):
     nvcc: NvccOptions = ()
     """More options for these sources."""
     without_flags: Words = ()
-    """Flags whose macros these sources do not get."""
+    """Flags whose macros and environment variables these sources do not get."""
 
 
 class Kernels(Table):
