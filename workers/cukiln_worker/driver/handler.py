@@ -67,7 +67,8 @@ def run_driver(job: Job) -> Result:
 def _with_named_files(result: Result, job: Job, snapshot: Snapshot) -> Result:
     """A failed build still publishes what its recipe names, since a log there may say why."""
     named = named_artifacts(snapshot, job.action.outputs, job.action.folder)
-    return result.model_copy(update={"outputs": named.files, "links": named.links})
+    fields = {"outputs": named.files, "links": named.links, "warnings": named.warnings}
+    return result.model_copy(update=fields)
 
 
 def _command(job: Job) -> Command:
@@ -92,7 +93,8 @@ def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
         archs=sorted(archs),
     )
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
-    return {"outputs": artifacts.files | {RECORD: stored}, "links": artifacts.links}
+    outputs = artifacts.files | {RECORD: stored}
+    return {"outputs": outputs, "links": artifacts.links, "warnings": artifacts.warnings}
 
 
 def _kept_files(one: Compile) -> list[str]:

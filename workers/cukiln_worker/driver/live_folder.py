@@ -117,7 +117,7 @@ class LiveFolder:
                 self._racy.add(path)
             times = (seen.st_mtime_ns, seen.st_ctime_ns)
             self._record(path, Status(seen.st_mode, seen.st_ino, seen.st_size, *times))
-        elif name.isprintable() and path.count("/") < _DEEPEST:
+        elif path.count("/") < _DEEPEST:
             folder = os.open(name, _FOLDER, dir_fd=parent)
             try:
                 self._watch(path, f"/proc/self/fd/{folder}", _FOLDER_EVENTS)

@@ -12,10 +12,11 @@ from typing import NamedTuple
 from cukiln.core import sandbox
 from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
+from cukiln.core.problems import Problem
 from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln_worker.driver.snapshot import Snapshot
-from cukiln_worker.jobs.outputs import BadOutputError
+from cukiln_worker.jobs.outputs import BadOutputError, shown_name, unpublishable
 
 _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _BINARY_NAME = re.compile(r"\.(o|obj|a|so(\.\d+)*|cubin|fatbin|ptx|optixir|whl|exe)$")
@@ -42,6 +43,7 @@ class Artifacts(NamedTuple):
     files: dict[str, Entry]
     links: dict[str, str]
     """Those of the files that are links to others of them, with their relative targets."""
+    warnings: tuple[Problem, ...] = ()
 
 
 def choose_artifacts(
@@ -65,7 +67,7 @@ def choose_artifacts(
             raise BadOutputError(
                 "no-artifacts",
                 f"`{pattern}` in `artifacts` matches no file that the build wrote.",
-                f"It wrote {', '.join(some)}: correct the pattern or the targets."
+                f"It wrote {', '.join(map(shown_name, some))}: correct the pattern or the targets."
                 if some
                 else "It wrote none: check the targets.",
             )
@@ -124,6 +126,7 @@ class _Products:
         return Artifacts(
             {prefix + path: entry for path, entry in files.items()},
             {prefix + path: link for path, link in links.items()},
+            unpublishable(entries),
         )
 
     def _target_of(self, path: str) -> str | None:

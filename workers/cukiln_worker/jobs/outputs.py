@@ -1,14 +1,18 @@
 """Stores what an action wrote. A link is followed in the sandbox's view, never the host's."""
 
+import os
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from cukiln.core.limits import MAX_FILES, MIB, SandboxLimits
-from cukiln.core.problems import CukilnError, RefusedError
-from cukiln.core.sources.tree import Entry, check_path
+from cukiln.core.problems import CukilnError, Problem, RefusedError
+from cukiln.core.sources.tree import MAX_PATH_BYTES, Entry, check_path
+from cukiln.core.wording import some
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.jobs.workspace import Workspace
+
+_MOST_NAMED, _LONGEST_SHOWN = 5, 300
 
 
 class BadOutputError(CukilnError):
@@ -28,6 +32,30 @@ def collect(
         )
     with blobs.batch():
         return {path: store_file(file, blobs) for path, file in sorted(files.items())}
+
+
+def is_publishable(path: str) -> bool:
+    try:
+        check_path(path.lstrip("/"))
+    except RefusedError:
+        return False
+    return True
+
+
+def unpublishable(paths: Iterable[str]) -> tuple[Problem, ...]:
+    """A warning that names those of the wanted files whose names no artifact can have."""
+    if not (lost := sorted({path for path in paths if not is_publishable(path)})):
+        return ()
+    cause = (
+        f"Not published, as the name is not UTF-8 or is over {MAX_PATH_BYTES:,} bytes long: "
+        f"{some([shown_name(path) for path in lost], _MOST_NAMED)}."
+    )
+    return (Problem("warning", "bad-artifact-name", cause, "Have the build give another name."),)
+
+
+def shown_name(path: str) -> str:
+    """A byte that is not UTF-8 is spelt as in `\\xe9`, since no message can hold it."""
+    return os.fsencode(path).decode(errors="backslashreplace")[:_LONGEST_SHOWN]
 
 
 def store_file(file: Path, blobs: BlobStore) -> Entry:

@@ -14,7 +14,7 @@ from cukiln.core.test_reports import junit
 from cukiln.core.test_reports.cases import CASES, Case, Cases
 from cukiln.core.test_reports.judging import ending, judge
 from cukiln_worker.jobs.job import Job
-from cukiln_worker.jobs.outputs import store_file
+from cukiln_worker.jobs.outputs import is_publishable, store_file, unpublishable
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
@@ -42,7 +42,9 @@ def run_test(job: Job) -> Result:
     stop = result.problem
     if stop and ended.stopped == "time" and is_own_limit:
         stop = replace(stop, remedy=f"Raise `timeout` in tests.{terms.name}, if it needs longer.")
-    written = _written(job)
+    every = _written(job)
+    written = {path: file for path, file in every.items() if is_publishable(path)}
+    warnings = unpublishable(filter(globs.from_root([*terms.attach, *terms.reports]), every))
     reported, unread = _read_reports(terms.reports, written, ended.status)
     attached, excess = _attach(job, terms.attach, written)
     log = job.log.content()[-_LOG_END_BYTES:].decode(errors="replace")
@@ -50,13 +52,13 @@ def run_test(job: Job) -> Result:
     cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
     encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()
     outputs = attached | {CASES: Entry("file", *job.blobs.put(encoded))}
-    return result.model_copy(update={"outputs": outputs, "problem": problem})
+    return result.model_copy(update={"outputs": outputs, "problem": problem, "warnings": warnings})
 
 
 def _written(job: Job) -> dict[str, Path]:
     """By path from the test's folder. A report that came with the sources is not among them."""
     prefix = f"{job.action.folder}/"
-    changed = [p for p in job.workspace.changes() if p.startswith(prefix) and p.isprintable()]
+    changed = [p for p in job.workspace.changes() if p.startswith(prefix)]
     found = {path.removeprefix(prefix): job.workspace.locate(path) for path in changed}
     return {path: file for path, file in found.items() if file and file.is_file()}
 

@@ -124,6 +124,7 @@ class Ledger:
         self._close(outcome.row for outcome in outcomes)
         published = {path: row for each in outcomes for path, row in each.artifacts.items()}
         upsert(self.connection, artifacts, [r | {"build": self.seq} for r in published.values()])
+        self.report([warning for each in outcomes for warning in each.result.warnings])
         good = [outcome for outcome in outcomes if outcome.result.succeeded]
         names = (outcome.step.name for outcome in good)
         released = self._release([name for name in names if needed is None or name in needed])

@@ -98,6 +98,8 @@ class Result(BaseModel):
     peak_memory: int = 0
     problem: Problem | None = None
     """Why it failed, where the exit status and the log do not say."""
+    warnings: tuple[Problem, ...] = ()
+    """Every build that gets this result shows them, so they name no step."""
     compiled: tuple[str, ...] | None = None
     """The archs for which cicc or ptxas ran, where a compile ran phase by phase."""
     plain: str | None = None
