@@ -7,6 +7,7 @@ from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
+from cukiln_worker.jobs.twin_warnings import warning_of_twins
 from cukiln_worker.test_runner.build_folder import keeping_tree
 from cukiln_worker.test_runner.handler import run_test
 from cukiln_worker.toolchains.resolve import solve_toolchain
@@ -22,7 +23,7 @@ HANDLERS: dict[str, Handler] = {
     "solve": solve_toolchain,
     "fetch": fetch_sources,
     "generate": run_command,
-    "compile": run_compile,
+    "compile": warning_of_twins(run_compile),
     "link": run_command,
     "inspect": run_command,
     "driver": keeping_tree(run_driver),

@@ -210,6 +210,7 @@ class Relay:
             outputs=(),
             paths=driver.paths,
             linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
+            parted=driver.parted,
         )
         return Step(
             name=call.label,

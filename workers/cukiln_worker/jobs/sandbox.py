@@ -40,7 +40,7 @@ def open_sandbox(job: Job, toolchain: InstalledToolchain | None = None) -> Itera
     with job.share.installing(job.action.toolchain, job.cancelled):
         executor.prepare(toolchain, job.meter.show)
     job.meter.start()
-    workspace.reset(job.blobs.tree(job.action.tree), job.blobs)
+    workspace.reset(job.blobs.tree(job.action.tree), job.blobs, job.action.parted)
     with executor.session(toolchain, workspace.root, job.limits, job.cancelled, job.gpu) as session:
         if not job.lease.reads_cache:
             # A sandbox numbers its processes from one. A rebuild first uses up some of the

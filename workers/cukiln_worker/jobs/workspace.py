@@ -9,6 +9,7 @@ import os
 import shutil
 import stat
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class Workspace:
         self.root = root
         self._sources = root / "src"
         self._laid: dict[str, tuple[Entry, Signature]] = {}
+        self._later: Mapping[str, int] = {}
         for name in MOUNTS:
             (root / name).mkdir(parents=True)
 
@@ -49,13 +51,18 @@ class Workspace:
         discard(self.root)
         self._begin(self.root.with_suffix(f".{time.time_ns()}"))
 
-    def reset(self, tree: Tree, blobs: BlobStore) -> None:
+    def reset(self, tree: Tree, blobs: BlobStore, later: Mapping[str, int] = {}) -> None:
+        """`later` has the seconds by which some files' mtimes are after the others'."""
         self.empty_scratch()
+        # Forgotten, and so laid down again.
+        for path, _ in self._later.items() ^ later.items():
+            self._laid.pop(path, None)
         try:
             intact = self._prune(tree)
         except OSError:
             self._begin_again()
             intact = set()
+        self._later = later
         blobs.prefetch(e.content for path, e in tree.items() if e.is_file and path not in intact)
         for folder in sorted(tree.folders - intact):
             (self._sources / folder).mkdir()
@@ -145,7 +152,8 @@ class Workspace:
         else:
             shutil.copyfile(blobs.path(entry.content), target)
             target.chmod(0o755 if entry.kind == "executable" else 0o644)
-        os.utime(target, _TIMES, follow_symlinks=False)
+        seconds = sandbox.EPOCH + self._later.get(path, 0)
+        os.utime(target, (seconds, seconds), follow_symlinks=False)
         self._laid[path] = (entry, signature(target.lstat()))
 
 

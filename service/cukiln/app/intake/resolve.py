@@ -7,6 +7,7 @@ from typing import Any
 from cukiln import catalog
 from cukiln.app.intake.gathering import Gathering, gaps_in, project_files
 from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
+from cukiln.app.intake.twin_headers import part_twins
 from cukiln.core.flags.variants import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
 from cukiln.core.plan.next_steps import plan_next_steps
@@ -70,6 +71,7 @@ def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:
         return plan_fetches(request, request.pending.fetches)
     with _naming_gaps(blobs, request.source):
         plan = plan_next_steps(request, blobs.tree(request.source), finished)
+    part_twins(blobs, plan)
     plan.warnings[:0] = request.warnings
     return plan
 

@@ -43,6 +43,8 @@ class Action(BaseModel):
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
     sandbox: int = FIRST
+    parted: dict[str, int] = {}
+    """Twin headers, by their paths in the tree, and the seconds that their mtimes are later."""
 
     @model_validator(mode="before")
     @classmethod

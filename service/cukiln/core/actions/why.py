@@ -37,6 +37,8 @@ def changed_command(before: Action, now: Action) -> list[str]:
     changes = ["the toolchain changed"] if before.toolchain != now.toolchain else []
     changes += [f"{word} was added" for word in new if word not in old_set]
     changes += [f"{word} was dropped" for word in old if word not in new_set]
+    moved = {path for path, _ in before.parted.items() ^ now.parted.items()}
+    changes += [f"the twin header {path} has another mtime" for path in sorted(moved)]
     if not changes and before.command_key != now.command_key:
         changes.append("the command changed")
     return changes

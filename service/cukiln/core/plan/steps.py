@@ -90,6 +90,8 @@ class Plan:
     steps: dict[str, Step] = field(default_factory=dict)
     blobs: dict[str, bytes] = field(default_factory=dict)
     """Trees and files that planning made, by name, to be stored before the steps run."""
+    trees: dict[str, Tree] = field(default_factory=dict)
+    """Those of its steps, by digest."""
     warnings: list[Problem] = field(default_factory=list)
     left_out: set[LeftOut] = field(default_factory=set)
     is_last: bool = True
@@ -105,6 +107,7 @@ class Plan:
         return self.steps.setdefault(step.name, step)
 
     def keep_tree(self, tree: Tree) -> str:
+        self.trees[tree.digest] = tree
         # A paged tree came from the store, so it is there already.
         is_kept = tree.digest in self.blobs or tree.digest + pages.POINTER in self.blobs
         if not is_kept and not isinstance(tree, pages.PagedTree):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from cukiln.app.engine.entries import Outcome
 from cukiln.app.engine.records import Build
 from cukiln.app.engine.stage import Change
+from cukiln.app.intake.twin_headers import part_twins
 from cukiln.app.stages.tests.gpu_choice import choose_gpu, not_run
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Finished, Plan
@@ -33,6 +34,7 @@ def next_steps(build: Build, kinds: Sequence[GpuKind]) -> Change:
                 step = plan_run(plan, request, built, name, finished, gpu)
                 if isinstance(place, Problem):
                     unplaced.append(Outcome(step, Result(problem=place), skipped=True))
+    part_twins(build.service.blobs, plan)
     return Change(plan, unplaced)
 
 
