@@ -96,6 +96,7 @@ def _facts(request: Request) -> dict[str, object]:
     return {
         "source": request.source,
         "toolchain": f"{request.toolchain_name} ({request.toolchain[:12]})",
+        "sandbox": request.sandbox,
         "archs": list(request.archs),
         "only": list(request.only),
         "recipe": request.recipe.model_dump(mode="json", exclude_defaults=True),
