@@ -80,6 +80,7 @@ PARTS = {
         "logs": _wrapper("echo ran >> calls.log; exec", travels=False),
         "lists": _wrapper("W=$(ls | wc -l); exec", travels=False),
         "tidies": _wrapper("rm -f old.o; mkdir -p cache; exec", travels=False),
+        "launches": _wrapper("exec ccache", travels=False),
         "clears": _wrapper("exec env -u LD_PRELOAD", travels=False),
     },
     "source": {

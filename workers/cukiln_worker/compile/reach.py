@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import filterfalse
 
 from cukiln.core.actions.action import Result
-from cukiln.core.drivers.reach import ANY_VARIABLE, Reach, is_bulky
+from cukiln.core.drivers.reach import ANY_VARIABLE, LAUNCHERS, Reach, is_bulky
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import OUTPUTS, SOURCES
 from cukiln.core.sources.tree import MAX_LINK_HOPS, Entry, follow_links
@@ -46,6 +46,8 @@ def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) 
     for path in looked_at - {NVCC_TURN}:
         if _OF_THE_CALLER.match(path) or not (path.startswith("/") and path.isprintable()):
             yield f"it looked at {path}, which no snapshot holds"
+    for path in looked_at & links_of(LAUNCHERS).keys():
+        yield f"it looked for {path}"
     for path in seen.of(trace.RAN_UNTRACED):
         yield f"it ran {path}, which leaves no trace of what it reads"
     for path in filterfalse(trace.is_toolchains, view.resolved(seen.of(trace.LISTED))):

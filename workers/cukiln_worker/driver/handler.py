@@ -7,6 +7,7 @@ from dataclasses import replace
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Result
 from cukiln.core.compilers import nvcc
+from cukiln.core.drivers.reach import LAUNCHERS
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.sources.tree import Entry
 from cukiln_worker.driver.built_archs import built_archs
@@ -24,8 +25,6 @@ from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 _SPARE_CALLS = 2
 """Calls beyond the fleet's slots, so that a slot never waits for the next."""
 _MOST_JOBS = 128
-_LAUNCHERS = {"ccache": "nvcc", "sccache": "nvcc"}
-"""Under these names the shim just runs the command that follows."""
 _NO_NETWORK = {
     **dict.fromkeys(("http_proxy", "https_proxy"), f"http://{sandbox.NO_PROXY}"),
     "no_proxy": f"localhost,127.0.0.1,::1,{sandbox.HOSTNAME}",
@@ -35,7 +34,7 @@ _NO_NETWORK = {
 def run_driver(job: Job) -> Result:
     blobs = job.blobs
     tree = blobs.tree(job.action.tree)
-    with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, _LAUNCHERS)) as session:
+    with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)) as session:
         root = job.workspace.root
         age_old_binaries(root / "src", tree)
         with closing(LiveFolder(root / "src")) as folder:

@@ -5,6 +5,8 @@ import re
 from pydantic import BaseModel, ConfigDict
 
 ANY_VARIABLE = "*"
+LAUNCHERS = {"ccache": "nvcc", "sccache": "nvcc"}
+"""Mapped in a driver's sandbox alone. Under these names the shim runs the command that follows."""
 LINKER_INPUT = re.compile(r"\.(o|obj|a|lo|so(\.\d+)*)$")
 _BY_PRODUCT = re.compile(
     r"\.(ii|gpu|module_id|cudafe1\.\w+(\.c)?|d|log|ninja_log|ninja_deps|profile\.gz)$"
