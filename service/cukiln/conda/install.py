@@ -6,7 +6,9 @@ from pathlib import Path
 from cukiln.conda.adapt import VERSION, adapt, link_runtime_libstdcxx
 from cukiln.conda.download import Progress, archive_path, download_packages
 from cukiln.conda.rattler_process import ask_rattler
+from cukiln.conda.remaking import make_wrapper, wrap_make
 from cukiln.conda.sealed import DISK_REMEDY, make_once
+from cukiln.conda.seeding import SEEDER, seed_gcc, seed_specs
 from cukiln.core.digest import key_of
 from cukiln.core.sandbox_versions import FIRST, VERSIONS, Traits
 from cukiln.core.toolchains.lock import Lock
@@ -19,6 +21,8 @@ def install_folder(
     parts = sorted(package.sha256 for package in lock.packages)
     parts += ["libstdc++"] * lock.links_runtime_libstdcxx
     parts += [name for name, is_on in traits._asdict().items() if is_on]
+    parts += [make_wrapper("")] * traits.remakes_shipped_files
+    parts += [SEEDER, seed_specs("")] * traits.seeds_gcc
     key = key_of(VERSION, target_prefix, parts)
     # The lock's name stays out of the path, since it may come from a user.
     return cache.absolute() / "prefixes" / key[:20]
@@ -55,6 +59,10 @@ def install_lock(
         # These records name the host's folders, which no build may see.
         shutil.rmtree(draft / "conda-meta", ignore_errors=True)
         adapt(draft, prefix)
+        if traits.remakes_shipped_files:
+            wrap_make(draft, prefix)
+        if traits.seeds_gcc:
+            seed_gcc(draft, prefix)
         if lock.links_runtime_libstdcxx:
             link_runtime_libstdcxx(draft)
 

@@ -7,14 +7,15 @@ from cukiln.conda.sealed import make_once
 from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.sandbox import CUDA, TOOLCHAIN
+from cukiln.core.sandbox_versions import Traits
 from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import OWN, SYSTEM_ARCHIVERS, add_common_files, place, root_inputs
+from cukiln_worker.roots.system_tools import HOSTS_LOCAL, host_tools
 
 _LOCAL = Path("/usr/local")
-_HOSTS_LOCAL = "/opt/host-local"
 _MERGED = ("bin", "include", "lib", "lib64", "share")
 _TOP = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib64")))
 _ETC = ("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "nvcc.profile")
@@ -22,7 +23,7 @@ _SOURCE = digest_of(Path(__file__).read_bytes())
 
 
 def provide_host(
-    lock: Lock, cache: Path, shim: Path | None, mapped: Mapping[str, str]
+    lock: Lock, cache: Path, shim: Path | None, mapped: Mapping[str, str], traits: Traits
 ) -> InstalledToolchain:
     host = this_host()
     if host.identity != lock.identity:
@@ -42,21 +43,24 @@ def provide_host(
     links = _links(host.toolkit)
     shown = [path for path in _TOP if path.exists() and not path.is_symlink()]
     shown += filter(Path.exists, (Path("/etc", name) for name in _ETC))
+    tools = host_tools(traits, host.gcc)
 
     def fill(root: Path) -> None:
         add_common_files(root, host.gcc, links)
-        for path, script in SYSTEM_ARCHIVERS.items():
+        for path, script in (SYSTEM_ARCHIVERS | tools.files).items():
             place(root, path).write_text(script)
             place(root, path).chmod(0o755)
-        place(root, _HOSTS_LOCAL).mkdir()
+        for path in (HOSTS_LOCAL, *tools.points):
+            place(root, path).mkdir()
         for each in shown:
             point = place(root, str(each))
             point.mkdir(exist_ok=True) if each.is_dir() else point.touch()
 
-    name = key_of(host.identity, root_inputs(), _SOURCE, links, list(map(str, shown)))[:20]
+    name = key_of(host.identity, root_inputs(), _SOURCE, links, list(map(str, shown)), tools)[:20]
     root = make_once(cache / "roots" / name, fill)
     binds = [(path, str(path)) for path in shown]
-    binds += [(_LOCAL, _HOSTS_LOCAL), (root / "usr/local", str(_LOCAL))]
+    binds += [(_LOCAL, HOSTS_LOCAL), (root / "usr/local", str(_LOCAL))]
+    binds += [(root / source, at) for source, at in tools.binds]
     if host.toolkit.is_relative_to("/usr") and not host.toolkit.is_relative_to(_LOCAL):
         # Otherwise a distribution's /usr/bin/nvcc would bypass the wrapper.
         binds.append((root / f"{CUDA[1:]}/bin/nvcc", f"{host.toolkit}/bin/nvcc"))
@@ -71,7 +75,7 @@ def _links(toolkit: Path) -> dict[str, str]:
             links[str(entry)] = CUDA
             continue
         for path in entry.iterdir() if entry.name in _MERGED and entry.is_dir() else [entry]:
-            links[str(path)] = f"{_HOSTS_LOCAL}/{path.relative_to(_LOCAL)}"
+            links[str(path)] = f"{HOSTS_LOCAL}/{path.relative_to(_LOCAL)}"
     for path in (*toolkit.iterdir(), *(toolkit / "bin").iterdir()):
         links[f"{CUDA}/{path.relative_to(toolkit)}"] = f"{TOOLCHAIN}/{path.relative_to(toolkit)}"
     if toolkit.parent == Path("/opt") and str(toolkit) != TOOLCHAIN:

@@ -11,10 +11,12 @@ from cukiln.conda.sealed import make_once
 from cukiln.core import sandbox
 from cukiln.core.digest import key_of
 from cukiln.core.sandbox import CUDA, TOOLCHAIN
+from cukiln.core.sandbox_versions import Traits
 from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.roots import root as layout
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import LOCAL_NVCC, NVCC_PROGRAM, OWN, REAL_NVCC
+from cukiln_worker.roots.system_tools import image_tools
 
 _WORK = f"{OWN}/making"
 _START = f"""\
@@ -41,13 +43,15 @@ chmod 755 {" ".join(layout.SYSTEM_ARCHIVERS)}
 
 
 def provide_image_root(
-    lock: Lock, cache: Path, shim: Path | None, links: Mapping[str, str]
+    lock: Lock, cache: Path, shim: Path | None, links: Mapping[str, str], traits: Traits
 ) -> InstalledToolchain:
     files = {f"{_WORK}/{file.name}": file.read_text() for file in layout.PROGRAMS.glob("*.[ch]")}
     files |= {path: layout.FILES[path] for path in ("/etc/passwd", "/etc/group")}
     lines = [_PREPARE, *(_gcc(words, path) for path, words in layout.COMPILED.items())]
     lines.append(f"become_nvcc {LOCAL_NVCC}")
-    base = _layer(lock, cache, None, files | layout.SYSTEM_ARCHIVERS, lines)
+    tools = image_tools(traits)
+    lines += tools.commands
+    base = _layer(lock, cache, None, files | layout.SYSTEM_ARCHIVERS | tools.files, lines)
     if not shim and not links:
         return base
     lines = []

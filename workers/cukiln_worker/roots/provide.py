@@ -33,9 +33,9 @@ def provide(
     """
     links = links_of(paths) | ({} if traits.steadies_nvcc else {PRELOAD: FIRST_PRELOAD})
     if lock.kind == "host":
-        return provide_host(lock, settings.cache, shim, links)
+        return provide_host(lock, settings.cache, shim, links, traits)
     if lock.kind == "image":
-        return provide_image_root(lock, settings.cache, shim, links)
+        return provide_image_root(lock, settings.cache, shim, links, traits)
     prefix = install_lock(
         lock,
         settings.cache,
