@@ -7,6 +7,7 @@ from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
+from cukiln_worker.jobs.shipped import distrust_shipped_files
 from cukiln_worker.jobs.twin_warnings import warning_of_twins
 from cukiln_worker.test_runner.build_folder import keeping_tree
 from cukiln_worker.test_runner.handler import run_test
@@ -19,11 +20,18 @@ def run_command(job: Job) -> Result:
     return result_with_outputs(job, ended)
 
 
+def run_generator(job: Job) -> Result:
+    with open_sandbox(job) as session:
+        distrust_shipped_files(job)
+        ended = session.run(job.command, job.log.write)
+    return result_with_outputs(job, ended)
+
+
 HANDLERS: dict[str, Handler] = {
     "solve": solve_toolchain,
     "fetch": fetch_sources,
-    "generate": run_command,
     "compile": warning_of_twins(run_compile),
+    "generate": run_generator,
     "link": run_command,
     "inspect": run_command,
     "driver": keeping_tree(run_driver),

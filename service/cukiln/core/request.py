@@ -27,6 +27,7 @@ Choice = Literal[
     "arch-spelling",
     "empty-folders",
     "programs-folder",
+    "keep",
 ]
 
 

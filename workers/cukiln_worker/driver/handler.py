@@ -21,6 +21,7 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
+from cukiln_worker.jobs.shipped import distrust_shipped_files
 
 _SPARE_CALLS = 2
 """Calls beyond the fleet's slots, so that a slot never waits for the next."""
@@ -36,7 +37,8 @@ def run_driver(job: Job) -> Result:
     tree = blobs.tree(job.action.tree)
     with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)) as session:
         root = job.workspace.root
-        age_old_binaries(root / "src", tree)
+        age_old_binaries(root / "src", tree, job.action)
+        distrust_shipped_files(job)
         with closing(LiveFolder(root / "src")) as folder:
             snapshot = Snapshot(
                 folder,

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cukiln.core import sandbox
+from cukiln.core import sandbox, shipped
+from cukiln.core.actions.action import Action
 from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.plan.bazel import HOME as BAZEL_HOME
 from cukiln.core.problems import Problem
@@ -23,14 +24,15 @@ _BINARY_NAME = re.compile(r"\.(o|obj|a|so(\.\d+)*|cubin|fatbin|ptx|optixir|whl|e
 _SOURCE_NAME = re.compile(r"\.(cuh?|h(pp|xx)?|c(c|pp|xx)?|inl|py|txt|md|cmake|json)$")
 _WORKINGS = re.compile(r"(^|/)(CMakeFiles|_objs|_solib_\w+|[^/]+\.runfiles|\.git)/")
 _MESON_WORKINGS = re.compile(r"/(meson-(private|info)|[^/]+\.p)/")
-_LONG_AGO = (sandbox.EPOCH - 86400, sandbox.EPOCH - 86400)
+_LONG_AGO = (shipped.LONG_AGO, shipped.LONG_AGO)
 _NAMED_IN_REMEDY = 6
 
 
-def age_old_binaries(sources: Path, tree: Tree) -> None:
+def age_old_binaries(sources: Path, tree: Tree, action: Action) -> None:
     """Makes them older than their sources: those with a rule are built again, the rest serve."""
+    is_kept = globs.from_root(action.keep if action.traits.remakes_shipped_files else ())
     for path, entry in tree.items():
-        if not entry.is_file or _SOURCE_NAME.search(path):
+        if not entry.is_file or _SOURCE_NAME.search(path) or is_kept(path):
             continue
         with (sources / path).open("rb") as file:
             if _BINARY_NAME.search(path) or file.read(8).startswith(_MAGIC):

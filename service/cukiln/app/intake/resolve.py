@@ -127,6 +127,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
         "paths": not (recipe.paths or unresolved_lock(toolchain)),
         "build-system": others,
         "programs-folder": True,
+        "keep": "keep" not in recipe.model_fields_set,
         "empty-folders": not (driver and driver[1].empty_folders),
         "arch-spelling": not (recipe.cmake and recipe.cmake.archs),
         "generator": not (recipe.cmake and "generator" in recipe.cmake.model_fields_set),

@@ -42,6 +42,8 @@ class Action(BaseModel):
     """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
     """A driver's: every nvcc call gets these in place of its own."""
+    keep: tuple[str, ...] = ()
+    """A driver's or a generator's: the recipe's `keep`."""
     sandbox: int = FIRST
     parted: dict[str, int] = {}
     """Twin headers, by their paths in the tree, and the seconds that their mtimes are later."""
@@ -108,6 +110,8 @@ class Result(BaseModel):
     """Why a compile had to run as plain nvcc."""
     replay_fault: str | None = None
     """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
+    unstable: tuple[str, ...] = ()
+    """A driver's: the options in its commands by which a rebuild may give other bytes."""
     reads: Reads | None = None
     reach: str | None = None
     """The digest of a checked call's `Reach`."""

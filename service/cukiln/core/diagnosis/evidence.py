@@ -49,6 +49,7 @@ class Amendment:
     value: str = ""
     packages: tuple[AddedPackage, ...] = ()
     paths: tuple[tuple[str, str], ...] = ()
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

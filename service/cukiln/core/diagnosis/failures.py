@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cukiln.core.actions.action import Result
-from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes
+from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes, remaking
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
 from cukiln.core.plan.steps import Step
@@ -24,6 +24,7 @@ _RULES = (
     messages.unknown_standard,
     messages.known_message,
     messages.installs_into_toolchain,
+    remaking.cannot_remake,
     missing.known_package,
     network.needs_network,
     layout.missing_target,
@@ -31,6 +32,7 @@ _RULES = (
     layout.folder_in_the_way,
     layout.above_the_sources,
     layout.undeclared_product,
+    remaking.remaking_failed,
     missing.unknown_package,
     messages.warning_as_error,
     archs.unasked_arch,

@@ -10,6 +10,7 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import Choice, Request
 
 _MOST_FOLDERS = 8
+_MOST_RULES = 8
 _GIVE_IT = "Give that option to skip the try."
 
 
@@ -31,6 +32,10 @@ def _add_folder(recipe: Recipe, amendment: Amendment) -> Recipe:
     if (driver := driver_of(recipe)) is None:
         return recipe
     return with_driver(recipe, driver[0], empty_folders=(*driver[1].empty_folders, amendment.value))
+
+
+def _keep_files(recipe: Recipe, amendment: Amendment) -> Recipe:
+    return recipe.model_copy(update={"keep": tuple(sorted({*recipe.keep, *amendment.files}))})
 
 
 _MENDS: dict[Choice, _Mend] = {
@@ -79,6 +84,12 @@ _MENDS: dict[Choice, _Mend] = {
         "It now starts with an empty {}/.",
         "`empty_folders` in cukiln.toml skips the try.",
     ),
+    "keep": _Mend(
+        _keep_files,
+        "shipped-file-kept",
+        "That copy is taken as it is, and may be out of date.",
+        "`keep` in cukiln.toml skips the try, and with keep = [] the build fails instead.",
+    ),
 }
 
 
@@ -90,6 +101,9 @@ def mended(request: Request, amendment: Amendment) -> Request:
     # The next try may get further, and miss another folder.
     folders = driver[1].empty_folders if (driver := driver_of(recipe)) else ()
     stays_open = choice == "empty-folders" and 0 < len(set(folders)) == len(folders) < _MOST_FOLDERS
+    # Or come to another rule that cannot run.
+    tries = sum(each.code == mend.code for each in request.warnings) + 1
+    stays_open |= choice == "keep" and recipe != request.recipe and tries < _MOST_RULES
     changes = {
         "recipe": recipe,
         "open_choices": tuple(c for c in request.open_choices if c != choice or stays_open),

@@ -6,7 +6,7 @@ import re
 from cukiln.core import sandbox
 from cukiln.core.diagnosis.evidence import Failure, Finding, Project
 
-_NO_NETWORK = re.compile(
+NO_NETWORK = re.compile(
     r"could ?n[o']t resolve (host|proxy)|failure in name resolution|name or service not known|"
     r"network is unreachable|unable to resolve host|unknown ?host|NewConnectionError|"
     r"NameResolutionError|subproject downloading is disabled",
@@ -25,7 +25,7 @@ _MOST_ENTRIES = 40
 
 
 def needs_network(project: Project, failure: Failure) -> Finding | None:
-    if failure.step.action.kind == "compile" or not (found := _NO_NETWORK.search(failure.log)):
+    if failure.step.action.kind == "compile" or not (found := NO_NETWORK.search(failure.log)):
         return None
     urls = [each for each in _URL.finditer(failure.log) if sandbox.NO_PROXY not in each[0]]
     nearest = min(urls, key=lambda each: abs(each.start() - found.start()), default=None)

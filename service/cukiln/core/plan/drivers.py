@@ -10,6 +10,7 @@ from cukiln.core.actions.action import Action
 from cukiln.core.flags.variants import defines_of, environment_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.meson import meson_script
+from cukiln.core.plan.old_state import without_old_state
 from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, make_script, run_script
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import RefusedError, suggest
@@ -39,15 +40,17 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
     for variant, tree in trees.items():
         inputs = _driver_inputs(request, table, variant, _folder(name, table, tree))
         script = _script(plan, table, inputs, tree)
+        fresh = without_old_state(request, script.tree)
         action = Action(
             kind="driver",
             toolchain=request.toolchain,
-            tree=plan.keep_tree(_with_folders(script.tree, table.empty_folders)),
+            tree=plan.keep_tree(_with_folders(fresh, table.empty_folders)),
             argv=script.argv,
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=inputs.environment | script.environment,
             outputs=table.artifacts,
             linker_sees_toolchain=request.linker_sees_toolchain,
+            keep=request.recipe.keep,
             forced_archs=request.archs if table.force_archs else (),
         )
         published = {sandbox.SOURCES: variant}

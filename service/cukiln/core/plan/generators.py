@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
 from cukiln.core.flags.variants import environment_of
+from cukiln.core.plan.old_state import without_old_state
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.request import Request
@@ -29,10 +30,11 @@ def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: 
     action = Action(
         kind="generate",
         toolchain=request.toolchain,
-        tree=plan.keep_tree(inputs),
+        tree=plan.keep_tree(without_old_state(request, inputs)),
         argv=generator.run,
         environment=generator.env | environment_of(request.variants[variant], request.recipe.flags),
         outputs=outputs,
+        keep=request.recipe.keep,
     )
     published = {
         f"{sandbox.SOURCES}/{path}": f"{variant}/{path}"

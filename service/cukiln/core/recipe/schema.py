@@ -84,6 +84,8 @@ class Recipe(Table):
     """conda-forge packages to add to the toolchain."""
     paths: PathMap = {}
     """Paths and program names that the project insists on, and what each is to be."""
+    keep: Paths = ()
+    """Files of the sources to take as they are, though a rule of the project makes them."""
     archs: Archs = ()
     """Used when the request names none."""
     flags: Flags = {}
