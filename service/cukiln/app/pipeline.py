@@ -10,6 +10,7 @@ from cukiln.app.stages.planning import Planning
 from cukiln.app.stages.sources import Sources
 from cukiln.app.stages.tests.stage import Tests
 from cukiln.app.stages.toolchain import Toolchain
+from cukiln.app.stages.unstable import UnstableBytes
 
 STAGES: tuple[Stage, ...] = (
     Sources(),
@@ -18,6 +19,7 @@ STAGES: tuple[Stage, ...] = (
     Tests(),
     Drivers(),
     IdleFlags(),
+    UnstableBytes(),
     CommittedFiles(),
     GateChecks(),
     Failures(),

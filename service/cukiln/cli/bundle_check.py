@@ -13,6 +13,7 @@ from cukiln.client.discovery import remote_url
 from cukiln.client.transport import UnreachableError
 from cukiln.client.verifying import signing_key, start_rebuild
 from cukiln.core import wording
+from cukiln.core.problems import UNSTABLE_BYTES
 from cukiln.core.sources.tree import Entry
 from cukiln.folders import home_folder
 from cukiln.proof import keys, layout
@@ -84,6 +85,9 @@ def _rebuild(bundle: Bundle, source: Path | None, report: dict[str, Any], as_jso
             made = {a.path: Entry("file", a.sha256, a.size) for a in client.artifacts(build.id)}
             differences = compare(original, Side(made, lambda p: client.read_artifact(build.id, p)))
             outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
+            for problem in build.problems:
+                if problem.code == UNSTABLE_BYTES:
+                    terminal.complain(problem.severity, problem.message, problem.remedy)
         else:
             ProblemPrinter().print_new(build)
     differing = len(differences)

@@ -7,6 +7,8 @@ from http import HTTPStatus
 from typing import ClassVar, Literal
 
 Severity = Literal["error", "warning"]
+UNSTABLE_BYTES = "unstable-bytes"
+"""The warning of a build that a verification repeats."""
 
 
 @dataclass(frozen=True)

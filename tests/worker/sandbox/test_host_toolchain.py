@@ -6,6 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.host_code import HOST_CODE, unstable, verified
+from support.make_rules import EXPECTED, seen_in_each
 from support.service import RunningService, eventually, kernel, running_service
 from worker.sandbox.bench import Bench, installed
 from worker.sandbox.mirror import Mirror
@@ -116,3 +118,27 @@ def test_the_sandbox_has_the_hosts_usr_read_only_and_a_constant_pid(
         assert bench.output("test -w /usr/include || test -e /home || echo closed") == "closed\n"
     with pytest.raises(RefusedError, match="is on no worker"):
         provide(Lock(name="host", kind="host", identity="0" * 64), Settings(), print)
+
+
+def test_its_make_remakes_shipped_files_and_its_gcc_is_seeded(site: RunningService) -> None:
+    assert seen_in_each(site, toolchain="host") == EXPECTED
+    report = verified(site, site.build(HOST_CODE, toolchain="host", archs=[]))
+    assert (report["outcome"], unstable(report)) == ("reproduced", [])
+
+
+def test_a_gcc_that_takes_no_seed_is_warned_of(site: RunningService, toolkit: Path) -> None:
+    gcc, before = toolkit / "bin/gcc", (toolkit / HEADER).read_text()
+    gcc.write_text('#!/bin/sh\nexec /usr/bin/gcc -specs="$0.specs" "$@"\n')
+    gcc.with_suffix(".specs").write_text("*self_spec:\n-pipe\n\n")
+    gcc.chmod(0o755)
+    # The worker looks at a toolkit again only if it has changed.
+    (toolkit / HEADER).write_text(f"{before}\n")
+    try:
+        build = site.build(HOST_CODE, toolchain="host", archs=[])
+        report = verified(site, build)
+    finally:
+        gcc.unlink()
+        (toolkit / HEADER).write_text(before)
+    (warning,) = unstable(build)
+    assert "could not be given a fixed one" in warning
+    assert (report["outcome"], unstable(report)) == ("differs", [warning])

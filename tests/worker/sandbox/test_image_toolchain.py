@@ -8,6 +8,8 @@ from threading import Thread
 import docker
 import pytest
 from support.cuda_image import IMAGE
+from support.host_code import HOST_CODE, unstable, verified
+from support.make_rules import EXPECTED, seen_in_each
 from support.service import RunningService, kernel, running_service
 from worker.sandbox.bench import Bench
 from worker.sandbox.mirror import Mirror
@@ -108,3 +110,11 @@ def test_a_recorded_image_outlives_its_tag_and_takes_a_shim(
     assert bench.output("nvcc; /usr/local/cuda-11.4/bin/nvcc; id -un") == "shim\nshim\ncukiln\n"
     compile_it = f"{LOCAL_NVCC} -c k.cu && grep -ao 'tmpxft_[0-9a-f]*' k.o"
     assert set(bench.output(compile_it).split()) == {f"tmpxft_{4242:08x}"}
+
+
+def test_its_make_remakes_shipped_files_and_its_gcc_is_seeded(
+    site: RunningService, cuda_11_toolchain: str
+) -> None:
+    assert seen_in_each(site, toolchain=cuda_11_toolchain) == EXPECTED
+    report = verified(site, site.build(HOST_CODE, toolchain=cuda_11_toolchain, archs=[]))
+    assert (report["outcome"], unstable(report)) == ("reproduced", [])

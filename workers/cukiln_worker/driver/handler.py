@@ -16,6 +16,7 @@ from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, na
 from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
 from cukiln_worker.driver.snapshot import OutputLimitError, Snapshot
+from cukiln_worker.driver.unstable_options import find_unstable_options
 from cukiln_worker.executors.base import Command
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
@@ -95,7 +96,13 @@ def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
     )
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
     outputs = artifacts.files | {RECORD: stored}
-    return {"outputs": outputs, "links": artifacts.links, "warnings": artifacts.warnings}
+    unstable = find_unstable_options(job.log.content(), snapshot, compiles)
+    return {
+        "outputs": outputs,
+        "links": artifacts.links,
+        "warnings": artifacts.warnings,
+        "unstable": unstable,
+    }
 
 
 def _kept_files(one: Compile) -> list[str]:

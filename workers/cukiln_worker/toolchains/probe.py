@@ -2,9 +2,16 @@
 
 import re
 
+from cukiln.conda.seeding import SEEDER_NAME
 from cukiln.core.problems import RefusedError
 from cukiln.core.toolchains.lock import Lock
 from cukiln_worker.executors.base import Command, Session
+
+
+def takes_seed(session: Session) -> bool:
+    output = bytearray()
+    session.run(Command(["gcc", "-###", "-flto", "-c", "-x", "c", "/dev/null"]), output.extend)
+    return SEEDER_NAME.encode() in output
 
 
 def described(lock: Lock, session: Session) -> Lock:

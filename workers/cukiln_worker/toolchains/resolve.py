@@ -5,6 +5,7 @@ from contextlib import closing
 from cukiln import catalog
 from cukiln.conda.solve import extend_lock
 from cukiln.core.actions.action import Result
+from cukiln.core.plan.next_steps import UNSEEDED
 from cukiln.core.sources.tree import Entry
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln.core.toolchains.choice import check_archs
@@ -14,17 +15,19 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.toolchains import offers
-from cukiln_worker.toolchains.probe import described
+from cukiln_worker.toolchains.probe import described, takes_seed
 
-_probed: dict[str, Lock] = {}
+_probed: dict[tuple[str, int], tuple[Lock, bool]] = {}
 
 
 def solve_toolchain(job: Job) -> Result:
     is_conda = job.lock.kind == "conda"
-    lock = _with_packages(job) if is_conda else _as_it_is_here(job)
-    stored = Entry("file", *job.blobs.put(lock.encode()))
+    lock, is_seeded = (_with_packages(job), True) if is_conda else _as_it_is_here(job)
+    outputs = {job.action.outputs[0]: Entry("file", *job.blobs.put(lock.encode()))}
+    if not is_seeded:
+        outputs[UNSEEDED] = Entry("file", *job.blobs.put(b""))
     # By the next build a host's toolkit may be upgraded, or an image built anew.
-    return Result(exit_status=0, outputs={job.action.outputs[0]: stored}, cacheable=is_conda)
+    return Result(exit_status=0, outputs=outputs, cacheable=is_conda)
 
 
 def _with_packages(job: Job) -> Lock:
@@ -35,18 +38,20 @@ def _with_packages(job: Job) -> Lock:
         return extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
 
 
-def _as_it_is_here(job: Job) -> Lock:
+def _as_it_is_here(job: Job) -> tuple[Lock, bool]:
+    """With whether its gcc takes our seed."""
     require_fit(job.lock, job.executor().name)
     job.meter.show(f"Looking at {job.lock.name}")
     with job.share.installing(job.action.toolchain, job.cancelled):
         found = _identified(job.lock, job.settings.image_allow)
-    if found.digest not in _probed:
+    key = (found.digest, job.action.sandbox)
+    if key not in _probed:
         with open_sandbox(job, install_toolchain(job, found)) as session:
-            _probed[found.digest] = described(found, session)
-    lock, (_, *archs) = _probed[found.digest], job.action.argv
+            _probed[key] = described(found, session), takes_seed(session)
+    (lock, is_seeded), (_, *archs) = _probed[key], job.action.argv
     check_archs(lock, parse_archs(archs), catalog.toolchains())
     offers.resolved_here.add(lock.digest)
-    return lock
+    return lock, is_seeded
 
 
 def _identified(lock: Lock, allowed: str) -> Lock:

@@ -17,7 +17,7 @@ from cukiln.core.actions.action import Result
 from cukiln.core.drivers.cmake_targets import newly_published
 from cukiln.core.drivers.record import RECORD
 from cukiln.core.plan.steps import Step
-from cukiln.core.problems import Problem
+from cukiln.core.problems import UNSTABLE_BYTES, Problem
 from cukiln.core.states import BuildStatus
 from cukiln.proof.comparing import Side, compare
 from cukiln.proof.outcomes import Outcome
@@ -46,11 +46,15 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
             return Verdict(report, [])
         report.rebuilt_on = placement.place_of(connection, rebuild.seq)
         sides = [_side(service, connection, each) for each in (seq, rebuild.seq)]
+        warned = connection.scalar(select(builds.c.warnings).filter_by(seq=seq)) or "[]"
         before, after = (_finished(connection, each) for each in (seq, rebuild.seq))
     if rebuild.status == BuildStatus.SUCCEEDED:
         differences = compare(*sides)
         report.outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
         report.differing, report.differences = len(differences), differences[:MOST_LISTED]
+        # Also if it reproduced, since that may be due to an equal machine.
+        said = dict.fromkeys([*decode_problems(warned), *decode_problems(rebuild.warnings)])
+        report.problems = [each for each in said if each.code == UNSTABLE_BYTES]
     else:
         report.outcome = Outcome.COULD_NOT_BUILD
         stopped = Problem("error", "rebuild-stopped", f"The rebuild ended as {rebuild.status}.")

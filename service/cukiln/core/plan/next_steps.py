@@ -8,11 +8,15 @@ from cukiln.core.plan.kernels import plan_kernels
 from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.plan.tests.preparing import prepare_for_tests
 from cukiln.core.request import Request
+from cukiln.core.sandbox_versions import FIRST
 from cukiln.core.sources.tree import Tree
 from cukiln.core.states import StepRole
+from cukiln.core.toolchains.choice import unresolved_lock
 
 SOLVE_STEP = "toolchain"
 SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
+UNSEEDED = f"{sandbox.OUTPUTS}/unseeded"
+"""That step's second output, where the gcc of a host or an image takes no seed from us."""
 
 
 def plan_next_steps(request: Request, source: Tree, finished: Finished) -> Plan:
@@ -58,6 +62,8 @@ def _plan_solve(request: Request) -> Plan:
         # A lock that release 0.1.0 solved lacks `links_runtime_libstdcxx`, so it is not reused.
         environment={"SOLVER": "2"},
         outputs=(SOLVED_LOCK,),
+        # Only a host or an image is looked at in a sandbox. A solved lock serves every version.
+        sandbox=request.sandbox if unresolved_lock(request.toolchain_name) else FIRST,
     )
     plan.add(Step(name=SOLVE_STEP, variant="", action=action, role=StepRole.TOOLCHAIN))
     return plan
