@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cukiln.conda.adapt import VERSION, adapt, link_runtime_libstdcxx
 from cukiln.conda.download import Progress, archive_path, download_packages
+from cukiln.conda.portable.adapt import link_portably, revision
 from cukiln.conda.rattler_process import ask_rattler
 from cukiln.conda.remaking import make_wrapper, wrap_make
 from cukiln.conda.sealed import DISK_REMEDY, make_once
@@ -23,6 +24,7 @@ def install_folder(
     parts += [name for name, is_on in traits._asdict().items() if is_on]
     parts += [make_wrapper("")] * traits.remakes_shipped_files
     parts += [SEEDER, seed_specs("")] * traits.seeds_gcc
+    parts += [revision()] if traits.links_portably else []
     key = key_of(VERSION, target_prefix, parts)
     # The lock's name stays out of the path, since it may come from a user.
     return cache.absolute() / "prefixes" / key[:20]
@@ -58,12 +60,14 @@ def install_lock(
         )
         # These records name the host's folders, which no build may see.
         shutil.rmtree(draft / "conda-meta", ignore_errors=True)
+        if traits.links_portably:
+            link_portably(draft)
         adapt(draft, prefix)
         if traits.remakes_shipped_files:
             wrap_make(draft, prefix)
         if traits.seeds_gcc:
             seed_gcc(draft, prefix)
-        if lock.links_runtime_libstdcxx:
+        if lock.links_runtime_libstdcxx and not traits.links_portably:
             link_runtime_libstdcxx(draft)
 
     return make_once(folder, fill)

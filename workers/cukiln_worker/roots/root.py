@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from cukiln.conda.adapt import ARCHIVERS
+from cukiln.conda.portable.loader_cache import CACHE
 from cukiln.conda.sealed import make_once
 from cukiln.core import sandbox
 from cukiln.core.digest import digest_of, key_of
@@ -139,6 +140,8 @@ def _fill(root: Path, prefix: Path) -> None:
         f"{CUDA}/bin/{tool}": f"{TOOLCHAIN}/bin/{tool}" for tool in CUDA_TOOLS if tool in tools
     }
     links["/usr/bin/nvcc"] = f"{CUDA}/bin/nvcc"
+    if (prefix / CACHE).exists():
+        links["/etc/ld.so.cache"] = f"{TOOLCHAIN}/{CACHE}"
     add_common_files(root, conda_gcc(prefix), links | _LINKS)
     # Build files read it to tell distributions apart.
     place(root, "/etc/os-release").write_text('NAME="cukiln"\nID=cukiln\n')

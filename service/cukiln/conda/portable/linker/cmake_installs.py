@@ -1,0 +1,144 @@
+"""Keeps CMake's install scripts true to the run paths that were really linked.
+
+On installing, CMake overwrites a file's run path in place. It fails unless it finds the one that it
+asked for, or if the new one is longer. It makes room with colons, which are empty entries.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from .run_paths import ORIGIN, Link, Places, from_origin, joined, portable
+
+_SCRIPT = "cmake_install.cmake"
+_JOURNAL = "CMakeFiles/cukiln-run-paths.jsonl"
+_QUOTED = r'(?:"(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'
+_INCLUDE = re.compile(rf"^\s*include\(({_QUOTED})\)", re.MULTILINE)
+_PREFIX = re.compile(rf"set\(CMAKE_INSTALL_PREFIX ({_QUOTED})\)")
+_INSTALL = re.compile(
+    rf"file\(INSTALL DESTINATION ({_QUOTED}) TYPE (?:EXECUTABLE|SHARED_LIBRARY|MODULE)"
+    rf'((?:{_QUOTED}|[^"[)])*)\)'
+)
+_CHANGE = re.compile(rf"(OLD_RPATH ){_QUOTED}(\s+NEW_RPATH )({_QUOTED})")
+
+
+class _Rule(NamedTuple):
+    script: str
+    files: list[str]
+    destination: str
+    change: re.Match[str] | None
+    asked: str
+    """The run path that the installed file is to have."""
+
+
+def settle(link: Link, places: Places) -> str:
+    """The link's run path, with room for the installed one. Mends the scripts to expect it."""
+    top = _build_folder(os.getcwd())
+    if not top:
+        return link.run_path
+    with _journal(top) as links:
+        rules = list(_rules(f"{top}/{_SCRIPT}"))
+        mine = (rule for rule in rules if rule.change and link.output in rule.files)
+        room = max((len(_installed(rule, link, rules, places)) for rule in mine), default=0)
+        link = link._replace(run_path=_padded(link.run_path, room))
+        links.append(link)
+        _mend([link], rules, places)
+    return link.run_path
+
+
+def mend_again(folder: str, places: Places) -> None:
+    """Configuring writes the scripts anew, and links nothing anew."""
+    top = _build_folder(folder)
+    if top and os.path.isfile(f"{top}/{_JOURNAL}"):
+        with _journal(top) as links:
+            _mend(links, list(_rules(f"{top}/{_SCRIPT}")), places)
+
+
+def _installed(rule: _Rule, link: Link, rules: list[_Rule], places: Places) -> str:
+    entries = portable(rule.asked.split(":"), rule.destination, places)
+    # CMake's default is none, which suits only a prefix that the system's loader searches.
+    homes = (each.destination for each in rules if set(each.files) & set(link.libraries))
+    entries += [from_origin(home, rule.destination) for home in homes]
+    return joined([*entries, *[ORIGIN] * bool(link.libraries)])
+
+
+def _padded(run_path: str, room: int) -> str:
+    if len(run_path) >= room:
+        return run_path
+    # The loader ignores the slashes at an entry's end.
+    return (run_path or ORIGIN).ljust(room, "/")
+
+
+def _mend(links: list[Link], rules: list[_Rule], places: Places) -> None:
+    latest = {link.output: link for link in links}
+    texts: dict[str, str] = {}
+    # From each script's end, so that the places of its earlier rules stay right.
+    for rule in reversed(rules):
+        link = next((latest[file] for file in rule.files if file in latest), None)
+        if link and (change := rule.change):
+            new = _quoted(_installed(rule, link, rules, places))
+            words = f"{change[1]}{_quoted(link.run_path)}{change[2]}{new}"
+            text = texts.get(rule.script, change.string)
+            texts[rule.script] = text[: change.start()] + words + text[change.end() :]
+    for script, text in texts.items():
+        # With a new mtime, the build tool might configure again.
+        before = os.stat(script)
+        with open(script, "wb") as file:
+            file.write(os.fsencode(text))
+        os.utime(script, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def _rules(script: str) -> Iterator[_Rule]:
+    try:
+        with open(script, "rb") as file:
+            text = os.fsdecode(file.read())
+    except OSError:
+        return
+    default = _PREFIX.search(text)
+    prefix = _value(default[1], "") if default else ""
+    for found in _INSTALL.finditer(text):
+        end = text.find("file(INSTALL ", found.end())
+        change = _CHANGE.search(text, found.end(), len(text) if end < 0 else end)
+        files = [os.path.realpath(_value(each, prefix)) for each in re.findall(_QUOTED, found[2])]
+        destination = os.path.realpath(_value(found[1], prefix))
+        yield _Rule(script, files, destination, change, _value(change[3], prefix) if change else "")
+    for quoted in dict.fromkeys(_INCLUDE.findall(text)):
+        if (included := _value(quoted, prefix)).endswith(f"/{_SCRIPT}") and included != script:
+            yield from _rules(included)
+
+
+def _value(quoted: str, prefix: str) -> str:
+    if quoted.startswith("["):
+        return quoted[1:-1].strip("=")[1:-1]
+    parts = r"\\(.)|\$\{CMAKE_INSTALL_PREFIX\}"
+    return re.sub(parts, lambda found: found[1] or prefix, quoted[1:-1])
+
+
+def _quoted(value: str) -> str:
+    return '"' + re.sub(r'(["\\$])', r"\\\1", value) + '"'
+
+
+def _build_folder(folder: str) -> str:
+    """Ninja links in it, and make in a folder below."""
+    folder = os.path.realpath(folder)
+    while folder != "/" and not os.path.isfile(f"{folder}/CMakeCache.txt"):
+        folder = os.path.dirname(folder)
+    return folder if os.path.isdir(f"{folder}/CMakeFiles") else ""
+
+
+@contextmanager
+def _journal(top: str) -> Iterator[list[Link]]:
+    """The links so far, to which more may be added. Its lock also guards the scripts."""
+    with open(f"{top}/{_JOURNAL}", "a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.seek(0)
+        links = [Link(*json.loads(line)) for line in file]
+        known = len(links)
+        yield links
+        file.writelines(json.dumps(link) + "\n" for link in links[known:])
