@@ -5,6 +5,7 @@ from cukiln.app.stages.drivers import Drivers
 from cukiln.app.stages.failures.stage import Failures
 from cukiln.app.stages.flags import IdleFlags
 from cukiln.app.stages.gates import GateChecks
+from cukiln.app.stages.libraries import Libraries
 from cukiln.app.stages.must_equal import CommittedFiles
 from cukiln.app.stages.planning import Planning
 from cukiln.app.stages.sources import Sources
@@ -21,6 +22,7 @@ STAGES: tuple[Stage, ...] = (
     IdleFlags(),
     UnstableBytes(),
     CommittedFiles(),
+    Libraries(),
     GateChecks(),
     Failures(),
 )

@@ -15,6 +15,7 @@ MAGIC = b"\x7fELF\x02\x01"
 CUDA_MACHINE = 190
 RELOCATABLE = 1
 PROGRAM_BITS, _SYMBOLS, _DYNAMIC, _NO_BITS, _VERSIONS_NEEDED = 1, 2, 6, 8, 0x6FFFFFFE
+_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _IN_FIRST_SECTION = 0xFFFF
@@ -90,9 +91,12 @@ class Elf:
         ]
 
     def needed_libraries(self) -> list[str]:
-        table, names = self._table(_DYNAMIC)
-        entries = struct.iter_unpack("<QQ", table[: len(table) - len(table) % 16])
-        return strings_at(names, (min(value, len(names)) for tag, value in entries if tag == 1))
+        return self._dynamic_strings(_NEEDED)
+
+    def run_path(self) -> list[str]:
+        """The entries of its RPATH and RUNPATH."""
+        paths = self._dynamic_strings(_RPATH, _RUNPATH)
+        return [entry for path in paths if path for entry in path.split(":")]
 
     def needed_versions(self) -> Iterator[str]:
         """Such as GLIBC_2.34 and GLIBCXX_3.4.29."""
@@ -114,6 +118,11 @@ class Elf:
     @cached_property
     def _by_name(self) -> dict[str, Section]:
         return {section.name: section for section in self.sections}
+
+    def _dynamic_strings(self, *tags: int) -> list[str]:
+        table, names = self._table(_DYNAMIC)
+        entries = struct.iter_unpack("<QQ", table[: len(table) - len(table) % 16])
+        return strings_at(names, (min(value, len(names)) for tag, value in entries if tag in tags))
 
     def _is_stored(self, section: Section) -> bool:
         if self.machine == CUDA_MACHINE and section.kind != PROGRAM_BITS:

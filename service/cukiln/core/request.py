@@ -83,6 +83,8 @@ class BuildRequest(Table):
     """conda-forge packages, in addition to the recipe's."""
     force_archs: bool = False
     """Every nvcc call of the project's build gets `archs` in place of its own."""
+    with_libraries: bool = False
+    """Publish the toolchain's libraries, such as cuBLAS, beside the files that need them."""
     baseline: Text | None = None
     no_cache: bool = False
     dry_run: bool = False

@@ -45,6 +45,8 @@ class StepRole(StrEnum):
     """It runs a test. The steps that build the test's program are BUILD."""
     PROBE = "probe"
     """It repeats a compile to measure spills."""
+    LIBRARIES = "libraries"
+    """It gathers or publishes the toolchain's libraries."""
 
 
 class RunState(StrEnum):

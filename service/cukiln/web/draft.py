@@ -77,6 +77,7 @@ class Draft:
             "targets": self.text("targets").split(),
             "packages": self.text("packages").split(),
             "force_archs": bool(self.text("force_archs")),
+            "with_libraries": bool(self.text("with_libraries")),
             "baseline": self.text("baseline"),
             "no_cache": bool(self.text("no_cache")),
         }
@@ -105,9 +106,12 @@ def cli_command(asked: BuildRequest) -> str:
     }
     for option, values in options.items():
         words += [word for value in values if value for word in (option, str(value))]
-    return shlex.join(
-        words + ["--force-archs"] * asked.force_archs + ["--no-cache"] * asked.no_cache
-    )
+    switches = {
+        "--force-archs": asked.force_archs,
+        "--with-libraries": asked.with_libraries,
+        "--no-cache": asked.no_cache,
+    }
+    return shlex.join([*words, *(switch for switch, is_on in switches.items() if is_on)])
 
 
 def curl_command(asked: BuildRequest, base_url: str) -> str:

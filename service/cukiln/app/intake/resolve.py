@@ -17,7 +17,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Choice, Pending, Request
-from cukiln.core.sandbox_versions import NEWEST
+from cukiln.core.sandbox_versions import NEWEST, VERSIONS
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln.core.toolchains.choice import unresolved_lock
@@ -95,6 +95,8 @@ def _choices(
     if asked.packages and toolchain.lock.kind != "conda":
         cause = f"--package adds to a conda toolchain, and {toolchain.name} is taken as it is."
         raise RefusedError("bad-package", cause, "Install it there, or choose a conda toolchain.")
+    if recipe.with_libraries or asked.with_libraries:
+        _require_portable_links(recipe, toolchain)
     return {
         "archs": tuple(map(str, archs)),
         "toolchain_name": toolchain.name,
@@ -103,6 +105,16 @@ def _choices(
         "variants": flags.variants,
         "warnings": (*found.warnings, *flags.warnings),
     }
+
+
+def _require_portable_links(recipe: Recipe, toolchain: catalog.FoundToolchain) -> None:
+    """Only those make a program look for libraries beside itself."""
+    if toolchain.lock.kind != "conda":
+        cause = f"--with-libraries is for a conda toolchain, and {toolchain.name} is none."
+        raise RefusedError("bad-request", cause, "Leave it out, or choose a conda toolchain.")
+    if not VERSIONS[recipe.sandbox or NEWEST].links_portably:
+        cause = f"Programs of sandbox {recipe.sandbox} would not find --with-libraries' files."
+        raise RefusedError("bad-request", cause, "Leave it out, or take `sandbox` from the recipe.")
 
 
 def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:

@@ -52,7 +52,9 @@ class _Placed(NamedTuple):
 
 
 def gather(connection: Connection, blobs: BlobStore, seq: int) -> Draft:
-    made = select(artifacts).filter_by(build=seq)
+    # cuBLAS's thousands of kernels are not the project's.
+    borrowed = select(steps.c.name).filter_by(build=seq, role=StepRole.LIBRARIES)
+    made = select(artifacts).filter_by(build=seq).where(artifacts.c.step.not_in(borrowed))
     files = sorted(connection.execute(made), key=lambda file: (file.size, file.path))
     compiles = list(_compiles(connection, seq))
     outputs = [digest for each in compiles for digest in _outputs(each.result)]

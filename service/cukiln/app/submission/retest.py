@@ -21,7 +21,9 @@ def run_again(service: Service, build: Record, token: str | None) -> str:
     request = Request.model_validate_json(build.request)
     _check(build, request)
     with service.database.read() as connection:
-        is_made = (steps.c.state == StepState.SUCCEEDED, steps.c.role != StepRole.TEST)
+        # The toolchain's libraries are published after the tests, which must not see them.
+        anew = (StepRole.TEST, StepRole.LIBRARIES)
+        is_made = (steps.c.state == StepState.SUCCEEDED, steps.c.role.not_in(anew))
         made = [
             Outcome(each.step.model_copy(update={"inputs": ()}), each.result, Reuse.ACTION)
             for each in read_steps(connection, build.seq, *is_made)

@@ -72,6 +72,12 @@ def build(
     folder: options.Folder = None,
     packages: options.Packages = None,
     force_archs: options.ForceArchs = False,
+    with_libraries: Annotated[
+        bool,
+        typer.Option(
+            "--with-libraries", help="Publish the toolchain's libraries that the programs need."
+        ),
+    ] = False,
     only: Annotated[
         list[str] | None,
         typer.Option(
@@ -105,6 +111,7 @@ def build(
         "folder": folder,
         "packages": packages,
         "force_archs": force_archs or None,
+        "with_libraries": with_libraries or None,
         "baseline": baseline,
         "no_cache": no_cache,
     }

@@ -35,7 +35,11 @@ def complete(recipe: Recipe, asked: BuildRequest, files: ProjectFiles) -> Comple
     """`files.folder` is the request's folder."""
     found = driver_of(recipe)
     require_folder(files.tree, files.folder, "--folder")
-    recipe = recipe.model_copy(update={"packages": (*recipe.packages, *asked.packages)})
+    added = {
+        "packages": (*recipe.packages, *asked.packages),
+        "with_libraries": recipe.with_libraries or asked.with_libraries,
+    }
+    recipe = recipe.model_copy(update=added)
     seen = files.build_systems()
     is_guess = not (found or recipe.kernels or asked.build_system)
     system = asked.build_system or (found[0] if found else seen[0] if seen and is_guess else None)

@@ -50,6 +50,8 @@ class Step(BaseModel):
     """What a worker must offer in order to take it."""
     artifacts: dict[str, str] = {}
     """Output files or folders, and the paths at which they are published."""
+    links: dict[str, str] = {}
+    """Those of the files that are published as links to other artifacts, with their targets."""
     # These two are stored in columns of their own.
     role: StepRole = Field(default=StepRole.BUILD, exclude=True)
     parent: str | None = Field(default=None, exclude=True)
@@ -73,10 +75,11 @@ class Step(BaseModel):
 
     def published(self, result: Result) -> Iterator[tuple[str, Entry, str | None]]:
         """Each artifact's path and content, and its target if it is a link."""
+        links = result.links | self.links
         for output, target in self.artifacts.items():
             for path, entry in result.outputs.items():
                 if entry.is_file and (path == output or path.startswith(f"{output}/")):
-                    yield target + path.removeprefix(output), entry, result.links.get(path)
+                    yield target + path.removeprefix(output), entry, links.get(path)
 
 
 class LeftOut(NamedTuple):

@@ -97,6 +97,8 @@ class Recipe(Table):
     generate: dict[Name, Generator] = {}
     """Run in order; each may take the outputs of earlier ones as inputs."""
     kernels: dict[Name, Kernels] = {}
+    with_libraries: bool = False
+    """Publish the toolchain's libraries, such as cuBLAS, beside the files that need them."""
     must_equal: tuple[MustEqual, ...] = ()
     gates: Gates | None = None
     tests: dict[Name, Test] = {}
