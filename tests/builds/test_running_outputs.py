@@ -154,6 +154,14 @@ def test_the_toolchains_libraries_are_named_and_published_when_asked(service, tm
     assert run(out / "bin/ask").returncode == 42
 
 
+def test_an_object_of_a_newer_gcc_links_and_is_named(service):
+    # std::basic_filebuf::native_handle calls this since gcc 14.
+    name = "_ZNKSt12__basic_fileIcE13native_handleEv"
+    files = {"main.cc": f'extern "C" int {name}(); int main() {{ return {name}(); }}'}
+    build = service.build(files, recipe=script("g++ main.cc -o out"), archs=[])
+    assert "lacks a new enough libstdc++.so.6, needed by" in build["problems"][0]["message"]
+
+
 def test_what_cannot_be_mended_is_named(service):
     text = """mkdir out; gcc -shared -fPIC answer.c -o libanswer.so
         gcc ask.c -L. -lanswer -Wl,-rpath,/abc/lib -o out/ask; sed -i s,/abc/,/src/, out/ask"""
@@ -265,14 +273,25 @@ def test_a_package_that_needs_a_newer_libstdcxx_brings_it_along(service, tmp_pat
 
 
 @pytest.mark.system
-def test_nvccs_program_gets_its_runtime_and_reproduces(service, tmp_path):
-    files = {
-        "Makefile": "hello:\n\tnvcc -arch=sm_80 -cudart=shared hello.cu -o hello\n",
-        "hello.cu": f"__global__ void k() {{}}\n{STREAMS}",
-    }
-    build = service.build(files, with_libraries=True)
-    program = fetched(service, build, tmp_path) / "hello"
-    assert (run(program).stdout, too_new(program), run_path(program)) == ("hello", [], ["$ORIGIN"])
-    assert sorted(service.hashes(build)) == ["default/hello", "default/libcudart.so.13"]
+def test_cudas_libraries_come_whole_and_are_not_the_projects_kernels(service, tmp_path):
+    source = """#include <iostream>
+        #include <nvrtc.h>
+        __global__ void own() {}
+        int main() {
+          nvrtcProgram program;
+          nvrtcCreateProgram(&program, "__global__ void k() {}", "k.cu", 0, nullptr, nullptr);
+          std::cout << nvrtcGetErrorString(nvrtcCompileProgram(program, 0, nullptr));
+        }"""
+    makefile = "app:\n\tnvcc -arch=sm_80 -cudart=shared app.cu -lnvrtc -lnvjpeg -o app\n"
+    packages = ["cuda-nvrtc-dev", "libnvjpeg-dev"]
+    files = {"Makefile": makefile, "app.cu": source}
+    build = service.build(files, packages=packages, with_libraries=True)
+    program = fetched(service, build, tmp_path) / "app"
+    assert (too_new(program), run_path(program)) == ([], ["$ORIGIN"])
+    assert run(program).stdout == "NVRTC_SUCCESS"
+    names = sorted(path.partition(".so")[0] for path in service.hashes(build))
+    libraries = ("cudart", "nvjpeg", "nvrtc", "nvrtc-builtins")
+    assert names == ["default/app", *(f"default/lib{name}" for name in libraries)]
+    assert {each["name"] for each in service.items(f"/builds/{build['id']}/kernels")} == {"own()"}
     shell = Shell(tmp_path, service.env | {"CUKILN_HOME": str(tmp_path / "home")})
     assert shell.json("verify", build["id"])["outcome"] == "reproduced"

@@ -14,6 +14,7 @@ from cukiln.core.plan.tests.runs import below
 from cukiln.core.problems import Problem
 from cukiln.core.sources.tree import Entry
 from cukiln.core.states import StepRole
+from cukiln.core.toolchains.baseline import RUNTIMES
 from cukiln.core.toolchains.lock import Lock
 from cukiln.core.toolchains.needed import Linked, by_folder, lacking
 from cukiln.store.blobs import BlobStore
@@ -83,7 +84,8 @@ def _lacking(variants: Sequence[Mapping[str, Linked]], was_asked: bool) -> Itera
     found = [each for files in variants for each in lacking(files).items()]
     if not found:
         return
-    names = ", ".join(sorted({name for name, _ in found}))
+    needed = sorted({name for name, _ in found})
+    names = ", ".join(f"a new enough {name}" if name in RUNTIMES else name for name in needed)
     users = _some(sorted({path for _, paths in found for path in paths}))
     if was_asked:
         cause = f"Neither the artifacts nor the toolchain has {names}, needed by {users}."

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cukiln.conda.portable.loader_cache import make_loader_cache
 from cukiln.conda.portable.newer_parts import make_archive
-from cukiln.conda.portable.stubs import exports_of, make_stub, old_versions
+from cukiln.conda.portable.stubs import exports_of, make_stub, newest_versions, old_versions
 from cukiln.conda.portable.tools import OWN, TRIPLE, replace
 from cukiln.conda.portable.wrapping import wrap_programs
 from cukiln.core.digest import digest_of, key_of
@@ -36,12 +36,15 @@ def link_portably(folder: Path) -> None:
 def _replace_runtimes(folder: Path, gcc: Path, scratch: Path) -> None:
     """-lstdc++ and -lgcc_s become a stub of the old library, and an archive for all that is new."""
     own = folder / OWN
-    exports = {name: exports_of(folder, folder / "lib" / name) for name in baseline.RUNTIMES}
-    for name, its in exports.items():
-        make_stub(folder, its, name, own / name, scratch)
-    old = old_versions(exports["libstdc++.so.6"])
-    new = {each.name for each in exports["libstdc++.so.6"]} - old.keys()
-    make_archive(folder, gcc / "libstdc++.a", old, new, own / "libstdc++_newer.a", scratch)
+    exports = exports_of(folder, folder / "lib/libgcc_s.so.1")
+    make_stub(folder, exports, old_versions(exports), own / "libgcc_s.so.1", scratch)
+    exports = exports_of(folder, folder / "lib/libstdc++.so.6")
+    old = old_versions(exports)
+    new = {each.name for each in exports} - old.keys()
+    rest = make_archive(folder, gcc / "libstdc++.a", old, new, own / "libstdc++_newer.a", scratch)
+    # Only what a newer gcc compiled uses the rest. It then needs the toolchain's own library.
+    defaults = old | newest_versions(each for each in exports if each.name in rest)
+    make_stub(folder, exports, defaults, own / "libstdc++.so.6", scratch)
     # A project that names the toolchain's lib folder with -L finds the link there first.
     for home in (gcc, folder / "lib"):
         way = os.path.relpath(own, home)

@@ -35,8 +35,9 @@ class _Object(NamedTuple):
 
 def make_archive(
     folder: Path, whole: Path, old: Collection[str], new: set[str], archive: Path, scratch: Path
-) -> None:
-    """`old` and `new` are the shared library's symbols that old systems have, and lack."""
+) -> set[str]:
+    """`old` and `new` are the shared library's symbols that old systems have, and lack.
+    Returns those of `new` that are newer than this gcc too."""
     run_tool(folder, "objcopy", "--strip-debug", whole, "whole.a", at=scratch)
     found = members((scratch / "whole.a").read_bytes())
     struck = {*old, _STARTS_STREAMS}
@@ -48,6 +49,8 @@ def make_archive(
     (scratch / "streams.cc").write_text(_STREAMS)
     run_tool(folder, "g++", "-O2", "-fPIC", "-w", "-c", "streams.cc", at=scratch)
     run_tool(folder, "ar", "qcsD", archive, "streams.o", *names, at=scratch)
+    # What it only uses is a weak reference, to a hook that a program may define.
+    return new.difference({_STARTS_STREAMS}, *(each.defines | each.uses for each in objects))
 
 
 def _without(content: bytes, struck: Collection[str], new: Collection[str]) -> _Object:

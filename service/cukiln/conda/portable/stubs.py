@@ -1,7 +1,7 @@
 """Libraries to link against in place of gcc's runtimes. They offer only what old systems have."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,18 +33,22 @@ def exports_of(folder: Path, library: Path) -> list[Export]:
     )
 
 
-def old_versions(exports: Sequence[Export]) -> dict[str, str]:
-    """The newest version of each symbol that an old system has, if it has any."""
+def newest_versions(exports: Iterable[Export]) -> dict[str, str]:
     in_order = sorted(exports, key=lambda each: numbers_of(each.version))
-    return {each.name: each.version for each in in_order if not is_too_new(each.version)}
+    return {each.name: each.version for each in in_order}
+
+
+def old_versions(exports: Iterable[Export]) -> dict[str, str]:
+    """Of the symbols that an old system has."""
+    return newest_versions(each for each in exports if not is_too_new(each.version))
 
 
 def make_stub(
-    folder: Path, exports: Sequence[Export], soname: str, stub: Path, scratch: Path
+    folder: Path, exports: Sequence[Export], defaults: Mapping[str, str], stub: Path, scratch: Path
 ) -> None:
-    """Newer symbols are there too, for the libraries of packages that ask for them by version.
-    They are not the default, so no new reference is bound to them."""
-    defaults, lines = old_versions(exports), []
+    """A new reference is bound only to the versions in `defaults`. The other exports are there
+    for the shared libraries of packages, which ask for them by version."""
+    lines = []
     by_version = defaultdict[str, list[str]](list)
     for number, (name, version, kind, size) in enumerate(exports):
         section, type_ = _KINDS[kind]
@@ -58,5 +62,5 @@ def make_stub(
     (scratch / "stub.s").write_text("\n".join(lines) + "\n")
     (scratch / "stub.map").write_text("".join(f"{each} {{}};\n" for each in sorted(by_version)))
     run_tool(folder, "as", "--noexecstack", "stub.s", "-o", "stub.o", at=scratch)
-    options = ("-shared", "-s", "-soname", soname, "--version-script=stub.map")
+    options = ("-shared", "-s", "-soname", stub.name, "--version-script=stub.map")
     run_tool(folder, "ld", *options, "stub.o", "-o", stub, at=scratch)

@@ -65,7 +65,7 @@ def _installed(rule: _Rule, link: Link, rules: list[_Rule], places: Places) -> s
     # CMake's default is none, which suits only a prefix that the system's loader searches.
     homes = (each.destination for each in rules if set(each.files) & set(link.libraries))
     entries += [from_origin(home, rule.destination) for home in homes]
-    return joined([*entries, *[ORIGIN] * bool(link.libraries)])
+    return joined([*entries, *[ORIGIN] * link.looks_beside])
 
 
 def _padded(run_path: str, room: int) -> str:

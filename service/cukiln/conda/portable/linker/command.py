@@ -31,7 +31,8 @@ class Command:
         self.folders: list[str] = []
         self.named_files: list[str] = []
         """The shared libraries that are given by their paths."""
-        self._names: list[str] = []
+        self._names: list[tuple[str, bool]] = []
+        self._archives: list[str] = []
         is_dynamic = [True]
         for option, value, spelt in _options(iter(_expanded(words))):
             if option == "rpath" or (option == "R" and not os.path.isfile(value)):
@@ -42,8 +43,8 @@ class Command:
                 self.output = value
             elif option == "L":
                 self.folders.append(value)
-            elif option == "l" and is_dynamic[-1]:
-                self._names.append(value)
+            elif option == "l":
+                self._names.append((value, is_dynamic[-1]))
             elif option in _STATIC or option in _DYNAMIC:
                 is_dynamic[-1] = option in _DYNAMIC
             elif option == "push-state":
@@ -52,16 +53,24 @@ class Command:
                 is_dynamic.pop()
             elif not option and _SHARED_NAME.search(value) and os.path.isfile(value):
                 self.named_files.append(value)
+            elif not option and value.endswith(".a"):
+                self._archives.append(value)
 
     def shared_libraries(self) -> list[str]:
-        found = (self.find(name) for name in dict.fromkeys(self._names))
-        return [*self.named_files, *(path for path in found if _SHARED_NAME.search(path))]
+        return [*self.named_files, *filter(_SHARED_NAME.search, self._found())]
 
-    def find(self, name: str) -> str:
+    def archives(self) -> list[str]:
+        return [*self._archives, *(path for path in self._found() if path.endswith(".a"))]
+
+    def find(self, name: str, is_dynamic: bool = True) -> str:
         """The file that `-lNAME` means, or nothing."""
-        files = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+        usual = [*[f"lib{name}.so"] * is_dynamic, f"lib{name}.a"]
+        files = [name[1:]] if name.startswith(":") else usual
         paths = (f"{folder}/{file}" for folder in self.folders for file in files)
         return next(filter(os.path.isfile, paths), "")
+
+    def _found(self) -> list[str]:
+        return [self.find(*each) for each in dict.fromkeys(self._names)]
 
 
 def lacks_soname(path: str) -> bool:

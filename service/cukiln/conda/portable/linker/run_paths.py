@@ -13,6 +13,8 @@ class Link(NamedTuple):
     output: str
     libraries: list[str]
     """The shared ones that no system has, by their real paths."""
+    looks_beside: bool
+    """It may need a library of the toolchain, and those are published in its own folder."""
     run_path: str
 
 

@@ -11,7 +11,6 @@ from . import cmake_installs, meson_installs
 from .command import Command, as_response_file, lacks_soname
 from .run_paths import ORIGIN, Link, Places, joined, portable
 
-_CXX_RUNTIME = "libstdc++.so"
 _ON_EVERY_MACHINE = re.compile(r"/sysroot/|/lib(stdc\+\+|gcc_s\w*|cuda|nvidia-ml)\.so[^/]*$")
 _CXX_RUNTIME_AGAIN = ["--push-state", "--as-needed", "-lstdc++", "-lgcc_s", "-lc", "--pop-state"]
 
@@ -49,7 +48,7 @@ def _rewritten(command: Command, places: Places) -> list[str]:
     by_name = _name_those_without_soname(command, places)
     words = command.words
     ends = [at for at, word in enumerate(words) if re.search(r"/crtendS?\.o$", word)]
-    if ends and any(each.endswith(f"/{_CXX_RUNTIME}") for each in shared):
+    if ends and _has_cxx_runtime(command):
         # A part of it is now an archive, which serves only the inputs before it.
         words[ends[-1] : ends[-1]] = _CXX_RUNTIME_AGAIN
     if run_path := _run_path(command, by_name, libraries, places):
@@ -69,15 +68,25 @@ def _run_path(command: Command, more: list[str], libraries: list[str], places: P
         is_ours = entry.startswith("/") and places.top_of(entry)
         if is_ours and name in ("lib", "lib64") and os.path.realpath(entry) not in needed:
             entries.append(f"{ORIGIN}/../{name}")
-    # The toolchain's libraries are published beside the files that need them.
-    entries += [ORIGIN] * bool(libraries)
-    link = Link(output, [os.path.realpath(each) for each in libraries], joined(entries))
+    looks_beside = bool(libraries) or _has_packages_cxx(command, places)
+    entries += [ORIGIN] * looks_beside
+    link = Link(output, list(map(os.path.realpath, libraries)), looks_beside, joined(entries))
     # CMake ends the run path of each file that it will install with an empty entry.
     if "" in asked:
         return cmake_installs.settle(link, places)
     if meson_installs.is_build_folder():
         return meson_installs.settle(link, asked, places)
     return link.run_path
+
+
+def _has_packages_cxx(command: Command, places: Places) -> bool:
+    """A newer gcc made a package's archive, so it may need the toolchain's own libstdc++."""
+    homes = (os.path.dirname(os.path.realpath(each)) for each in command.archives())
+    return _has_cxx_runtime(command) and f"{places.toolchain[0]}/lib" in homes
+
+
+def _has_cxx_runtime(command: Command) -> bool:
+    return any(each.endswith("/libstdc++.so") for each in command.shared_libraries())
 
 
 def _name_those_without_soname(command: Command, places: Places) -> list[str]:
