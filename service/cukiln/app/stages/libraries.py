@@ -1,6 +1,7 @@
 """Says what a build's programs need that a plain system lacks, and publishes that if asked."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from cukiln.app.engine.records import Build
@@ -22,7 +23,6 @@ from cukiln.store.blobs import BlobStore
 _SANDBOX = tuple(
     f"{top}/" for top in (sandbox.SOURCES, sandbox.OUTPUTS, sandbox.TOOLCHAIN, sandbox.CUDA, "/tmp")
 )
-_MOST_NAMED = 3
 _OWN_LIBRARY = "A library of the project's own belongs among its `artifacts`."
 
 
@@ -36,13 +36,7 @@ class Libraries(Stage):
                 names = {name for files in _variants(build) for name in lacking(files)}
                 return Change(plan_gathering(build.request, names)) if names else None
             case [gathering]:
-                gathered = below(build.finished[GATHERING_STEP], GATHERED)
-                offered = _read(build.service.blobs, gathered)
-                wanted = {
-                    folder: names
-                    for files in _variants(build)
-                    for folder, names in by_folder(files, offered).items()
-                }
+                wanted = _wanted(build)
                 return Change(plan_publishing(gathering.step.action, wanted)) if wanted else None
         return None
 
@@ -57,10 +51,21 @@ class Libraries(Stage):
         return Conclusion(problems=problems)
 
 
+def _wanted(build: Build) -> dict[str, list[str]]:
+    """The libraries' names by folder. An artifact of the project's is never replaced."""
+    offered = _read(build.service.blobs, below(build.finished[GATHERING_STEP], GATHERED))
+    return {
+        folder: [name for name in names if f"{folder}/{name}" not in build.artifacts]
+        for files in _variants(build)
+        for folder, names in by_folder(files, offered).items()
+    }
+
+
 def _variants(build: Build) -> Iterator[dict[str, Linked]]:
-    for variant in build.request.variants:
-        files = _read(build.service.blobs, below(build.artifacts, variant))
-        yield {f"{variant}/{path}": linked for path, linked in files.items()}
+    by_top = defaultdict[str, dict[str, Entry]](dict)
+    for path, entry in build.artifacts.items():
+        by_top[path.partition("/")[0]][path] = entry
+    return (_read(build.service.blobs, by_top[variant]) for variant in build.request.variants)
 
 
 def _read(blobs: BlobStore, entries: Mapping[str, Entry]) -> dict[str, Linked]:
@@ -85,7 +90,7 @@ def _lacking(variants: Sequence[Mapping[str, Linked]], was_asked: bool) -> Itera
     if not found:
         return
     needed = sorted({name for name, _ in found})
-    names = ", ".join(f"a new enough {name}" if name in RUNTIMES else name for name in needed)
+    names = _some([f"a new enough {each}" if each in RUNTIMES else each for each in needed], 30)
     users = _some(sorted({path for _, paths in found for path in paths}))
     if was_asked:
         cause = f"Neither the artifacts nor the toolchain has {names}, needed by {users}."
@@ -119,6 +124,6 @@ def _astray(variants: Sequence[Mapping[str, Linked]]) -> Iterator[Problem]:
         )
 
 
-def _some(paths: Sequence[str]) -> str:
-    more = len(paths) - _MOST_NAMED
-    return ", ".join(paths[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+def _some(names: Sequence[str], most: int = 3) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
