@@ -74,3 +74,30 @@ def test_it_reaches_a_test_programs_compile_and_link(service):
     build = build_with(service, tests, files, recipe={"flags": FLAGS}, flags=flags)
     assert build["status"] == "succeeded", said(build)
     assert [test["outcome"] for test in summary(service, build).values()] == ["passed"]
+
+
+def test_flags_that_share_a_variable_add_up_or_are_refused(service):
+    files = {"k.cu": NUMBERED + kernel("*(int*) out = N;")}
+    flags = {"A": "-DN=M", "B": "-DM=2222"}
+    shared = recipe(dict.fromkeys("AB", FLAGS["OPTS"]))
+    assert list(numbers(service, service.build(files, recipe=shared, flags=flags)).values()) == [
+        2222
+    ]
+    clashing = recipe({name: {"env": "MODE"} for name in "AB"})
+    refusal = service.refusal(files, recipe=clashing, flags=flags)
+    assert "B and another flag give MODE different values" in refusal["detail"]
+
+
+def test_it_may_not_overrule_the_archs(service):
+    refusal = service.refusal({"k.cu": kernel()}, recipe=recipe(), flags={"OPTS": "-arch=sm_90"})
+    assert "gives nvcc an arch" in refusal["detail"]
+
+
+@pytest.mark.system
+def test_a_link_is_spared_the_options_that_need_sources(service):
+    files = {"k.cu": kernel(), "more.txt": "-O2"}
+    flags = {"OPTS": "-x cu --options-file more.txt"}
+    assert (
+        len(service.hashes(service.build(files, recipe=recipe(outputs=["shared"]), flags=flags)))
+        == 1
+    )

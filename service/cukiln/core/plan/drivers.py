@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
-from cukiln.core.flags.variants import defines_of, environment_of, settings_of
+from cukiln.core.flags.variants import defines_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
+from cukiln.core.plan.flag_variables import flag_variables
 from cukiln.core.plan.meson import meson_script
 from cukiln.core.plan.old_state import without_old_state
 from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, make_script, run_script
@@ -113,7 +114,7 @@ def _folder(name: str, table: Driver, tree: Tree) -> str:
 def _driver_inputs(request: Request, table: Driver, variant: str, folder: str) -> DriverInputs:
     values, declared, archs = request.variants[variant], request.recipe.flags, request.parsed_archs
     variables: dict[str, bool | str] = dict(table.variables) | settings_of(values, declared)
-    environment = table.env | environment_of(values, declared)
+    environment = table.env | flag_variables(request, variant)
 
     def send(destination: Destination, text: str, *, append: bool) -> None:
         if name := destination.variable:

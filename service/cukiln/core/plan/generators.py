@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
-from cukiln.core.flags.variants import environment_of
+from cukiln.core.plan.flag_variables import flag_variables
 from cukiln.core.plan.old_state import without_old_state
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem, RefusedError
@@ -32,7 +32,7 @@ def generator_step(plan: Plan, request: Request, name: str, variant: str, tree: 
         toolchain=request.toolchain,
         tree=plan.keep_tree(without_old_state(request, inputs)),
         argv=generator.run,
-        environment=generator.env | environment_of(request.variants[variant], request.recipe.flags),
+        environment=generator.env | flag_variables(request, variant),
         outputs=outputs,
         keep=request.recipe.keep,
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from cukiln.core.actions.action import Action
 from cukiln.core.flags.variants import defines_of
 from cukiln.core.plan import embedding
-from cukiln.core.plan.flag_variables import flag_variables, spelled_out
+from cukiln.core.plan.flag_variables import compile_variables, link_variables, spelled_out
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.units import Unit
 from cukiln.core.request import Request
@@ -110,7 +110,7 @@ class TablePlanner:
             toolchain=self._request.toolchain,
             tree=self._tree,
             argv=argv,
-            environment=flag_variables(self._request, self._variant, unit.without_flags),
+            environment=compile_variables(self._request, self._variant, unit.without_flags),
             outputs=(output,),
         )
         return self._plan.add(
@@ -185,7 +185,7 @@ class TablePlanner:
             toolchain=self._request.toolchain,
             tree=self._plan.keep_tree(Tree(files)),
             argv=tuple(argv),
-            environment=flag_variables(self._request, self._variant) if argv[0] == "nvcc" else {},
+            environment=link_variables(self._request, self._variant) if argv[0] == "nvcc" else {},
             outputs=tuple(outputs),
         )
         return self._plan.add(

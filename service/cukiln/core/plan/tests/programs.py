@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cukiln import __version__
 from cukiln.core.actions.action import Action
 from cukiln.core.flags.variants import defines_of
-from cukiln.core.plan.flag_variables import flag_variables, spelled_out
+from cukiln.core.plan.flag_variables import compile_variables, link_variables, spelled_out
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.tests.names import RUNTIME_STEP, program_step, run_step
 from cukiln.core.plan.units import find_units
@@ -113,7 +113,7 @@ def _objects(plan: Plan, request: Request, built: Built, name: str, test: Test) 
             sandbox=request.sandbox,
             tree=tree,
             argv=("nvcc", *options, "-c", "-o", output, f"./{path}" if path[0] in "-@" else path),
-            environment=flag_variables(request, built.variant),
+            environment=compile_variables(request, built.variant),
             outputs=(output,),
             paths=request.recipe.paths,
         )
@@ -154,7 +154,7 @@ def _link(
         sandbox=request.sandbox,
         tree=plan.keep_tree(Tree(built.placed(libraries) | shared)),
         argv=("sh", "-c", script, program),
-        environment=flag_variables(request, built.variant),
+        environment=link_variables(request, built.variant),
         outputs=(f"{OUTPUTS}/{PROGRAM}",),
         paths=request.recipe.paths,
     )
