@@ -7,7 +7,7 @@ from cukiln import catalog
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe
-from cukiln.core.text import decode_text
+from cukiln.core.text import code_page_warnings, decode_text
 
 TEXT = """# café
 archs = ["80", 9.0]
@@ -34,6 +34,15 @@ def test_a_recipe_reads_the_same_however_it_was_saved(encoding, newline):
 def test_a_few_accented_letters_in_a_short_recipe_are_read_as_written(word, encoding):
     text = f'description = "{word}"\n'
     assert parse_recipe(decode_text(text.encode(encoding))).description == word
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_a_stray_byte_that_changes_a_value_gets_a_warning(mark):
+    value, stray = 'description = "é"\n'.encode(), b"# \xe9\n"
+    (warning,) = code_page_warnings("cukiln.toml", mark + value + stray)
+    assert warning.message.endswith('read as windows-1252: description = "Ã©"')
+    assert code_page_warnings("cukiln.toml", mark + value) == ()
+    assert code_page_warnings("cukiln.toml", mark + stray) == ()
 
 
 @pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", "# 畳み込み\u3000核".encode("cp932")])

@@ -12,7 +12,7 @@ from cukiln.client.manifest import DEFAULT_OUTPUT, Manifest
 from cukiln.core.limits import MAX_JSON_BYTES
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
-from cukiln.core.text import decode_text
+from cukiln.core.text import code_page_warnings, decode_text
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 
@@ -57,6 +57,8 @@ def _text_of(file: Path) -> str:
         raise RefusedError(
             "bad-recipe", f"{file} cannot be read: {error.strerror}.", "Name a recipe's TOML file."
         ) from error
+    for warning in code_page_warnings(str(file), content):
+        terminal.warn(f"{warning.message} {warning.remedy}")
     return decode_text(content)
 
 

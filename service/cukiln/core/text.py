@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from cukiln.core.problems import Problem
+
 _ENCODINGS = ["utf-8", "windows-1252", "iso-8859-1"]
 """For text with no byte order mark. The last takes any byte, so statistics never decide: they
 misread a short file with a few accented letters, even one in UTF-8."""
@@ -17,10 +19,27 @@ class BadJsonError(ValueError):
 
 def decode_text(content: bytes) -> str:
     """For a file that a person saved with an editor. Never for a source that is to be compiled."""
+    return _decoded(content)[0]
+
+
+def code_page_warnings(name: str, content: bytes) -> tuple[Problem, ...]:
+    """For a recipe whose values depend on the code page, as after one stray byte in UTF-8."""
+    text, encoding = _decoded(content)
+    values = [line for line in text.splitlines() if not line.partition("#")[0].isascii()]
+    if encoding.startswith("utf") or not values:
+        return ()
+    message = f"{name} is not UTF-8, so it was read as {encoding}: {values[0].strip()[:200]}"
+    return (
+        Problem("warning", "old-code-page", message, "If that is not meant, save it as UTF-8."),
+    )
+
+
+def _decoded(content: bytes) -> tuple[str, str]:
     # Imported late, since most runs of the CLI read no such file.
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup or ""
+    found = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    return found.unicode_markup or "", found.original_encoding or ""
 
 
 def read_json(content: bytes) -> Any:

@@ -11,7 +11,7 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.sources.tree import Tree
-from cukiln.core.text import decode_text
+from cukiln.core.text import code_page_warnings, decode_text
 from cukiln.core.toolchains.choice import unresolved_lock
 from cukiln.store.blobs import BlobStore
 
@@ -52,7 +52,7 @@ def recipe_among(
         return decode_text(blobs.get(entry.content)) if entry else None
 
     path = asked.recipe if asked.recipe and isinstance(asked.recipe, str) else RECIPE_FILE
-    if (text := text_at(path)) is None:
+    if (entry := tree.file_at(path)) is None:
         if asked.recipe:
             raise RefusedError(
                 "unknown-recipe",
@@ -61,7 +61,9 @@ def recipe_among(
             )
         return FoundRecipe(None, Recipe())
     lock_path = posixpath.join(posixpath.dirname(path), LOCK_FILE)
-    found = FoundRecipe(path, parse_recipe(text, path), text_at(lock_path))
+    content = blobs.get(entry.content)
+    recipe, warnings = parse_recipe(decode_text(content), path), code_page_warnings(path, content)
+    found = FoundRecipe(path, recipe, text_at(lock_path), warnings)
     return _restrict_untrusted(found, asked, reviewed or Recipe()) if untrusted else found
 
 
@@ -88,4 +90,4 @@ def _restrict_untrusted(found: FoundRecipe, asked: BuildRequest, reviewed: Recip
         return found
     message = f"This build is untrusted, so its {LOCK_FILE} was not used."
     ignored = Problem("warning", "untrusted-lock", message, "Its packages were solved instead.")
-    return replace(found, lock_text=None, warnings=(ignored,))
+    return replace(found, lock_text=None, warnings=(*found.warnings, ignored))
