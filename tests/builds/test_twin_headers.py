@@ -47,8 +47,8 @@ def test_the_cache_and_plain_nvcc_agree_through_edits_and_with_line_info(service
         )
         assert cached == plain
         made.append(cached)
-    # The cubin holds the header's mtime, which only a file that the compile never read has moved.
-    assert made[0] != made[1]
+    # A file that the compile never read has moved the header's mtime, which ptxas must not see.
+    assert made[0] == made[1]
 
 
 @pytest.mark.system
@@ -71,8 +71,8 @@ def test_a_build_system_has_them_parted_in_place_and_through_the_shim(service):
 
 
 @pytest.mark.system
-def test_twins_that_the_build_itself_makes_are_named_once_they_differ(service):
-    make = "k.ptx:\n\tcp a/config.h b\n\tnvcc -arch=sm_80 -ptx k.cu\n"
+def test_twins_that_the_build_makes_with_one_mtime_are_named_once_they_differ(service):
+    make = "k.ptx:\n\tcp -p a/config.h b\n\tnvcc -arch=sm_80 -ptx k.cu\n"
     files = sources() | {"Makefile": make}
     del files["b/config.h"]
     assert outcome(service, files | {"b/tile.h": files["a/tile.h"]}, recipe=None) == (1111, False)

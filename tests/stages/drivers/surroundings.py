@@ -57,6 +57,7 @@ PARTS = {
         "options-file": Part('echo "-I$D -Idefaults" > flags.log', "-optf flags.log"),
         "added-flags": Part('export NVCC_APPEND_FLAGS="-I$D -Idefaults"'),
         "shell": Part("export D", "'-I$D' -Idefaults"),
+        "dots": Part('ln -s "$D" inc', "-I/tmp/$N/../..$PWD/inc -Idefaults", travels=False),
         "own-folder": Part('ln -s "$D" inc', "-I/proc/self/cwd/inc -Idefaults"),
     },
     "variable": {
@@ -69,7 +70,9 @@ PARTS = {
         "colours": Part("export GCC_COLORS=warning=3$ROUND", "-Xcompiler=-fdiagnostics-color"),
         "ptxas": Part("export PTXAS_FLAGS=-O$ROUND"),
         "locale": Part("export LC_ALL=POSIX LANG=C"),
-        "temp-folder": Part("export TMPDIR=/tmp/$N", travels=False),
+        "temp-folder": Part("mkdir scratch; export TMPDIR=$PWD/scratch"),
+        "idle-folders": Part("mkdir /tmp/$N/bin; PATH=/tmp/$N/bin:$PATH"),
+        "added-macro": Part("export NVCC_PREPEND_FLAGS='-D EXTRA=8'$ROUND"),
         "cleared": Part("unset SOURCE_DATE_EPOCH", "'-DEXTRA=__DATE__[5]'"),
     },
     "wrapper": {
@@ -80,6 +83,8 @@ PARTS = {
         "logs": _wrapper("echo ran >> calls.log; exec", travels=False),
         "lists": _wrapper("W=$(ls | wc -l); exec", travels=False),
         "tidies": _wrapper("rm -f old.o; mkdir -p cache; exec", travels=False),
+        "keeps-state": _wrapper("W=$(cat old.o); echo old > old.o; exec"),
+        "counts-jobs": _wrapper("W=$(printenv MAX_JOBS); exec"),
         "launches": _wrapper("exec ccache", travels=False),
         "clears": _wrapper("exec env -u LD_PRELOAD", travels=False),
     },

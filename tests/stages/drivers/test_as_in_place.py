@@ -126,3 +126,36 @@ def test_the_first_sandbox_keeps_its_own_bytes(service, version, value):
     files = {"k.cu": kernel("*(int*)out =\n#include <v.h>\n;"), "defaults/v.h": "1111"}
     build = service.build(files, recipe=shell(script, sandbox=version))
     assert value in service.read(build, "default/k.ptx")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(("date", "value"), [("@1800000001", b"2222"), ("@1800000000", b"1111")])
+def test_twin_headers_that_the_build_made_are_parted_as_in_place(service, date, value):
+    script = f"cp once a.h; cp once b.h; touch -d @1800000000 a.h; touch -d {date} b.h\n"
+    body = '*(int*)out = 0\n#include "a.h"\n#include "b.h"\n;'
+    files = {"once": "#pragma once\n+ 1111\n", "k.cu": kernel(body)}
+    build = service.build(files, recipe=shell(script + "nvcc -arch=sm_80 -ptx k.cu"))
+    assert value in service.read(build, "default/k.ptx")
+    assert (len(compiles(service, build)), build["problems"]) == (1, [])
+
+
+@pytest.mark.system
+def test_a_cached_phase_does_not_hide_what_it_would_have_looked_at(service):
+    script = (
+        "echo text > /tmp/ccconfig.h; for n in a b; do nvcc -lineinfo -cubin k.cu -o $n.ptx; done"
+    )
+    build = service.build(
+        {"k.cu": '#line 1 "/tmp/ccconfig.h"\n' + kernel()}, recipe=shell(script), archs=[]
+    )
+    assert compiles(service, build) == []
+    assert len(set(service.hashes(build).values())) == 1
+
+
+@pytest.mark.system
+def test_an_archive_runs_once_and_takes_no_other_variables(service):
+    script = "export UNREAD=1; nvcc -lib k.cu -o k.a; nvcc k.cu main.c -o app; nvcc -ptx k.cu"
+    build = service.build(
+        {"k.cu": kernel(), "main.c": "int main() {}"}, recipe=shell(script), archs=[]
+    )
+    assert [step["environment"] for step in compiles(service, build)] == [{}] * 3
+    assert "cukiln: the compile" not in service.log(build)

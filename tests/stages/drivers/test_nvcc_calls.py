@@ -56,7 +56,7 @@ def test_a_checked_call_gets_the_variables_that_were_asked_for():
     environment = {"A": "1", "B": "2", "LANG": "C.UTF-8", "MAKEFLAGS": "-j4", "MAX_JOBS": "4"}
     environment |= {"TZ": "UTC"}
     assert list(variables_given(environment, {"A", "MAKEFLAGS", "TZ"})) == ["A", "LANG"]
-    assert list(variables_given(environment, {ANY_VARIABLE})) == ["A", "B", "LANG"]
+    assert list(variables_given(environment, {ANY_VARIABLE})) == ["A", "B", "LANG", "MAX_JOBS"]
 
 
 @pytest.mark.parametrize(

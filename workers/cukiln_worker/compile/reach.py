@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import filterfalse
 
 from cukiln.core.actions.action import Result
@@ -10,14 +11,16 @@ from cukiln.core.drivers.reach import ANY_VARIABLE, LAUNCHERS, Reach, is_bulky
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import OUTPUTS, SOURCES
 from cukiln.core.sources.tree import MAX_LINK_HOPS, Entry, follow_links
+from cukiln.core.sources.twins import LARGEST_HEADER, directives_in
 from cukiln_worker.compile import trace
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.root import NVCC_TURN
 
 _IN_TREE = f"{SOURCES}/"
-_SCRATCH = re.compile(rf"(/tmp|{OUTPUTS})/[^/]+")
-_TEMP_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_|cc[A-Za-z0-9]{6}(\.|$))")
-"""The worker's, nvcc's and gcc's."""
+_IN_SCRATCH = ("/tmp/", f"{OUTPUTS}/")
+_TEMP_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_)")
+"""The worker's and nvcc's."""
+_LIKE_GCCS_TEMP_FILE = re.compile(r"/tmp/cc[A-Za-z0-9]{6}[^/]*")
 _OF_THE_CALLER = re.compile(r"/dev/(fd/|shm/|std(in|out|err)$)|/proc/[^/]+/(fd|cwd|root|environ)")
 
 
@@ -29,16 +32,38 @@ def reach_of(job: Job, seen: trace.Trace, result: Result) -> Reach:
     if misplaced := min(_misplaced(job, view, seen, looked_at), default=None):
         return Reach(misplaced=misplaced.encode(errors="backslashreplace").decode())
     variables = set(filter(str.isprintable, seen.of(trace.VARIABLE)))
-    # Another program may go through all the variables, which leaves no trace.
-    if not all(map(trace.is_toolchains, programs)):
+    if all(map(trace.is_toolchains, programs)):
+        # A compiler looks at its output only to replace it.
+        looked_at -= result.outputs.keys()
+    else:
+        # Another program may go through all the variables, which leaves no trace.
         variables.add(ANY_VARIABLE)
-    bulky = (p for p in looked_at - result.outputs.keys() if p.startswith(_IN_TREE) and is_bulky(p))
-    scratch = map(_SCRATCH.match, filterfalse(_TEMP_FILE.match, looked_at))
+    in_tree = {path: view.entry_at(path) for path in looked_at if path.startswith(_IN_TREE)}
     return Reach(
         variables=sorted(variables),
-        bulky_files=sorted(path for path in bulky if not view.entry_at(path)),
-        scratch=sorted({found[0] for found in scratch if found}),
+        bulky_files=sorted(path for path, entry in in_tree.items() if not entry and is_bulky(path)),
+        scratch=sorted(_scratch(view, seen, looked_at)),
+        twins=sorted(_twins(job, in_tree)),
     )
+
+
+def _scratch(view: "_View", seen: trace.Trace, looked_at: set[str]) -> set[str]:
+    written = view.resolved(seen.of(trace.ALTERED, trace.APPENDED))
+    # A folder decides whether a file can be made in it, and where `..` leads from it.
+    left = (path.partition("/../")[0] for path in seen.paths() if "/../" in path)
+    folders = {*map(posixpath.dirname, written), *view.resolved(left)}
+    paths = (looked_at | folders) - {p for p in written if _LIKE_GCCS_TEMP_FILE.fullmatch(p)}
+    return {path for path in paths if path.startswith(_IN_SCRATCH) and not _TEMP_FILE.match(path)}
+
+
+def _twins(job: Job, in_tree: Mapping[str, Entry | None]) -> Iterator[list[str]]:
+    equal = defaultdict[str, list[str]](list)
+    for path, entry in in_tree.items():
+        if entry and entry.is_file and entry.size <= LARGEST_HEADER:
+            equal[entry.content].append(path.removeprefix(_IN_TREE))
+    for content, paths in equal.items():
+        if len(paths) > 1 and directives_in(job.blobs.get(content)).is_once:
+            yield sorted(paths)
 
 
 def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) -> Iterator[str]:
@@ -48,6 +73,8 @@ def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) 
             yield f"it looked at {path}, which no snapshot holds"
     for path in looked_at & links_of(LAUNCHERS).keys():
         yield f"it looked for {path}"
+    if seen.of(trace.CONNECTED):
+        yield "it connected to a socket"
     for path in seen.of(trace.RAN_UNTRACED):
         yield f"it ran {path}, which leaves no trace of what it reads"
     for path in filterfalse(trace.is_toolchains, view.resolved(seen.of(trace.LISTED))):

@@ -15,7 +15,7 @@ from cukiln_worker.roots.root import TRACER
 
 SCRATCH = "/tmp/.cukiln"
 FILE = f"{SCRATCH}/trace"
-LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE = "ramlxsv"
+LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE, CONNECTED = "ramlxsvc"
 
 
 class Trace:
@@ -57,6 +57,8 @@ class Trace:
         return min(self._blind_spots(), default=None)
 
     def _blind_spots(self) -> Iterator[str]:
+        if self.of(CONNECTED):
+            yield "it connected to a socket"
         for path in self.of(RAN_UNTRACED):
             yield f"it ran {path}, which is static or had its variables cleared, and left no trace"
         for path in filterfalse(is_toolchains, self.of(RAN)):

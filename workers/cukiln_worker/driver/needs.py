@@ -2,13 +2,18 @@
 
 import os
 import posixpath
+from collections import defaultdict
 from typing import NamedTuple
 
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.actions.why import in_a_line
 from cukiln.core.compilers.nvcc import NvccCall
-from cukiln.core.drivers.reach import Reach
-from cukiln.core.drivers.travel import environment_that_matters, variables_given
+from cukiln.core.drivers.reach import ANY_VARIABLE, Reach
+from cukiln.core.drivers.travel import (
+    environment_that_matters,
+    may_read_any_variable,
+    variables_given,
+)
 from cukiln.core.sandbox import SOURCES
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.driver.live_folder import LiveFolder
@@ -26,13 +31,19 @@ class Needs:
     def __init__(self, job: Job, folder: LiveFolder) -> None:
         self.file_names: set[str] = set()
         """The bulky files that snapshots must no longer withhold."""
-        self._variables: set[str] = set()
+        self.parted = dict(job.action.parted)
+        """The mtimes that part twin headers as they are parted in the driver's sandbox."""
+        self._variables = defaultdict[str, set[str]](set)
+        """By the PATH, which decides whose code a call runs."""
         self._job, self._folder = job, folder
 
     def variables_for(self, parsed: NvccCall, asked: Asked) -> dict[str, str]:
         environment = self._environment(asked)
         likely = environment_that_matters(parsed, environment).keys()
-        return variables_given(environment, {*likely, "PWD", *self._variables})
+        asked_for = {*likely, "PWD", *self._variables[environment.get("PATH", "")]}
+        if may_read_any_variable(parsed):
+            asked_for.add(ANY_VARIABLE)
+        return variables_given(environment, asked_for)
 
     def lack_of(self, action: Action, asked: Asked, result: Result) -> Lack | None:
         """None if the call would have come to the same result in place."""
@@ -45,9 +56,14 @@ class Needs:
         if reach.misplaced:
             return Lack(reach.misplaced, needs_the_driver=True)
         for path in reach.scratch:
-            if os.path.lexists(self._job.workspace.root / path[1:]):
+            # None stands for a link that leads elsewhere, such as to the toolchain.
+            if (place := self._job.workspace.locate(path)) is None or os.path.lexists(place):
                 return Lack(f"it looked for {path}", needs_the_driver=True)
-        lacking = [*self._withheld(action, reach), *self._not_given(action, asked, reach)]
+        lacking = [
+            *self._withheld(action, reach),
+            *self._not_given(action, asked, reach),
+            *(f"the mtime of {path}" for each in reach.twins for path in self._part(action, each)),
+        ]
         return Lack(f"it asked for {in_a_line(lacking)}") if lacking else None
 
     def _withheld(self, action: Action, reach: Reach) -> list[str]:
@@ -60,8 +76,19 @@ class Needs:
     def _not_given(self, action: Action, asked: Asked, reach: Reach) -> list[str]:
         wanted = variables_given(self._environment(asked), set(reach.variables))
         found = sorted(wanted.keys() - action.environment.keys())
-        self._variables.update(found)
+        self._variables[asked.environment.get("PATH", "")].update(found)
         return [f"${name}" for name in found]
+
+    def _part(self, action: Action, twins: list[str]) -> list[str]:
+        """Returns them all if the step did not tell the same ones apart as gcc would in place."""
+        present = self._folder.present
+        in_place = [present[path].modified_ns // 10**9 for path in twins if path in present]
+        in_step = [action.parted.get(path, 0) for path in twins]
+        kinds = list(map(in_place.index, in_place))
+        if len(kinds) < len(twins) or kinds == list(map(in_step.index, in_step)):
+            return []
+        self.parted = self.parted | dict(zip(twins, kinds, strict=True))
+        return twins
 
     def _environment(self, asked: Asked) -> dict[str, str]:
         """PWD counts only as another name for the current folder: gcc and the shell check that."""

@@ -114,7 +114,8 @@ class Relay:
         call.tries += 1
         stays = lack.needs_the_driver or call.tries == _MOST_TRIES
         place = "in place" if stays else "again"
-        notice = f"cukiln: the compile of {step.name} runs {place}, as {lack.reason}.\n"
+        notice = f"cukiln: the compile of {step.name} runs {place}, as {lack.reason}. "
+        notice += "Its earlier run does not count.\n"
         self._job.log.write(os.fsencode(notice))
         if stays:
             call.in_place = call.asked.arguments
@@ -210,7 +211,7 @@ class Relay:
             outputs=(),
             paths=driver.paths,
             linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
-            parted=driver.parted,
+            parted=self._needs.parted,
         )
         return Step(
             name=call.label,

@@ -154,6 +154,10 @@ class Ledger:
     def withdraw(self, step: Step, result: Result, shared: Collection[Cell]) -> None:
         """Takes out a step that has ended. `shared` are those of its cells that others cover."""
         self.remove(steps.c.name == step.name)
+        if result.warnings:
+            told = self.connection.scalar(select(builds.c.warnings).filter_by(seq=self.seq))
+            kept = (each for each in decode_problems(told) if each not in result.warnings)
+            self.store(warnings=encode_problems(kept))
         if result.succeeded:
             self.state.plain_steps -= result.plain is not None
         else:

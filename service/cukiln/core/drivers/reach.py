@@ -23,7 +23,9 @@ class Reach(BaseModel):
     bulky_files: list[str] = []
     """Those that it looked for in the tree in vain."""
     scratch: list[str] = []
-    """What it looked for directly below /tmp and /out, which were empty."""
+    """What it looked for below /tmp and /out, which were empty."""
+    twins: list[list[str]] = []
+    """Groups of equal headers that it read, which `#pragma once` tells apart by their mtimes."""
     misplaced: str | None = None
     """Something that it did which is right only in its caller's sandbox."""
 

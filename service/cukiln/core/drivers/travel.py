@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from cukiln.core import sandbox
 from cukiln.core.compilers.nvcc import ADDED_FLAGS, NvccCall
+from cukiln.core.compilers.nvcc_caching import why_plain
 from cukiln.core.compilers.nvcc_options import OPTIONS, Handling
 from cukiln.core.drivers.reach import ANY_VARIABLE
 
@@ -20,14 +21,11 @@ _VARIES_BY_RUN = re.compile(r"MAKE\w+|MFLAGS|MAX_JOBS|CMAKE_BUILD_PARALLEL_LEVEL
 # The loader, the C library and bash read these without a call that the tracer could see.
 _READ_UNSEEN = re.compile(
     r"LD_(LIBRARY_PATH|BIND_NOW|DEBUG)|LANG|LANGUAGE|LC_[A-Z]+|LOCPATH|NLSPATH|GCONV_PATH|TZ|TZDIR|"
-    r"GLIBC_TUNABLES|POSIXLY_CORRECT|TMPDIR|BASH_ENV|BASH_FUNC_.+|SHELLOPTS|BASHOPTS"
+    r"GLIBC_TUNABLES|POSIXLY_CORRECT|BASH_ENV|BASH_FUNC_.+|SHELLOPTS|BASHOPTS"
 )
 # gcc looks in MAKEFLAGS for make's job server, which no other worker can reach.
-_NEVER_GIVEN = (*ADDED_FLAGS, "MAKEFLAGS")
-_OF_THE_RUN = (
-    *("MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR", "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"),
-    *("SHLVL", "_", "OLDPWD"),
-)
+# nvcc's preload overrules TMPDIR.
+_NEVER_GIVEN = (*ADDED_FLAGS, "MAKEFLAGS", "TMPDIR")
 
 
 def can_travel(call: NvccCall, environment: Mapping[str, str]) -> bool:
@@ -75,13 +73,17 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
     }
 
 
+def may_read_any_variable(call: NvccCall) -> bool:
+    """Its words have a program of the toolchain run other code, as a command or a plugin."""
+    return why_plain(call) is not None or any("-wrapper" in word for word in call.words)
+
+
 def variables_given(environment: Mapping[str, str], asked_for: Collection[str]) -> dict[str, str]:
     """Those of a checked call's variables that compiles have asked for, or ask for unseen."""
 
     def is_given(name: str) -> bool:
-        if name in asked_for or _READ_UNSEEN.fullmatch(name):
-            return name not in _NEVER_GIVEN
-        return ANY_VARIABLE in asked_for and name not in (*_NEVER_GIVEN, *_OF_THE_RUN)
+        is_asked_for = name in asked_for or ANY_VARIABLE in asked_for
+        return name not in _NEVER_GIVEN and bool(is_asked_for or _READ_UNSEEN.fullmatch(name))
 
     return {
         name: value

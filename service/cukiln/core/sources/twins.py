@@ -16,9 +16,9 @@ from cukiln.core.sources.tree import Entry, Tree
 
 MOST_PARTED = 256
 """Each action lists them. Twins beyond these get a warning from the compile that meets them."""
-_LARGEST_HEADER = 16 * MIB
+LARGEST_HEADER = 16 * MIB
 _DEEPEST_INCLUDE = 200
-_HEADER_NAME = re.compile(r"(\.(cuh?|h(h|pp|xx)?|c(c|pp|xx)?|in[cl]|[it]pp|def)|(^|/)[^./]+)$")
+_HEADER_NAME = re.compile(r"(\.(cu|[chit]\w{0,3}|[ch]\+\+|def)|(^|/)[^./]+)$", re.IGNORECASE)
 _ONCE = re.compile(rb'#[ \t]*pragma[ \t]+once\b|_Pragma\s*\(\s*"once"')
 _QUOTED = re.compile(rb'(?:#[ \t]*include|__has_include[ \t]*\()[ \t]*"([^"/\r\n\0][^"\r\n\0]*)"')
 _COMPUTED = re.compile(rb"#[ \t]*include[ \t]+\w")
@@ -111,7 +111,7 @@ class Twins:
         return _Header(folder, entry) if entry and folder is not None else None
 
     def _directives(self, entry: Entry) -> Directives:
-        return self._scan(entry.content) if entry.size <= _LARGEST_HEADER else Directives()
+        return self._scan(entry.content) if entry.size <= LARGEST_HEADER else Directives()
 
 
 def parting(tree: Tree, scan: Scan) -> dict[str, int]:

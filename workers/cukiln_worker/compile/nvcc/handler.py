@@ -105,7 +105,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
     opened = {*call.inputs, *(p for p in replay.entered() if not p.startswith(TOOLCHAIN))}
     is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, paths))
     is_traced = is_traced and not seen.blind_spot()
-    paths |= {*replay.named, *_options_files(call)}
+    paths.update(_options_files(call))
     found = {
         "compiled": replay.compiled_archs(),
         "step_keys": tuple(replay.keys),

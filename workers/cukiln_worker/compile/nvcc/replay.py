@@ -11,7 +11,7 @@ from cukiln_worker.compile.nvcc.cached_phases import Cacheable, run_cached
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, Phase
 from cukiln_worker.compile.nvcc.markers import Marker, depfile, markers_in
 from cukiln_worker.compile.nvcc.runner import Runner
-from cukiln_worker.compile.trace import SCRATCH
+from cukiln_worker.compile.trace import LOOKED_AT, SCRATCH
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.root import OBJECT_PID
 
@@ -36,8 +36,6 @@ class Replay:
         # Kept files are outputs, and -G records the phases' file names, so they are in the key.
         self._names_matter = "keep" in options or "G" in options
         self.keys: list[str] = []
-        self.named: set[str] = set()
-        """Files that a cached phase would have looked at."""
 
     def run(self) -> None:
         dryrun, runner = self._dryrun, self._runner
@@ -193,7 +191,8 @@ class Replay:
         observed = observe_all(self._tree, absolute)
         if observed is None or any("\\" in path for path in absolute):
             raise NotUnderstoodError("its line info names a file that cannot be followed")
-        self.named |= absolute
+        # A phase would have looked at them, had it not come from the cache.
+        self._runner.trace.add(LOOKED_AT, absolute)
         return observed
 
     def _key(self, phase: Phase, roles: Mapping[str, str], *inputs: object) -> str:

@@ -3,8 +3,10 @@
  * - The pid is constant, since they put it into temp names and module ids.
  * - Relocatable objects must not share a module id, so their front ends get the object's own pid.
  * - A file that the build has just made seems as old as the sources, since they record its time.
- * - A canonical variable that the caller has cleared is set again, as it is for any other step. */
+ * - A canonical variable that the caller has cleared is set again, as it is for any other step.
+ * - Temp files are in /tmp whatever TMPDIR says, since their paths reach some outputs. */
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -27,31 +29,57 @@ static bool is_among(const char *word, char *const *words) {
     return false;
 }
 
-static uint64_t mixed(uint64_t hash, const char *text) {
-    do hash = (hash ^ (unsigned char)*text) * 0x100000001b3; /* FNV-1a */
-    while (*text++);
+/* FNV-1a, with its high half folded down: or the words -DA=1 -DB=2 could sum as -DA=2 -DB=1 do. */
+static uint64_t hashed(const char *text) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++) hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    for (int round = 0; round < 2; round++) hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
     return hash;
 }
 
-/* From the words that tell one object of a source from another. Archs and thread counts stay out,
- * so that changing them changes no more bytes than it must. */
-static int pid_of_object(char **argv) {
+/* Of a word that tells one object of a source from another, else 0. Archs and thread counts stay
+ * out, so that changing them changes no more bytes than it must. */
+static uint64_t hash_of(const char *before, const char *word) {
     static const char *const telling[] = {
         "-o", "--output-file", "-odir", "--output-directory", "-D", "--define-macro", "-U",
         "--undefine-macro", "-I", "--include-path", "-include", "--pre-include", NULL};
+    for (const char *const *option = telling; *option; option++)
+        if (!strcmp(before, *option) || !strncmp(word, *option, strlen(*option)))
+            return hashed(word);
+    return 0;
+}
+
+/* nvcc splits such a variable at the spaces outside double quotes. */
+static uint64_t hash_of_added(const char *variable) {
+    char *text = strdup(getenv(variable) ?: ""), *before = "", *word = text;
+    uint64_t sum = 0;
+    bool is_quoted = false, is_last = !text;
+    for (char *at = text; !is_last; at++) {
+        is_quoted ^= *at == '"';
+        if ((is_last = !*at) || (isspace((unsigned char)*at) && !is_quoted)) {
+            *at = 0;
+            if (*word) sum += hash_of(before, word), before = word;
+            word = at + 1;
+        }
+    }
+    free(text);
+    return sum;
+}
+
+/* A sum, so that it is the same once a step has the added flags among its arguments. */
+static int pid_of_object(char **argv) {
     char folder[PATH_MAX];
-    uint64_t hash = mixed(0xcbf29ce484222325, getcwd(folder, sizeof folder) ? folder : "");
-    for (char **word = argv + 1; *word; word++)
-        for (const char *const *option = telling; *option; option++)
-            if (!strncmp(*word, *option, strlen(*option)))
-                hash = mixed(hash, !strcmp(*word, *option) && word[1] ? word[1] : *word);
-    return 1000000000 + hash % 1000000000;
+    uint64_t sum = hashed(getcwd(folder, sizeof folder) ? folder : "");
+    sum += hash_of_added("NVCC_PREPEND_FLAGS") + hash_of_added("NVCC_APPEND_FLAGS");
+    for (char **word = argv + 1; *word; word++) sum += hash_of(word[-1], *word);
+    return 1000000000 + sum % 1000000000;
 }
 
 static void start_nvcc(char **argv) {
     static const char *const canonical[][2] = {CANONICAL_VARIABLES};
     for (size_t n = 0; n < sizeof canonical / sizeof *canonical; n++)
         setenv(canonical[n][0], canonical[n][1], false);
+    setenv("TMPDIR", "/tmp", true);
     char text[16];
     snprintf(text, sizeof text, "%d", pid_of_object(argv));
     setenv(OBJECT_PID, text, true);

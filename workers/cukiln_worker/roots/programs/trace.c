@@ -3,11 +3,12 @@
  *
  *     r  the path was opened or looked for, whether it was there or not
  *     a  the file was opened for appending
- *     m  the path may have been made, moved or removed, other than by opening it
+ *     m  the path may have been made, moved or removed
  *     l  the folder was listed
  *     x  the program was run
  *     s  the program was run, and this library is not in it: it is static, or lacks our variables
- *     v  the variable was asked for, whether it was set or not; `*` stands for any */
+ *     v  the variable was asked for, whether it was set or not
+ *     c  a socket was to be connected; this record holds no more */
 
 #undef _FORTIFY_SOURCE
 #include <ctype.h>
@@ -141,7 +142,6 @@ static void record_shell(int argc, char **argv) {
     static char script[1 << 16];
     if (argc > 2 && !strcmp(argv[1], "-c")) {
         record_variables_in(argv[2]);
-        if (strstr(argv[2], "$(") || strchr(argv[2], '`')) append('v', "", "*", 1);
     } else if (argc > 1) {
         int file = syscall(SYS_openat, HERE, argv[argc > 2 && *argv[1] == '-' ? 2 : 1], 0);
         if (file >= 0 && pread(file, script, sizeof script - 1, 0) > 0) record_variables_in(script);
@@ -174,8 +174,9 @@ typedef long (*function)(long, long, long, long, long, long);
 #define TEXT(argument) ((const char *)(argument))
 #define RECORDED(kind, name, folder, path) WRAPPED(name, record(kind, folder, TEXT(path)))
 #define TRACED(name, folder, path) RECORDED('r', name, folder, path)
-#define OPENS(name, folder, path, flags) RECORDED((flags) & APPEND ? 'a' : 'r', name, folder, path)
-#define STREAMS(name) RECORDED(*TEXT(b) == 'a' ? 'a' : 'r', name, HERE, a)
+#define OPENS(name, folder, path, flags) \
+    RECORDED((flags) & APPEND ? 'a' : (flags) & CREATE ? 'm' : 'r', name, folder, path)
+#define STREAMS(name) RECORDED(*TEXT(b) == 'w' ? 'm' : *TEXT(b) == 'a' ? 'a' : 'r', name, HERE, a)
 #define MOVES(name, folder, path, new_folder, new_path) \
     WRAPPED(name, record('m', folder, TEXT(path)); record('m', new_folder, TEXT(new_path)))
 
@@ -185,6 +186,7 @@ WRAPPED(posix_spawn, record_run(TEXT(b), (char **)f))
 WRAPPED(execvp, record_search(TEXT(a), environ))
 WRAPPED(execvpe, record_search(TEXT(a), (char **)c))
 WRAPPED(posix_spawnp, record_search(TEXT(b), (char **)f))
+WRAPPED(connect, append('c', "", "", 0))
 RECORDED('l', opendir, HERE, a)
 RECORDED('l', scandir, HERE, a)
 WRAPPED(fdopendir, record('l', a, "."))
