@@ -34,6 +34,7 @@ def test_all_that_the_sources_show_is_added_at_once_stored_and_written_down(shel
     assert (written["problems"], written["toolchain"]) == ([], build["toolchain"])
 
 
+@pytest.mark.system
 def test_a_package_that_the_sources_no_longer_name_is_not_kept(service):
     source = named({"k.cu": PROFILED["a.cu"] + kernel()})
     assert service.build(source=source)["added_packages"] == ["cuda-profiler-api"]
@@ -76,6 +77,7 @@ def test_a_library_of_a_newer_gcc_links_and_mpi_brings_its_compiler(service):
     assert build["added_packages"] == ["nccl", "openmpi"]
 
 
+@pytest.mark.system
 def test_a_project_that_can_link_either_kind_gets_the_one_that_there_is(service):
     lists = (
         "set(name z_static)\nif(WITH_SHARED_ZLIB)\nset(name z)\nendif()\n"

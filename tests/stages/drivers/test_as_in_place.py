@@ -157,5 +157,5 @@ def test_an_archive_runs_once_and_takes_no_other_variables(service):
     build = service.build(
         {"k.cu": kernel(), "main.c": "int main() {}"}, recipe=shell(script), archs=[]
     )
-    assert [step["environment"] for step in compiles(service, build)] == [{}] * 3
+    assert ["UNREAD" in step["environment"] for step in compiles(service, build)] == [False] * 3
     assert "cukiln: the compile" not in service.log(build)

@@ -28,6 +28,7 @@ def project(*parts: str) -> dict[str, str]:
     return {"CMakeLists.txt": PROJECT + "".join(parts), "trace.cu": kernel(name="__raygen__")}
 
 
+@pytest.mark.system
 def test_optix_and_ptx_targets_are_published_but_no_probe_or_object(
     service: RunningService,
 ) -> None:
@@ -39,6 +40,7 @@ def test_optix_and_ptx_targets_are_published_but_no_probe_or_object(
     }
 
 
+@pytest.mark.system
 def test_a_project_of_optix_ir_alone_has_its_arch(service: RunningService) -> None:
     recipe = {"cmake": {"artifacts": ["**/*.optixir"]}}
     build = service.build(project(target("hits", "OPTIX")), archs=["80-virtual"], recipe=recipe)

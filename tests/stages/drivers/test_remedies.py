@@ -34,6 +34,7 @@ def test_a_probe_that_the_project_ignored_is_not_blamed(service, files):
     assert "nonesuch" not in error["message"]
 
 
+@pytest.mark.system
 def test_folders_that_a_project_writes_to_and_does_not_make_are_made(service):
     commands = ["nvcc -arch=sm_80 -cubin k.cu -o cubins/k.cubin", "gcc -c h.c -o obj/host/h.o"]
     commands += ["nvcc -arch=sm_80 k.cu obj/host/h.o -o bin/p"]
@@ -61,6 +62,7 @@ def test_a_program_that_a_folder_is_in_the_way_of_goes_elsewhere(service):
     assert "where there is a folder of that name" in error["message"]
 
 
+@pytest.mark.system
 def test_code_that_fails_for_an_older_arch_of_the_projects_is_told_to_force_them(service):
     source = kernel('asm volatile("cp.async.commit_group;");')
     files = {"k.cu": source, "Makefile": "k.o:\n\tnvcc -arch=sm_75 -c k.cu\n"}
@@ -104,6 +106,7 @@ def test_a_missing_file_is_not_put_down_to_a_parent_or_a_package(service, recipe
     assert "--folder" not in problems[0]["remedy"]
 
 
+@pytest.mark.system
 def test_a_project_whose_cuda_is_off_is_shown_its_switch(service):
     lists = CMAKE.format("C") + (
         'option(P_CUDA_GRAPHS "" OFF)\noption(P_CUDA "" OFF)\nadd_library(h h.c)\n'
