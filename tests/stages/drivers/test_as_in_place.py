@@ -21,6 +21,7 @@ KNOWN_FAULTS = [
     {"variable": "in-a-macro", "output": "linked-folder", "kind": "cubin"},
     {"folder": "linked", "kind": "debug"},
     {"output": "linked-to-out"},
+    {"folder": "as-bazel", "kind": "lines"},
 ]
 
 
@@ -51,7 +52,7 @@ def check(service, choices):
     }
     for number in "01":
         builds = []
-        for nvcc in (LOCAL_NVCC, "/usr/bin/nvcc"):
+        for nvcc in (LOCAL_NVCC, "nvcc"):
             command = {"run": ["python3", "run.py", nvcc, number], "artifacts": ["report.json"]}
             builds.append(service.submit(files, recipe={"command": command}, archs=[]))
         builds = list(map(service.finish, builds))

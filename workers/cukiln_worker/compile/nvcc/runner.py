@@ -41,7 +41,8 @@ class Runner:
         self.file(f"/tmp/{_TEMP_RESERVATION}").touch()
 
     def absolute(self, path: str) -> str:
-        return posixpath.join(self._job.action.folder, path)
+        # Bazel has PWD name the folder so, and line info then does too.
+        return posixpath.join(self._job.action.folder, path.removeprefix("/proc/self/cwd/"))
 
     def file(self, path: str) -> Path:
         """It counts as looked at, since a link on the way decides where an output lands."""

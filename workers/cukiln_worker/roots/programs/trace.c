@@ -140,10 +140,14 @@ static void record_variables_in(const char *script) {
 /* A shell takes all variables at once, so those count that its command or its script names. */
 static void record_shell(int argc, char **argv) {
     static char script[1 << 16];
-    if (argc > 2 && !strcmp(argv[1], "-c")) {
-        record_variables_in(argv[2]);
-    } else if (argc > 1) {
-        int file = syscall(SYS_openat, HERE, argv[argc > 2 && *argv[1] == '-' ? 2 : 1], 0);
+    bool has_command = false;
+    int at = 1;
+    /* Newer C libraries run `sh -c -- COMMAND`. */
+    for (; at < argc && *argv[at] == '-'; at++) has_command |= strchr(argv[at], 'c') != NULL;
+    if (at < argc && has_command) {
+        record_variables_in(argv[at]);
+    } else if (at < argc) {
+        int file = syscall(SYS_openat, HERE, argv[at], 0);
         if (file >= 0 && pread(file, script, sizeof script - 1, 0) > 0) record_variables_in(script);
         close(file);
     }
