@@ -12,7 +12,8 @@ partial.o: a/u.o b/u.o
 covered.o: a/u.c
 \tg++ --coverage -c $< -o $@
 one.a: partial.o covered.o
-\tar rc $@ $^ covered.gcno
+\tgcc -flto --coverage main.c a/u.c b/u.c -o both
+\tar rc $@ $^ covered.gcno both*.gcno
 program: main.c joined.o
 \tgcc -g -flto $^ -o $@ && ./$@
 """

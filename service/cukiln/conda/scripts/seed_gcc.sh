@@ -13,8 +13,8 @@ run() {
 
 case ${1##*/} in
     cc1 | cc1plus | f951) [[ " $* " != *" -E "* ]] || run "$@" ;;
-    # Only a partial link writes LTO sections again.
-    lto1) [[ " $COLLECT_GCC_OPTIONS " == *" '-flinker-output=rel' "* ]] || run "$@" ;;
+    # Of links, only a partial one writes LTO sections again, and one with coverage writes notes.
+    lto1) [[ $COLLECT_GCC_OPTIONS =~ (-flinker-output=rel|coverage)\' ]] || run "$@" ;;
     *) run "$@" ;;
 esac
 
