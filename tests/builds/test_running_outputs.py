@@ -106,6 +106,31 @@ def test_streams_need_no_new_libstdcxx_however_they_are_linked(service, tmp_path
     assert build["problems"] == []
 
 
+@pytest.mark.system
+def test_a_run_path_that_was_not_asked_for_yields_to_the_projects_variable(service):
+    text = """mkdir -p out new; gcc -shared -fPIC answer.c -o new/libanswer.so
+        echo 'int answer(void) { return 1; }' | gcc -shared -fPIC -xc - -o out/libanswer.so
+        gcc ask.c -Lnew -lanswer -o out/ask; LD_LIBRARY_PATH=new out/ask || echo $? > out/status"""
+    build = service.build(PLAIN, recipe=script(text), archs=[])
+    assert service.read(build, "default/out/status") == b"42\n"
+
+
+@pytest.mark.system
+def test_libnvvm_is_found_in_the_sandbox_and_published(service):
+    main = "int nvvmVersion(int*, int*);\nint main(void) { int a, b; return nvvmVersion(&a, &b); }"
+    text = "mkdir out; gcc m.c -L/usr/local/cuda/nvvm/lib64 -lnvvm -o out/app; out/app"
+    build = service.build({"m.c": main}, recipe=script(text), archs=[], with_libraries=True)
+    assert "default/out/libnvvm.so.4" in service.hashes(build)
+
+
+@pytest.mark.system
+def test_a_tool_that_was_moved_from_its_library_gets_a_remedy(service):
+    text = """mkdir -p lib a/b; gcc -shared -fPIC answer.c -o lib/libanswer.so
+        gcc ask.c -Llib -lanswer -Wl,-rpath,/src/lib -o a/b/ask; cp a/b/ask .; ./ask"""
+    (problem,) = service.submit(PLAIN, wait=800, recipe=script(text), archs=[])["problems"]
+    assert "LD_LIBRARY_PATH" in problem["remedy"]
+
+
 def test_run_paths_lead_from_the_file_itself(service, tmp_path):
     text = """mkdir -p out/bin 'out/my lib' out/lib /tmp/elsewhere
         gcc -shared -fPIC answer.c -o 'out/my lib/libanswer.so'; gcc -c ask.c

@@ -13,7 +13,7 @@ _LEFT_OUT = {TRIPLE, "stubs"}
 
 
 def make_loader_cache(folder: Path) -> None:
-    tops = [folder / "lib", *sorted(folder.glob("targets/*/lib"))]
+    tops = [folder / "lib", *sorted(folder.glob("targets/*/lib")), *sorted(folder.glob("*/lib64"))]
     homes = {file.parent.relative_to(folder) for top in tops for file in top.rglob("lib*.so*")}
     kept = sorted(home for home in homes if _LEFT_OUT.isdisjoint(home.parts))
     # ldconfig takes the folder for the root, so for a while the prefix's path leads back there.

@@ -33,6 +33,7 @@ _RULES = (
     layout.above_the_sources,
     layout.undeclared_product,
     remaking.remaking_failed,
+    messages.library_not_loaded,
     missing.unknown_package,
     messages.warning_as_error,
     archs.unasked_arch,

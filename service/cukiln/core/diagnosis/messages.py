@@ -5,6 +5,7 @@ import re
 from cukiln.core.diagnosis.evidence import Failure, Finding, Project
 
 _UNKNOWN_STANDARD = re.compile(r"Value '(\w+\+\+2\w)' is not defined for option 'std'")
+_NOT_LOADED = re.compile(r"while loading shared libraries: (?!libcuda\.)(\S+): cannot open shared")
 _NEWEST_STANDARD = {
     "meson": "cpp_std=c++20 --set cuda_std=c++20",
     "cmake": "CMAKE_CUDA_STANDARD:FORCE=20",
@@ -77,3 +78,13 @@ def warning_as_error(project: Project, failure: Failure) -> Finding | None:
 
 def known_message(project: Project, failure: Failure) -> Finding | None:
     return next((found for form, found in _FINDINGS.items() if form.search(failure.log)), None)
+
+
+def library_not_loaded(project: Project, failure: Failure) -> Finding | None:
+    if not (found := _NOT_LOADED.search(failure.log)):
+        return None
+    return Finding(
+        "If the project builds that library, put its folder in LD_LIBRARY_PATH, under `env` in the "
+        "recipe. A program that is moved after linking loses its way there, unless sandbox = 1.",
+        cause=f"A program that the build ran did not find {found[1]}.",
+    )

@@ -52,7 +52,8 @@ def _rewritten(command: Command, places: Places) -> list[str]:
         # A part of it is now an archive, which serves only the inputs before it.
         words[ends[-1] : ends[-1]] = _CXX_RUNTIME_AGAIN
     if run_path := _run_path(command, by_name, libraries, places):
-        words += ["-rpath", run_path]
+        # One that the project did not ask for must yield to its LD_LIBRARY_PATH, as a RUNPATH does.
+        words += ["-rpath", run_path, *([] if command.run_path else ["--enable-new-dtags"])]
     # The linker must still find what the shared libraries need in turn.
     return [*words, "-rpath-link", joined([*searched, f"{places.toolchain[0]}/lib"])]
 
