@@ -70,6 +70,23 @@ REMADE = {
         "r.mk:\n\techo 'x.gen: in ; cat in > x.gen' > $@\n",
         "x.gen": "old\n",
     },
+    "included-copy": {
+        "Makefile": "include x.mk\nseen:\n\techo $(X) > $@\nx.mk: sm90.mk\n\tcp $< $@\n",
+        "x.mk": "X=old\n",
+        "sm90.mk": "X=new\n",
+    },
+    "own-curdir": {"Makefile": "CURDIR = $(shell pwd)\nseen: in\n\tcat in > $@\n", "seen": "old\n"},
+    "hidden-redirection": {"Makefile": "TO = > $@\nseen: in\n\techo new $(TO)\n", "seen": "old\n"},
+    "vpath": {
+        "Makefile": "VPATH = src\nseen: x.gen\n\tcat $$(find . -name x.gen) > $@\n"
+        "x.gen: in\n\tcat $< > $@\n",
+        "src/x.gen": "old\n",
+    },
+    "subfolder": {
+        "Makefile": "VPATH = src\nseen: $(wildcard src/*.gen)\n\tcat $^ /dev/null > $@\n"
+        "src/x.gen: in\n\tcat $< > $@\n",
+        "src/x.gen": "old\n",
+    },
     "make-in-a-function": {
         "Makefile": "seen: $(shell $(MAKE) -s --no-print-directory -C sub)\n\tcat $< > $@\n"
         "x.gen: in\n\tcat in > $@\n",
@@ -79,6 +96,15 @@ REMADE = {
 }
 LEFT = {
     "settings-header": TEMPLATE | {"x.h": "mine\n"},
+    "settings-header-with-its-template": {
+        "Makefile": "CP = cp\nseen: x.h\n\tcat $< > $@\nx.h: x.def.h\n\t$(CP) $< $@\n",
+        "x.h": "mine\n",
+        "x.def.h": "default\n",
+    },
+    "source-named-as-its-object": {
+        "Makefile": "seen: k.cu.o\n\tcat $< > $@\n%.cu.o: %.cu\n\tcat $< > $@\n",
+        "k.cu": "mine\n",
+    },
     "settings-makefile": {
         "Makefile": "include x.mk\nseen:\n\techo $(X) > $@\nx.mk: x.in\n\tcp $< $@\n",
         "x.mk": "X=mine\n",

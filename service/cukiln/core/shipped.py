@@ -3,6 +3,8 @@
 All inputs have one mtime, so to a tool that compares dates every such file looks up to date.
 """
 
+import re
+
 from cukiln.core.sandbox import EPOCH
 
 _DAY = 86400
@@ -17,5 +19,6 @@ DATES = {"oldest": EPOCH - 30 * _DAY, "remade": EPOCH - 2 * _DAY, "newest": EPOC
 date in the middle."""
 NOTICE = "cukiln: %s in %s came with the sources, and is made again (%s)"
 """The wrapper's line in the log: a target, make's folder, and the rule."""
+NOTICE_PATTERN = re.compile(re.escape(NOTICE) % ("(.+?)", r"(/[^(]*?)", "(.+)") + "$")
 HAS_INPUTS = ", from its inputs"
 """Ends the rule in that line, if it has prerequisites."""

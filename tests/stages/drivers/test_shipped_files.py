@@ -152,3 +152,16 @@ def test_no_old_copy_hides_a_compile_error(service, command):
     build, problems = attempt(service, OLD | {"Makefile": makefile, "bad.cu": "#error broken\n"})
     assert build["status"] == "failed"
     assert problems.keys() <= {"driver-failed", "compile-failed"}
+
+
+@system
+@pytest.mark.parametrize(
+    "rule",
+    ["x.gen:\n\techo default > $@\n", "x.gen: in\n\t(nonesuch; echo part) | sort > $@\n"],
+)
+def test_a_rule_that_may_have_spoilt_the_copy_is_named(service, rule):
+    files = OLD | {"Makefile": "seen: x.gen\n\tcat $< > $@\n" + rule}
+    _, problems = attempt(service, files)
+    assert 'keep = ["x.gen"]' in problems["shipped-file-replaced"]["remedy"]
+    build, problems = attempt(service, files, keep=["x.gen"])
+    assert (service.read(build, "default/seen"), problems) == (b"old\n", {})

@@ -14,6 +14,7 @@ from cukiln_worker.driver.built_archs import built_archs
 from cukiln_worker.driver.live_folder import LiveFolder
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
 from cukiln_worker.driver.relay import Relay
+from cukiln_worker.driver.replaced_files import replaced_file_warnings
 from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
 from cukiln_worker.driver.snapshot import OutputLimitError, Snapshot
 from cukiln_worker.driver.unstable_options import find_unstable_options
@@ -96,12 +97,12 @@ def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
     )
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
     outputs = artifacts.files | {RECORD: stored}
-    unstable = find_unstable_options(job.log.content(), snapshot, compiles)
+    log, sources = job.log.content(), blobs.tree(job.action.tree)
     return {
         "outputs": outputs,
         "links": artifacts.links,
-        "warnings": artifacts.warnings,
-        "unstable": unstable,
+        "warnings": artifacts.warnings + replaced_file_warnings(log, sources, snapshot),
+        "unstable": find_unstable_options(log, snapshot, compiles),
     }
 
 

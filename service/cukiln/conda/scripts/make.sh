@@ -2,10 +2,10 @@
 #
 # make first prints its rules in a run that executes no recipe. Each shipped file that a rule makes
 # is then dated before its prerequisites, which keeps $? and every kind of rule working. One with
-# no prerequisites gets one, through MAKEFILES. No file is removed: a Makefile may list its folder.
+# no prerequisites gets one, through MAKEFILES. It stays: a Makefile may list its folder.
 #
 # remaking.py puts the cukiln_ settings first. A variable of this shell would overwrite one of that
-# name in make's environment, so all have that prefix but those of the subshell in `survey`.
+# name in make's environment, so all have that prefix but those in its subshells.
 
 # $(MAKE) is this name, and make runs it again after it has remade a makefile.
 cukiln_name=${0##*/}
@@ -36,6 +36,7 @@ fi
 # does not expand the others, so their $(shell) and $(error) do nothing.
 rules() {
     CUKILN_SURVEY=$MAKEFLAGS LC_ALL=C exec -a "$cukiln_name" "$cukiln_real" -ntkp \
+        --eval='CUKILN_FOLDER := $(CURDIR)' \
         --eval='%: override SHELL = /bin/true' --eval='%: override .SHELLFLAGS = -c :' "$@" \
         </dev/null 2>/dev/null
 }
@@ -59,6 +60,7 @@ survey() (
             printf 'cukiln_kept+=(-o %q)\n' "$name"
             continue
         fi
+        printf 'cukiln_paths[%q]=%q\n' "$name" "$path"
         date=$(/usr/bin/stat -c %.9Y "$path")
         printf 'cukiln_dates[%q]=%s\n' "$path" "$date"
         /usr/bin/touch -d "@$((cukiln_remade - height))" "$path"
@@ -75,11 +77,26 @@ survey() (
     done
 )
 
-declare -A cukiln_dates=()
+# make takes an up-to-date target from a folder of VPATH, but writes a new one under its own name.
+# The old copy could then still be the one that a compiler finds.
+remove_those_found_by_vpath() (
+    declare -A listed=()
+    while IFS=$'\t' read -r _ _ name _; do [[ ! $name ]] || listed[$name]=1; done
+    for name in "${!cukiln_paths[@]}"; do
+        rest=$name
+        while [[ ! ${listed[$rest]} && $rest == */?* ]]; do rest=${rest#*/}; done
+        [[ $rest == "$name" || ! ${listed[$rest]} ]] || /bin/rm -f -- "${cukiln_paths[$name]}"
+    done
+)
+
+declare -A cukiln_dates=() cukiln_paths=()
 cukiln_kept=() cukiln_forced=()
 eval "$(rules "$@" | LC_ALL=C /usr/bin/awk "$cukiln_reader" | survey)"
 set -- "${cukiln_kept[@]}" "$@"
 ((${#cukiln_dates[@]})) || exec -a "$cukiln_name" "$cukiln_real" "$@"
+if [[ ${!cukiln_paths[*]} == */* ]]; then
+    rules "$@" | LC_ALL=C /usr/bin/awk "$cukiln_reader" | remove_those_found_by_vpath
+fi
 
 if ((${#cukiln_forced[@]})); then
     cukiln_file=$cukiln_notes-$$.mk

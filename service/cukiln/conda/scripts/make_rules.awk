@@ -21,6 +21,7 @@ function height(file,    names, count, n, most) {
 
 # As in `echo "Run the download script"; exit 1`.
 function only_complains(text,    commands, count, n) {
+    if (!runs(text, "exit|false") && text !~ /\$[({]error /) return 0
     gsub(/[12]?>&[12]/, "", text)
     if (text ~ /[>`]|[^|]\|[^|]|\$[({](file|shell) /) return 0
     gsub(/"[^"]*"|\$\((error|warning|info) [^\n]*/, "", text)
@@ -35,10 +36,12 @@ function runs(text, programs) {
 }
 
 # The shipped file holds its user's choices, which the rule would replace with defaults.
-function is_settings(text) {
-    if (index(makefiles, " " name " ") && runs(text, "cp|configure")) return 1
-    return inputs[name] == "" && runs(text, "cp") &&
-        text ~ /[._-](def|defaults?|dist|example|sample|template)[. \t]/
+function is_settings(text,    copies, named) {
+    copies = runs(text, "cp") || text ~ /\$[({]CP[)}]/
+    named = text " " inputs[name] " "
+    if (copies && named ~ /[._-](def|defaults?|dist|example|sample|template)[. \t\n]/) return 1
+    if (!index(makefiles, " " name " ")) return 0
+    return runs(text, "configure") || (copies && (inputs[name] == "" || named ~ /\.in[ \t\n]/))
 }
 
 # A release holds what autotools wrote so that its users need not have the very same versions.
@@ -49,7 +52,8 @@ function is_autotools(text) {
 
 function end_entry(    is_catch_all) {
     # These match files that nobody meant them for, such as the script `run` beside `run.sh`.
-    is_catch_all = place == "built-in" ? name !~ /\.[^.\/]+$/ : \
+    # `%: %.o` even matches the source k.cu, where the project makes k.cu.o of it.
+    is_catch_all = place == "built-in" ? name !~ /\.[^.\/]+$/ || stem == name : \
         (is_implicit && stem == name && inputs[name] == "")
     if (place != "" && !is_left && !is_catch_all && !only_complains(recipe) &&
         !is_settings(recipe) && !is_autotools(recipe)) {
@@ -64,7 +68,7 @@ function end_entry(    is_catch_all) {
 in_files && $0 == "" { end_entry(); next }
 place != "" { recipe = recipe substr($0, 2) "\n"; next }
 
-/^CURDIR :?= / && !in_files { folder = substr($0, index($0, "= ") + 2) }
+/^CUKILN_FOLDER := / && !in_files { folder = substr($0, index($0, "= ") + 2) }
 /^MAKEFILE_LIST :?= / && !in_files { makefiles = substr($0, index($0, "=") + 1) " " }
 /^# Files$/ { in_files = 1 }
 /^# files hash-table stats/ { in_files = 0 }

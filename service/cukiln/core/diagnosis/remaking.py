@@ -19,7 +19,6 @@ from cukiln.core.recipe.fields import SourcePath
 from cukiln.core.wording import some
 
 CODE = "cannot-remake"
-_NOTICE = re.compile(re.escape(shipped.NOTICE) % ("(.+?)", r"(/[^(]*?)", "(.+)") + "$")
 _FAILED = re.compile(r"make(\[\d+\])?: \*\*\* \[(?:\S+: )?([^]]+)\] Error (\d+)$")
 _LEAVING = re.compile(r"make(\[\d+\])?: Leaving directory .(.+).$")
 _CANNOT_START, _GIT_GAVE_UP = ("126", "127"), "128"
@@ -88,7 +87,7 @@ def _read(failure: Failure) -> tuple[list[_Remade], list[_Failed]]:
     by_name: dict[str, list[_Remade]] = {}
     failed, left = [], _folders_left(failure)
     for n, line in enumerate(failure.lines):
-        if notice := _NOTICE.match(line):
+        if notice := shipped.NOTICE_PATTERN.match(line):
             by_name.setdefault(notice[1], []).append(_Remade(*notice.groups()))
         elif n in left and (error := _FAILED.search(line)):
             namesakes = by_name.get(error[2], [])[-_MOST_NAMED:]
