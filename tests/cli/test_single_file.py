@@ -3,15 +3,23 @@
 import os
 import random
 import subprocess
+from functools import cache
 
 import pytest
 from cli.commandline import BUILD
-from support.service import kernel
+from support.service import TOOLCHAIN, kernel
+from worker.sandbox.bench import installed
 
 from cukiln.client.sources.single_file import read_single_file
+from cukiln_worker.roots.root import conda_gcc
 
 FOLDERS = ("p", "p/src", "p/src/sub", "p/src/empty", "p/lib", "far", "far/inc", "far/inc/deep")
 NAMES = ("a.h", "b.h", "c.h")
+
+
+@cache
+def gcc():
+    return conda_gcc(installed(TOOLCHAIN).prefix)
 
 
 def scatter(top, rng):
@@ -53,7 +61,7 @@ def wander(top, folder, rng):
 
 
 def words(folder, source):
-    command = ["gcc", "-E", "-P", "-w", "-nostdinc", "-x", "c", source]
+    command = [gcc(), "-E", "-P", "-w", "-nostdinc", "-x", "c", source]
     return subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout.split()
 
 
