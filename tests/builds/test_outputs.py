@@ -79,6 +79,7 @@ def test_the_fmha_recipe_goes_from_a_generator_to_an_archive_of_cubins(service):
     assert service.steps(late)["default/generate:kernels"]["reuse"] == "action"
 
 
+@pytest.mark.system
 def test_the_samples_flags_each_change_its_machine_code(service):
     flags = {"STORE_P": [True, False], "HALF_ACCUMULATION": [True, False]}
     build = service.build(recipe="attention", flags=flags, only=["*h32.cu"])

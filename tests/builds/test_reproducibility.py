@@ -48,6 +48,7 @@ def built_hashes(root, name, toolchain, *, files, mtime, env=None, **settings):
         return service.hashes(build)
 
 
+@pytest.mark.system
 def test_home_folder_mtime_time_zone_and_job_count_change_no_byte(tmp_path):
     one = built_hashes(tmp_path, "a", "cuda-13.0", files=2, mtime=1e9, jobs=1)
     two = built_hashes(

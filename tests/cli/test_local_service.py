@@ -54,6 +54,7 @@ def test_two_commands_start_one_private_service_that_mends_and_then_ends_its_chi
     assert "No local service" in laptop.run("stop").stdout
 
 
+@pytest.mark.system
 def test_a_change_of_settings_replaces_the_service_but_not_in_mid_build_and_idleness_ends_it(
     laptop,
 ):
@@ -76,6 +77,7 @@ def test_a_failed_start_gives_its_cause(laptop):
         assert "in use" in laptop.run("serve", "--port", taken.getsockname()[1], status=3).stderr
 
 
+@pytest.mark.system
 def test_a_worker_that_cannot_start_ends_the_wait_with_its_cause(laptop):
     laptop.write({"k.cu": kernel()})
     laptop.env |= {"CUKILN_EXECUTOR": "docker", "DOCKER_HOST": f"unix://{laptop.folder}/none"}

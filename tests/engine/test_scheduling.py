@@ -40,6 +40,7 @@ def test_a_unit_killed_for_memory_is_retried_alone_and_then_admitted_by_its_peak
         assert min(first["peak_memory"], second["peak_memory"]) > 700 << 20
 
 
+@pytest.mark.system
 def test_a_unit_too_large_for_the_worker_is_out_of_memory_with_file_and_arch(tmp_path):
     with running_service(tmp_path, worker_memory_mb=30) as service:
         build = service.submit({"k.cu": kernel()}, archs=["80", "86"], wait=300)
@@ -48,6 +49,7 @@ def test_a_unit_too_large_for_the_worker_is_out_of_memory_with_file_and_arch(tmp
     assert "k.cu failed for sm_80, sm_86" in problem["message"]
 
 
+@pytest.mark.system
 def test_the_longest_goes_first_and_a_small_build_is_not_stuck_behind_a_large_one(service):
     def sources():
         slow = "#include <cuda_bf16.h>\n#include <random>\n" + kernel()

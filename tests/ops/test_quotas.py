@@ -59,6 +59,7 @@ def test_a_queue_holds_its_limit_exactly_and_still_answers_a_repeat(strict, bear
     assert post(strict, bearer(strict)[1]).status_code == 202
 
 
+@pytest.mark.system
 def test_running_a_builds_tests_again_counts_as_queued_work(tmp_path):
     tested = '[kernels.k]\nsources = "*.cu"\n[tests.t]\nrun = ["true"]'
     with running_service(tmp_path, queued_builds=1) as service:
@@ -69,6 +70,7 @@ def test_running_a_builds_tests_again_counts_as_queued_work(tmp_path):
         assert service.http.post(f"/builds/{build['id']}/tests").status_code == 202
 
 
+@pytest.mark.system
 def test_the_cli_waits_until_the_queue_has_room(strict, bearer, tmp_path):
     _, headers = bearer(strict)
     large = post(strict, headers, sources=5).json()

@@ -15,6 +15,7 @@ def named(files):
     return {"files": files, "name": uuid.uuid4().hex}
 
 
+@pytest.mark.system
 def test_all_that_the_sources_show_is_added_at_once_stored_and_written_down(shell, service):
     shell.write({name: text + kernel() for name, text in PROFILED.items()})
     shell.write({"Makefile": "k.a:\n\tnvcc -arch=sm_80 -c a.cu\n\tnvcc -arch=sm_80 -c b/b.cu\n"})
