@@ -18,11 +18,13 @@ from cukiln.core.states import StepRole
 from cukiln.core.toolchains.baseline import RUNTIMES
 from cukiln.core.toolchains.lock import Lock
 from cukiln.core.toolchains.needed import Linked, by_folder, lacking
+from cukiln.core.wording import some
 from cukiln.store.blobs import BlobStore
 
 _SANDBOX = tuple(
     f"{top}/" for top in (sandbox.SOURCES, sandbox.OUTPUTS, sandbox.TOOLCHAIN, sandbox.CUDA, "/tmp")
 )
+_MOST_FILES = 3
 _OWN_LIBRARY = "A library of the project's own belongs among its `artifacts`."
 
 
@@ -90,8 +92,8 @@ def _lacking(variants: Sequence[Mapping[str, Linked]], was_asked: bool) -> Itera
     if not found:
         return
     needed = sorted({name for name, _ in found})
-    names = _some([f"a new enough {each}" if each in RUNTIMES else each for each in needed], 30)
-    users = _some(sorted({path for _, paths in found for path in paths}))
+    names = some([f"a new enough {each}" if each in RUNTIMES else each for each in needed], 30)
+    users = some(sorted({path for _, paths in found for path in paths}), _MOST_FILES)
     if was_asked:
         cause = f"Neither the artifacts nor the toolchain has {names}, needed by {users}."
         remedy = f"{_OWN_LIBRARY} Install any other where the program runs."
@@ -115,15 +117,11 @@ def _astray(variants: Sequence[Mapping[str, Linked]]) -> Iterator[Problem]:
     }
     if found:
         entry = found[min(found)] or "an empty entry, which means the current folder"
+        named = some(sorted(found), _MOST_FILES)
         yield Problem(
             "warning",
             "bad-run-path",
-            f"The RPATH of {_some(sorted(found))} holds a place that is wrong outside the sandbox, "
+            f"The RPATH of {named} holds a place that is wrong outside the sandbox, "
             f"such as {entry}. It was not written by the toolchain's linker.",
             "Have the project write a path from $ORIGIN there, such as $ORIGIN/../lib.",
         )
-
-
-def _some(names: Sequence[str], most: int = 3) -> str:
-    more = len(names) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
