@@ -1,6 +1,7 @@
 """Wraps make, so that it makes a file again though a copy came with the sources."""
 
 import shlex
+from functools import cache
 from pathlib import Path
 
 from cukiln.core import sandbox, shipped
@@ -8,6 +9,7 @@ from cukiln.core import sandbox, shipped
 _SCRIPTS = Path(__file__).with_name("scripts")
 
 
+@cache
 def make_wrapper(real: str) -> str:
     """A script for every name of make. `real` is where the sandbox sees the program."""
     settings = {
