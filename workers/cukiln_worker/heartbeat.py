@@ -49,7 +49,7 @@ class Heartbeat:
         tokens = (job.lease.token for job in jobs)
         self._reported = {token: self._reported.get(token, Progress()) for token in tokens}
         for job in jobs:
-            progress = Progress(job.meter.activity, tuple(job.log.pieces()))
+            progress = Progress(job.meter.activity, tuple(job.log.pieces()), job.meter.outlook())
             if progress != self._reported[job.lease.token]:
                 # Its build may be busy, and the others need not wait for that.
                 with suppress(OutageError):

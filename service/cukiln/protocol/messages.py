@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from cukiln.core.actions.action import Action
+from cukiln.core.actions.action import Action, HostCompiles
 from cukiln.core.states import Reuse
 from cukiln.core.test_reports.cases import GpuKind
 
@@ -65,11 +65,25 @@ class Activity(BaseModel):
     total: int = 0
 
 
+class Outlook(BaseModel):
+    """How far a running driver is."""
+
+    host_compiles: HostCompiles = HostCompiles()
+    """Those that it has asked for so far."""
+    done: int = 0
+    total: int = 0
+    """By the build tool's own count, of its steps or in per cent. 0 if the tool gives none."""
+    is_per_cent: bool = False
+    seconds_left: float | None = None
+    """With the whole fleet to itself. None unless recorded times cover what is left."""
+
+
 @dataclass(frozen=True)
 class Progress:
     activity: Activity | None = None
     log_pieces: Sequence[str] = ()
     """The digests of the log so far."""
+    outlook: Outlook | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from cukiln.core.actions.action import Action, Result
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.toolchains.lock import Lock
 from cukiln.protocol.coordinator import Coordinator
-from cukiln.protocol.messages import Activity, Lease
+from cukiln.protocol.messages import Activity, Lease, Outlook
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.executors.base import Command, Executor
@@ -28,6 +28,7 @@ class Meter:
 
     def __init__(self) -> None:
         self.peak_memory = 0
+        self.outlook: Callable[[], Outlook | None] = lambda: None
         self.start()
 
     def start(self) -> None:

@@ -85,6 +85,16 @@ class Action(BaseModel):
         return Action(**{name: getattr(self, name) for name in Action.model_fields} | fields)
 
 
+class HostCompiles(BaseModel):
+    """Counts the C and C++ compiles of an existing build. `reused`: no compiler ran."""
+
+    model_config = ConfigDict(frozen=True)
+
+    total: int = 0
+    done: int = 0
+    reused: int = 0
+
+
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -112,6 +122,8 @@ class Result(BaseModel):
     """What failed in the replay of a command that nvcc itself then built. It is cukiln's fault."""
     unstable: tuple[str, ...] = ()
     """A driver's: the options in its commands by which a rebuild may give other bytes."""
+    host_compiles: HostCompiles | None = None
+    """A driver's, whether it succeeded or not."""
     reads: Reads | None = None
     reach: str | None = None
     """The digest of a checked call's `Reach`."""
