@@ -64,6 +64,23 @@ class Compiles(BaseModel):
     reused: int = 0
 
 
+class HostCompiles(BaseModel):
+    """Counts the C and C++ compiles of a project's own build, in all variants. `reused`: no
+    compiler ran. While it runs, `total` holds only those that it has asked for so far."""
+
+    total: int
+    done: int
+    reused: int
+
+
+class ToolCount(BaseModel):
+    """How far the project's own build tool says that it is. Several variants give their mean."""
+
+    done: int
+    total: int
+    is_per_cent: bool = Field(description="Otherwise it counts the tool's own steps.")
+
+
 class Tests(BaseModel):
     """Counts cases. A test that was not run counts as one for each variant."""
 
@@ -117,14 +134,24 @@ class Build(ResolvedRequest):
     built_archs: list[str] | None = Field(
         description="The archs in what the project's own build made, once that has succeeded."
     )
+    host_compiles: HostCompiles
     tests: Tests
     plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
     activity: Activity | None
+    tool_count: ToolCount | None = Field(
+        description="Null unless the project's own build is unfinished, and every unfinished "
+        "variant's tool gives a count."
+    )
     seconds_left: float | None
     verification: VerificationSummary | None = Field(description="The latest that has ended.")
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+    @property
+    def totals_may_grow(self) -> bool:
+        """A project's own build asks for its compiles one by one."""
+        return self.build_system is not None and not self.status.is_final
 
 
 class Step(BaseModel):

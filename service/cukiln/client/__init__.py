@@ -25,6 +25,7 @@ from cukiln.client.models import (
     Token,
     Toolchain,
     ToolchainName,
+    ToolCount,
     Worker,
 )
 from cukiln.client.output import download
@@ -66,6 +67,7 @@ __all__ = [
     "Token",
     "TooLargeError",
     "TooManyError",
+    "ToolCount",
     "Toolchain",
     "ToolchainName",
     "UnauthorizedError",

@@ -47,6 +47,13 @@ class Compiles(Document):
 
 
 @dataclass(frozen=True)
+class ToolCount(Document):
+    done: int
+    total: int
+    is_per_cent: bool
+
+
+@dataclass(frozen=True)
 class Tests(Document):
     passed: int
     failed: int
@@ -101,6 +108,8 @@ class Build(ResolvedRequest):
     started_at: datetime | None
     finished_at: datetime | None
     built_archs: tuple[str, ...] | None = None
+    host_compiles: Compiles = field(default_factory=lambda: Compiles(0, 0, 0), kw_only=True)
+    tool_count: ToolCount | None = field(default=None, kw_only=True)
 
     @property
     def is_final(self) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, select
 
 from cukiln.app import documents
+from cukiln.app.builds import progress
 from cukiln.app.documents import Page
 from cukiln.app.engine import fleet
 from cukiln.app.engine.records import decode_problems
@@ -93,15 +94,16 @@ def list_builds(
 
 
 def build_document(connection: Connection, row: Record, base_url: str) -> documents.Build:
-    activity, seconds_left = None, None
+    request = Request.model_validate_json(row.request)
+    activity, seconds_left, drivers = None, None, progress.Drivers()
     if not BuildStatus(row.status).is_final:
         slots = sum(worker.jobs for worker in fleet.live_rows(connection))
         activity = _activity(connection, row.seq, slots)
-        if slots and row.cost_done and row.planned:
-            pace = row.seconds_spent / row.cost_done
-            seconds_left = round(max(row.cost_left, 0) * pace / slots, 1)
+        if driver_of(request.recipe):
+            drivers = progress.read_drivers(connection, row.seq)
+        seconds_left = progress.seconds_left(row, drivers, slots)
     return documents.Build(
-        **request_fields(Request.model_validate_json(row.request)),
+        **request_fields(request),
         id=row.id,
         url=f"{base_url}/builds/{row.id}",
         status=row.status,
@@ -109,12 +111,14 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         compiles=documents.Compiles(
             total=row.compiles_total, done=row.compiles_done, reused=row.compiles_reused
         ),
+        host_compiles=progress.host_compiles(row, drivers),
         built_archs=json.loads(row.built_archs or "null"),
         plain_steps=row.plain_steps,
         tests=json.loads(row.tests or "{}"),
         left_out=json.loads(row.left_out),
         problems=decode_problems(row.errors) + decode_problems(row.warnings),
         activity=activity,
+        tool_count=progress.tool_count(drivers),
         seconds_left=seconds_left,
         verification=json.loads(row.verification or "null"),
         created_at=row.created_at,

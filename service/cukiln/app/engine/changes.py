@@ -35,6 +35,7 @@ class Prepared:
         if (kept := change.restart_keeping) is not None:
             ledger.remove(steps.c.role.not_in(kept))
             ledger.drop_cells(None)
+            ledger.state.forget_host_compiles()
             ledger.state.planned, ledger.state.plain_steps = False, 0
             ledger.store(errors="[]", refused=False)
         if self._request:

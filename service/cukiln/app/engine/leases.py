@@ -67,7 +67,7 @@ _SERVE = (
     .returning(builds.c.seq)
 )
 """Locks a build and gives it its turn, unless another transaction holds it."""
-_UNLEASED = {"attempt_token": None, "activity": None, "live_log": "[]"}
+_UNLEASED = {"attempt_token": None, "activity": None, "outlook": None, "live_log": "[]"}
 
 
 def claim(service: Service, claimant: Claimant) -> Lease | None:
@@ -129,7 +129,8 @@ def _take(
 
 def report(service: Service, lease: Lease, progress: Progress) -> None:
     activity = progress.activity.model_dump_json() if progress.activity else None
-    shown = {"activity": activity, "live_log": json.dumps(progress.log_pieces)}
+    outlook = progress.outlook.model_dump_json() if progress.outlook else None
+    shown = {"activity": activity, "outlook": outlook, "live_log": json.dumps(progress.log_pieces)}
 
     def show(ledgers: Ledgers) -> None:
         if _change_held(ledgers, lease.run, lease.token, shown):

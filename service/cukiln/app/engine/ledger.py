@@ -10,10 +10,11 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, ins
 from cukiln.app.engine import cells, tallies
 from cukiln.app.engine.entries import NewSteps, Outcome
 from cukiln.app.engine.records import StepRecord, decode_problems, encode_problems, read_steps
-from cukiln.core.actions.action import Result
+from cukiln.core.actions.action import HostCompiles, Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
-from cukiln.core.states import ACTIVE, OPEN_STEPS, BuildStatus, RunState, StepState
+from cukiln.core.states import ACTIVE, OPEN_STEPS, BuildStatus, Reuse, RunState, StepState
+from cukiln.protocol.messages import Outlook
 from cukiln.store import prepared
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.builds import artifacts, builds, needs, runs, steps
@@ -30,6 +31,12 @@ _DEPENDANTS = select(needs.c.step).where(
     needs.c.build == bindparam("of"), needs.c.needed.in_(bindparam("names"))
 )
 _INSERT_STEPS, _INSERT_NEEDS = insert(steps), insert(needs)
+_OUTLOOKS = (
+    select(runs.c.outlook)
+    .join(steps, steps.c.run == runs.c.id)
+    .where(steps.c.build == bindparam("of"), steps.c.state == StepState.RUNNING)
+    .where(runs.c.outlook.is_not(None))
+)
 
 
 @dataclass
@@ -47,6 +54,9 @@ class BuildState:
     compiles_total: int
     compiles_done: int
     compiles_reused: int
+    host_compiles_total: int
+    host_compiles_done: int
+    host_compiles_reused: int
     plain_steps: int
     cost_left: float
     cost_done: float
@@ -62,6 +72,14 @@ class BuildState:
     @property
     def has_open_steps(self) -> bool:
         return self.steps_settled < self.steps_total
+
+    def add_host_compiles(self, counts: HostCompiles, *, all_reused: bool = False) -> None:
+        self.host_compiles_total += counts.total
+        self.host_compiles_done += counts.done
+        self.host_compiles_reused += counts.done if all_reused else counts.reused
+
+    def forget_host_compiles(self) -> None:
+        self.host_compiles_total = self.host_compiles_done = self.host_compiles_reused = 0
 
 
 STATE_COLUMNS = [builds.c[field.name] for field in fields(BuildState)]
@@ -132,6 +150,10 @@ class Ledger:
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
         self._count(done, {cell for outcome in good for cell in outcome.compiled})
         self.state.plain_steps += sum(outcome.result.plain is not None for outcome in good)
+        for outcome in outcomes:
+            if counts := outcome.result.host_compiles:
+                is_cached = outcome.row["reuse"] in (Reuse.ACTION, Reuse.COMPILE)
+                self.state.add_host_compiles(counts, all_reused=is_cached)
         if failed := [outcome.step.name for outcome in outcomes if not outcome.result.succeeded]:
             self._skip_dependants(failed)
         if released or failed or not self.state.has_open_steps:
@@ -172,6 +194,10 @@ class Ledger:
     def end(self, status: BuildStatus) -> None:
         """Skips what is left, and cancels each run that no other build wants."""
         left = read_steps(self.connection, self.seq, steps.c.state.in_(OPEN_STEPS))
+        if left:
+            # A driver that is stopped gives no result, so its last report stands.
+            for outlook in self.connection.scalars(_OUTLOOKS, {"of": self.seq}):
+                self.state.add_host_compiles(Outlook.model_validate_json(outlook).host_compiles)
         self._close({"step": step.name, "state": StepState.SKIPPED} for step in left)
         self.cancel_unwanted(left)
         state, now = self.state, time.time()

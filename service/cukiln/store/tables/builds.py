@@ -51,6 +51,10 @@ builds = Table(
     # The workers and executors that it leaves for others, until that time.
     Column("avoids", Text),
     Column("avoids_until", Double),
+    # Those of the drivers that have ended. A running one's are in its run's outlook.
+    Column("host_compiles_total", Integer, nullable=False, server_default="0"),
+    Column("host_compiles_done", Integer, nullable=False, server_default="0"),
+    Column("host_compiles_reused", Integer, nullable=False, server_default="0"),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,
@@ -140,6 +144,7 @@ runs = Table(
     required("live_log", Text, "[]"),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("outlook", Text),
     Index("runs_by_lease", "state", "lease_until"),
     sqlite_autoincrement=True,
 )
