@@ -21,10 +21,28 @@ class Stage(NamedTuple):
     detail: str = ""
 
 
+def totals_may_grow(build: Build) -> bool:
+    """A project's own build asks for its compiles one by one."""
+    return build.build_system is not None and not build.is_final
+
+
+def so_far(build: Build) -> str:
+    """How far a project's own build is. The only total is its tool's."""
+    cuda, host, tool = build.compiles, build.host_compiles, build.tool_count
+    parts = (
+        wording.share(tool.done, tool.total, tool.is_per_cent) if tool else "",
+        wording.compiles_so_far(cuda.done, host.done, cuda.reused + host.reused),
+        f"about {wording.duration(build.seconds_left)} left" if build.seconds_left else "",
+    )
+    return ", ".join(filter(None, parts))
+
+
 def stage_of(build: Build) -> Stage:
     if doing := build.activity:
         share = f"{doing.done / doing.total:.0%}" if doing.total else ""
         return Stage(doing.text, doing.done, doing.total, share)
+    if totals_may_grow(build):
+        return _stage_of_own_build(build)
     compiles = build.compiles
     if not compiles.total:
         return Stage("Queued" if build.status == "queued" else "Preparing")
@@ -35,6 +53,13 @@ def stage_of(build: Build) -> Stage:
         detail += f", about {wording.duration(build.seconds_left)} left"
     title = "Queued" if build.status == "queued" else "Compiling"
     return Stage(title, compiles.done, compiles.total, detail)
+
+
+def _stage_of_own_build(build: Build) -> Stage:
+    tool = build.tool_count
+    has_begun = tool or build.compiles.total or build.host_compiles.total
+    title = "Queued" if build.status == "queued" else "Building" if has_begun else "Preparing"
+    return Stage(title, tool.done if tool else 0, tool.total if tool else 0, so_far(build))
 
 
 class Display:

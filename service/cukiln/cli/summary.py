@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from cukiln.cli import terminal
+from cukiln.cli import progress, terminal
 from cukiln.client import Artifact, Build, ResolvedRequest
 from cukiln.core import wording
 
@@ -32,7 +32,11 @@ def print_request(request: ResolvedRequest) -> None:
             if value is not False
         ]
         rows.append(("variant", f"{name}  {' '.join(settings)}"))
-    rows.append(("compiles", f"{request.compiles.total:,}" if request.compiles.total else ""))
+    totals = {"compiles": request.compiles.total}
+    if isinstance(request, Build):
+        totals["host compiles"] = request.host_compiles.total
+    may_grow = isinstance(request, Build) and progress.totals_may_grow(request)
+    rows += [(name, f"{total:,}") for name, total in totals.items() if total and not may_grow]
     terminal.print_table(row for row in rows if row[1])
 
 
@@ -43,16 +47,22 @@ def outcome(build: Build) -> str:
     text = f"Build {build.id}{of_commit} {told if build.is_final else f'is {told}'}"
     if build.finished_at:
         text += f" after {wording.duration((build.finished_at - build.created_at).total_seconds())}"
-    if (compiles := build.compiles).total:
-        text += f": {compiles.done}/{compiles.total} compiles, {compiles.reused} reused"
-    if build.plain_steps:
-        text += f", {build.plain_steps} as plain nvcc"
+    if counts := progress.so_far(build) if progress.totals_may_grow(build) else _counts(build):
+        text += f": {counts}"
     if build.toolchain and (build.archs or build.build_system):
         made_with = filter(None, (_archs(build), build.build_system, build.toolchain.name))
         text += f" ({'; '.join(made_with)})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
     return f"{text}.{_tests(build)}"
+
+
+def _counts(build: Build) -> str:
+    cuda, host = build.compiles, build.host_compiles
+    of_nvcc = [f"{cuda.done}/{cuda.total} compiles, {cuda.reused} reused"] if cuda.total else []
+    of_nvcc += [f"{build.plain_steps} as plain nvcc"] if build.plain_steps else []
+    of_host = f"{host.done}/{host.total} host compiles, {host.reused} reused" if host.total else ""
+    return "; ".join(filter(None, (", ".join(of_nvcc), of_host)))
 
 
 def _archs(build: Build) -> str:

@@ -10,6 +10,17 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def compiles_so_far(cuda: int, host: int, reused: int) -> str:
+    """For a build whose totals are not known yet. Empty until one is done."""
+    kinds = [f"{number:,} {kind}" for number, kind in ((cuda, "CUDA"), (host, "host")) if number]
+    done = f"{' and '.join(kinds)} compile{'' if cuda + host == 1 else 's'} done" if kinds else ""
+    return done + (f", {reused:,} reused" if reused else "")
+
+
+def share(done: int, total: int, is_per_cent: bool) -> str:
+    return f"{100 * done // total}%" if is_per_cent else f"{done}/{total}"
+
+
 def size(amount: float) -> str:
     for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
         if amount >= 1 << power:

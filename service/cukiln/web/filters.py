@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from markupsafe import Markup, escape
 
+from cukiln.app.documents import Build, ToolCount
 from cukiln.core import wording
 from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
 
@@ -35,6 +36,15 @@ def size(amount: float | None) -> str:
 
 def duration(seconds: float | None) -> str:
     return NOTHING if seconds is None else wording.duration(seconds)
+
+
+def share(count: ToolCount) -> str:
+    return wording.share(count.done, count.total, count.is_per_cent)
+
+
+def compiles_so_far(build: Build) -> str:
+    cuda, host = build.compiles, build.host_compiles
+    return wording.compiles_so_far(cuda.done, host.done, cuda.reused + host.reused)
 
 
 def since(start: datetime | float, end: datetime | None = None) -> float:
@@ -102,6 +112,6 @@ def _moment(moment: datetime | float) -> datetime:
 
 
 FILTERS = (
-    *(number, signed, size, duration, since, stamp, ago),
+    *(number, signed, size, duration, share, compiles_so_far, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
 )

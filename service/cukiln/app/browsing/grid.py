@@ -6,7 +6,7 @@ from sqlalchemy import case, func, select
 
 from cukiln.app.service import Service
 from cukiln.core.plan.steps import Step
-from cukiln.core.states import BuildStatus, StepState
+from cukiln.core.states import OPEN_STEPS, BuildStatus, StepRole, StepState
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import cells, steps
 
@@ -19,11 +19,15 @@ class Square:
     is_over: bool
     running: int = 0
     failed: int = 0
+    may_grow: bool = False
+    """Its variant's driver may yet ask for more."""
 
     @property
     def state(self) -> StepState:
         if self.failed:
             return StepState.FAILED
+        if self.may_grow:
+            return StepState.RUNNING
         if self.done == self.total:
             return StepState.SUCCEEDED
         if self.is_over:
@@ -40,10 +44,14 @@ def squares(service: Service, build: Record) -> dict[tuple[str, str], Square]:
     notable = select(steps.c.state, steps.c.spec).where(
         steps.c.build == build.seq, steps.c.state.in_((StepState.RUNNING, StepState.FAILED))
     )
+    drivers = select(steps.c.spec).where(
+        steps.c.build == build.seq, steps.c.role == StepRole.DRIVER, steps.c.state.in_(OPEN_STEPS)
+    )
     is_over = BuildStatus(build.status).is_final
     with service.database.read() as connection:
+        growing = {Step.model_validate_json(spec).variant for spec in connection.scalars(drivers)}
         found = {
-            (row[0], row[1]): Square(row[2], row[3], row[4], is_over)
+            (row[0], row[1]): Square(row[2], row[3], row[4], is_over, may_grow=row[0] in growing)
             for row in connection.execute(counts)
         }
         # A set, since a source may have a step for each kind of output.

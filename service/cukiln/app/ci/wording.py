@@ -41,6 +41,9 @@ def description(build: Build) -> str:
     details = [", ".join(codes)] if codes else []
     details += [compiles] if build.status == BuildStatus.SUCCEEDED else []
     details += [f"tests: {tests}"] if (tests := _tests(build.tests)) else []
+    # Last, since a forge takes only the start of a long description.
+    if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
+        details.append(f"host: {host.total:,} compiled, {host.reused:,} from the cache")
     return "; ".join((f"The build {_ENDINGS[build.status]}", *details))
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli import options, terminal
+from cukiln.cli import options, progress, terminal
 from cukiln.client import connect
 
 app = typer.Typer()
@@ -27,7 +27,9 @@ def list_builds(
                 build.id,
                 build.status,
                 terminal.moment(build.created_at),
-                f"{build.compiles.done}/{build.compiles.total}",
+                f"{build.compiles.done} so far"
+                if progress.totals_may_grow(build)
+                else f"{build.compiles.done}/{build.compiles.total}",
                 build.source.name,
                 " ".join(build.archs),
             )
