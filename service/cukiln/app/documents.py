@@ -168,7 +168,7 @@ class Step(BaseModel):
     environment: dict[str, str] = Field(description="Added to the canonical environment.")
     reuse: Reuse | None
     why: str | None = Field(description="Why it had to run.")
-    plain: str | None = Field(description="Why it ran as plain nvcc, past the finer caches.")
+    plain: str | None = Field(description="Why it ran plainly, past the finer caches.")
     replay_fault: str | None = Field(
         description="What failed in cukiln's replay of a command that nvcc itself then built."
     )
@@ -179,6 +179,11 @@ class Step(BaseModel):
     executor: str | None
     started_at: datetime | None
     finished_at: datetime | None
+
+    @property
+    def has_run(self) -> bool:
+        """What a driver ran in its own sandbox names no worker."""
+        return self.worker is not None or (self.reuse is None and self.exit_status is not None)
 
 
 class Artifact(BaseModel):

@@ -165,7 +165,9 @@ def find_step(service: Service, seq: int, name: str) -> Record:
 
 def steps_run_since(service: Service, seq: int, settled: int) -> list[tuple[int, documents.Step]]:
     """The steps that ended on a worker after that place in the order, each with its own."""
-    query = steps_with_runs(seq).where(steps.c.settled > settled, steps.c.run.is_not(None))
+    in_its_parent = steps.c.parent.is_not(None) & steps.c.reuse.is_(None)
+    ran = steps.c.run.is_not(None) | in_its_parent
+    query = steps_with_runs(seq).where(steps.c.settled > settled, ran)
     with service.database.read() as connection:
         rows = connection.execute(
             query.where(steps.c.result.is_not(None)).order_by(steps.c.settled)

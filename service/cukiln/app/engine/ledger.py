@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
+from itertools import groupby
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, insert, select, update
 
@@ -85,6 +86,10 @@ class BuildState:
 STATE_COLUMNS = [builds.c[field.name] for field in fields(BuildState)]
 
 
+def _is_plain_nvcc(step: Step, result: Result) -> bool:
+    return result.plain is not None and step.action.kind == "compile"
+
+
 class Ledger:
     """The transaction must hold the build's lock: see `locking`, which also saves `state`."""
 
@@ -149,7 +154,7 @@ class Ledger:
         done = Counter[Cell]()
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
         self._count(done, {cell for outcome in good for cell in outcome.compiled})
-        self.state.plain_steps += sum(outcome.result.plain is not None for outcome in good)
+        self.state.plain_steps += sum(_is_plain_nvcc(each.step, each.result) for each in good)
         for outcome in outcomes:
             if counts := outcome.result.host_compiles:
                 is_cached = outcome.row["reuse"] in (Reuse.ACTION, Reuse.COMPILE)
@@ -181,7 +186,7 @@ class Ledger:
             kept = (each for each in decode_problems(told) if each not in result.warnings)
             self.store(warnings=encode_problems(kept))
         if result.succeeded:
-            self.state.plain_steps -= result.plain is not None
+            self.state.plain_steps -= _is_plain_nvcc(step, result)
         else:
             self._count(Counter(dict.fromkeys(shared, -1)), set())
         self.drop_cells(set(step.cells).difference(shared))
@@ -221,9 +226,10 @@ class Ledger:
     def _close(self, changes: Iterable[dict[str, object]]) -> None:
         first = self.state.steps_settled + 1
         rows = [{"of": self.seq, "settled": n, **row} for n, row in enumerate(changes, first)]
-        if rows:
-            prepared.run(self.connection, UPDATE_STEP, *rows)
-            self.state.steps_settled += len(rows)
+        # One statement sets the same columns in every row, and only some steps bring a `why`.
+        for _, alike in groupby(rows, key=set):
+            prepared.run(self.connection, UPDATE_STEP, *alike)
+        self.state.steps_settled += len(rows)
 
     def _dependants(self, names: Iterable[str]) -> Counter[str]:
         found = Counter[str]()

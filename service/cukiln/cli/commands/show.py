@@ -58,7 +58,8 @@ def _print_step(step: Step) -> None:
     if step.why:
         terminal.say(f"  why: {step.why}")
     if step.plain:
-        terminal.say(f"  plain nvcc: {step.plain}")
+        label = "plain nvcc" if step.kind == "compile" else "ran plainly"
+        terminal.say(f"  {label}: {step.plain}")
     if step.replay_fault:
         terminal.say(f"  nvcc ran it whole, as cukiln's replay failed: {step.replay_fault}")
     terminal.say(f"  $ {command}")
