@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: setup demo lint test test-system test-compose corpus bench lock interface stored-home
+.PHONY: setup demo lint test test-system test-compose corpus bench bench-kernels bench-edits
+.PHONY: lock interface stored-home
 
 setup: $(READY)
 
@@ -36,9 +37,17 @@ test-system: $(READY)
 corpus: $(READY)
 	$(BIN)/python -m benchmarks.corpus $(OPTIONS)
 
-# make bench OPTIONS='--fmha TREE --kernels FILE'
-bench: $(READY)
+# make bench OPTIONS='--fmha TREE --kernels FILE' EDIT_OPTIONS='--cores 16,2'
+# One after the other even under -j, since each needs the machine to itself.
+bench: bench-kernels
+	$(MAKE) bench-edits
+
+bench-kernels: $(READY)
 	$(BIN)/python -m benchmarks.peers $(OPTIONS)
+
+# Five whole builds of llama.cpp, which take half an hour each on 2 cores.
+bench-edits: $(READY)
+	$(BIN)/python -m benchmarks.edits $(EDIT_OPTIONS)
 
 # The real compose.yaml, on images that are built from Debian's packages. Needs root.
 test-compose: $(READY)

@@ -6,16 +6,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.local_service import LocalService, timed
+from benchmarks.local_service import LocalService
+from benchmarks.peer_sandbox import PEERS, PeerSandbox
 from benchmarks.workload import Workload
 from cukiln.app.intake import sources
 from cukiln.app.intake.resolve import resolve
-from cukiln.conda.tools import find_tool
-from cukiln.core import sandbox
 from cukiln.core.digest import digest_of
 from cukiln.core.plan.next_steps import plan_next_steps
 from cukiln.core.request import BuildRequest
-from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import REAL_NVCC
@@ -61,7 +59,7 @@ class Make:
         request = request.model_copy(update={"unsolved_packages": ()})
         steps = plan_next_steps(request, tree, {}).steps.values()
         # The sandbox's `nvcc` makes calls take turns, so the peers get the real one.
-        launcher = f"/tmp/tools/bin/{self._launcher.name} " if self._launcher else ""
+        launcher = f"{PEERS}/bin/{self._launcher.name} " if self._launcher else ""
         rules = [f"all: {' '.join(f'k{n}' for n in range(len(steps)))}"]
         for n, step in enumerate(steps):
             *options, _, source = step.action.argv[1:]
@@ -70,27 +68,7 @@ class Make:
         return "\n".join(rules) + "\n"
 
     def _run(self, script: str) -> float:
-        toolchain, launcher = self._toolchain, self._launcher
-        read_only = [(toolchain.root, "/"), (toolchain.prefix, sandbox.TOOLCHAIN), *toolchain.binds]
-        command = [
-            str(find_tool("bwrap", Settings())),
-            "--unshare-all",
-            "--as-pid-1",
-            "--chdir",
-            "/src",
-        ]
-        command += [word for path, at in read_only for word in ("--ro-bind", str(path), at)]
-        command += ["--bind", str(self.tree), "/src", "--bind", str(self._out), "/out"]
-        command += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
-        command += ["--ro-bind", str(launcher.parent.parent), "/tmp/tools"] if launcher else []
-        # sccache's server is up before the clock starts, as cukiln's service is.
-        is_sccache = launcher and launcher.name == "sccache"
-        start = _START_SCCACHE if is_sccache else ""
-        clocked = f"set -e; {start}a=$EPOCHREALTIME; {script}; echo $a $EPOCHREALTIME >/out/clock"
-        caches = {"CCACHE_DIR": "/out/ccache", "SCCACHE_DIR": "/out/sccache"}
-        timed([*command, "/bin/bash", "-c", clocked], self.tree, sandbox.ENVIRONMENT | caches)
-        began, ended = map(float, (self._out / "clock").read_text().split())
-        return ended - began
+        return PeerSandbox(self._toolchain, self.tree, self._out, self._launcher).timed(script)
 
 
 class OwnMakefile(Make):
@@ -132,9 +110,6 @@ class Cukiln:
         self.service.close()
 
 
-_START_SCCACHE = (
-    "export LD_LIBRARY_PATH=/opt/toolchain/lib; /tmp/tools/bin/sccache --start-server; "
-)
 _MAKE_TABLE = """[make]
 targets = {}
 variables = {{ GENERATE_CUBIN = "1" }}

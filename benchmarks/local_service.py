@@ -14,6 +14,10 @@ from pathlib import Path
 
 import psutil
 
+from cukiln.client import Client
+from cukiln.client.local.control import client_for
+from cukiln.client.local.files import read_record
+
 _WORKER_START_SECONDS = 60
 
 
@@ -37,7 +41,13 @@ class LocalService:
         self._env |= {f"CUKILN_{name}": value for name, value in settings.items()}
 
     def run(self, *arguments: str) -> float:
-        return timed([sys.executable, "-m", "cukiln", *arguments], self._root / "tree", self._env)
+        command = [sys.executable, "-P", "-m", "cukiln", *arguments]
+        return timed(command, self._root / "tree", self._env)
+
+    def client(self) -> Client:
+        if (record := read_record(self._home)) is None:
+            raise SystemExit("The local service is not running.")
+        return client_for(self._home, record)
 
     def close(self) -> None:
         self.run("stop")
@@ -45,7 +55,7 @@ class LocalService:
     def warm_up(self, recipe: str, options: Sequence[str]) -> None:
         """Starts the service and readies the toolchain, on a kernel that is not the workload's."""
         folder = self._root / "warm-up"
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         (folder / "cukiln.toml").write_text(recipe)
         (folder / "k.cu").write_text("__global__ void k() {}\n")
         for lock in self._root.glob("tree/cukiln.lock"):

@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.contenders import Cukiln, Make, OwnMakefile, Timing
+from benchmarks.cores import usable_cores
 from benchmarks.launchers import launchers
 from benchmarks.toolchain import toolchain_for
 from benchmarks.workload import SCENARIOS, Workload, add_workload_options
@@ -28,14 +29,8 @@ _ONLY_IN = {
 }
 
 
-def _core_of(cpu: int) -> str:
-    """Sorts a core's hyperthreads together, so that rounds which run at once share no core."""
-    siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings")
-    return siblings.read_text() if siblings.exists() else f"{cpu:04}"
-
-
 def _take_cores(options: argparse.Namespace, number: int) -> None:
-    cores = sorted(os.sched_getaffinity(0), key=_core_of)
+    cores = usable_cores()
     first = number * options.jobs if options.at_once else 0
     os.sched_setaffinity(0, cores[first:][: options.jobs] or cores)
 

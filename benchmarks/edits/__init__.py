@@ -1,0 +1,1 @@
+"""Times edits to a real CMake project: python -m benchmarks.edits"""
