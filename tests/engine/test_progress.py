@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import httpx
@@ -96,7 +97,13 @@ def page(engine):
         base_url="http://localhost",
         headers={"Authorization": "Bearer secret"},
     )
-    return lambda path: asyncio.run(pages.get(path)).raise_for_status().text
+    # On a thread of its own, since the browser tests leave an event loop running on this one.
+    with ThreadPoolExecutor(1) as thread:
+        yield (
+            lambda path: (
+                thread.submit(asyncio.run, pages.get(path)).result().raise_for_status().text
+            )
+        )
 
 
 def test_the_total_and_the_time_left_come_only_from_the_driver(own, page):
