@@ -230,7 +230,14 @@ def test_cmakes_build_tree_and_installed_tree_run(service, tmp_path, generator):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize("install", ["cmake --install build", "ninja -C build install"])
+@pytest.mark.parametrize(
+    "install",
+    [
+        "cmake --install build",
+        "ninja -C build install",
+        "echo 'include(${AT}/cmake_install.cmake)' > deploy; cmake -DAT=/src/build -P deploy",
+    ],
+)
 def test_cmake_installs_after_it_has_configured_again(service, tmp_path, install):
     text = f"""cmake -G Ninja -B build -DCMAKE_INSTALL_PREFIX=/src/first; cmake --build build
         cmake -B build -DCMAKE_INSTALL_PREFIX=/src/stage; {install}"""

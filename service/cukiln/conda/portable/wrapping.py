@@ -1,4 +1,4 @@
-"""Puts the wrappers of `linker` in the places of a prefix's linkers and of its cmake."""
+"""Puts the wrappers of `linker` in the places of a prefix's linkers, cmake and cpack."""
 
 import shutil
 from pathlib import Path
@@ -27,12 +27,17 @@ def wrap_programs(folder: Path) -> None:
         )
         _wrap(folder / "bin" / name, script)
     script = (
-        'case " $*" in *" --install "* | *cmake_install.cmake*)\n'
+        'case " $*" in *" --install "* | *" -P"*)\n'
         f'    {_python("before_cmake_installs")} "$@" || exit\n'
         "esac\n"
         f'exec -a {TOOLCHAIN}/bin/cmake {TOOLCHAIN}/bin/cmake.real "$@"\n'
     )
     _wrap(folder / "bin/cmake", script, shell="bash")
+    script = (
+        f'{_python("before_cmake_installs")} "$@" || exit\n'
+        f'exec -a {TOOLCHAIN}/bin/cpack {TOOLCHAIN}/bin/cpack.real "$@"\n'
+    )
+    _wrap(folder / "bin/cpack", script, shell="bash")
 
 
 def _python(function: str) -> str:

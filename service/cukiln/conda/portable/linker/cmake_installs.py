@@ -10,14 +10,15 @@ import fcntl
 import json
 import os
 import re
+from binascii import crc32
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from .run_paths import ORIGIN, Link, Places, from_origin, joined, portable
+from .run_paths import ORIGIN, Link, Places, from_origin, in_real_folder, joined, portable
 
 _SCRIPT = "cmake_install.cmake"
-_JOURNAL = "CMakeFiles/cukiln-run-paths.jsonl"
+_NOTE = "cukiln-run-path-"
 _QUOTED = r'(?:"(?:[^"\\]|\\.)*"|\[=*\[.*?\]=*\])'
 _INCLUDE = re.compile(rf"^\s*include\(({_QUOTED})\)", re.MULTILINE)
 _PREFIX = re.compile(rf"set\(CMAKE_INSTALL_PREFIX ({_QUOTED})\)")
@@ -38,26 +39,38 @@ class _Rule(NamedTuple):
 
 
 def settle(link: Link, places: Places) -> str:
-    """The link's run path, with room for the installed one. Mends the scripts to expect it."""
+    """The link's run path, with room for the installed one.
+
+    The link leaves a note of its own, from which the scripts are mended before they run. If it
+    changed a file that other links share, it could not be cached.
+    """
     top = _build_folder(os.getcwd())
     if not top:
         return link.run_path
-    with _journal(top) as links:
+    with _scripts_locked(top):
         rules = list(_rules(f"{top}/{_SCRIPT}"))
         mine = (rule for rule in rules if rule.change and link.output in rule.files)
         room = max((len(_installed(rule, link, rules, places)) for rule in mine), default=0)
         link = link._replace(run_path=_padded(link.run_path, room))
-        links.append(link)
-        _mend([link], rules, places)
+        name = f"{crc32(os.fsencode(link.output)):08x}-{os.path.basename(link.output)[-50:]}"
+        with open(f"{top}/CMakeFiles/{_NOTE}{name}.json", "w") as note:
+            json.dump(link, note)
+        if not _is_run_by_our_cmake(top, places):
+            _mend([link], rules, places)
     return link.run_path
 
 
-def mend_again(folder: str, places: Places) -> None:
-    """Configuring writes the scripts anew, and links nothing anew."""
-    top = _build_folder(folder)
-    if top and os.path.isfile(f"{top}/{_JOURNAL}"):
-        with _journal(top) as links:
-            _mend(links, list(_rules(f"{top}/{_SCRIPT}")), places)
+def mend(paths: list[str], places: Places) -> None:
+    """Has the scripts of the builds that hold these paths expect what their links have noted."""
+    for top in filter(None, set(map(_build_folder, paths))):
+        with _scripts_locked(top):
+            links = []
+            for name in os.listdir(f"{top}/CMakeFiles"):
+                if name.startswith(_NOTE):
+                    with open(f"{top}/CMakeFiles/{name}") as note:
+                        links.append(Link(*json.load(note)))
+            if links:
+                _mend(links, list(_rules(f"{top}/{_SCRIPT}")), places)
 
 
 def _installed(rule: _Rule, link: Link, rules: list[_Rule], places: Places) -> str:
@@ -105,7 +118,7 @@ def _rules(script: str) -> Iterator[_Rule]:
     for found in _INSTALL.finditer(text):
         end = text.find("file(INSTALL ", found.end())
         change = _CHANGE.search(text, found.end(), len(text) if end < 0 else end)
-        files = [os.path.realpath(_value(each, prefix)) for each in re.findall(_QUOTED, found[2])]
+        files = [in_real_folder(_value(each, prefix)) for each in re.findall(_QUOTED, found[2])]
         destination = os.path.realpath(_value(found[1], prefix))
         yield _Rule(script, files, destination, change, _value(change[3], prefix) if change else "")
     for quoted in dict.fromkeys(_INCLUDE.findall(text)):
@@ -132,13 +145,13 @@ def _build_folder(folder: str) -> str:
     return folder if os.path.isdir(f"{folder}/CMakeFiles") else ""
 
 
+def _is_run_by_our_cmake(top: str, places: Places) -> bool:
+    with open(f"{top}/CMakeCache.txt", "rb") as file:
+        return f"\nCMAKE_COMMAND:INTERNAL={places.toolchain[0]}/".encode() in file.read()
+
+
 @contextmanager
-def _journal(top: str) -> Iterator[list[Link]]:
-    """The links so far, to which more may be added. Its lock also guards the scripts."""
-    with open(f"{top}/{_JOURNAL}", "a+") as file:
+def _scripts_locked(top: str) -> Iterator[None]:
+    with open(f"{top}/CMakeCache.txt", "rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        file.seek(0)
-        links = [Link(*json.loads(line)) for line in file]
-        known = len(links)
-        yield links
-        file.writelines(json.dumps(link) + "\n" for link in links[known:])
+        yield

@@ -11,7 +11,7 @@ import json
 import os
 from typing import Any
 
-from .run_paths import Link, Places, from_origin, joined, portable
+from .run_paths import Link, Places, from_origin, in_real_folder, joined, portable
 
 
 def is_build_folder() -> bool:
@@ -21,7 +21,7 @@ def is_build_folder() -> bool:
 def settle(link: Link, asked: list[str], places: Places) -> str:
     """The link's run path, with room for the installed one. `asked` is what Meson gave."""
     entries = [entry for entry in link.run_path.split(":") if entry.strip("X")]
-    homes = {os.path.realpath(path): os.path.dirname(to) for path, to in _read("installed").items()}
+    homes = {in_real_folder(path): os.path.dirname(to) for path, to in _read("installed").items()}
     if (home := homes.get(link.output)) is None:
         return joined(entries)
     entries += [from_origin(homes[each], home) for each in link.libraries if each in homes]
@@ -48,7 +48,7 @@ def _replace_install_rpath(output: str, run_path: str) -> bool:
         except (ImportError, AttributeError):
             return False
         for target in data.targets:
-            if os.path.realpath(target.fname) == output:
+            if in_real_folder(target.fname) == output:
                 target.install_rpath = run_path
         file.seek(0)
         file.write(pickle.dumps(data))

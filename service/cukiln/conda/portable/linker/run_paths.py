@@ -61,3 +61,9 @@ def joined(entries: Iterable[str]) -> str:
 def _top_of(path: str, tops: Iterable[str]) -> str:
     real = os.path.realpath(path)
     return next((top for top in tops if f"{real}/".startswith(f"{top}/")), "")
+
+
+def in_real_folder(path: str) -> str:
+    """It does not look at the file, or a link would depend on the output of every other."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)

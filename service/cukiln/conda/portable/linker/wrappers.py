@@ -11,6 +11,8 @@ from . import cmake_installs, meson_installs
 from .command import Command, as_response_file, lacks_soname
 from .run_paths import ORIGIN, Link, Places, joined, portable
 
+RESPONSE_DESCRIPTOR = 977
+"""Fixed, so that a trace tells our response file from a file of the linker's caller."""
 _ON_EVERY_MACHINE = re.compile(r"/sysroot/|/lib(stdc\+\+|gcc_s\w*|cuda|nvidia-ml)\.so[^/]*$")
 _CXX_RUNTIME_AGAIN = ["--push-state", "--as-needed", "-lstdc++", "-lgcc_s", "-lc", "--pop-state"]
 
@@ -34,11 +36,9 @@ def before_linking(places: Places) -> None:
 
 
 def before_cmake_installs(places: Places) -> None:
-    """The arguments are CMake's."""
-    words = sys.argv[1:]
-    for option, value in zip(words, words[1:]):
-        if option in ("--install", "-P"):
-            cmake_installs.mend_again(value, places)
+    """The arguments are CMake's or CPack's. Any script may include an install script."""
+    named = (re.sub(r"^-P|^-D[^=]*=|^\w+=", "", word) for word in sys.argv[1:])
+    cmake_installs.mend([".", *filter(os.path.exists, named)], places)
 
 
 def _rewritten(command: Command, places: Places) -> list[str]:
@@ -111,7 +111,7 @@ def _response_file(words: list[str]) -> str:
 
     descriptor, path = tempfile.mkstemp()
     os.unlink(path)
-    os.set_inheritable(descriptor, True)
-    with open(descriptor, "wb", closefd=False) as file:
+    os.dup2(descriptor, RESPONSE_DESCRIPTOR)
+    with open(descriptor, "wb") as file:
         file.write(as_response_file(words))
-    return f"@/proc/self/fd/{descriptor}"
+    return f"@/proc/self/fd/{RESPONSE_DESCRIPTOR}"
