@@ -2,7 +2,7 @@
 
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.file_bytes import Content
-from cukiln.binaries.images import units_with_code
+from cukiln.binaries.images import Unit, units_in
 
 
 def archs_and_whether_empty(content: Content) -> tuple[set[str], bool]:
@@ -10,10 +10,18 @@ def archs_and_whether_empty(content: Content) -> tuple[set[str], bool]:
 
     A damaged file has none. LTO code counts as machine code, which is what linking makes of it.
     """
+    with_code, every = set[str](), set[str]()
     try:
-        images = [image for unit in units_with_code(content) for image in unit]
-        is_empty = not any(image.outline.has_functions for image in images)
+        # A unit is unpacked only if it could add an arch, and a library's largest never are.
+        for unit in sorted(units_in(content), key=_packed_bytes):
+            archs = {str(image.arch.real if image.kind == "lto" else image.arch) for image in unit}
+            every |= archs
+            if not archs <= with_code and any(image.outline.has_functions for image in unit):
+                with_code |= archs
     except DamagedError:
         return set(), True
-    archs = {str(image.arch.real if image.kind == "lto" else image.arch) for image in images}
-    return archs, is_empty
+    return with_code or every, not with_code
+
+
+def _packed_bytes(unit: Unit) -> int:
+    return sum(len(image.entry.stored) for image in unit)

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -62,9 +63,17 @@ def _files(one: Compile) -> list[Entry]:
 
 def _readings(blobs: BlobStore, files: Iterable[Entry]) -> Iterator[tuple[set[str], bool]]:
     for digest in {entry.content for entry in files}:
-        for content in _contents(blobs.path(digest)):
-            with suppress(CukilnError):
-                yield archs_and_whether_empty(content)
+        yield from _readings_of(blobs, digest)
+
+
+@lru_cache(maxsize=4096)
+def _readings_of(blobs: BlobStore, digest: str) -> list[tuple[set[str], bool]]:
+    """Remembered, since an edit leaves most of a build's files as they were."""
+    found = []
+    for content in _contents(blobs.path(digest)):
+        with suppress(CukilnError):
+            found.append(archs_and_whether_empty(content))
+    return found
 
 
 def _contents(file: Path) -> Iterator[Content]:

@@ -3,6 +3,8 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
 
 from cukiln.app.engine.records import Build
 from cukiln.app.engine.stage import Change, Conclusion, Stage
@@ -72,19 +74,23 @@ def _variants(build: Build) -> Iterator[dict[str, Linked]]:
 
 def _read(blobs: BlobStore, entries: Mapping[str, Entry]) -> dict[str, Linked]:
     """The programs and shared libraries among them."""
-    found = {}
-    for path, entry in entries.items():
-        if entry.kind != "executable" and ".so" not in posixpath.basename(path):
-            continue
-        content = FileBytes(blobs.path(entry.content))
-        try:
-            if is_elf(content) and (elf := Elf(content)).machine != CUDA_MACHINE:
-                asked = (elf.needed_libraries(), elf.needed_versions(), elf.run_path())
-                found[path] = Linked(*map(tuple, asked))
-        except DamagedError:
-            # The kernel report names such a file.
-            continue
-    return found
+    return {
+        path: linked
+        for path, entry in entries.items()
+        if entry.kind == "executable" or ".so" in posixpath.basename(path)
+        if (linked := _linked(blobs, entry.content))
+    }
+
+
+@lru_cache(maxsize=4096)
+def _linked(blobs: BlobStore, digest: str) -> Linked | None:
+    content = FileBytes(blobs.path(digest))
+    # The kernel report names a damaged file.
+    with suppress(DamagedError):
+        if is_elf(content) and (elf := Elf(content)).machine != CUDA_MACHINE:
+            asked = (elf.needed_libraries(), elf.needed_versions(), elf.run_path())
+            return Linked(*map(tuple, asked))
+    return None
 
 
 def _lacking(variants: Sequence[Mapping[str, Linked]], was_asked: bool) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """Whether a project's own build compiles for the archs that were asked for, and no others."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS, asks_for_native
@@ -112,12 +113,18 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
 
 def names_archs(step: Step) -> bool:
     """A compile that names none is often a probe, which says nothing of what the project builds."""
-    options = nvcc.parse(step.action.argv[1:], step.action.folder).options
-    return not options.keys().isdisjoint(ARCH_OPTIONS)
+    return _arch_options(step.action.argv, step.action.folder)[0]
 
 
 def _is_native(step: Step) -> bool:
-    return asks_for_native(nvcc.parse(step.action.argv[1:], step.action.folder))
+    return _arch_options(step.action.argv, step.action.folder)[1]
+
+
+@lru_cache(maxsize=4096)
+def _arch_options(argv: tuple[str, ...], folder: str) -> tuple[bool, bool]:
+    """Whether it has any, and whether one is `native`. Each check asks it of every compile."""
+    call = nvcc.parse(argv[1:], folder)
+    return not call.options.keys().isdisjoint(ARCH_OPTIONS), asks_for_native(call)
 
 
 def _archs(compiles: Iterable[Step]) -> list[Arch]:

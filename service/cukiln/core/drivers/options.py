@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.build_systems import Driver
@@ -10,7 +11,7 @@ from cukiln.core.sources.project_files import ProjectFiles
 
 # Each way to declare a switch, with the value that turns it on.
 _SWITCHES = {
-    re.compile(r"\b\w*option\s*\(\s*(\w+)\s", re.IGNORECASE): "ON",
+    re.compile(r"option\s*\(\s*(\w+)\s", re.IGNORECASE): "ON",
     re.compile(r"\bset\s*\(\s*(\w+)\s+\S+\s+CACHE\s+BOOL\b", re.IGNORECASE): "ON",
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'boolean'"): "true",
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'feature'"): "enabled",
@@ -50,9 +51,10 @@ def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
 
 
 def _switches(files: ProjectFiles) -> dict[str, str]:
-    return {
-        name: on
-        for text in files.build_files.values()
-        for form, on in _SWITCHES.items()
-        for name in form.findall(text)
-    }
+    return dict(pair for text in files.build_files.values() for pair in _switches_in(text))
+
+
+@lru_cache(maxsize=256)
+def _switches_in(text: str) -> list[tuple[str, str]]:
+    """Remembered, since each build of a project asks, and few edits are to its build files."""
+    return [(name, on) for form, on in _SWITCHES.items() for name in form.findall(text)]
