@@ -1,6 +1,7 @@
 """Starts the parts of a service in order, serves until stopped, and ends them in reverse."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -75,6 +76,8 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
             timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
+        # A full collection would walk all that was imported, and stop every request for 0.1 s.
+        gc.freeze()
         # uvicorn raises a signal again after acting on it, which must not cut our exit short.
         for ending in (signal.SIGINT, signal.SIGTERM):
             signal.signal(ending, lambda *_: end())

@@ -6,6 +6,7 @@ starts with `!`: it hides `d/k.cu` from `*`, `!*/`, `!*.cu`. Importing it is slo
 
 import re
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -40,14 +41,26 @@ class Gitignore:
                 # Git passes over a malformed line.
                 with suppress(re.error, KeyError), warnings.catch_warnings(action="ignore"):
                     self._rules.append(_rule(line))
+        # Most entries match no line, and one pattern finds that out much sooner than all.
+        self._any_name, self._any_path = (
+            _any_of(rule for rule in self._rules if rule.anchored == is_anchored)
+            for is_anchored in (False, True)
+        )
 
     def verdict(self, path: str, is_folder: bool) -> bool | None:
         """Whether the last line that matches ignores the entry; None if no line matches."""
         name = path.rpartition("/")[2]
+        if not (self._any_name.fullmatch(name) or self._any_path.fullmatch(path)):
+            return None
         for pattern, ignores, only_folders, anchored in self._rules:
             if (is_folder or not only_folders) and pattern.fullmatch(path if anchored else name):
                 return ignores
         return None
+
+
+def _any_of(rules: Iterable[_Rule]) -> re.Pattern[str]:
+    with warnings.catch_warnings(action="ignore"):
+        return re.compile("|".join(rule.pattern.pattern for rule in rules), re.DOTALL)
 
 
 def _rule(line: str) -> _Rule:
