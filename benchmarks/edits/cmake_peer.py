@@ -5,7 +5,6 @@ import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -51,12 +50,9 @@ class Planned:
             asked = BuildRequest.model_validate({"source": {"digest": tree.digest}})
             request = resolve(blobs, asked).model_copy(update={"unsolved_packages": ()})
         for step in plan_next_steps(request, tree, {}).steps.values():
-            action = step.action
-            words = shlex.split(action.argv[2]) if action.argv[:2] == ("sh", "-c") else action.argv
-            for _, group in groupby(words, "&&".__eq__):
-                if (command := list(group))[0] == "cmake" and "-G" in command:
-                    toolchain, environment = _toolchain(project, source), dict(action.environment)
-                    return cls(toolchain, command, action.folder, environment, project.targets)
+            if command := list((action := step.action).configure):
+                toolchain, environment = _toolchain(project, source), dict(action.environment)
+                return cls(toolchain, command, action.folder, environment, project.targets)
         raise SystemExit("No step of cukiln's plan configures with CMake.")
 
 

@@ -2,6 +2,7 @@
 
 from cukiln.core.actions.action import Result
 from cukiln_worker.compile.handler import run_compile
+from cukiln_worker.compile.whole_command import run_host_compile
 from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.jobs.job import Handler, Job
@@ -31,6 +32,7 @@ HANDLERS: dict[str, Handler] = {
     "solve": solve_toolchain,
     "fetch": fetch_sources,
     "compile": warning_of_twins(run_compile),
+    "host-compile": run_host_compile,
     "generate": run_generator,
     "link": run_command,
     "inspect": run_command,

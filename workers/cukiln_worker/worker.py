@@ -1,10 +1,14 @@
 """A worker: Celery tasks that claim runs, do them, and hand their results in."""
 
+import gc
 import logging
 import os
 import socket
+import sys
 import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,11 +22,12 @@ from cukiln.protocol.coordinator import Coordinator
 from cukiln.protocol.messages import Claimant, Lease
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
+from cukiln.store.outage import OutageError
 from cukiln_worker.executors.base import Executor
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
 from cukiln_worker.heartbeat import Heartbeat
-from cukiln_worker.jobs.capacity import Capacity
+from cukiln_worker.jobs.capacity import COMPILE, Capacity
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.memory import available_memory
@@ -60,10 +65,11 @@ class Worker:
         self._gpus = GpuPool(visible_gpus())
         self._slots = _slots(settings, len(self._gpus.kinds))
         chosen_mb = settings.worker_memory_mb
-        self._capacity = Capacity(self._slots, chosen_mb * MIB if chosen_mb else available_memory())
+        memory = chosen_mb * MIB if chosen_mb else available_memory()
+        self._capacity = Capacity(self._slots, memory, self._offer_compile_slots)
         self._jobs: dict[str, Job] = {}
         self._heartbeat = Heartbeat(coordinator, self._jobs, settings.lease_seconds)
-        self._claiming = threading.Lock()
+        self._claiming = self._capacity.claiming
         self.is_draining = False
         self._is_stopping = False
         self._workspaces = Workspaces(settings.home / "work", self.name)
@@ -79,6 +85,10 @@ class Worker:
         self._is_stopping |= at_once
 
     def serve(self) -> int:
+        # A full collection would walk all that was imported, and stop every job for 0.1 s.
+        gc.freeze()
+        # Hundreds of threads answer a driver's calls, and each waits this long after a system call.
+        sys.setswitchinterval(0.001)
         self._announce()
         consumer = threading.Thread(target=self._consume, name="celery", daemon=True)
         consumer.start()
@@ -200,9 +210,19 @@ class Worker:
             job.cancelled.set()
         self._offers.renew()
         # This makes up for lost messages, and for those that went to a busy worker.
-        claimants = filter(None, map(self._claimant, self._slots))
+        self._offer(self._slots)
+
+    def _offer_compile_slots(self) -> bool:
+        with suppress(OutageError):
+            return self._offer([COMPILE])
+        return False
+
+    def _offer(self, among: Iterable[str]) -> bool:
+        """Has this worker claim what fits its free slots. False if there is nothing."""
+        claimants = filter(None, map(self._claimant, among))
         lanes = [each.lane for each in claimants if self._coordinator.has_work(each)]
         self._broker.nudge({lane: self._capacity.free_slots(lane) for lane in lanes}, self.name)
+        return bool(lanes)
 
     def _announce(self) -> None:
         me = messages.Worker(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from threading import Event
 
-from cukiln.app.caches import phase_cache
+from cukiln.app.caches import compile_cache, phase_cache
 from cukiln.app.ci import grants
 from cukiln.app.engine import fleet, heartbeats, leases
 from cukiln.app.engine.advance import advance
@@ -66,6 +66,14 @@ class DatabaseCoordinator(Coordinator):
 
     def remember_phases(self, entries: Mapping[str, PhaseEntry]) -> None:
         phase_cache.remember(self._service, entries)
+
+    def look_up_calls(self, keys: Collection[str]) -> dict[str, list[Result]]:
+        with self._service.database.read() as connection:
+            stored = compile_cache.entries(connection, keys)
+        return {key: list(map(Result.model_validate_json, stored[key])) for key in stored}
+
+    def remember_calls(self, results: Sequence[tuple[str, Result]]) -> None:
+        compile_cache.remember_all(self._service.database, results)
 
     def forge_token(self, lease: Lease, url: str, cancelled: Event) -> str | None:
         return grants.token_for(self._service, lease.run, url, cancelled)

@@ -24,6 +24,8 @@ class Traits(NamedTuple):
     """A conda toolchain's links need no newer runtime than glibc 2.28 systems have."""
     passes_flag_variables: bool = False
     """A flag's `env` reaches the compiles and links of [kernels] and of test programs."""
+    watches_drivers: bool = False
+    """A library in each of a driver's programs shows host compiles, and questions for sizes."""
 
 
 VERSIONS = {
@@ -36,6 +38,7 @@ VERSIONS = {
         seeds_gcc=True,
         links_portably=True,
         passes_flag_variables=True,
+        watches_drivers=True,
     ),
 }
 FIRST = min(VERSIONS)

@@ -7,6 +7,7 @@ from typing import Protocol
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
+from cukiln.core.states import Reuse
 from cukiln.protocol.messages import Claimant, Demand, Lease, PhaseEntry, Progress, Worker
 
 
@@ -16,8 +17,8 @@ class Children(Protocol):
     def add(self, new: Sequence[Step]) -> None:
         """Does nothing once the lease is lost."""
 
-    def ended(self) -> dict[str, Result]:
-        """The results that are new since the last call."""
+    def ended(self) -> dict[str, tuple[Result, Reuse | None]]:
+        """The results that are new since the last call, and how each was reused."""
 
     def withdraw(self, step: Step, result: Result) -> None:
         """Takes a step that has ended out of the build, as if it had never been added."""
@@ -58,6 +59,12 @@ class Coordinator(Protocol):
     def look_up_phase(self, key: str) -> PhaseEntry | None: ...
 
     def remember_phases(self, entries: Mapping[str, PhaseEntry]) -> None: ...
+
+    def look_up_calls(self, keys: Collection[str]) -> dict[str, list[Result]]:
+        """What a driver's worker has remembered under each key, the newest first."""
+
+    def remember_calls(self, results: Sequence[tuple[str, Result]]) -> None:
+        """Each result has `reads`, and its blobs must be stored."""
 
     def forge_token(self, lease: Lease, url: str, cancelled: Event) -> str | None:
         """None unless the run fetches the repository of a project that it builds for."""

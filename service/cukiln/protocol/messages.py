@@ -55,6 +55,8 @@ class Lease:
     """What it is expected to need."""
     wanted_by: tuple[tuple[str, Reuse | None], ...] = ()
     """For the service alone: each waiting step as it is stored, to decode before the hand-in."""
+    identity: str = ""
+    """Names this piece of work across edits, flags and toolchains."""
 
 
 class Activity(BaseModel):

@@ -63,10 +63,14 @@ class BlobStore:
 
     def put(self, content: bytes) -> Blob:
         blob = Blob(digest_of(content), len(content))
+        return blob if self.reserve(blob.digest) else self.put_stream(io.BytesIO(content))
+
+    def reserve(self, digest: str) -> bool:
+        """True if the blob is there and now counts as new. Otherwise it must be stored again."""
         with suppress(BlobLostError, FileNotFoundError, PermissionError):
-            refresh(self.path(blob.digest))
-            return blob
-        return self.put_stream(io.BytesIO(content))
+            refresh(self.path(digest))
+            return True
+        return False
 
     def put_all(self, named: Mapping[str, bytes]) -> None:
         with self.batch():

@@ -50,9 +50,9 @@ class BucketBlobStore(BlobStore):
         self._count(blob.size)
         return blob
 
-    def put(self, content: bytes) -> Blob:
-        # Sent even if it is there, which mends it and makes it new, in one request.
-        return self._store([content])
+    def reserve(self, digest: str) -> bool:
+        # A blob is sent even if it is there, which mends it and makes it new, in one request.
+        return False
 
     @contextmanager
     def batch(self) -> Iterator[None]:

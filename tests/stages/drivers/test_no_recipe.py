@@ -67,10 +67,8 @@ def test_a_makefile_that_only_points_to_cmake_gives_way(service):
     files = {"CMakeLists.txt": WRITES_WORD, "Makefile": "$(error Use CMake now)\n"}
     build = service.build(files, archs=[], targets=["w"])
     assert (build["build_system"], codes(build)) == ("cmake", ["build-system-changed"])
-    assert (list(service.steps(build)), list(service.hashes(build))) == (
-        ["default/cmake"],
-        ["default/build/libw.a"],
-    )
+    assert {name.partition("@")[0] for name in service.steps(build)} == {"default/cmake"}
+    assert list(service.hashes(build)) == ["default/build/libw.a"]
     chosen = service.submit(files, wait=800, archs=[], build_system="make")
     assert (chosen["status"], chosen["build_system"]) == ("failed", "make")
 

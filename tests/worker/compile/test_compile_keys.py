@@ -1,6 +1,8 @@
+from functools import partial
+
 import pytest
 
-from cukiln.core.actions.reads import observe_all
+from cukiln.core.actions.reads import observe, observe_all
 from cukiln.core.actions.why import changed_reads
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, parse_dryrun
@@ -27,8 +29,8 @@ TREE = TREE.overlaid(
 )
 def test_a_change_shows_however_the_path_was_spelt(looked_at, change):
     seen = observe_all(TREE, [looked_at, "/tmp/x.ii", "/opt/toolchain/bin/../x.h"])
-    assert changed_reads(seen, TREE.overlaid({"other.h": ONE})) == []
-    assert changed_reads(seen, TREE.overlaid(change))
+    assert changed_reads(seen, partial(observe, TREE.overlaid({"other.h": ONE}))) == []
+    assert changed_reads(seen, partial(observe, TREE.overlaid(change)))
 
 
 @pytest.mark.parametrize(

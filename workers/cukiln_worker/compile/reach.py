@@ -21,7 +21,7 @@ _IN_SCRATCH = ("/tmp/", f"{OUTPUTS}/")
 _TEMP_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_)")
 """The worker's and nvcc's."""
 _LIKE_GCCS_TEMP_FILE = re.compile(r"/tmp/cc[A-Za-z0-9]{6}[^/]*")
-_OF_THE_CALLER = re.compile(r"/dev/(fd/|shm/|std(in|out|err)$)|/proc/[^/]+/(fd|cwd|root|environ)")
+OF_THE_CALLER = re.compile(r"/dev/(fd/|shm/|std(in|out|err)$)|/proc/[^/]+/(fd/|cwd|root|environ)")
 
 
 def reach_of(job: Job, seen: trace.Trace, result: Result) -> Reach:
@@ -69,7 +69,7 @@ def _twins(job: Job, in_tree: Mapping[str, Entry | None]) -> Iterator[list[str]]
 def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) -> Iterator[str]:
     root = job.workspace.root
     for path in looked_at - {NVCC_TURN}:
-        if _OF_THE_CALLER.match(path) or not (path.startswith("/") and path.isprintable()):
+        if OF_THE_CALLER.match(path) or not (path.startswith("/") and path.isprintable()):
             yield f"it looked at {path}, which no snapshot holds"
     for path in looked_at & links_of(LAUNCHERS).keys():
         yield f"it looked for {path}"

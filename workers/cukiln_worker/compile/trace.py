@@ -3,10 +3,11 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import filterfalse
+from typing import Self
 
 from cukiln.core.compilers.tracing import is_fixed
 from cukiln_worker.executors.base import Command
@@ -19,13 +20,25 @@ LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE, CONNECTED = "
 
 
 class Trace:
-    def __init__(self, job: Job) -> None:
-        """Starts an empty one. The job's sandbox must be open."""
-        self._file = job.workspace.root / FILE.lstrip("/")
-        self._file.parent.mkdir()
-        self._file.touch()
+    def __init__(self, read_on: Callable[[int], bytes]) -> None:
+        """`read_on` gives what has been recorded so far, from an offset."""
+        self._read_from = read_on
         self._read_bytes = 0
         self._records = defaultdict[str, set[str]](set)
+
+    @classmethod
+    def started(cls, job: Job) -> Self:
+        """An empty one, for `traced` commands. The job's sandbox must be open."""
+        file = job.workspace.root / FILE.lstrip("/")
+        file.parent.mkdir()
+        file.touch()
+
+        def read_on(offset: int) -> bytes:
+            with file.open("rb") as stream:
+                stream.seek(offset)
+                return stream.read()
+
+        return cls(read_on)
 
     def of(self, *kinds: str) -> set[str]:
         """The paths or names in the records of these kinds."""
@@ -68,9 +81,7 @@ class Trace:
                 yield f"it listed the folder {path}"
 
     def _read_on(self) -> None:
-        with self._file.open("rb") as stream:
-            stream.seek(self._read_bytes)
-            whole, end, _ = stream.read().rpartition(b"\0")
+        whole, end, _ = self._read_from(self._read_bytes).rpartition(b"\0")
         self._read_bytes += len(whole + end)
         for record in map(os.fsdecode, set(whole.split(b"\0"))):
             self._records[record[:1]].add(record[1:])

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from cukiln.core.actions.action import Result
@@ -24,7 +24,7 @@ _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated pr
 def run_plainly(job: Job, reason: str | None = None) -> Result:
     """The result serves only the same tree again. `reason` tells the user why."""
     with open_sandbox(job) as session:
-        seen = Trace(job) if job.action.is_checked_call else None
+        seen = Trace.started(job) if job.action.is_checked_call else None
         ended, streams = run_apart(job, session, traced(job.command) if seen else job.command)
     return compile_result(job, ended, streams, seen).model_copy(update={"plain": reason})
 
@@ -35,16 +35,21 @@ def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
     `named` are absolute paths that count as read whether or not the trace shows them.
     """
     with open_sandbox(job) as session:
-        seen = Trace(job)
+        seen = Trace.started(job)
         ended, streams = run_apart(job, session, traced(job.command))
     result = compile_result(job, ended, streams, seen)
-    if not result.succeeded:
+    if not wants_reads(job, result):
         return result
     reason = seen.blind_spot()
     reads = None if reason else reads_of(job, source, result, {*seen.paths(), *named})
     if reads is None:
         reason = reason or "it looked at a path that leaves the sources through a link or `..`"
     return result.model_copy(update={"reads": reads, "plain": reason})
+
+
+def run_host_compile(job: Job) -> Result:
+    """For a driver's call of gcc or clang. The driver's worker caches the result."""
+    return run_traced(job, job.action.argv[-1])
 
 
 def compile_result(job: Job, ended: Exit, streams: Streams, seen: Trace | None) -> Result:
@@ -60,6 +65,11 @@ def compile_result(job: Job, ended: Exit, streams: Streams, seen: Trace | None) 
     return result.model_copy(update=found)
 
 
+def wants_reads(job: Job, result: Result) -> bool:
+    """A driver goes on after a probe has failed, and is keyed on what that read too."""
+    return result.succeeded or (job.action.is_checked_call and result.problem is None)
+
+
 def was_killed(job: Job, ended: Exit) -> bool:
     """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
     return ended.status == _KILLED or bool(
@@ -72,6 +82,10 @@ def reads_of(job: Job, source: str, result: Result, paths: Iterable[str]) -> Rea
     looked_at = {*paths, job.action.folder, *map(posixpath.dirname, result.outputs)}
     if not (observed := observe_all(job.blobs.tree(job.action.tree), looked_at)):
         return None
+    return stored_reads(job, source, observed)
+
+
+def stored_reads(job: Job, source: str, observed: Mapping[str, str]) -> Reads:
     stem = posixpath.basename(source).partition(".")[0]
     own = {path: seen for path, seen in observed.items() if stem in path.rpartition("/")[2]}
     common = {path: seen for path, seen in observed.items() if path not in own}

@@ -1,33 +1,39 @@
-"""Runs a driver action: the project's own build, with the shim as its nvcc."""
+"""Runs a driver action: the project's own build, whose calls of compilers the worker answers."""
 
 import posixpath
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from threading import Event
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.drivers.reach import LAUNCHERS
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
+from cukiln.core.drivers.timetable import STARTING_AGAIN
 from cukiln.core.sources.tree import Entry
+from cukiln_worker.driver import parallelism
 from cukiln_worker.driver.built_archs import built_archs
+from cukiln_worker.driver.call_socket import SHIM_SOURCE
+from cukiln_worker.driver.calls import Calls
+from cukiln_worker.driver.configure import configure
+from cukiln_worker.driver.course import Course, keep_timetable, last_timetable
 from cukiln_worker.driver.live_folder import LiveFolder
+from cukiln_worker.driver.opened_files import OpenedFiles
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
-from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.replaced_files import replaced_file_warnings
-from cukiln_worker.driver.shim_socket import SHIM_SOURCE, listening
-from cukiln_worker.driver.snapshot import OutputLimitError, Snapshot
+from cukiln_worker.driver.run import Run
+from cukiln_worker.driver.snapshot import Snapshot
+from cukiln_worker.driver.source_reads import reads_so_far
 from cukiln_worker.driver.unstable_options import find_unstable_options
-from cukiln_worker.executors.base import Command
+from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
 
-_SPARE_CALLS = 2
-"""Calls beyond the fleet's slots, so that a slot never waits for the next."""
-_MOST_JOBS = 128
 _NO_NETWORK = {
     **dict.fromkeys(("http_proxy", "https_proxy"), f"http://{sandbox.NO_PROXY}"),
     "no_proxy": f"localhost,127.0.0.1,::1,{sandbox.HOSTNAME}",
@@ -35,33 +41,91 @@ _NO_NETWORK = {
 
 
 def run_driver(job: Job) -> Result:
-    blobs = job.blobs
-    tree = blobs.tree(job.action.tree)
-    with open_sandbox(job, install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)) as session:
-        root = job.workspace.root
-        age_old_binaries(root / "src", tree, job.action)
-        distrust_shipped_files(job)
-        with closing(LiveFolder(root / "src")) as folder:
+    last, slots = last_timetable(job), job.coordinator.fleet_slots()
+    jobs = parallelism.chosen(job, last, slots)
+    course = Course(job, last, slots)
+    result, doubt = _run_once(job, course, jobs)
+    if starts_again := bool(doubt) and not job.cancelled.is_set():
+        job.log.write(f"\n{STARTING_AGAIN} With {jobs.ahead}, {doubt}.\n".encode(errors="replace"))
+        course = Course(job, course.timetable(is_whole=False), slots)
+        result, _ = _run_once(job, course, jobs._replace(ahead=None))
+    table = course.timetable(is_whole=result.succeeded)
+    keep_timetable(job, table.after_a_run(needed_its_order=starts_again and result.succeeded))
+    counts = course.host_compiles
+    # A call that failed in a build that did not was a probe.
+    counts = counts.model_copy(update={"total": counts.done}) if result.succeeded else counts
+    return result.model_copy(update={"host_compiles": counts if counts.total else None})
+
+
+def _run_once(job: Job, course: Course, jobs: parallelism.Jobs) -> tuple[Result, str | None]:
+    """The result, and any reason to doubt that fewer commands at once would give the same."""
+    blobs, tree = job.blobs, job.blobs.tree(job.action.tree)
+    toolchain = install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)
+    job = replace(job, cancelled=_InnerEvent(job.cancelled))
+    job.meter.outlook = course.outlook
+    with ExitStack() as watching:
+        with open_sandbox(job, toolchain) as session:
+            sources = job.workspace.root / "src"
+            age_old_binaries(sources, tree, job.action)
+            distrust_shipped_files(job)
+            opened = watching.enter_context(closing(OpenedFiles(sources, tree)))
             snapshot = Snapshot(
-                folder,
+                watching.enter_context(closing(LiveFolder(sources))),
                 tree,
                 blobs,
                 job.limits.output_bytes,
                 is_checked=job.action.traits.checks_calls,
+                is_unopened=opened.is_unopened,
             )
-            relay = Relay(job, snapshot)
-            try:
-                with relay.running(), listening(root / "tmp", blobs, relay.answer):
-                    ended = session.run(_command(job), job.log.write)
-            except OutputLimitError:
-                ended = replace(ended, stopped="output")
+            run = Run.of(job, snapshot, opened, course, jobs)
+            calls = Calls(run)
+            ended = calls.serve(lambda: _commands(run, calls, session))
+        result = _result(run, calls, ended)
+        if early := run.early_reads.first():
+            return result, f"a compile read {early} before its last change"
+        is_suspect = run.looks_ahead and parallelism.may_be_to_blame(job, course, result)
+        return result, "it did not pass" if is_suspect else None
+
+
+class _InnerEvent(Event):
+    """Set by itself, or with the outer one. Only `is_set` sees the latter."""
+
+    def __init__(self, outer: Event) -> None:
+        super().__init__()
+        self._outer = outer
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._outer.is_set()
+
+
+def _commands(run: Run, calls: Calls, session: Session) -> Exit:
+    job, jobs = run.job, run.jobs
+
+    def command(argv: Sequence[str], count: int) -> Command:
+        environment = _NO_NETWORK | parallelism.variables(job, count) | job.action.environment
+        return Command(argv, job.action.folder, environment)
+
+    def execute(write: Callable[[bytes], None]) -> Exit:
+        with calls.configuring():
+            return session.run(command(job.action.configure, jobs.usual), write)
+
+    if job.action.configure:
+        ended = configure(run, calls.cache, execute)
+        if ended.status or ended.stopped:
+            return ended
+    run.course.has_begun, run.course.has_failures = True, False
+    return session.run(command(job.action.argv, jobs.ahead or jobs.usual), run.course.write_log)
+
+
+def _result(run: Run, calls: Calls, ended: Exit) -> Result:
+    job, snapshot = run.job, run.snapshot
     result = bare_result(job, ended)
     if not result.succeeded and ended.stopped not in ("output", "cancelled"):
         result = _with_named_files(result, job, snapshot)
     if not result.succeeded:
         return result
     try:
-        return result.model_copy(update=_outputs(job, snapshot, relay))
+        return result.model_copy(update=_outputs(run, calls))
     except BadOutputError as error:
         result = _with_named_files(result, job, snapshot)
         return result.model_copy(update={"problem": error.problem()})
@@ -74,36 +138,36 @@ def _with_named_files(result: Result, job: Job, snapshot: Snapshot) -> Result:
     return result.model_copy(update=fields)
 
 
-def _command(job: Job) -> Command:
-    """How many commands run at once depends on the fleet, so it is no part of the action."""
-    slots = job.coordinator.fleet_slots()
-    most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
-    jobs = job.action.environment.get("MAX_JOBS") or str(min(slots + _SPARE_CALLS, most))
-    parallel = {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "MAKEFLAGS": f"-j{jobs}"}
-    return replace(job.command, environment=_NO_NETWORK | parallel | job.action.environment)
-
-
-def _outputs(job: Job, snapshot: Snapshot, relay: Relay) -> dict[str, object]:
+def _outputs(run: Run, calls: Calls) -> dict[str, object]:
     """The fields of a successful result."""
-    blobs, prefix = job.blobs, f"{sandbox.SOURCES}/"
-    compiles = [one for one in relay.compiles if one.result.succeeded]
+    job, snapshot, blobs, prefix = run.job, run.snapshot, run.job.blobs, f"{sandbox.SOURCES}/"
+    compiles = [one for one in run.compiles if one.result.succeeded]
     kept = {path.removeprefix(prefix) for one in compiles for path in _kept_files(one)}
     artifacts = choose_artifacts(snapshot, job.action.outputs, job.action.folder, kept)
     archs = built_archs(blobs, artifacts.files, compiles)
     record = DriverRecord(
         compiles=sorted(compiles, key=lambda one: one.step.name),
-        macros=sorted(relay.macros),
+        macros=sorted(run.macros),
         archs=sorted(archs),
+        in_place=run.in_place,
     )
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
     outputs = artifacts.files | {RECORD: stored}
     log, sources = job.log.content(), blobs.tree(job.action.tree)
-    return {
+    fields: dict[str, object] = {
         "outputs": outputs,
         "links": artifacts.links,
         "warnings": artifacts.warnings + replaced_file_warnings(log, sources, snapshot),
         "unstable": find_unstable_options(log, snapshot, compiles),
+        "call_keys": calls.cache.stored_keys(),
     }
+    if job.action.traits.watches_drivers and job.lease.writes_cache:
+        if job.action.keeps_tree:
+            # All that was made is about to be stored, and a source may be among it by a new name.
+            for path in filter(snapshot.is_made, snapshot.folder.present):
+                snapshot.peek(path)
+        fields["reads"] = reads_so_far(job, run.opened, snapshot)
+    return fields
 
 
 def _kept_files(one: Compile) -> list[str]:

@@ -13,6 +13,7 @@ import logging
 import os
 import posixpath
 import stat
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -42,6 +43,11 @@ class Status(NamedTuple):
     changed_ns: int = 0
 
 
+def close_in_background(inotify: INotify) -> None:
+    """The kernel takes tens of milliseconds over it."""
+    threading.Thread(target=inotify.close).start()
+
+
 class LiveFolder:
     def __init__(self, root: Path) -> None:
         self.present: dict[str, Status] = {}
@@ -66,7 +72,7 @@ class LiveFolder:
     def close(self) -> None:
         """From now on, each refresh looks at every path."""
         if self._inotify:
-            self._inotify.close()
+            close_in_background(self._inotify)
         self._inotify = None
 
     def refresh(self, mapped: Collection[int] = ()) -> set[str]:

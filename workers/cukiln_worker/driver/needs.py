@@ -11,13 +11,14 @@ from cukiln.core.compilers.nvcc import NvccCall
 from cukiln.core.drivers.reach import ANY_VARIABLE, Reach
 from cukiln.core.drivers.travel import (
     environment_that_matters,
+    is_read_by_compilers,
     may_read_any_variable,
     variables_given,
 )
 from cukiln.core.sandbox import SOURCES
 from cukiln.store.blobs import BlobLostError
+from cukiln_worker.driver.call_socket import Asked
 from cukiln_worker.driver.live_folder import LiveFolder
-from cukiln_worker.driver.shim_socket import Asked
 from cukiln_worker.jobs.job import Job
 
 
@@ -38,12 +39,17 @@ class Needs:
         self._job, self._folder = job, folder
 
     def variables_for(self, parsed: NvccCall, asked: Asked) -> dict[str, str]:
-        environment = self._environment(asked)
-        likely = environment_that_matters(parsed, environment).keys()
-        asked_for = {*likely, "PWD", *self._variables[environment.get("PATH", "")]}
+        likely = set(environment_that_matters(parsed, asked.environment))
         if may_read_any_variable(parsed):
-            asked_for.add(ANY_VARIABLE)
-        return variables_given(environment, asked_for)
+            likely.add(ANY_VARIABLE)
+        return self._given(asked, likely)
+
+    def variables_for_host(self, asked: Asked) -> dict[str, str]:
+        return self._given(asked, set(filter(is_read_by_compilers, asked.environment)))
+
+    def _given(self, asked: Asked, likely: set[str]) -> dict[str, str]:
+        learnt = self._variables[asked.environment.get("PATH", "")]
+        return variables_given(self.environment(asked), {*likely, "PWD", *learnt})
 
     def lack_of(self, action: Action, asked: Asked, result: Result) -> Lack | None:
         """None if the call would have come to the same result in place."""
@@ -74,7 +80,7 @@ class Needs:
         return found
 
     def _not_given(self, action: Action, asked: Asked, reach: Reach) -> list[str]:
-        wanted = variables_given(self._environment(asked), set(reach.variables))
+        wanted = variables_given(self.environment(asked), set(reach.variables))
         found = sorted(wanted.keys() - action.environment.keys())
         self._variables[asked.environment.get("PATH", "")].update(found)
         return [f"${name}" for name in found]
@@ -90,7 +96,7 @@ class Needs:
         self.parted = self.parted | dict(zip(twins, kinds, strict=True))
         return twins
 
-    def _environment(self, asked: Asked) -> dict[str, str]:
+    def environment(self, asked: Asked) -> dict[str, str]:
         """PWD counts only as another name for the current folder: gcc and the shell check that."""
         name, locate = asked.environment.get("PWD", ""), self._job.workspace.locate
         is_alias = name == "/proc/self/cwd" or (

@@ -1,232 +1,119 @@
-"""Turns a driver's nvcc calls into steps, and brings their results back.
+"""Has a driver's calls run as steps on the whole fleet, and brings their results back.
 
 One thread does it for all callers, so that calls that come together share one snapshot and one
 transaction.
 """
 
-import os
-import posixpath
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from queue import Empty, SimpleQueue
 
-from cukiln.core import sandbox
-from cukiln.core.actions.action import Action, Result
-from cukiln.core.compilers import nvcc
-from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
-from cukiln.core.drivers.record import Compile
-from cukiln.core.drivers.travel import can_travel, environment_that_matters, seems_to_travel
-from cukiln.core.limits import MAX_ACTIONS, MIB
+from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.polling import poll_interval
-from cukiln.core.problems import Problem
-from cukiln.core.sources.tree import Tree
-from cukiln.core.toolchains.arch import parse_archs
-from cukiln_worker.driver.needs import Needs
-from cukiln_worker.driver.shim_socket import Answer, Asked
+from cukiln_worker.driver.call_socket import CallerLeftError
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.jobs.job import Job
 
-_LONGEST_LABEL = 400
-_MOST_TRIES = 4
-_STOPPED = Result(problem=Problem("error", "cancelled", "The build was stopped."))
+_PAUSE_SECONDS, _LONGEST_BURST = 0.03, 0.3
 
 
 @dataclass(eq=False)
-class _Call:
-    asked: Asked
-    """As nvcc is to get it."""
-    in_place: tuple[str, ...]
-    """The arguments of a run in place, where they are not the caller's own."""
-    answer: Future[Answer] = field(default_factory=Future)
-    label: str = ""
-    tries: int = 0
+class Trip:
+    step_on: Callable[[str], Step]
+    """Gives the call's step, on the tree with this digest."""
+    named: Collection[str]
+    """The names of the bulky files that it needs."""
+    mapped: Collection[int]
+    links: bool = False
+    is_urgent: bool = False
+    """It goes at once and by itself, and so starts while the others are still looked up."""
+    back: Future[tuple[Step, Result, bool]] = field(default_factory=Future)
 
 
 class Relay:
-    def __init__(self, job: Job, snapshot: Snapshot) -> None:
-        self.compiles: list[Compile] = []
-        self.macros: set[str] = set()
-        self._job = job
-        self._snapshot = snapshot
-        self._checks = job.action.traits.checks_calls
-        self._needs = Needs(job, snapshot.folder)
+    def __init__(self, job: Job, snapshot: Snapshot, *, gathers: bool) -> None:
+        """With `gathers`, a burst of calls is sent as one, so that its longest start first."""
+        self._snapshot, self._gathers = snapshot, gathers
         self._steps = job.coordinator.children(job.lease)
-        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
-        self._waiting: dict[str, tuple[Step, _Call]] = {}
-        self._unanswered: set[_Call] = set()
-        self._labels = Counter[str]()
+        self._using_steps = threading.Lock()
+        self._trips: SimpleQueue[Trip | None] = SimpleQueue()
+        self._waiting: dict[str, tuple[Step, Trip]] = {}
+        self._away: set[Trip] = set()
         self._submitted_at = 0.0
-        self._fault: Exception | None = None
         self._closing = threading.Lock()
         self._is_closed = False
 
-    def answer(self, asked: Asked) -> Answer:
-        asked = self._spelled_out(asked)
-        forced = self._with_forced_archs(asked)
-        call = _Call(replace(asked, arguments=forced or asked.arguments), forced)
+    def run(self, trip: Trip) -> tuple[Step, Result, bool]:
+        """Blocks until the step ends, and says too if it was reused.
+
+        Raises CallerLeftError if the relay ends first.
+        """
         with self._closing:
             if self._is_closed:
-                return Answer(_STOPPED)
-            self._unanswered.add(call)
-        self._calls.put(call)
-        return call.answer.result()
+                raise CallerLeftError
+            self._away.add(trip)
+        self._trips.put(trip)
+        return trip.back.result()
+
+    def withdraw(self, step: Step, result: Result) -> None:
+        with self._using_steps:
+            self._steps.withdraw(step, result)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """A fault of the relay's is the worker's, so it is raised here and the run is retried."""
+    def running(self, on_fault: Callable[[Exception], None]) -> Iterator[None]:
         self._steps.add([])
-        thread = threading.Thread(target=self._serve, name="relay")
+        thread = threading.Thread(target=self._serve, args=(on_fault,), name="relay")
         thread.start()
         try:
             yield
         finally:
-            self._calls.put(None)
+            self._trips.put(None)
             thread.join()
-        if self._fault:
-            raise self._fault
 
-    def _serve(self) -> None:
+    def _serve(self, on_fault: Callable[[Exception], None]) -> None:
         try:
             while (batch := self._next_batch()) is not None:
-                if batch:
-                    self._submit(batch)
-                for label, result in self._steps.ended().items():
-                    self._conclude(*self._waiting.pop(label), result)
+                with self._using_steps:
+                    for is_urgent in (True, False):
+                        if part := [trip for trip in batch if trip.is_urgent == is_urgent]:
+                            self._submit(part)
+                    ended = self._steps.ended()
+                for label, (result, reuse) in ended.items():
+                    step, trip = self._waiting.pop(label)
+                    self._away.remove(trip)
+                    trip.back.set_result((step, result, reuse is not None))
         except Exception as error:
-            self._fault = error
+            on_fault(error)
         with self._closing:
             self._is_closed = True
-        for call in list(self._unanswered):
-            self._reply(call, _STOPPED)
+        for trip in self._away:
+            trip.back.set_exception(CallerLeftError())
 
-    def _conclude(self, step: Step, call: _Call, result: Result) -> None:
-        if (lack := self._needs.lack_of(step.action, call.asked, result)) is None:
-            self.compiles.append(Compile(step=step, result=result))
-            self._reply(call, result)
-            return
-        self._steps.withdraw(step, result)
-        call.tries += 1
-        stays = lack.needs_the_driver or call.tries == _MOST_TRIES
-        place = "in place" if stays else "again"
-        notice = f"cukiln: the compile of {step.name} runs {place}, as {lack.reason}. "
-        notice += "Its earlier run does not count.\n"
-        self._job.log.write(os.fsencode(notice))
-        if stays:
-            call.in_place = call.asked.arguments
-            self._reply(call, None)
-        else:
-            self._calls.put(call)
-
-    def _reply(self, call: _Call, result: Result | None) -> None:
-        self._unanswered.remove(call)
-        call.answer.set_result(Answer(result, call.in_place))
-
-    def _next_batch(self) -> list[_Call] | None:
+    def _next_batch(self) -> list[Trip] | None:
         batch, pause = [], poll_interval(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
-            call = self._calls.get(timeout=pause if self._waiting else None)
-            while call is not None:
-                batch.append(call)
-                call = self._calls.get_nowait()
+            trip = self._trips.get(timeout=pause if self._waiting else None)
+            gathers_until = time.monotonic() + _LONGEST_BURST * (
+                self._gathers and not self._waiting
+            )
+            while trip is not None:
+                batch.append(trip)
+                gathers_until *= not trip.is_urgent
+                trip = self._trips.get(time.monotonic() < gathers_until, _PAUSE_SECONDS)
             return None
         return batch
 
-    def _submit(self, batch: list[_Call]) -> None:
-        travelling = {}
-        for call in batch:
-            asked = call.asked
-            parsed = nvcc.parse(asked.arguments, asked.folder, self._options_file)
-            self.macros |= parsed.macros
-            can = can_travel(parsed, asked.environment) if self._checks else seems_to_travel(parsed)
-            if can and self._labels.total() < MAX_ACTIONS:
-                travelling[call] = parsed
-            else:
-                self._reply(call, None)
-        if not travelling:
-            return
-        self._snapshot.refresh({inode for call in travelling for inode in call.asked.mapped})
-        named = {
-            posixpath.basename(word)
-            for parsed in travelling.values()
-            for word in (*parsed.inputs, *parsed.options.get("include", ()))
-        }
-        links = any(parsed.links for parsed in travelling.values())
-        digest = self._snapshot.for_compile(named | self._needs.file_names, links=links)
-        tree, new = self._job.blobs.tree(digest), []
-        for call, parsed in travelling.items():
-            sources = _shown(parsed, tree)
-            call.label = call.label or self._new_label(parsed, sources)
-            new.append(step := self._step(call, parsed, sources, digest))
-            self._waiting[step.name] = (step, call)
-        self._steps.add(new)
+    def _submit(self, batch: list[Trip]) -> None:
+        named = {name for trip in batch for name in trip.named}
+        with self._snapshot.lock:
+            self._snapshot.refresh({inode for trip in batch for inode in trip.mapped})
+            tree = self._snapshot.for_compile(named, links=any(trip.links for trip in batch))
+        new = [(trip.step_on(tree), trip) for trip in batch]
+        self._waiting |= {step.name: (step, trip) for step, trip in new}
+        self._steps.add([step for step, _ in new])
         self._submitted_at = time.monotonic()
-
-    def _spelled_out(self, asked: Asked) -> Asked:
-        """nvcc's own variables reach it even where a build system clears the environment."""
-        ours = self._job.action.environment
-        environment = {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
-        arguments = nvcc.with_added_flags(asked.arguments, environment)
-        return replace(asked, arguments=arguments, environment=environment)
-
-    def _with_forced_archs(self, asked: Asked) -> tuple[str, ...]:
-        """The call's new arguments, or none if it stays as it is."""
-        if not (archs := parse_archs(self._job.action.forced_archs)):
-            return ()
-        call = nvcc.parse(asked.arguments, asked.folder, self._options_file)
-        return tuple(with_archs(call, archs)) if call.inputs else ()
-
-    def _options_file(self, path: str) -> str | None:
-        inside = posixpath.normpath(path).removeprefix(f"{sandbox.SOURCES}/")
-        if not inside.startswith("/"):
-            with suppress(OSError), self._snapshot.folder.open(inside) as file:
-                return file.read(MIB).decode(errors="replace")
-        return None
-
-    def _new_label(self, parsed: nvcc.NvccCall, sources: str) -> str:
-        label = parsed.last("o") or sources or parsed.inputs[0]
-        label = label.removeprefix(f"{sandbox.SOURCES}/").replace("#", "_")[-_LONGEST_LABEL:]
-        self._labels[label] += 1
-        return label if self._labels[label] == 1 else f"{label}#{self._labels[label]}"
-
-    def _step(self, call: _Call, parsed: nvcc.NvccCall, sources: str, tree: str) -> Step:
-        driver, asked = self._job.action, call.asked
-        if self._checks:
-            environment = self._needs.variables_for(parsed, asked)
-        else:
-            environment = environment_that_matters(parsed, asked.environment)
-        action = Action(
-            kind="compile",
-            toolchain=driver.toolchain,
-            sandbox=driver.sandbox,
-            tree=tree,
-            argv=("nvcc", *asked.arguments),
-            folder=asked.folder,
-            environment=environment,
-            outputs=(),
-            paths=driver.paths,
-            linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
-            parted=self._needs.parted,
-        )
-        return Step(
-            name=call.label,
-            variant="",
-            action=action,
-            source=sources or None,
-            archs=archs_of(parsed, self._job.lock.archs) if sources else (),
-        )
-
-
-def _shown(parsed: nvcc.NvccCall, tree: Tree) -> str:
-    """The call's device sources, by their paths in the tree."""
-
-    def shown(path: str) -> str:
-        inside = parsed.absolute(path).removeprefix(f"{sandbox.SOURCES}/")
-        return path if inside.startswith("/") else tree.resolve(inside) or path
-
-    return " ".join(map(shown, parsed.device_sources))

@@ -4,13 +4,16 @@ import hashlib
 import io
 import posixpath
 import stat
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 from cukiln.core import sandbox
 from cukiln.core.drivers.reach import LINKER_INPUT, is_bulky
+from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.pages import snapshot_of
 from cukiln.core.sources.tree import Entry, Tree, check_path
@@ -19,6 +22,7 @@ from cukiln_worker.driver.live_folder import LiveFolder
 
 # A compile that looks at this link has reached into its caller, and so runs again in place.
 _STAND_IN = Entry("link", "/dev/fd/not-in-the-snapshot")
+_Stream = io.BufferedReader | io.BytesIO
 
 
 class OutputLimitError(Exception):
@@ -34,13 +38,21 @@ class Snapshot:
         limit_bytes: int,
         *,
         is_checked: bool = False,
+        is_unopened: Callable[[str], bool] = lambda path: False,
     ) -> None:
-        """The folder must hold exactly `laid`.
+        """The folder must hold exactly `laid`. `is_unopened` vouches for a file of that tree.
 
         For calls that are checked it withholds no link, and marks the files that it cannot hold.
         """
         self._is_checked = is_checked
+        self._is_unopened = is_unopened
         self.folder = folder
+        self.lock = threading.RLock()
+        """For this and the folder, while the build's calls are served."""
+        self.on_change: list[Callable[[Collection[str]], None]] = []
+        """Each is told the paths that a refresh finds may have changed."""
+        self._hashed: dict[str, Entry] = {}
+        """Files that were read, but not stored."""
         self._blobs = blobs
         self._room = limit_bytes
         self._stored = set(laid.blobs)
@@ -58,9 +70,41 @@ class Snapshot:
         self._asked_for: set[str] = set()
 
     def refresh(self, mapped: Collection[int] = ()) -> None:
-        for path in self.folder.refresh(mapped):
+        present = self.folder.present
+        # Under Docker every source changes hands, and to read it again would count as an open.
+        changed = [
+            path
+            for path in self.folder.refresh(mapped)
+            if not (path in present and not self.is_made(path) and self._is_unopened(path))
+        ]
+        for path in changed:
             self._known.pop(path, None)
+            self._hashed.pop(path, None)
             self._pending.add(path)
+        for tell in self.on_change:
+            tell(changed)
+
+    def take_as_written(self, outputs: Mapping[str, Entry]) -> None:
+        """Spares the hashing of files that were just restored, and that nothing has used yet."""
+        with self.lock:
+            self.refresh()
+            for absolute, entry in outputs.items():
+                status = self.folder.present.get(
+                    path := absolute.removeprefix(f"{sandbox.SOURCES}/")
+                )
+                if status and stat.S_ISREG(status.mode) and status.size == entry.size:
+                    self._hashed[path] = entry
+
+    def removed(self) -> set[str]:
+        return self._first.keys() - self.folder.present.keys()
+
+    def text_of(self, path: str) -> str | None:
+        """The start of a file that is named by its path in the sandbox."""
+        inside = posixpath.normpath(path).removeprefix(f"{sandbox.SOURCES}/")
+        if not inside.startswith("/"):
+            with suppress(OSError), self.folder.open(inside) as file:
+                return file.read(MIB).decode(errors="replace")
+        return None
 
     def is_made(self, path: str) -> bool:
         # Under Docker the change time also moves when the files change hands.
@@ -89,7 +133,7 @@ class Snapshot:
             changes = {path: entry for path, entry in now.items() if entry != self._tree.get(path)}
             pages, digest = snapshot_of(self._tree, changes)
             for page in pages.values():
-                self._store(io.BytesIO(page))
+                self._store(True, None, io.BytesIO(page))
         self._tree = self._blobs.tree(digest)
         return digest
 
@@ -98,10 +142,24 @@ class Snapshot:
         if path not in self._known and (status := self.folder.present.get(path)):
             try:
                 check_path(path)
-                self._known[path] = self._read(path, status.mode, is_limited)
+                self._known[path] = self._read(
+                    path, status.mode, partial(self._store, is_limited, self._hashed.get(path))
+                )
             except (OSError, RefusedError):
                 self._pending.add(path)
         return self._known.get(path)
+
+    def peek(self, path: str) -> Entry | None:
+        """As `entry`, but stores nothing. What no tree can hold is a link that leads out."""
+        if (found := self._known.get(path) or self._hashed.get(path)) is not None:
+            return found
+        if (status := self.folder.present.get(path)) is None:
+            return None
+        try:
+            self._hashed[path] = self._read(path, status.mode, _hashed)
+        except OSError:
+            return _STAND_IN
+        return self._hashed[path]
 
     def _update(self, path: str) -> None:
         is_withheld = path in self._withheld.get(posixpath.basename(path), ())
@@ -116,26 +174,31 @@ class Snapshot:
         if entry:
             self._included[path] = entry
 
-    def _read(self, path: str, mode: int, is_limited: bool) -> Entry:
+    def _read(self, path: str, mode: int, name: Callable[[_Stream], Blob]) -> Entry:
         if stat.S_ISDIR(mode):
             return Entry("folder")
         if stat.S_ISLNK(mode):
             return _link(path, self.folder.read_link(path))
         with self.folder.open(path) as stream:
-            blob = self._store(stream) if is_limited else self._blobs.put_stream(stream)
+            blob = name(stream)
         return Entry("executable" if mode & stat.S_IXUSR else "file", *blob)
 
-    def _store(self, stream: io.BufferedReader | io.BytesIO) -> Blob:
-        blob = Blob(hashlib.file_digest(stream, "sha256").hexdigest(), stream.seek(0, io.SEEK_END))
+    def _store(self, is_limited: bool, known: Entry | None, stream: _Stream) -> Blob:
+        blob = Blob(known.content, known.size) if known else _hashed(stream)
         if blob.digest not in self._stored:
-            if blob.size > self._room:
+            if is_limited and blob.size > self._room:
                 raise OutputLimitError
-            stream.seek(0)
-            # The file may have changed since it was hashed, so only this blob is known to exist.
-            blob = self._blobs.put_stream(stream)
-            self._room -= blob.size
+            if not self._blobs.reserve(blob.digest):
+                stream.seek(0)
+                # The file may have changed since it was hashed, so only this blob surely exists.
+                blob = self._blobs.put_stream(stream)
+            self._room -= blob.size * is_limited
             self._stored.add(blob.digest)
         return blob
+
+
+def _hashed(stream: _Stream) -> Blob:
+    return Blob(hashlib.file_digest(stream, "sha256").hexdigest(), stream.seek(0, io.SEEK_END))
 
 
 def _link(path: str, target: str) -> Entry:

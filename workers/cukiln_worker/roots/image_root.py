@@ -45,8 +45,8 @@ chmod 755 {" ".join(layout.SYSTEM_ARCHIVERS)}
 def provide_image_root(
     lock: Lock, cache: Path, shim: Path | None, links: Mapping[str, str], traits: Traits
 ) -> InstalledToolchain:
-    files = {f"{_WORK}/{file.name}": file.read_text() for file in layout.PROGRAMS.glob("*.[ch]")}
-    files |= {path: layout.FILES[path] for path in ("/etc/passwd", "/etc/group")}
+    own = ("/etc/passwd", "/etc/group", *layout.WATCHING.values())
+    files = _programs("*.[ch]") | {path: layout.FILES[path] for path in own}
     lines = [_PREPARE, *(_gcc(words, path) for path, words in layout.COMPILED.items())]
     lines.append(f"become_nvcc {LOCAL_NVCC}")
     tools = image_tools(traits)
@@ -63,7 +63,12 @@ def provide_image_root(
         # An image may have the very folder that a project insists on.
         link, to = shlex.quote(path), shlex.quote(target)
         lines.append(f"[ {link} -ef {to} ] || ln -sfT {to} {link}")
-    return _layer(lock, cache, base, {f"{_WORK}/shim.c": shim.read_text()} if shim else {}, lines)
+    sources = _programs("*.h") | {f"{_WORK}/shim.c": shim.read_text()} if shim else {}
+    return _layer(lock, cache, base, sources, lines)
+
+
+def _programs(pattern: str) -> dict[str, str]:
+    return {f"{_WORK}/{file.name}": file.read_text() for file in layout.PROGRAMS.glob(pattern)}
 
 
 def _gcc(arguments: Sequence[str], output: str) -> str:

@@ -14,7 +14,7 @@ from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host_root import provide_host
 from cukiln_worker.roots.image_root import provide_image_root
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.root import FIRST_PRELOAD, PRELOAD, build_root, conda_gcc
+from cukiln_worker.roots.root import FIRST_PRELOAD, PRELOAD, WATCHING, build_root, conda_gcc
 
 
 def provide(
@@ -32,6 +32,8 @@ def provide(
     as a macro so that it can run the real one. `paths` is a recipe's [paths] table.
     """
     links = links_of(paths) | ({} if traits.steadies_nvcc else {PRELOAD: FIRST_PRELOAD})
+    if shim and traits.watches_drivers:
+        links |= WATCHING
     if lock.kind == "host":
         return provide_host(lock, settings.cache, shim, links, traits)
     if lock.kind == "image":

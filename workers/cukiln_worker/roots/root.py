@@ -27,6 +27,12 @@ OBJECT_PID = "CUKILN_OBJECT_PID"
 """The variable that holds the pid of a relocatable object's front ends."""
 TRACER = f"{OWN}/trace.so"
 """A preload that lists the paths that a compile looks at."""
+WATCHER = f"{OWN}/watch.so"
+"""A preload for all of a driver's programs: see watch.c and sizes.c."""
+WATCHING = {"/etc/ld.so.preload": f"{OWN}/ld.so.preload"}
+"""The link that turns it on."""
+ANY_SIZE = "/tmp/.cukiln-any-size"
+"""sizes.c makes this file when a program may have learnt sizes unseen."""
 NVCC_TURN = "/dev/shm/.nvcc-turn"
 SUPERVISOR = f"{OWN}/supervisor"
 DRIVER = f"{OWN}/driver"
@@ -60,6 +66,7 @@ FILES = {
     "/etc/hostname": f"{sandbox.HOSTNAME}\n",
     "/etc/hosts": f"127.0.0.1 localhost {sandbox.HOSTNAME}\n",
     "/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+    f"{OWN}/ld.so.preload": f"{WATCHER}\n",
 }
 SYSTEM_ARCHIVERS = {
     f"/usr/local/bin/{tool}": f"#!/bin/bash\nreal=/usr/bin/{tool}\n{script}"
@@ -70,6 +77,7 @@ COMPILED = {
     PRELOAD: ("-shared", "-fPIC", "steady.c", "-ldl"),
     FIRST_PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
+    WATCHER: ("-shared", "-fPIC", "watch.c", "sizes.c", "-ldl"),
     LOCAL_NVCC: ("nvcc.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c", "capabilities.c"),
 }
@@ -82,13 +90,15 @@ _DEFINES = {
     "NVCC_PROGRAM": f'"{NVCC_PROGRAM}"',
     "PRELOAD": f'"{PRELOAD}"',
     "TRACER": f'"{TRACER}"',
+    "ANY_SIZE": f'"{ANY_SIZE}"',
+    "SUPERVISOR": f'"{SUPERVISOR}"',
     "OBJECT_PID": f'"{OBJECT_PID}"',
     "NVCC_TURN": f'"{NVCC_TURN}"',
     "SANDBOX_EPOCH": sandbox.EPOCH,
     "CANONICAL_VARIABLES": ",".join(f'{{"{k}","{v}"}}' for k, v in sandbox.ENVIRONMENT.items()),
 }
 C_OPTIONS = (
-    *("-O2", "-s", "-Wall", "-Wextra", "-D_GNU_SOURCE"),
+    *("-O2", "-s", "-Wall", "-Wextra", "-D_GNU_SOURCE", "-I."),
     *(f"-D{name}={value}" for name, value in _DEFINES.items()),
 )
 

@@ -92,6 +92,9 @@ class LogReader:
 
     def _rest(self, row: Record, result: Result) -> Iterator[bytes]:
         _, size = self._live.pop(row.name, ([], 0))
+        if row.parent and not (row.run or row.reuse):
+            # It ran inside its parent, whose log has what it printed.
+            return
         rest = read_log(self._service.blobs, result.log)[size:]
         yield self._heading(row) + rest + (b"\n" if rest and not rest.endswith(b"\n") else b"")
         if not result.succeeded:
@@ -104,5 +107,5 @@ class LogReader:
         if row.name == self._current:
             return b""
         self._current = row.name
-        command = shlex.join(Step.model_validate_json(row.spec).action.argv)
+        command = shlex.join(Step.model_validate_json(row.spec).action.whole_command)
         return f"==> {row.name}{' (reused)' if row.reuse else ''}\n$ {command}\n".encode()

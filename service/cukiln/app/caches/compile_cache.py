@@ -2,14 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache, partial
 
 from sqlalchemy import Connection, bindparam, delete, select
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.actions.reads import Reads, part_seen
+from cukiln.core.actions.reads import Reads, observe, part_seen
 from cukiln.core.sources.pages import PagedTree
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Database, batches, upsert
@@ -33,6 +33,29 @@ _ENTRIES = (
 def remember(connection: Connection, command_key: str, reads_key: str, result: str) -> None:
     row = {"command_key": command_key, "reads_key": reads_key, "result": result}
     upsert(connection, compile_cache, [row | {"stored_at": time.time()}])
+
+
+def entries(connection: Connection, command_keys: Iterable[str]) -> dict[str, list[str]]:
+    """Each command's encoded results, the newest first."""
+    stored: dict[str, list[str]] = {}
+    for batch in batches(set(command_keys)):
+        for row in connection.execute(_ENTRIES, {"commands": batch}):
+            stored.setdefault(row.command_key, []).append(row.result)
+    return stored
+
+
+def remember_all(database: Database, results: Iterable[tuple[str, Result]]) -> None:
+    """Takes each result with its command's key."""
+    rows = sorted(
+        (key, result.reads.key, result.model_dump_json(exclude_defaults=True))
+        for key, result in results
+        if result.reads
+    )
+    for batch in batches(rows, 200):
+        with database.write() as connection:
+            for row in batch:
+                remember(connection, *row)
+                connection.execute(_DROP_OLDEST, {"command": row[0]})
 
 
 def trim(database: Database, command_keys: Iterable[str]) -> None:
@@ -67,13 +90,11 @@ class Lookup:
         self.changes: dict[str, list[str]] = {}
         self._blobs = blobs
         self._common_changes: dict[tuple[str, str], list[str]] = {}
+        self._observers: dict[str, Callable[[str], str]] = {}
         self._fitting: dict[str, Result] = {}
         compiles = {action.key: action for action in actions if action.policy.cached_by_reads}
-        stored: dict[str, list[str]] = {}
-        for batch in batches({action.command_key for action in compiles.values()}):
-            for row in connection.execute(_ENTRIES, {"commands": batch}):
-                stored.setdefault(row.command_key, []).append(row.result)
-        self.overfull = [key for key, entries in stored.items() if len(entries) > MOST_ENTRIES]
+        stored = entries(connection, (action.command_key for action in compiles.values()))
+        self.overfull = [key for key, results in stored.items() if len(results) > MOST_ENTRIES]
         for action in compiles.values():
             self._try(action, map(Result.model_validate_json, stored.get(action.command_key, ())))
         lost = blobs.lost({digest for result in self._fitting.values() for digest in result.blobs})
@@ -98,10 +119,13 @@ class Lookup:
 
     def _changes(self, reads: Reads, digest: str) -> list[str]:
         tree = self._blobs.tree(digest)
+        # Most of a project's compiles look at the same paths.
+        now = self._observers.setdefault(digest, cache(partial(observe, tree)))
         if (digest, reads.common) not in self._common_changes:
-            changes = why.changed_reads(_read_common(self._blobs, reads.common), tree)
+            changes = why.changed_reads(_read_common(self._blobs, reads.common), now)
             self._common_changes[digest, reads.common] = changes
-        return why.changed_reads(reads.own, tree) + self._common_changes[digest, reads.common]
+        changes = why.changed_reads(reads.own, now) + self._common_changes[digest, reads.common]
+        return changes or why.changed_shape(reads, tree)
 
 
 @lru_cache(maxsize=64)

@@ -57,12 +57,14 @@ class History:
 
     def forecast(self, identity: str, step: Step, action: Action, changes: list[str]) -> Forecast:
         """`changes` are those among the files that this very command read before, if known."""
-        last = self._rows.get(identity)
+        last, changes = self._rows.get(identity), [step.why] if step.why else changes
         if last is None:
             first = f"first built for {', '.join(step.archs)}" if step.archs else "first run"
             seconds = ASSUMED_SECONDS * max(len(step.archs), 1)
             return Forecast(seconds, ASSUMED_MEMORY, why.in_a_line(changes) or first)
         before = Action.model_validate_json(last.action)
+        if changes == [why.RESHAPED]:
+            changes = self._files(before, action) or changes
         changes = changes or why.changed_command(before, action) or self._files(before, action)
         reason = why.in_a_line(changes) or "its stored result was lost"
         return Forecast(last.seconds, int(last.peak_memory * _MEMORY_MARGIN), reason)

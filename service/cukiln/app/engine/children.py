@@ -18,7 +18,7 @@ from cukiln.core.actions.action import Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
-from cukiln.core.states import ON_A_RUN
+from cukiln.core.states import ON_A_RUN, Reuse
 from cukiln.protocol.messages import Lease
 from cukiln.store.database import RaceLostError
 from cukiln.store.tables.builds import builds, runs, steps
@@ -30,7 +30,7 @@ _WANTING = (
     .where(steps.c.run == bindparam("run"), steps.c.state.in_(ON_A_RUN), _IS_HELD)
     .order_by(steps.c.build, steps.c.name)
 )
-_NEWS = select(*steps.c["name", "settled", "result"]).where(
+_NEWS = select(*steps.c["name", "settled", "result", "reuse"]).where(
     steps.c.build == bindparam("build"), steps.c.settled > bindparam("seen")
 )
 
@@ -65,7 +65,7 @@ class ChildSteps:
         self._open |= {step.name: step for step in new}
         self._commit(new, ())
 
-    def ended(self) -> dict[str, Result]:
+    def ended(self) -> dict[str, tuple[Result, Reuse | None]]:
         if (host := self._host) is None or not self._open:
             return {}
         with self._service.database.read() as connection:
@@ -79,8 +79,9 @@ class ChildSteps:
         for row in rows:
             label = row.name.removeprefix(f"{host.parent.name}@")
             if row.result and label != row.name and (step := self._open.pop(label, None)):
-                results[label] = Result.model_validate_json(row.result)
-                succeeded += [step] if results[label].succeeded else []
+                result = Result.model_validate_json(row.result)
+                results[label] = (result, row.reuse)
+                succeeded += [step] if result.succeeded else []
         if self._warnings(host, (), succeeded):
             self._commit((), succeeded)
         return results

@@ -44,7 +44,13 @@ class Outcome:
     """How a step ends. One that is `skipped` was not run, for the problem in its result."""
 
     def __init__(
-        self, step: Step, result: Result, reuse: Reuse | None = None, *, skipped: bool = False
+        self,
+        step: Step,
+        result: Result,
+        reuse: Reuse | None = None,
+        *,
+        skipped: bool = False,
+        why: str | None = None,
     ) -> None:
         self.step, self.result = step, result
         state = StepState.SUCCEEDED if result.succeeded else StepState.FAILED
@@ -54,6 +60,8 @@ class Outcome:
             "result": result.model_dump_json(exclude_defaults=True),
             "reuse": reuse,
         }
+        if why:
+            self.row["why"] = why
         if skipped and result.problem:
             self.row |= {"state": StepState.SKIPPED, "why": result.problem.message}
         archs = () if reuse else result.compiled

@@ -18,7 +18,6 @@ from cukiln.app.engine.locking import BusyError, Ledgers, transact
 from cukiln.app.engine.scheduling import AVOID_SECONDS, builds_in_turn, is_outranked, start_longest
 from cukiln.app.service import Service
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import ON_A_RUN, BuildStatus, Reuse, RunState, StepState
@@ -38,7 +37,7 @@ _TAKE = (
     update(runs)
     .where(_THE_RUN)
     .values(attempts=runs.c.attempts + 1)
-    .returning(*runs.c["action", "reads_cache", "writes_cache"])
+    .returning(*runs.c["action", "reads_cache", "writes_cache", "identity"])
 )
 _CHANGE_HELD = update(runs).where(*_HELD).returning(runs.c.identity, runs.c.action)
 _ON_RUN = (steps.c.run == bindparam("of_run"), is_among(steps.c.state, ON_A_RUN))
@@ -92,6 +91,7 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
         bool(run.writes_cache),
         step.memory,
         wanted_by,
+        run.identity or "",
     )
 
 
@@ -144,7 +144,7 @@ def finish(service: Service, lease: Lease, result: Result) -> list[int]:
         return give_back(service, lease, BlobLostError(min(gone)).problem())
     encoded, action = result.model_dump_json(exclude_defaults=True), lease.action
     is_kept = result.succeeded and result.cacheable and lease.writes_cache
-    key, reads_key = action.key, key_of(result.reads.model_dump()) if result.reads else None
+    key, reads_key = action.key, result.reads.key if result.reads else None
     outcome_of = cache(partial(_outcome, result))
     for spec, reuse in lease.wanted_by:
         outcome_of(spec, reuse)

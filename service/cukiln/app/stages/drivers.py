@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from cukiln.app.engine.entries import Outcome
 from cukiln.app.engine.ledger import Ledger
@@ -29,16 +30,14 @@ class Drivers(Stage):
         self, request: Request, parent: Step, added: Sequence[Step], succeeded: Sequence[Step]
     ) -> Sequence[Problem]:
         by_default = (step for step in succeeded if step.archs and not archs.names_archs(step))
-        telling = [*filter(archs.names_archs, added), *by_default]
+        by_nvcc = (step for step in added if step.action.kind == "compile")
+        telling = [*filter(archs.names_archs, by_nvcc), *by_default]
         return list(archs.unasked_archs(request, parent.name, telling))
 
     def next_steps(self, build: Build) -> Change | None:
-        """A build that shared or reused a driver adopts the compiles in its record."""
+        """Adopts what is in a driver's record and no step of this build yet."""
         adopted = [
-            Outcome(step, one.result, Reuse.ACTION)
-            for driver, record in _records(build)
-            for one in record.compiles
-            if (step := one.step.under(driver)).name not in build.steps
+            each for driver, record in _records(build) for each in _new(build, driver, record)
         ]
         plan = Plan({outcome.step.name: outcome.step for outcome in adopted})
         return Change(plan, adopted) if adopted else None
@@ -68,12 +67,30 @@ class Drivers(Stage):
         return Conclusion(problems=problems, withdrawn=early, write=write, stops_checks=True)
 
 
+def _new(build: Build, driver: Step, record: DriverRecord) -> Iterator[Outcome]:
+    has_run = build.steps[driver.name].reuse in (None, Reuse.SHARED)
+    for one in record.compiles:
+        if (step := one.step.under(driver)).name not in build.steps:
+            yield Outcome(step, one.result, Reuse.ACTION)
+    for call in record.in_place:
+        if (step := call.step.under(driver)).name in build.steps:
+            continue
+        if has_run and call.why:
+            yield Outcome(step, call.result, why=call.why)
+        elif step.action.kind == "configure":
+            yield Outcome(step, call.result, Reuse.COMPILE)
+
+
 def _records(build: Build) -> Iterator[tuple[Step, DriverRecord]]:
     if driver_of(build.request.recipe):
         drivers = {each.step.variant: each for each in build.steps_with(StepRole.DRIVER)}
         for driver in map(drivers.__getitem__, build.request.variants):
-            stored = build.service.blobs.get(driver.result.outputs[RECORD].content)
-            yield driver.step, DriverRecord.model_validate_json(stored)
+            yield driver.step, _record(build.service.blobs, driver.result.outputs[RECORD].content)
+
+
+@lru_cache(maxsize=4)
+def _record(blobs: BlobStore, digest: str) -> DriverRecord:
+    return DriverRecord.model_validate_json(blobs.get(digest))
 
 
 def _build_files(blobs: BlobStore, request: Request) -> Iterator[bytes]:

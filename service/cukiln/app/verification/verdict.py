@@ -64,7 +64,7 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
 
 def enforce(service: Service, verdict: Verdict) -> Verification:
     report = verdict.report
-    report.evicted = evict(service.database, verdict.refuted)
+    report.evicted = evict(service.database, service.blobs, verdict.refuted)
     report.problems += warnings(report)
     return report
 

@@ -1,5 +1,6 @@
 """An action is one command in the canonical sandbox; a result is what came of running it."""
 
+import shlex
 from functools import cached_property
 from typing import Any, Literal
 
@@ -44,6 +45,8 @@ class Action(BaseModel):
     """A driver's: every nvcc call gets these in place of its own."""
     keep: tuple[str, ...] = ()
     """A driver's or a generator's: the recipe's `keep`."""
+    configure: tuple[str, ...] = ()
+    """A driver's: the command that runs before `argv`, and is cached by itself."""
     sandbox: int = FIRST
     parted: dict[str, int] = {}
     """Twin headers, by their paths in the tree, and the seconds that their mtimes are later."""
@@ -63,8 +66,15 @@ class Action(BaseModel):
 
     @property
     def is_call(self) -> bool:
-        """Whether a driver's shim asked for it. Only such a compile declares no outputs."""
-        return self.kind == "compile" and not self.outputs
+        """Whether a driver's build tool asked for it. Only such a compile declares no outputs."""
+        return self.kind in ("compile", "host-compile") and not self.outputs
+
+    @property
+    def whole_command(self) -> tuple[str, ...]:
+        if not self.configure:
+            return self.argv
+        rest = self.argv[2] if self.argv[:2] == ("sh", "-c") else shlex.join(self.argv)
+        return ("sh", "-c", f"{shlex.join(self.configure)} && {rest}")
 
     @property
     def is_checked_call(self) -> bool:
@@ -129,6 +139,8 @@ class Result(BaseModel):
     """The digest of a checked call's `Reach`."""
     step_keys: tuple[str, ...] = ()
     """Its entries in the phase cache."""
+    call_keys: str | None = None
+    """A driver's: the digest of a JSON list of its own calls' keys in the compile cache."""
     cacheable: bool = True
     """False where the same action may rightly give another result next time."""
     blame: Literal["sources", "request", "service"] = "sources"
@@ -153,4 +165,4 @@ class Result(BaseModel):
     @property
     def blobs(self) -> list[str]:
         files = [entry.content for entry in self.outputs.values() if entry.is_file]
-        return [*files, *filter(None, (self.log, self.reach))]
+        return [*files, *filter(None, (self.log, self.reach, self.call_keys))]

@@ -29,8 +29,12 @@ POLICIES = {
     "generate": Policy(),
     "compile": Policy(cached_by_reads=True),
     "link": Policy(),
+    # A driver's worker keeps the cache of these three itself.
+    "host-compile": Policy(),
+    "host-link": Policy(),
+    "configure": Policy(reproducible=False),
     # It waits for its own compiles, so it must not take one of their slots.
-    "driver": Policy(lane="driver"),
+    "driver": Policy(lane="driver", cached_by_reads=True),
     # Every other test still runs, and all are reported. Reports hold times.
     "test": Policy(stops_build=False, reproducible=False),
     "inspect": Policy(reproducible=False),

@@ -1,21 +1,34 @@
 """Says why an action has to run, by comparing it with the last one of its kind."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from cukiln.core.actions.action import Action
-from cukiln.core.actions.reads import ABSENT, observe
+from cukiln.core.actions.reads import ABSENT, Reads, shape_of, sizes_of
 from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Tree
 
 _MOST_NAMED = 4
+RESHAPED = "a file came, went, was emptied or filled, or has another mode"
 
 
-def changed_reads(seen: Mapping[str, str], tree: Tree) -> list[str]:
+def changed_reads(seen: Mapping[str, str], observe_now: Callable[[str], str]) -> list[str]:
     return [
-        f"{path} {'is new' if before == ABSENT else 'is gone' if now == ABSENT else 'changed'}"
+        change(path, before, now)
         for path, before in seen.items()
-        if (now := observe(tree, path)) != before
+        if (now := observe_now(path)) != before
     ]
+
+
+def change(name: str, before: str, now: str) -> str:
+    return f"{name} {'is new' if before == ABSENT else 'is gone' if now == ABSENT else 'changed'}"
+
+
+def changed_shape(reads: Reads, tree: Tree) -> list[str]:
+    if reads.shape and reads.shape != shape_of(tree):
+        return [RESHAPED]
+    if reads.sizes and reads.sizes != sizes_of(tree):
+        return ["a file has another size, and the build files ask for sizes"]
+    return []
 
 
 def changed_files(before: Tree, now: Tree) -> list[str]:
@@ -30,7 +43,11 @@ def changed_files(before: Tree, now: Tree) -> list[str]:
 
 def changed_command(before: Action, now: Action) -> list[str]:
     def words(action: Action) -> list[str]:
-        return [*action.argv, *(f"{name}={value}" for name, value in action.environment.items())]
+        return [
+            *action.configure,
+            *action.argv,
+            *(f"{name}={value}" for name, value in action.environment.items()),
+        ]
 
     old, new = words(before), words(now)
     old_set, new_set = set(old), set(new)

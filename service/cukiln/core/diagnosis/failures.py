@@ -9,6 +9,7 @@ from cukiln.core.actions.action import Result
 from cukiln.core.diagnosis import archs, layout, messages, missing, network, probes, remaking
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, excerpt, lines_of
+from cukiln.core.drivers.timetable import STARTING_AGAIN
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.toolchains.arch import briefly
@@ -87,7 +88,7 @@ def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Resul
     for step, result, log in failed:
         if step.parent:
             continue
-        lines, calls = lines_of(log), calls_of[step.name]
+        lines, calls = lines_of(log.rpartition(STARTING_AGAIN.encode())[2]), calls_of[step.name]
         logs = {label: lines_of(each.log) for label, each in calls.items()}
         blamed, own = (
             probes.find_blamed(lines, logs) if step.action.kind == "driver" else ((), lines)

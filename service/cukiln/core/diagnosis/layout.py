@@ -130,7 +130,7 @@ def undeclared_product(project: Project, failure: Failure) -> Finding | None:
 
 def _paths_above(project: Project, failure: Failure) -> Iterator[str]:
     """From the sources' root: missing files, and what a build file and the failure both name."""
-    files, said = project.files, " ".join([failure.log, *failure.step.action.argv])
+    files, said = project.files, " ".join([failure.log, *failure.step.action.whole_command])
     named = [(files.folder, path) for path in _MISSING_FILE.findall(failure.log)]
     if failure.step.source:
         named = [(posixpath.dirname(failure.step.source), path) for _, path in named]

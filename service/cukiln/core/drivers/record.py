@@ -16,9 +16,18 @@ class Compile(BaseModel):
     result: Result
 
 
+class InPlace(Compile):
+    """What ran in the driver's own sandbox, and so was no step while the driver ran."""
+
+    why: str | None = None
+    """None if its result was reused."""
+
+
 class DriverRecord(BaseModel):
     compiles: list[Compile]
     macros: list[str]
     """Those that any nvcc call defined."""
     archs: list[str]
     """Those whose code is in what it built."""
+    in_place: list[InPlace] = []
+    """Its configure, and the host calls that were not reused."""

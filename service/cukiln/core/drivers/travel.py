@@ -69,8 +69,16 @@ def environment_that_matters(call: NvccCall, environment: Mapping[str, str]) -> 
         for name, value in sorted(environment.items())
         if value != sandbox.ENVIRONMENT.get(name)
         and name not in ADDED_FLAGS
-        and (_READ_BY_COMPILERS.fullmatch(name) or (is_own and not _VARIES_BY_RUN.fullmatch(name)))
+        and (is_read_by_compilers(name) or (is_own and not varies_by_run(name)))
     }
+
+
+def is_read_by_compilers(variable: str) -> bool:
+    return bool(_READ_BY_COMPILERS.fullmatch(variable))
+
+
+def varies_by_run(variable: str) -> bool:
+    return bool(_VARIES_BY_RUN.fullmatch(variable))
 
 
 def may_read_any_variable(call: NvccCall) -> bool:

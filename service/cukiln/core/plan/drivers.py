@@ -46,6 +46,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             kind="driver",
             toolchain=request.toolchain,
             tree=plan.keep_tree(_with_folders(fresh, table.empty_folders)),
+            configure=script.configure,
             argv=script.argv,
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=inputs.environment | script.environment,
@@ -136,7 +137,7 @@ def _driver_inputs(request: Request, table: Driver, variant: str, folder: str) -
             send(Destination(env="NVCC_APPEND_FLAGS"), _for_nvcc(defines), append=True)
     if table.jobs:
         environment["MAX_JOBS"] = str(table.jobs)
-    return DriverInputs(folder, archs, values, variables, environment)
+    return DriverInputs(folder, archs, values, variables, environment, request.traits)
 
 
 def _for_nvcc(options: list[str]) -> str:

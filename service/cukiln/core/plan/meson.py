@@ -36,5 +36,7 @@ def meson_script(table: Meson, inputs: DriverInputs, tree: Tree) -> Script:
         else f"{compile_} {shlex.quote(target)}"
         for target in table.targets
     ]
-    script = " && ".join([shlex.join(setup), *(builds or [compile_])])
-    return Script(("sh", "-c", script), tree.overlaid({build: Entry("folder")}), build, environment)
+    script, tree = " && ".join(builds or [compile_]), tree.overlaid({build: Entry("folder")})
+    if inputs.traits.watches_drivers:
+        return Script(("sh", "-c", script), tree, build, environment, tuple(setup))
+    return Script(("sh", "-c", f"{shlex.join(setup)} && {script}"), tree, build, environment)

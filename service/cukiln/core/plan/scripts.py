@@ -11,6 +11,7 @@ from cukiln.core import sandbox
 from cukiln.core.flags.variants import Variant
 from cukiln.core.plan.steps import Plan
 from cukiln.core.recipe.build_systems import CMake, Command, Driver, Make
+from cukiln.core.sandbox_versions import Traits
 from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.toolchains.arch import Arch
@@ -18,6 +19,7 @@ from cukiln.core.toolchains.arch_spelling import spell
 
 _GENERATORS = {"ninja": "Ninja", "make": "Unix Makefiles"}
 _FORCED = ":FORCE"
+_CMAKE_BUILD = ["cmake", "--build", "."]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class DriverInputs:
     flags: Variant
     variables: Mapping[str, bool | str]
     environment: dict[str, str]
+    traits: Traits
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Script:
     tree: Tree
     folder: str
     environment: dict[str, str] = field(default_factory=dict)
+    configure: tuple[str, ...] = ()
+    """Runs before `argv`."""
 
 
 def make_script(table: Make, inputs: DriverInputs, tree: Tree) -> Script:
@@ -86,9 +91,23 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
         *(f"-D{name}={value}" for name, value in (cache | variables).items()),
         *table.options,
     ]
-    builds = [["cmake", "--build", ".", "--target", target] for target in table.targets]
-    commands = [configure, *(builds or [["cmake", "--build", "."]])]
-    return Script(_in_order(commands), tree.overlaid(added or {build: Entry("folder")}), build)
+    tree = tree.overlaid(added or {build: Entry("folder")})
+    builds = [[*_CMAKE_BUILD, "--target", target] for target in table.targets] or [_CMAKE_BUILD]
+    if not inputs.traits.watches_drivers:
+        return Script(_in_order([configure, *builds]), tree, build)
+    argv = _in_order(builds)
+    if len(builds) > 1 and table.generator == "ninja":
+        argv = ("sh", "-c", _together_if_all_link(table.targets, argv[2]))
+    return Script(argv, tree, build, configure=tuple(configure))
+
+
+def _together_if_all_link(targets: Sequence[str], in_order: str) -> str:
+    """A custom target may count on those before it. Programs and libraries need not wait."""
+    names = "|".join(name.replace(".", r"\.").replace("+", r"\+") for name in targets)
+    heading = shlex.quote(f"^# Link build statements for [A-Z_]+ target ({names})$")
+    all_link = f'[ "$(grep -cE {heading} build.ninja)" = {len(targets)} ]'
+    together = shlex.join([*_CMAKE_BUILD, "--target", *targets])
+    return f"if {all_link}; then {together}; else {in_order}; fi"
 
 
 def run_script(table: Command, inputs: DriverInputs, tree: Tree) -> Script:

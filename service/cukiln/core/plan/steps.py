@@ -52,6 +52,8 @@ class Step(BaseModel):
     """Output files or folders, and the paths at which they are published."""
     links: dict[str, str] = {}
     """Those of the files that are published as links to other artifacts, with their targets."""
+    why: str | None = None
+    """Why it has to run, where whoever adds it knows better than the service's history."""
     # These two are stored in columns of their own.
     role: StepRole = Field(default=StepRole.BUILD, exclude=True)
     parent: str | None = Field(default=None, exclude=True)

@@ -18,6 +18,7 @@ from cukiln_worker.compile.whole_command import (
     reads_of,
     run_plainly,
     run_traced,
+    wants_reads,
     was_killed,
 )
 from cukiln_worker.executors.base import Exit
@@ -82,7 +83,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
     # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
     with open_sandbox(job) as session:
-        seen = Trace(job)
+        seen = Trace.started(job)
         answered, listing = run_apart(job, session, traced(asking))
         if answered.status or listing.stdout:
             raise NotUnderstoodError("nvcc does not list its phases")
@@ -98,14 +99,15 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
         except (KeyError, FileNotFoundError, IsADirectoryError) as error:
             raise _ReplayFailedError(f"a phase's file was missing: {error}") from error
     result = compile_result(job, ended, dryrun.printed(), seen)
+    paths = {*seen.paths(), *_options_files(call)}
     if not result.succeeded:
-        return result
-    paths = seen.paths()
+        is_known = wants_reads(job, result) and not seen.blind_spot()
+        reads = reads_of(job, _source(call), result, paths) if is_known else None
+        return result.model_copy(update={"reads": reads})
     # If a header was included but the trace has no open of it, the tracer missed a compiler.
     opened = {*call.inputs, *(p for p in replay.entered() if not p.startswith(TOOLCHAIN))}
     is_traced = set(map(posixpath.basename, opened)) <= set(map(posixpath.basename, paths))
     is_traced = is_traced and not seen.blind_spot()
-    paths.update(_options_files(call))
     found = {
         "compiled": replay.compiled_archs(),
         "step_keys": tuple(replay.keys),

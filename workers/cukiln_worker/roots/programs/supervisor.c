@@ -83,8 +83,8 @@ static _Noreturn void finish(const char *stop) {
 static void enforce_limits(bool at_once) {
     int64_t now = now_ms();
     if (!at_once && now < next_tick) return;
-    next_tick = now + TICK_MS;
     struct usage usage = measure_processes(false);
+    next_tick = now + TICK_MS + usage.tasks / 2; /* hundreds of calls may be waiting for a slot */
     if (usage.tasks > max_tasks || refused_forks()) finish("processes");
     if (max_memory && usage.memory > max_memory) usage = measure_processes(true);
     if (usage.memory > peak) peak = usage.memory;

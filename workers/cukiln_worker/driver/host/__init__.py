@@ -1,0 +1,1 @@
+"""Caches the calls of gcc and clang that a driver makes."""

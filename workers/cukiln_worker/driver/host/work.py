@@ -1,0 +1,66 @@
+"""One call of gcc or clang that compiles or links."""
+
+import posixpath
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from cukiln.core.actions.action import Action
+from cukiln.core.compilers import gcc
+from cukiln.core.compilers.tracing import why_untraceable
+from cukiln.core.digest import key_of
+from cukiln.core.drivers.travel import variables_given
+from cukiln.core.plan.steps import Step
+from cukiln.core.sandbox import SOURCES
+from cukiln_worker.driver.call_socket import Asked
+
+
+@dataclass
+class Work:
+    asked: Asked
+    parsed: gcc.HostCall
+    action: Action
+    """With no tree, and only the variables that no trace shows."""
+    variables: dict[str, str]
+    plain: str | None
+    """Why it is not cached."""
+    why: str = ""
+
+    @classmethod
+    def of(
+        cls, driver: Action, asked: Asked, parsed: gcc.HostCall, variables: dict[str, str]
+    ) -> Self:
+        action = Action(
+            kind="host-compile" if parsed.sources else "host-link",
+            toolchain=driver.toolchain,
+            sandbox=driver.sandbox,
+            tree="",
+            argv=(asked.name, *asked.arguments),
+            folder=asked.folder,
+            # The wrapper of the linker reads this one as Python does, which leaves no trace.
+            environment=variables_given(variables, {"LD_RUN_PATH"}),
+            outputs=(),
+            paths=driver.paths,
+            linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
+        )
+        plain = parsed.why_plain() or why_untraceable(variables)
+        if not f"{asked.folder}/".startswith(f"{SOURCES}/"):
+            plain = f"it ran in {asked.folder}, outside {SOURCES}"
+        return cls(asked, parsed, action, variables, plain)
+
+    @cached_property
+    def key(self) -> str:
+        return key_of("in place", self.asked.program, self.action.command_key)
+
+    @property
+    def target(self) -> str:
+        return self.parsed.output or (self.parsed.sources or self.parsed.inputs)[0]
+
+    @property
+    def language(self) -> str:
+        return posixpath.splitext("".join(self.parsed.sources[:1]))[1]
+
+    def step(self, label: str, action: Action) -> Step:
+        paths = map(self.parsed.absolute, self.parsed.sources)
+        sources = " ".join(path.removeprefix(f"{SOURCES}/") for path in paths)
+        return Step(name=label, variant="", action=action, source=sources or None)

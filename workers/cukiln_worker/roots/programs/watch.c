@@ -1,0 +1,94 @@
+/* Preloaded into a driver's programs through /etc/ld.so.preload, which no build system clears.
+ *
+ * In gcc and clang it hands the call to the worker before the compiler starts. So no compiler is
+ * moved or wrapped, and a call is seen by whichever name or path it was made. */
+
+#include "worker_link.h"
+
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* AddressSanitizer refuses to start unless it is the first library. */
+const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
+struct content {
+    const char *data;
+    uint64_t size;
+};
+
+static struct content content_of(int file) {
+    off_t size = lseek(file, 0, SEEK_END);
+    void *data = size > 0 ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "";
+    if (data == MAP_FAILED) fail("the compiler's output");
+    return (struct content){data, size > 0 ? size : 0};
+}
+
+static _Noreturn void become_compiler(char **argv, const int streams[2], const char *trace) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(streams[0], 1);
+    dup2(streams[1], 2);
+    /* The name also tells the compilers that this one starts that they are part of its call. */
+    setenv("CUKILN_TRACE", trace ?: "", true);
+    if (trace) setenv("LD_PRELOAD", TRACER, true);
+    execv((const char *)getauxval(AT_EXECFN), argv);
+    fail(argv[0]);
+}
+
+/* The report is a message of five 64-bit numbers (exit status, peak memory, and the sizes of
+ * stdout, stderr and the trace), and then those three. */
+static _Noreturn void run_and_report(char **argv, bool is_traced) {
+    char trace[] = "/tmp/.cukiln-trace-XXXXXX";
+    int files[3] = {syscall(SYS_memfd_create, "stdout", 1), syscall(SYS_memfd_create, "stderr", 1),
+                    mkostemp(trace, O_CLOEXEC)};
+    if (files[0] < 0 || files[1] < 0 || files[2] < 0) fail("a file for the compiler's output");
+    /* As with a pipe, no writer may overwrite another. */
+    for (int index = 0; index < 2; index++) fcntl(files[index], F_SETFL, O_APPEND);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t compiler = fork();
+    if (compiler < 0) fail("fork");
+    if (!compiler) become_compiler(argv, files, is_traced ? trace : NULL);
+    int status;
+    struct rusage usage;
+    while (wait4(compiler, &status, 0, &usage) < 0)
+        if (errno != EINTR) fail("wait");
+    unlink(trace);
+
+    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    struct content parts[] = {content_of(files[0]), content_of(files[1]), content_of(files[2])};
+    uint64_t size = 5 * sizeof size + parts[0].size + parts[1].size + parts[2].size;
+    uint64_t head[] = {size, code, usage.ru_maxrss * 1024, parts[0].size, parts[1].size, parts[2].size};
+    send_all(head, sizeof head);
+    for (int index = 0; index < 3; index++) send_all(parts[index].data, parts[index].size);
+    /* The worker stores the outputs before the caller can change them. */
+    act_out_answer(&size);
+    write_all(1, parts[0].data, parts[0].size, "stdout");
+    write_all(2, parts[1].data, parts[1].size, "stderr");
+    if (WIFSIGNALED(status)) raise(WTERMSIG(status));
+    _exit(code);
+}
+
+static bool has_standard_streams(void) {
+    return fcntl(0, F_GETFD) >= 0 && fcntl(1, F_GETFD) >= 0 && fcntl(2, F_GETFD) >= 0;
+}
+
+__attribute__((constructor)) static void start(int argc, char **argv) {
+    int saved = errno;
+    char program[PATH_MAX];
+    /* nvcc's own preload marks the host compiler that nvcc runs. */
+    if (argc > 1 && is_host_compiler(name_of(argv[0])) && !getenv("LD_PRELOAD") &&
+        !getenv("CUKILN_TRACE") && runs_a_tool("/proc/self", program) &&
+        is_host_compiler(name_of(program)) && has_standard_streams() &&
+        ask_worker(program, argc, argv)) {
+        uint64_t size;
+        char kind = act_out_answer(&size);
+        if (kind == 'X') _exit(size);
+        if (kind == 'R') run_and_report(argv, size);
+        fclose(worker);
+    }
+    errno = saved;
+}
