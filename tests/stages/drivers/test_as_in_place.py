@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 from stages.drivers.surroundings import PARTS, RUN, SOURCE, parts_of, random_choice, script_of
-from support.service import kernel, running_service
+from support.service import kernel
 
 from cukiln_worker.roots.root import LOCAL_NVCC
 
@@ -23,17 +23,6 @@ KNOWN_FAULTS = [
     {"output": "linked-to-out"},
     {"folder": "as-bazel", "kind": "lines"},
 ]
-
-
-@pytest.fixture(scope="module", params=["bubblewrap", "docker"])
-def each_executor(request, tmp_path_factory):
-    docker = (
-        {"DOCKER_HOST": request.getfixturevalue("docker_host")} if request.param == "docker" else {}
-    )
-    with running_service(
-        tmp_path_factory.mktemp("home"), env=docker, executor=request.param
-    ) as own:
-        yield own
 
 
 def compiles(service, build):
