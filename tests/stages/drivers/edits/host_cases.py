@@ -136,8 +136,8 @@ CASES = {
     ),
     "native": Case("gcc $F -march=native -I. -c a.c"),
     "library": Case(
-        "mkdir near far; gcc $F -I. -c a.c main.c; ar rc far/libf.a a.o\n"
-        "if [ $(cat n) = 2 ]; then gcc $F -Ialt -c a.c -o b.o; ar rc near/libf.a b.o; fi\n"
+        "mkdir near far; gcc $F -I. -c a.c main.c; gcc-ar rc far/libf.a a.o\n"
+        "if [ $(cat n) = 2 ]; then gcc $F -Ialt -c a.c -o b.o; gcc-ar rc near/libf.a b.o; fi\n"
         "gcc $F main.o -Lnear -Lfar -lf -Wl,-Map=map -o app\n"
         "sed -i 's/cc[A-Za-z0-9]\\{6\\}//g' map",
         SWITCH,
