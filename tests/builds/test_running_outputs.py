@@ -233,7 +233,7 @@ def test_cmakes_build_tree_and_installed_tree_run(service, tmp_path, generator):
 @pytest.mark.parametrize(
     "install",
     [
-        "cmake --install build",
+        "touch build/CMakeFiles/cukiln-run-path-half.json; cmake --install build",
         "ninja -C build install",
         "echo 'include(${AT}/cmake_install.cmake)' > deploy; cmake -DAT=/src/build -P deploy",
     ],

@@ -27,6 +27,7 @@ from cukiln_worker.driver.run import Run
 from cukiln_worker.driver.source_reads import observed_by, reads_so_far
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.removal import remove
+from cukiln_worker.roots.root import ANY_SIZE
 
 _LISTING = f"{OUTPUTS}/configured.json"
 _LOST = "its stored result was lost"
@@ -113,10 +114,13 @@ def _leftovers(root: Path) -> Iterator[str]:
 def _outputs(run: Run, started_ns: int) -> dict[str, Entry] | None:
     """The listing, and by their digests all the blobs that it names, for collection to see."""
     snapshot, written = run.snapshot, {}
+    tree, opened = run.job.blobs.tree(run.job.action.tree), run.opened.so_far()
     with snapshot.lock:
         snapshot.refresh()
         for path, status in snapshot.folder.present.items():
-            if not snapshot.is_made(path):
+            # `cp -p` can give a source other bytes and leave its status as it was.
+            is_rewritten = path in opened and snapshot.peek(path) != tree[path]
+            if not (snapshot.is_made(path) or is_rewritten):
                 continue
             if (entry := snapshot.entry(path)) is None:
                 return None
@@ -183,6 +187,8 @@ def _restore(run: Run, result: Result) -> list[str]:
         {f"{SOURCES}/{p}": each.entry for p, each in listing.written.items()}
     )
     run.opened.note(seen)
+    if result.reads.sizes:
+        (job.workspace.root / ANY_SIZE.lstrip("/")).touch()
     run.macros |= listing.macros
     for one in listing.compiles:
         one.step = one.step.model_copy(update={"name": run.course.new_label(one.step.name)})

@@ -75,7 +75,7 @@ class Snapshot:
         changed = [
             path
             for path in self.folder.refresh(mapped)
-            if not (path in present and not self.is_made(path) and self._is_unopened(path))
+            if not (path in self._known and path in present and self._is_as_laid(path))
         ]
         for path in changed:
             self._known.pop(path, None)
@@ -83,6 +83,9 @@ class Snapshot:
             self._pending.add(path)
         for tell in self.on_change:
             tell(changed)
+
+    def _is_as_laid(self, path: str) -> bool:
+        return not self.is_made(path) and self._is_unopened(path)
 
     def take_as_written(self, outputs: Mapping[str, Entry]) -> None:
         """Spares the hashing of files that were just restored, and that nothing has used yet."""

@@ -27,7 +27,7 @@ def wrap_programs(folder: Path) -> None:
         )
         _wrap(folder / "bin" / name, script)
     script = (
-        'case " $*" in *" --install "* | *" -P"*)\n'
+        'case " $*" in */cmake_clean*.cmake) ;; *" --install "* | *" -P"*)\n'
         f'    {_python("before_cmake_installs")} "$@" || exit\n'
         "esac\n"
         f'exec -a {TOOLCHAIN}/bin/cmake {TOOLCHAIN}/bin/cmake.real "$@"\n'

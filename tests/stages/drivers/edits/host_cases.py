@@ -111,6 +111,10 @@ CASES = {
         "gcc -I. -fPIC -shared a.c -o liba.so; gcc -c main.c; gcc @words",
         files={"a.c": USE, "main.c": MAIN, "words": "main.o -L. -la -Wl,-rpath,/src -o app"},
     ),
+    "moved-back": Case(
+        "mv v.h off; gcc -I. -Ifar -c a.c -o first.o; mv off v.h; gcc -I. -Ifar -c a.c",
+        files={"a.c": USE, "far/v.h": "#define V 3\n"},
+    ),
     "dated": Case(
         "cp in a.c; touch -d @180000000$(cat n) a.c; gcc $F -c a.c",
         SWITCH,

@@ -23,7 +23,8 @@ if(EXISTS ${CMAKE_SOURCE_DIR}/marker)
 endif()
 execute_process(COMMAND sh commit.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OUTPUT_VARIABLE commit)
 configure_file(conf.h.in conf.h)
-file(REMOVE stale.h)
+file(REMOVE ${CMAKE_SOURCE_DIR}/near/stale.h)
+execute_process(COMMAND cp -p near/other.h far/w.h WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/far linked SYMBOLIC)
 add_custom_command(OUTPUT made.c COMMAND cp ${CMAKE_SOURCE_DIR}/made.in made.c DEPENDS made.in)
 add_executable(app main.c made.c ${parts})
@@ -51,7 +52,10 @@ FILES = {
     "commit.sh": "cat commit",
     "conf.h.in": '#define ALL "@version@ @marked@ @commit@ @FAST@"\n',
     "far/v.h": "#define V 1\n",
-    "near/other.h": "",
+    "near/other.h": "#define W 2\n",
+    "near/stale.h": "",
+    "far/w.h": "#define W 1\n",
+    "parts/w.c": "#include <w.h>\n#if __has_include(<stale.h>)\nint stale;\n#endif\nint w = W;\n",
     "made.in": "int made = 1;\n",
     "main.c": '#include <v.h>\n#include "conf.h"\nchar a[] = ALL;\nint main() { return V; }\n',
     "parts/one.c": "int one = 1;\n",

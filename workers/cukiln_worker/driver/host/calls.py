@@ -18,9 +18,9 @@ from cukiln_worker.driver.call_cache import CallCache
 from cukiln_worker.driver.call_socket import Asked, Caller, CallerLeftError
 from cukiln_worker.driver.course import Call
 from cukiln_worker.driver.host.effects import UnrepeatableError
-from cukiln_worker.driver.host.results import HostResults
+from cukiln_worker.driver.host.results import NEW_DATE, HostResults
 from cukiln_worker.driver.host.work import Work
-from cukiln_worker.driver.needs import Needs
+from cukiln_worker.driver.needs import Lack, Needs
 from cukiln_worker.driver.relay import Trip
 from cukiln_worker.driver.run import Run
 from cukiln_worker.jobs.capacity import COMPILE
@@ -104,6 +104,8 @@ class HostCalls:
         step, result, _ = run.relay.run(Trip(step_on, named, asked.mapped))
         with run.snapshot.lock:
             lack = self._needs.lack_of(step.action, asked, result)
+            if not lack and self._results.step_used_a_new_date(result):
+                lack = Lack(NEW_DATE)
         if lack or not result.reach or not result.has_streams:
             reason = lack.reason if lack else "its step gave no whole result"
             run.withdraw(step, result, "in place", reason)
@@ -118,7 +120,7 @@ class HostCalls:
 
     def _in_place(self, caller: Caller, work: Work, call: Call) -> Result:
         run, job = self._run, self._job
-        is_traced = (job.lease.writes_cache or run.looks_ahead) and not work.plain
+        is_kept = job.lease.writes_cache and not work.plain
         # Unless the tool runs far ahead, to change its order would gain nothing.
         expected = self._expected_seconds(work, call) if run.looks_ahead else 0
         with run.files.noting_changes() as changed:
@@ -129,7 +131,7 @@ class HostCalls:
                     run.snapshot.refresh()
                     changed.clear()
                 started = time.monotonic()
-                report = caller.run_in_place(is_traced=is_traced)
+                report = caller.run_in_place(is_traced=is_kept or run.looks_ahead)
                 seconds = round(time.monotonic() - started, 3)
             log = report.streams.log[: job.limits.log_bytes]
             result = Result(
@@ -142,7 +144,7 @@ class HostCalls:
             self._results.note_reads(work, report, changed)
             if not result.succeeded:
                 run.note_failure()
-            elif is_traced and job.lease.writes_cache:
+            elif is_kept:
                 try:
                     self._results.remember_run(work, result, report, changed)
                 except UnrepeatableError as error:

@@ -78,8 +78,7 @@ class Examiner:
     def observed(self, seen: trace.Trace, changed: Mapping[str, int]) -> dict[str, str]:
         """What any call saw of the tree, also one that failed or cannot be repeated."""
         written = self._unmapped(seen.of(trace.ALTERED, trace.APPENDED))
-        read = deciding_paths(self._files, self._unmapped(seen.paths())) or set()
-        read -= deciding_paths(self._files, written) or set()
+        read = self._followable(self._unmapped(seen.paths())) - self._followable(written)
         return {p: WHILE_CHANGING if p in changed else self._files.observe(p) for p in read}
 
     def answers(self, questions: Iterable[str], variables: Mapping[str, str]) -> dict[str, str]:
@@ -127,6 +126,9 @@ class Examiner:
             if path.startswith(SCRATCH) and self._sight.answer(path, {}) not in (ABSENT, FOLDER):
                 raise UnrepeatableError(f"it wrote {path}")
         return {path for path in looked_at - written if path.startswith(SCRATCH)}
+
+    def _followable(self, paths: Iterable[str]) -> set[str]:
+        return {found for path in paths for found in deciding_paths(self._files, [path]) or ()}
 
     def _in_tree(self, paths: Iterable[str]) -> set[str]:
         if (found := deciding_paths(self._files, paths)) is None:

@@ -20,6 +20,7 @@ from cukiln_worker.driver.host.work import Work
 from cukiln_worker.driver.run import Run
 from cukiln_worker.driver.source_reads import observed_by
 
+NEW_DATE = "__TIMESTAMP__ may give the date of a file that the build made"
 _RESTORED_PER_SECOND = 500 * MIB
 """A link that is faster than this is not worth storing."""
 
@@ -55,6 +56,13 @@ class HostResults:
         work.why = why.in_a_line(changes) or "first run"
         return None
 
+    def step_used_a_new_date(self, result: Result) -> bool:
+        """On another worker, every file has the date of the sources. Hold the snapshot's lock."""
+        with suppress(BlobLostError):
+            seen = observed_by(self._job.blobs, result.reads) if result.reads else {}
+            return self._sight.uses_a_new_date(seen)
+        return True
+
     def remember_step(self, work: Work, result: Result) -> None:
         if not (result.reads and result.reach):
             return
@@ -81,7 +89,7 @@ class HostResults:
             snapshot.refresh(work.asked.mapped)
             seen, made = self._examiner.effects(trace, changed, parsed.folder, work.variables)
             if parsed.sources and self._sight.uses_a_new_date(seen):
-                raise UnrepeatableError("__TIMESTAMP__ may give the date of a file the build made")
+                raise UnrepeatableError(NEW_DATE)
             if parsed.is_native:
                 seen |= self._examiner.answers([sight.PROCESSOR], work.variables)
             size = sum(snapshot.folder.present[path].size for path in made)

@@ -70,7 +70,7 @@ class Sight:
         """Whether __TIMESTAMP__ could have given the mtime of a file that the build made."""
         snapshot = self._run.snapshot
         read = {reached(path, found): found for path, found in _files_in(seen)}
-        if not any(map(snapshot.is_made, read)):
+        if not any(map(snapshot.is_made, read.keys() & snapshot.folder.present.keys())):
             return False
         for path, found in read.items():
             if found not in self._names_the_date:

@@ -83,18 +83,20 @@ int noted_statx(int at, const char *path, int flags, unsigned mask, char *status
     return failed;
 }
 
-/* These walk folders with calls of the C library's own, so any size may have been seen. */
-#define WALKER(name)                                                         \
-    long noted_##name(long a, long b, long c, long d) __asm__(#name);        \
-    long noted_##name(long a, long b, long c, long d) {                      \
-        long (*real)(long, long, long, long) = dlsym(RTLD_NEXT, #name);      \
+/* These walk folders with calls of the C library's own, so any size may have been seen. The version
+ * is named, since `dlsym` before glibc 2.36 gives the oldest. */
+#define WALKER(name, version)                                                           \
+    long noted_##name(long a, long b, long c, long d) __asm__(#name);                   \
+    long noted_##name(long a, long b, long c, long d) {                                 \
+        long (*real)(long, long, long, long) = dlvsym(RTLD_NEXT, #name, version);       \
+        if (!real) real = dlsym(RTLD_NEXT, #name);                                      \
         if (may_use_sizes) syscall(SYS_mknodat, AT_FDCWD, ANY_SIZE, S_IFREG | 0644, 0); \
-        return real(a, b, c, d);                                             \
+        return real(a, b, c, d);                                                        \
     }
 
-WALKER(ftw)
-WALKER(ftw64)
-WALKER(nftw)
-WALKER(nftw64)
-WALKER(fts_open)
-WALKER(fts64_open)
+WALKER(ftw, "GLIBC_2.2.5")
+WALKER(ftw64, "GLIBC_2.2.5")
+WALKER(nftw, "GLIBC_2.3.3")
+WALKER(nftw64, "GLIBC_2.3.3")
+WALKER(fts_open, "GLIBC_2.2.5")
+WALKER(fts64_open, "GLIBC_2.23")

@@ -12,7 +12,7 @@ import os
 import re
 from binascii import crc32
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from .run_paths import ORIGIN, Link, Places, from_origin, in_real_folder, joined, portable
@@ -67,7 +67,8 @@ def mend(paths: list[str], places: Places) -> None:
             links = []
             for name in os.listdir(f"{top}/CMakeFiles"):
                 if name.startswith(_NOTE):
-                    with open(f"{top}/CMakeFiles/{name}") as note:
+                    # One that is half written is of a link that no install is waiting for.
+                    with suppress(OSError, ValueError), open(f"{top}/CMakeFiles/{name}") as note:
                         links.append(Link(*json.load(note)))
             if links:
                 _mend(links, list(_rules(f"{top}/{_SCRIPT}")), places)
@@ -98,7 +99,8 @@ def _mend(links: list[Link], rules: list[_Rule], places: Places) -> None:
             new = _quoted(_installed(rule, link, rules, places))
             words = f"{change[1]}{_quoted(link.run_path)}{change[2]}{new}"
             text = texts.get(rule.script, change.string)
-            texts[rule.script] = text[: change.start()] + words + text[change.end() :]
+            if words != change[0]:
+                texts[rule.script] = text[: change.start()] + words + text[change.end() :]
     for script, text in texts.items():
         # With a new mtime, the build tool might configure again.
         before = os.stat(script)

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+from contextlib import suppress
 
 from . import cmake_installs, meson_installs
 from .command import Command, as_response_file, lacks_soname
@@ -111,7 +112,10 @@ def _response_file(words: list[str]) -> str:
 
     descriptor, path = tempfile.mkstemp()
     os.unlink(path)
-    os.dup2(descriptor, RESPONSE_DESCRIPTOR)
-    with open(descriptor, "wb") as file:
+    # A low `ulimit -n` forbids that number, and the link is then not cached.
+    with suppress(OSError):
+        descriptor = os.dup2(descriptor, RESPONSE_DESCRIPTOR)
+    os.set_inheritable(descriptor, True)
+    with open(descriptor, "wb", closefd=False) as file:
         file.write(as_response_file(words))
-    return f"@/proc/self/fd/{RESPONSE_DESCRIPTOR}"
+    return f"@/proc/self/fd/{descriptor}"
