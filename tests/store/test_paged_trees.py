@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 
 import pytest
 
@@ -60,7 +61,7 @@ def test_an_edit_of_50000_files_in_one_folder_stores_and_reads_only_its_path(blo
     old, new = reader.tree(before.digest), reader.tree(after.digest)
     assert why.changed_files(old, new) == ["all/file777.h changed"]
     seen = {"all": "folder", "all/file777.h": file("777").content, "all/absent.h": ""}
-    assert why.changed_reads(seen, new) == ["all/file777.h changed"]
+    assert why.changed_reads(seen, partial(observe, new)) == ["all/file777.h changed"]
     assert reader.bytes_read < 60_000
     assert new.encode() == after.encode()
 
@@ -97,8 +98,8 @@ def test_random_changes_give_the_pages_that_writing_the_whole_gives(blobs, seed,
         assert changed.has_links == expected.has_links
         looked_at = ["a", "a0", "a0/é", "b", "zz", *dice.sample(names, 20)]
         observed = {path: observe(expected, path) for path in looked_at}
-        assert why.changed_reads(observed, changed) == []
-        assert why.changed_reads(observed, part_seen(changed, looked_at)) == []
+        assert why.changed_reads(observed, partial(observe, changed)) == []
+        assert why.changed_reads(observed, partial(observe, part_seen(changed, looked_at))) == []
         assert why.changed_files(tree, changed) == why.changed_files(model, expected)
         assert list(changed.items()) == list(expected.items())
         model, tree = expected, changed
