@@ -40,6 +40,11 @@ class Trace:
 
         return cls(read_on)
 
+    @classmethod
+    def recorded(cls, records: bytes) -> Self:
+        """Of a command that has ended."""
+        return cls(lambda offset: records[offset:])
+
     def of(self, *kinds: str) -> set[str]:
         """The paths or names in the records of these kinds."""
         self._read_on()

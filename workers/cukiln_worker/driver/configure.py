@@ -14,12 +14,12 @@ from pydantic import BaseModel
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.actions.reads import Reads, observe
+from cukiln.core.actions.reads import observe
 from cukiln.core.digest import key_of
 from cukiln.core.drivers.record import Compile, InPlace
 from cukiln.core.plan.steps import Step
 from cukiln.core.sandbox import OUTPUTS, SOURCES
-from cukiln.core.sources.tree import Entry, Tree, parents_of
+from cukiln.core.sources.tree import Entry, parents_of
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.driver.call_cache import CallCache
 from cukiln_worker.driver.processor import this_processor
@@ -30,7 +30,6 @@ from cukiln_worker.jobs.removal import remove
 from cukiln_worker.roots.root import ANY_SIZE
 
 _LISTING = f"{OUTPUTS}/configured.json"
-_LOST = "its stored result was lost"
 _REUSED = b"cukiln: configure is reused, as nothing that it read has changed. It had said:\n"
 
 Execute = Callable[[Callable[[bytes], None]], Exit]
@@ -65,7 +64,7 @@ def configure(run: Run, cache: CallCache, execute: Execute) -> Exit:
         try:
             found = _restore(run, result)
         except BlobLostError:
-            found = [_LOST]
+            found = [why.LOST]
         if not found:
             _record(run, action, result, None)
             return Exit(0)
@@ -142,19 +141,16 @@ def _outputs(run: Run, started_ns: int) -> dict[str, Entry] | None:
     return {_LISTING: stored} | {digest: Entry("file", digest) for digest in named}
 
 
-def _changes(seen: dict[str, str], reads: Reads, tree: Tree) -> list[str]:
-    return why.changed_reads(seen, partial(observe, tree)) or why.changed_shape(reads, tree)
-
-
 def _restore(run: Run, result: Result) -> list[str]:
     """Returns what has changed instead, if anything has."""
     job, blobs = run.job, run.job.blobs
     assert result.reads and result.log
     seen, tree = observed_by(blobs, result.reads), blobs.tree(job.action.tree)
-    if changes := _changes(seen, result.reads, tree):
+    changes = why.changed_reads(seen, partial(observe, tree))
+    if changes := changes or why.changed_shape(result.reads, tree):
         return changes
     if blobs.lost(result.blobs):
-        return [_LOST]
+        return [why.LOST]
     listing = _Configured.model_validate_json(blobs.get(result.outputs[_LISTING].content))
     if listing.ended_ns > time.time_ns():
         return ["it last ran on a worker whose clock is ahead"]

@@ -102,7 +102,7 @@ class Lookup:
             if lost.isdisjoint(result.blobs):
                 self.hits[key] = result
             else:
-                self.changes.setdefault(key, ["its stored result was lost"])
+                self.changes.setdefault(key, [why.LOST])
 
     def _try(self, action: Action, newest_first: Iterable[Result]) -> None:
         for result in newest_first:

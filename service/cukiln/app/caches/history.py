@@ -8,16 +8,14 @@ from sqlalchemy import Connection, bindparam, select
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
+from cukiln.core.actions.memory import ASSUMED_MEMORY, expected_memory
 from cukiln.core.digest import key_of
-from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.caches import history
 
 ASSUMED_SECONDS = 5.0
-ASSUMED_MEMORY = 512 * MIB
-_MEMORY_MARGIN = 1.2
 _ROWS = select(history).where(history.c.identity.in_(bindparam("identities")))
 
 
@@ -66,8 +64,8 @@ class History:
         if changes == [why.RESHAPED]:
             changes = self._files(before, action) or changes
         changes = changes or why.changed_command(before, action) or self._files(before, action)
-        reason = why.in_a_line(changes) or "its stored result was lost"
-        return Forecast(last.seconds, int(last.peak_memory * _MEMORY_MARGIN), reason)
+        reason = why.in_a_line(changes) or why.LOST
+        return Forecast(last.seconds, expected_memory(last.peak_memory), reason)
 
     def _files(self, before: Action, now: Action) -> list[str]:
         pair = (before.tree, now.tree)

@@ -8,6 +8,7 @@ from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Tree
 
 _MOST_NAMED = 4
+LOST = "its stored result was lost"
 RESHAPED = "a file came, went, was emptied or filled, or has another mode"
 
 

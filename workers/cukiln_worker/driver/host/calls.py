@@ -7,13 +7,14 @@ from collections import defaultdict, deque
 from contextlib import suppress
 
 from cukiln.core.actions.action import Result
+from cukiln.core.actions.memory import expected_memory
 from cukiln.core.compilers import gcc
 from cukiln.core.drivers.record import InPlace
 from cukiln.core.drivers.timetable import LONG_SECONDS
-from cukiln.core.limits import MIB
 from cukiln.core.plan.steps import Step
 from cukiln.core.sandbox import SOURCES
 from cukiln.store.blobs import BlobLostError
+from cukiln_worker.compile.trace import Trace
 from cukiln_worker.driver.call_cache import CallCache
 from cukiln_worker.driver.call_socket import Asked, Caller, CallerLeftError
 from cukiln_worker.driver.course import Call
@@ -24,9 +25,6 @@ from cukiln_worker.driver.needs import Lack, Needs
 from cukiln_worker.driver.relay import Trip
 from cukiln_worker.driver.run import Run
 from cukiln_worker.jobs.capacity import COMPILE
-
-_ASSUMED_MEMORY = 512 * MIB
-_MEMORY_MARGIN = 1.2
 
 
 class HostCalls:
@@ -141,12 +139,16 @@ class HostCalls:
                 seconds=seconds,
                 peak_memory=report.peak_memory,
             )
-            self._results.note_reads(work, report, changed)
+            trace = None if report.trace is None else Trace.recorded(report.trace)
+            if trace:
+                self._results.note_reads(work, trace, changed)
             if not result.succeeded:
                 run.note_failure()
             elif is_kept:
                 try:
-                    self._results.remember_run(work, result, report, changed)
+                    if trace is None or log != report.streams.log:
+                        raise UnrepeatableError("it printed or read too much")
+                    self._results.remember_run(work, result, trace, changed)
                 except UnrepeatableError as error:
                     work.plain = str(error).encode(errors="backslashreplace").decode()
         if result.succeeded and not work.parsed.only_preprocesses and run.course.has_room_for_steps:
@@ -166,4 +168,4 @@ class HostCalls:
 
 
 def _memory(call: Call) -> int:
-    return int(call.last.peak_memory * _MEMORY_MARGIN) if call.last else _ASSUMED_MEMORY
+    return expected_memory(call.last.peak_memory if call.last else None)

@@ -12,7 +12,6 @@ from cukiln.store.blobs import BlobLostError
 from cukiln_worker.compile.trace import Trace
 from cukiln_worker.compile.whole_command import stored_reads
 from cukiln_worker.driver.call_cache import CallCache
-from cukiln_worker.driver.call_socket import Report
 from cukiln_worker.driver.course import Call
 from cukiln_worker.driver.host import sight
 from cukiln_worker.driver.host.effects import Examiner, UnrepeatableError
@@ -45,7 +44,7 @@ class HostResults:
                     if (first := next(found, None)) is None:
                         run.opened.note([reached(*each) for each in seen.items() if each[1]])
                         run.early_reads.note(seen if work.parsed.sources else {})
-                        work.why = "its stored result was lost"
+                        work.why = why.LOST
                         return result
                     changes = changes or [first, *found]
         if not self._job.lease.reads_cache:
@@ -78,13 +77,10 @@ class HostResults:
         self._cache.remember(work.key, result.model_copy(update={"reads": reads, "reach": None}))
 
     def remember_run(
-        self, work: Work, result: Result, report: Report, changed: dict[str, int]
+        self, work: Work, result: Result, trace: Trace, changed: dict[str, int]
     ) -> None:
         """For a call that has succeeded in place. Raises UnrepeatableError."""
-        snapshot, parsed, records = self._run.snapshot, work.parsed, report.trace
-        if records is None or len(report.streams.log) > self._job.limits.log_bytes:
-            raise UnrepeatableError("it printed or read too much")
-        trace = Trace(lambda offset: records[offset:])
+        snapshot, parsed = self._run.snapshot, work.parsed
         with snapshot.lock:
             snapshot.refresh(work.asked.mapped)
             seen, made = self._examiner.effects(trace, changed, parsed.folder, work.variables)
@@ -104,11 +100,10 @@ class HostResults:
             work.key, result.model_copy(update={"reads": reads, "outputs": outputs})
         )
 
-    def note_reads(self, work: Work, report: Report, changed: dict[str, int]) -> None:
+    def note_reads(self, work: Work, trace: Trace, changed: dict[str, int]) -> None:
         """For a call that has run in place, whatever came of it."""
-        run, records = self._run, report.trace
-        if run.early_reads.is_on and work.parsed.sources and records:
+        run = self._run
+        if run.early_reads.is_on and work.parsed.sources:
             with run.snapshot.lock:
                 run.snapshot.refresh(work.asked.mapped)
-                trace = Trace(lambda offset: records[offset:])
                 run.early_reads.note(self._examiner.observed(trace, changed))
