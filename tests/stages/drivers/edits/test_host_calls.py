@@ -107,6 +107,13 @@ def test_a_program_with_a_sanitizer_runs_in_the_build(service):
     assert service.read(build, "default/said") == b"ran\n"
 
 
+def test_a_link_by_response_file_works_with_few_descriptors(service):
+    files = {"m.c": "int main(void) { return 7; }\n", "words": "m.c -o m"}
+    script = "ulimit -n 40; gcc @words; ./m || echo $? > status"
+    build = service.build(files, **command("sh", "-ec", script, artifacts=["status"]))
+    assert service.read(build, "default/status") == b"7\n"
+
+
 def test_calls_in_place_keep_to_the_workers_slots(service):
     # Each compiler waits for its header, which is a pipe.
     script = (

@@ -76,12 +76,18 @@ def test_a_makefile_that_counts_on_its_order_gives_the_same_bytes(one_slot):
 
 
 def test_a_long_compile_goes_to_another_worker_when_this_one_is_busy(one_slot):
-    files = {"a.cpp": "", "b.cpp": ""} | SLOW
-    script = "for n in a b; do g++ -wrapper sh,slow.sh -c $n.cpp & sleep 0.5; done; wait"
+    files = {"a.cpp": "", "b.cpp": "", "dated": "char when[] = __TIMESTAMP__;\n"} | SLOW
+    script = (
+        "cp dated c.cpp; touch -d '2027-01-15 08:00:01 UTC' c.cpp\n"
+        "for n in a b; do g++ -wrapper sh,slow.sh -c $n.cpp & sleep 0.5; done; g++ -c c.cpp; wait"
+    )
     with one_slot.worker(jobs=1):
         eventually(lambda: len(one_slot.http.get("/workers").json()["items"]) == 2)
         recipe = {"command": {"run": ["sh", "-c", script], "artifacts": ["*.o"]}}
-        steps = one_slot.steps(one_slot.build(files, recipe=recipe, archs=[]))
+        build = one_slot.build(files, recipe=recipe, archs=[])
+    steps = one_slot.steps(build)
     places = [steps[f"default/command{name}"]["worker"] for name in ("", "@a.cpp", "@b.cpp")]
     assert places[1] is None
     assert places[2] not in (None, places[0])
+    # On the other worker it would have had the date of the sources.
+    assert b"Jan 15 08:00:01 2027" in one_slot.read(build, "default/c.o")

@@ -179,6 +179,29 @@ def test_a_size_that_cmake_asks_for_counts(service):
         assert service.read(build, "default/build/out") == b"%d" % len(data)
 
 
+def test_sizes_that_a_reused_configure_saw_still_count_for_the_build(service):
+    # The flag is one that the first version of nftw ignores, which ends the walk at `skipped`.
+    walk = (
+        "#define _GNU_SOURCE\n#include <ftw.h>\n#include <stdio.h>\n"
+        "int say(const char *p, const struct stat *s, int kind, struct FTW *at) {\n"
+        '  if (kind == FTW_F) printf("%ld", s->st_size);\n'
+        "  return kind == FTW_D && at->level ? FTW_SKIP_SUBTREE : FTW_CONTINUE;\n}\n"
+        'int main(void) { return nftw("data", say, 4, FTW_ACTIONRETVAL); }\n'
+    )
+    lists = (
+        "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\n"
+        "execute_process(COMMAND sh walk.sh WORKING_DIRECTORY /src COMMAND_ERROR_IS_FATAL ANY)\n"
+        "add_custom_target(joined ALL COMMAND cat size ../edited > out)\n"
+    )
+    files = {"CMakeLists.txt": lists, "walk.c": walk, "data/skipped/file": "unseen"}
+    files["walk.sh"] = f": {uuid.uuid4().hex}; gcc walk.c -o walk && ./walk > build/size"
+    request, found = {"recipe": {"cmake": {"artifacts": ["out"]}}, "archs": []}, []
+    for edited, data in (("a", "x"), ("b", "x"), ("b", "xx")):
+        build = service.build(files | {"edited": edited, "data/file": data}, **request)
+        found.append((what_ran(service, build), service.read(build, "default/build/out")))
+    assert found == [(CONFIGURE, b"1a"), (BUILD, b"1b"), (CONFIGURE, b"2b")]
+
+
 def test_what_a_reused_or_remote_compile_read_counts_for_make(service):
     makefile = (
         "out: k.o a.o b.o\n\tcat $^ > $@\nk.o:\n\tnvcc -arch=sm_80 -c k.cu\n%.o:\n\tcc -c $*.c\n"
