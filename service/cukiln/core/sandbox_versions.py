@@ -26,6 +26,8 @@ class Traits(NamedTuple):
     """A flag's `env` reaches the compiles and links of [kernels] and of test programs."""
     watches_drivers: bool = False
     """A library in each of a driver's programs shows host compiles, and questions for sizes."""
+    states_cuda_version: bool = False
+    """A driver finds a conda toolkit's version in /usr/local/cuda/version.txt."""
 
 
 VERSIONS = {
@@ -39,6 +41,7 @@ VERSIONS = {
         links_portably=True,
         passes_flag_variables=True,
         watches_drivers=True,
+        states_cuda_version=True,
     ),
 }
 FIRST = min(VERSIONS)

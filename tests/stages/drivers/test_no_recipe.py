@@ -120,7 +120,8 @@ def test_meson_builds_for_the_archs_and_its_probes_are_no_artifacts(service):
     files = {
         "meson.build": "project('p', 'cpp', 'cuda')\nadd_project_arguments("
         "'-DN=' + get_option('count').to_string(), language: 'cuda')\n"
-        "executable('app', 'k.cu', install: true)\n",
+        "cuda = dependency('cuda', version: '>=12')\n"
+        "executable('app', 'k.cu', dependencies: cuda, install: true)\n",
         "meson.options": "option('count', type: 'integer', value: 0)\n",
         "k.cu": kernel("static_assert(N == 3); *out = N;") + "int main() {}\n",
     }

@@ -14,7 +14,14 @@ from cukiln_worker.roots.fittings import with_shim_and_paths
 from cukiln_worker.roots.host_root import provide_host
 from cukiln_worker.roots.image_root import provide_image_root
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.root import FIRST_PRELOAD, PRELOAD, WATCHING, build_root, conda_gcc
+from cukiln_worker.roots.root import (
+    FIRST_PRELOAD,
+    PRELOAD,
+    STATING_VERSION,
+    WATCHING,
+    build_root,
+    conda_gcc,
+)
 
 
 def provide(
@@ -46,5 +53,7 @@ def provide(
         progress=progress,
         traits=traits,
     )
-    base = InstalledToolchain(lock, prefix, build_root(prefix, settings.cache))
+    if shim and lock.nvcc and traits.states_cuda_version:
+        links = STATING_VERSION | links
+    base = InstalledToolchain(lock, prefix, build_root(prefix, lock.nvcc, settings.cache))
     return with_shim_and_paths(base, conda_gcc(prefix), shim, links)

@@ -31,6 +31,9 @@ WATCHER = f"{OWN}/watch.so"
 """A preload for all of a driver's programs: see watch.c and sizes.c."""
 WATCHING = {"/etc/ld.so.preload": f"{OWN}/ld.so.preload"}
 """The link that turns it on."""
+_CUDA_VERSION = f"{OWN}/cuda-version.txt"
+STATING_VERSION = {f"{CUDA}/version.txt": _CUDA_VERSION}
+"""Without this link Meson looks for the version in a header, and follows no link to a folder."""
 ANY_SIZE = "/tmp/.cukiln-any-size"
 """sizes.c makes this file when a program may have learnt sizes unseen."""
 NVCC_TURN = "/dev/shm/.nvcc-turn"
@@ -103,10 +106,10 @@ C_OPTIONS = (
 )
 
 
-def build_root(prefix: Path, cache_folder: Path) -> Path:
+def build_root(prefix: Path, nvcc_version: str, cache_folder: Path) -> Path:
     """The root for the toolchain at `prefix`, made if need be."""
-    name = key_of(prefix.name, root_inputs())[:20]
-    return make_once(cache_folder / "roots" / name, lambda root: _fill(root, prefix))
+    name = key_of(prefix.name, nvcc_version, root_inputs())[:20]
+    return make_once(cache_folder / "roots" / name, lambda root: _fill(root, prefix, nvcc_version))
 
 
 @cache
@@ -141,7 +144,7 @@ def add_common_files(root: Path, gcc: Path, links: Mapping[str, str]) -> None:
         place(root, path).symlink_to(target)
 
 
-def _fill(root: Path, prefix: Path) -> None:
+def _fill(root: Path, prefix: Path, nvcc_version: str) -> None:
     tools = sorted(tool.name for tool in (prefix / "bin").iterdir())
     links = {
         f"/usr/bin/{tool.removeprefix(f'{_TRIPLE}-')}": f"{TOOLCHAIN}/bin/{tool}" for tool in tools
@@ -155,6 +158,7 @@ def _fill(root: Path, prefix: Path) -> None:
     add_common_files(root, conda_gcc(prefix), links | _LINKS)
     # Build files read it to tell distributions apart.
     place(root, "/etc/os-release").write_text('NAME="cukiln"\nID=cukiln\n')
+    place(root, _CUDA_VERSION).write_text(f"CUDA Version {nvcc_version}\n")
 
 
 def compile_c(gcc: Path, arguments: Sequence[str], output: Path) -> None:
