@@ -45,7 +45,7 @@ bench: bench-kernels
 bench-kernels: $(READY)
 	$(BIN)/python -m benchmarks.peers $(OPTIONS)
 
-# Five whole builds of llama.cpp, which take half an hour each on 2 cores.
+# Five whole builds of llama.cpp, which take about 20 minutes each on 2 cores.
 bench-edits: $(READY)
 	$(BIN)/python -m benchmarks.edits $(EDIT_OPTIONS)
 
