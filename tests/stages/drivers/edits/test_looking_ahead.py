@@ -9,16 +9,21 @@ SHORT = [f"s{n}.o" for n in range(8)]
 MAKEFILE = f"""\
 all: {" ".join(SHORT)} long.o
 %.o: %.c
-\tgcc -c $< && echo $@ >> order
+\tgcc -wrapper sh,brief.sh -c $< && echo $@ >> order
 long.o: long.cpp
 \tg++ -wrapper sh,slow.sh -c $< && echo $@ >> order
 """
-SLOW = {"slow.sh": 'case $1 in *cc1*) sleep 3.1 ;; esac; exec "$@"'}
+SLOW = 'case $1 in *cc1*) sleep 3.1 ;; esac; exec "$@"'
+# A slot does not idle while a step is on its way to the queue. The test of the order therefore
+# slows the short compiles, or a fast machine would finish them all in that time.
+BRIEF = 'case $1 in *cc1*) if grep -q second shared.h; then sleep 0.5; fi ;; esac; exec "$@"'
 FILES = {
     "Makefile": MAKEFILE,
+    "brief.sh": BRIEF,
+    "slow.sh": SLOW,
     "long.cpp": '#include "shared.h"\n',
     "shared.h": "int first;\n",
-} | SLOW
+}
 FILES |= {name.replace(".o", ".c"): '#include "shared.h"\n' for name in SHORT}
 REQUEST = {"recipe": {"make": {"artifacts": ["order", "*.o"]}}, "archs": []}
 STARTS_AGAIN = "the build starts again"
@@ -63,7 +68,8 @@ def test_an_error_does_not_wait_for_all_that_was_called_ahead(one_slot):
 def test_a_makefile_that_counts_on_its_order_gives_the_same_bytes(one_slot):
     # Three commands at a time, late.o cannot start before v.h is written. No rule says so.
     makefile = MAKEFILE.replace("long.o\n", "long.o first second third late.o\n", 1) + (
-        "first:\n\tsleep 2; echo 'int is_new;' > v.h\n"
+        "first:\n\tuntil [ $$MAX_JOBS = 3 ] || [ -e late.o ]; do sleep 0.05; done\n"
+        "\techo 'int is_new;' > v.h\n"
         "second third:\n\tuntil grep -q new v.h; do sleep 0.05; done\n"
         "late.o:\n\tgcc -c late.c\n"
     )
@@ -76,14 +82,18 @@ def test_a_makefile_that_counts_on_its_order_gives_the_same_bytes(one_slot):
 
 
 def test_a_long_compile_goes_to_another_worker_when_this_one_is_busy(one_slot):
-    files = {"a.cpp": "", "b.cpp": "", "dated": "char when[] = __TIMESTAMP__;\n"} | SLOW
+    files = {"a.cpp": "", "b.cpp": "", "dated": "char when[] = __TIMESTAMP__;\n"}
+    # a.cpp holds this worker's only slot until b.cpp has been compiled.
+    files["hold.sh"] = 'touch held; until [ -e b.o ]; do sleep 0.05; done; exec "$@"'
     script = (
         "cp dated c.cpp; touch -d '2027-01-15 08:00:01 UTC' c.cpp\n"
-        "for n in a b; do g++ -wrapper sh,slow.sh -c $n.cpp & sleep 0.5; done; g++ -c c.cpp; wait"
+        "g++ -wrapper sh,hold.sh -c a.cpp & until [ -e held ]; do sleep 0.05; done\n"
+        "g++ -c b.cpp & g++ -c c.cpp; wait"
     )
     with one_slot.worker(jobs=1):
         eventually(lambda: len(one_slot.http.get("/workers").json()["items"]) == 2)
-        recipe = {"command": {"run": ["sh", "-c", script], "artifacts": ["*.o"]}}
+        run = ["timeout", "120", "sh", "-c", script]
+        recipe = {"command": {"run": run, "artifacts": ["*.o"]}}
         build = one_slot.build(files, recipe=recipe, archs=[])
     steps = one_slot.steps(build)
     places = [steps[f"default/command{name}"]["worker"] for name in ("", "@a.cpp", "@b.cpp")]
