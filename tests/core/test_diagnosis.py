@@ -3,9 +3,11 @@
 import pytest
 
 from cukiln.core.diagnosis.excerpts import excerpt, lines_of
+from cukiln.core.diagnosis.missing import needs_in_log
 from cukiln.core.diagnosis.probes import find_blamed
 from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.libraries import Need
 
 PROBE = ["probe.cu(1): error: nonsense"]
 PYTHON = ["  Traceback (most recent call last):", *["    File ..."] * 60]
@@ -80,3 +82,27 @@ def test_the_sources_show_only_the_libraries_that_they_plainly_use():
     files = ProjectFiles(Tree(dict.fromkeys(texts, Entry("file"))), lambda p: texts[p].encode())
     shown = {library.package: path for library, (_, path) in files.libraries_shown().items()}
     assert shown == {"libcublas-dev": "a.cuh", "cuda-nvml-dev": "a.cuh", "libcurand-dev": "c.cc"}
+
+
+LOOKUP = "meson.build:2:36: ERROR: Dependency lookup for {} with method 'any' failed: "
+NO_PC_FILE = (
+    "Could not generate cflags for libpng:\n"
+    "Package zlib was not found in the pkg-config search path.\n"
+    "Perhaps you should add the directory containing `zlib.pc'\n"
+    "to the PKG_CONFIG_PATH environment variable\n"
+    "Package 'zlib', required by 'libpng', not found\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("log", "libraries"),
+    [
+        ("meson.build:2:6: ERROR: Couldn't find requested CUDA module 'cublas'", ["cublas"]),
+        (LOOKUP.format("cuda") + "Couldn't find requested CUDA module 'nvidia-ml'", ["nvidia-ml"]),
+        (LOOKUP.format("libpng") + NO_PC_FILE, ["zlib"]),
+        # An optional dependency, which the build goes on without.
+        (NO_PC_FILE + "meson.build:9:0: ERROR: Unknown variable", []),
+    ],
+)
+def test_the_library_that_meson_stopped_for_is_named(log, libraries):
+    assert list(needs_in_log(log)) == [Need("library", name) for name in libraries]

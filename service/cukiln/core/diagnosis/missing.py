@@ -23,8 +23,9 @@ _COMPLAINTS: dict[Kind, re.Pattern[str]] = {
         r"|Could not find \w+ using the following names:\s+([\w+-]+))"
         r"|but it set (\w+)_FOUND to FALSE"
         r"|fallback subproject for the dependency ([\w+-]+)\n(?:.*\n){0,3}?.*ERROR: "
+        r"|ERROR: Dependency lookup (?:.*\n){1,5}?Package '([\w+-]+)', required by"
         r"|ERROR: (?:Dependency \"([\w+-]+)\" not found|.* library '([\w+-]+)' not found"
-        r"|Couldn't find requested CUDA module '(\w+)')",
+        r"|.*Couldn't find requested CUDA module '([\w+-]+)')",
         re.MULTILINE,
     ),
     "program": re.compile(
@@ -41,7 +42,7 @@ _LAST_WITH_OLD_NVTX = (12, 8)
 
 
 def known_package(project: Project, failure: Failure) -> Finding | None:
-    for need in _needs(failure.log):
+    for need in needs_in_log(failure.log):
         library = library_for(need)
         if not library or (need.kind == "header" and project.files.has_header(need.name)):
             continue
@@ -60,7 +61,7 @@ def known_package(project: Project, failure: Failure) -> Finding | None:
 
 
 def unknown_package(project: Project, failure: Failure) -> Finding | None:
-    for need in _needs(failure.log):
+    for need in needs_in_log(failure.log):
         if need.name.startswith(("torch/", "ATen/", "c10/")):
             return Finding(
                 "It comes with PyTorch. Run `cukiln init --wheel` for a recipe that builds the "
@@ -86,7 +87,7 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
     return None
 
 
-def _needs(log: str) -> Iterator[Need]:
+def needs_in_log(log: str) -> Iterator[Need]:
     for kind, complaint in _COMPLAINTS.items():
         names = (next(filter(None, found.groups())) for found in complaint.finditer(log))
         # Each once, since a header is looked for in the whole tree.
