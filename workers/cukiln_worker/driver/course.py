@@ -64,6 +64,13 @@ class Course:
     def host_compiles(self) -> HostCompiles:
         return HostCompiles(**self._host)
 
+    def begin(self) -> None:
+        """Configure's time is not recorded, since the next run may well find it cached."""
+        with self._lock:
+            self._tick()
+            self._other_seconds = 0.0
+            self.has_begun, self.has_failures = True, False
+
     def new_label(self, wanted: str) -> str:
         label = wanted.removeprefix(f"{SOURCES}/").replace("#", "_")[-_LONGEST_LABEL:]
         with self._lock:
@@ -102,7 +109,7 @@ class Course:
                 slot_seconds=self._slot_seconds,
                 other_seconds=self._other_seconds,
             )
-        left = timetable.seconds_left(self.last, now, self.slots)
+        left = timetable.seconds_left(self.last, now, self.slots) if self.has_begun else None
         return Outlook(host_compiles=self.host_compiles, seconds_left=left, **self._count._asdict())
 
     def timetable(self, *, is_whole: bool) -> Timetable:

@@ -113,7 +113,7 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
         ended = configure(run, calls.cache, execute)
         if ended.status or ended.stopped:
             return ended
-    run.course.has_begun, run.course.has_failures = True, False
+    run.course.begin()
     return session.run(command(job.action.argv, jobs.ahead or jobs.usual), run.course.write_log)
 
 

@@ -35,7 +35,7 @@ class Timetable(BaseModel):
     is_whole: bool = False
     """It is of a run that succeeded."""
     other_seconds: float = 0
-    """For how long no call was open."""
+    """For how long no call was open, after configure."""
     runs_in_order: int = 0
     """How many more runs must not look ahead, since one that did had to start again."""
 
