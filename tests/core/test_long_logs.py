@@ -45,7 +45,8 @@ def test_unclosed_quotes_are_not_searched_to_the_logs_end():
 
 
 def test_a_repeated_complaint_is_looked_into_once():
-    assert len(list(missing._needs("k.cu:1: fatal error: nccl.h: No such file\n" * 5000))) == 1
+    log = "k.cu:1: fatal error: nccl.h: No such file\n" * 5000
+    assert len(list(missing.needs_in_log(log))) == 1
 
 
 def test_the_drivers_log_is_gone_through_once_however_many_compiles_failed(monkeypatch):
