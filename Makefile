@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+# Two processes, since one leaves a core idle while it waits for a service. A file's tests share
+# their services, so they stay together.
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 .PHONY: setup demo lint test test-system test-compose corpus bench bench-kernels bench-edits
 .PHONY: lock interface stored-home
@@ -28,10 +31,10 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 test: $(READY)
-	$(BIN)/pytest -m 'not system'
+	$(PYTEST) -m 'not system'
 
 test-system: $(READY)
-	$(BIN)/pytest -m system
+	$(PYTEST) -m system
 
 # make corpus OPTIONS=--quick, or OPTIONS=NAME for one project
 corpus: $(READY)
