@@ -3,6 +3,7 @@
 import pytest
 
 from cukiln.core.compilers import gcc
+from cukiln.core.compilers.gcc_parts import parts_of
 from cukiln.core.drivers.timetable import SoFar, Timed, Timetable, seconds_left
 from cukiln.core.drivers.tool_count import last_count
 
@@ -34,6 +35,27 @@ def test_a_call_is_read(line, sources, output, links):
 )
 def test_questions_probes_and_streams_are_left_alone(line):
     assert not parsed(line).is_work
+
+
+def test_a_call_that_compiles_and_links_is_split_with_its_order_kept():
+    first, second, link = parts_of(parsed("-I i.c a.c b.o -o bin/app x/a.c -l m -O2 -Wl,-z,now"))
+    assert first[:-1] == ["-I", "i.c", "-O2", "-c", "a.c", "-o"]
+    assert second[:-1] == ["-I", "i.c", "-O2", "-c", "x/a.c", "-o"]
+    one, other = first[-1], second[-1]
+    assert one != other
+    assert one.startswith("bin/.a.c.")
+    assert " ".join(link) == f"-I i.c {one} b.o -o bin/app {other} -l m -O2 -Wl,-z,now"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *("-c", "-MD", "-Wp,-MD,d", "-Wa,-al=l", "-flto", "--coverage", "-gsplit-dwarf"),
+        *("-save-temps", "-fstack-usage", "-xc++", "b.S", "b.ld", "-Wl,-s,-T,b.ld", "-T b.ld"),
+    ],
+)
+def test_a_call_stays_whole_if_an_objects_name_could_matter(words):
+    assert parts_of(parsed(f"{words} a.c -o app")) == []
 
 
 @pytest.mark.parametrize(
@@ -95,3 +117,7 @@ def test_looking_ahead_needs_a_compile_that_stands_out():
     assert not table(1, 1, 1, 9).rewards_looking_ahead(4)
     assert not table(9, 9, 9, 9, 9).rewards_looking_ahead(4)
     assert not table(1, 1, 1, 1, 9, runs_in_order=1).rewards_looking_ahead(4)
+
+
+def test_a_call_that_would_write_over_its_source_stays_whole():
+    assert parts_of(parsed("a.c -o a.c")) == []

@@ -76,6 +76,11 @@ class Caller:
         """Has it run in place, with these arguments if they are not its own."""
         self._send(_frame(b"L", "".join(f"{word}\0" for word in arguments).encode()))
 
+    def run_in_parts(self, parts: Sequence[Sequence[str]]) -> None:
+        """Has it make these calls instead: compiles that each end with an object, then a link."""
+        words = (word for part in parts for word in (len(part), *part))
+        self._send(_frame(b"S", "".join(f"{word}\0" for word in words).encode()))
+
     def run_in_place(self, *, is_traced: bool) -> Report:
         """The caller then waits for `release`."""
         self._send(_FRAME.pack(b"R", is_traced))

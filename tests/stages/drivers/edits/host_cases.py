@@ -148,6 +148,17 @@ CASES = {
         {"a.c": USE, "main.c": MAIN, "v.h": ONE, "alt/v.h": TWO},
         is_cached=False,
     ),
+    "compile-and-link": Case(
+        "mkdir bin; gcc $F -I. main.c a.c x/a.c -lm -o bin/app; g++ -g3 -O2 -I . main.c a.c",
+        files={"a.c": USE, "main.c": MAIN, "x/a.c": "static int own;\nint *g = &own;\n"},
+        is_cached=False,
+    ),
+    "one-of-several-fails": Case(
+        "gcc -Wall -I. a.c main.c b.c -o app || echo $? > status",
+        ({"v.h": ONE}, {"v.h": "#error no\n"}),
+        {"a.c": USE, "main.c": MAIN, "b.c": "static int unused;\n"},
+        is_cached=False,
+    ),
     "version-script": Case(
         "gcc -I. -fPIC -shared a.c -Wl,--version-script=exports -o liba.so",
         ({"exports": "{ global: f; };"}, {"exports": "{ local: *; };"}),

@@ -90,6 +90,41 @@ def test_a_miss_says_why_and_a_hit_has_no_step(service):
     assert service.hashes(anew) == service.hashes(first)
 
 
+def test_a_call_that_compiles_and_links_recompiles_only_what_changed(service):
+    files = {f"{name}.cpp": f"int {name}{uuid.uuid4().hex};\n" for name in ("a", "b", "lib")}
+    files["main.cpp"] = "int main() {}\n"
+    script = "g++ -c lib.cpp; ar rcD libl.a lib.o; g++ -g -O2 -o app main.cpp a.cpp b.cpp -L. -ll"
+    request = command("sh", "-ec", f"{script}; ls -A > left", artifacts=["app", "left"])
+    service.build(files, **request)
+    for edited in ("lib.cpp", "a.cpp"):
+        files[edited] += "int more_" + edited[0] + ";\n"
+        build = service.build(files, **request)
+        assert [step["source"] for step in host_steps(service, build) if step["source"]] == [edited]
+        assert build["host_compiles"] == {"total": 4, "done": 4, "reused": 3}
+    whole = service.build(files, no_cache=True, **request)
+    assert "main.cpp a.cpp b.cpp" in [step["source"] for step in host_steps(service, whole)]
+    assert service.hashes(whole) == service.hashes(build)
+
+
+def test_the_options_that_let_a_call_be_split_give_the_bytes_of_the_whole(service):
+    options = (
+        "-g3 -O3 -ffast-math -funroll-loops -ftree-vectorize -march=x86-64-v3 -pipe",
+        "-gdwarf-4 -std=c++17 -fopenmp -pthread -no-pie -fno-rtti -include stddef.h -Wall",
+        "-ggdb -shared -fPIC -fvisibility=hidden -ffile-prefix-map=/src=. -Wl,--build-id",
+        "-Os -static-libstdc++ -ffunction-sections -fdata-sections -Wl,--gc-sections -rdynamic",
+        "-g -fsanitize=address,undefined -fstack-protector-all -fpermissive -fwrapv -pie -fPIE",
+    )
+    script = "\n".join(f"g++ {each} m.cpp c.c -o app{n}" for n, each in enumerate(options))
+    files = {
+        "m.cpp": "namespace { struct S { S() {} } s; }\nint main() {}\n",
+        "c.c": f"static int own[2];\nint *u{uuid.uuid4().hex} = own;\n",
+    }
+    request = command("sh", "-ec", script, artifacts=["app*"])
+    split, whole = (service.build(files, no_cache=anew, **request) for anew in (False, True))
+    assert len(host_steps(service, split)) == 3 * len(host_steps(service, whole)) == 15
+    assert service.hashes(split) == service.hashes(whole)
+
+
 def test_what_a_failed_build_compiled_is_kept(service):
     files = {"a.c": f"int u{uuid.uuid4().hex};\n", "b.c": "#error not yet\n"}
     request = command("sh", "-ec", "gcc -c a.c; gcc -c b.c")

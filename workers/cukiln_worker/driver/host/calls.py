@@ -9,6 +9,7 @@ from contextlib import suppress
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.memory import expected_memory
 from cukiln.core.compilers import gcc
+from cukiln.core.compilers.gcc_parts import parts_of
 from cukiln.core.drivers.record import InPlace
 from cukiln.core.drivers.timetable import LONG_SECONDS
 from cukiln.core.plan.steps import Step
@@ -41,6 +42,9 @@ class HostCalls:
             caller.leave_to_itself()
             return
         work = Work.of(self._job.action, asked, parsed, self._needs.environment(asked))
+        if self._may_split(work) and (parts := parts_of(parsed)):
+            caller.run_in_parts(parts)
+            return
         name = parsed.absolute(work.target) + (" -E" if parsed.only_preprocesses else "")
         with run.course.call(name, 0 if parsed.only_preprocesses else len(parsed.sources)) as call:
             stored = self._results.look_up(work, call)
@@ -53,6 +57,16 @@ class HostCalls:
                 timed.action, timed.key = work.action, work.key
                 call.succeeded(result, timed, is_reused=is_reused)
                 self._recent[work.language].append(result.seconds)
+
+    def _may_split(self, work: Work) -> bool:
+        """A build without the cache runs the call as it is, so that it can check the parts."""
+        parsed = work.parsed
+        has_response_file = tuple(parsed.words) != work.asked.arguments
+        if not (parsed.links and self._job.lease.reads_cache) or work.plain or has_response_file:
+            return False
+        home = posixpath.dirname(parsed.absolute(parsed.output or "a.out"))
+        place = self._job.workspace.locate(home)
+        return f"{home}/".startswith(f"{SOURCES}/") and bool(place and place.is_dir())
 
     def _uses_a_pipe(self, parsed: gcc.HostCall) -> bool:
         """It must not wait for a slot, which the call at the pipe's other end may hold."""

@@ -39,6 +39,10 @@ static _Noreturn void become_compiler(char **argv, const int streams[2], const c
     fail(argv[0]);
 }
 
+static int exit_code(int status) {
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
 /* The report is a message of five 64-bit numbers (exit status, peak memory, and the sizes of
  * stdout, stderr and the trace), and then those three. */
 static _Noreturn void run_and_report(char **argv, bool is_traced) {
@@ -58,7 +62,7 @@ static _Noreturn void run_and_report(char **argv, bool is_traced) {
         if (errno != EINTR) fail("wait");
     unlink(trace);
 
-    int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    int code = exit_code(status);
     struct content parts[] = {content_of(files[0]), content_of(files[1]), content_of(files[2])};
     uint64_t size = 5 * sizeof size + parts[0].size + parts[1].size + parts[2].size;
     uint64_t head[] = {size, code, usage.ru_maxrss * 1024, parts[0].size, parts[1].size, parts[2].size};
@@ -70,6 +74,45 @@ static _Noreturn void run_and_report(char **argv, bool is_traced) {
     write_all(2, parts[1].data, parts[1].size, "stderr");
     if (WIFSIGNALED(status)) raise(WTERMSIG(status));
     _exit(code);
+}
+
+static int call_compiler(char **argv) {
+    pid_t compiler = fork();
+    if (compiler < 0) fail("fork");
+    if (!compiler) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execv((const char *)getauxval(AT_EXECFN), argv);
+        fail(argv[0]);
+    }
+    int status;
+    while (waitpid(compiler, &status, 0) < 0)
+        if (errno != EINTR) fail("wait");
+    return exit_code(status);
+}
+
+/* Each part is a call that is handed over like any other. As gcc does, this tries every compile,
+ * links only if all succeed, and leaves no object behind. */
+static _Noreturn void run_parts(char *name, uint64_t size) {
+    char *text = malloc(size), **argv = calloc(size + 2, sizeof *argv);
+    char **objects = calloc(size, sizeof *objects), **next_object = objects;
+    if (!text || !argv || !objects) fail("the arguments");
+    receive(text, size);
+    fclose(worker);
+    signal(SIGCHLD, SIG_DFL);
+    argv[0] = name;
+    int worst = 0;
+    for (char *word = text; word < text + size;) {
+        int count = atoi(word);
+        for (int index = 1; index <= count; index++) argv[index] = word += strlen(word) + 1;
+        argv[count + 1] = NULL;
+        word += strlen(word) + 1;
+        bool is_link = word == text + size;
+        if (!is_link) *next_object++ = argv[count];
+        int code = is_link && worst ? worst : call_compiler(argv);
+        if (code > worst) worst = code;
+    }
+    for (; *objects; objects++) unlink(*objects);
+    _exit(worst);
 }
 
 static bool has_standard_streams(void) {
@@ -88,6 +131,7 @@ __attribute__((constructor)) static void start(int argc, char **argv) {
         char kind = act_out_answer(&size);
         if (kind == 'X') _exit(size);
         if (kind == 'R') run_and_report(argv, size);
+        if (kind == 'S') run_parts(argv[0], size);
         fclose(worker);
     }
     errno = saved;

@@ -4,6 +4,7 @@
  * folder, mapped inodes, argument count, arguments with the call's name first, environment.
  * The answer is frames of a letter, a 64-bit size and a body: L, run here, with the NUL-ended
  * arguments in the body if there are any; R, run here and report, with a trace if the size is 1;
+ * S, make other calls instead, each a NUL-ended count and that many arguments;
  * P, a path to create; F and E, the content of that file or executable; 1 and 2, output for that
  * descriptor; A, send an empty message, as all before is done; X, the exit status, which is the size.
  * This side writes the files, so that the worker never writes into a live sandbox. */
@@ -158,13 +159,13 @@ static void write_file(char *path, uint64_t size, mode_t mode) {
     if (close(file) < 0) fail(path);
 }
 
-/* Acts out frames until one is L, R or X. Returns its letter, with its body still to be read. */
+/* Acts out frames until one is L, R, S or X. Returns its letter, with its body still to be read. */
 static char act_out_answer(uint64_t *size) {
     static char path[PATH_MAX];
     for (char kind;;) {
         receive(&kind, 1);
         receive(size, sizeof *size);
-        if (strchr("LRX", kind)) return kind;
+        if (strchr("LRSX", kind)) return kind;
         if (kind == 'A') send_all(&(uint64_t){0}, sizeof(uint64_t));
         if (kind == '1') copy(*size, 1, "stdout");
         if (kind == '2') copy(*size, 2, "stderr");

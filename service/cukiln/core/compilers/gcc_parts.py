@@ -1,0 +1,63 @@
+"""Splits a call of gcc that compiles and links into a compile for each source, and the link.
+
+gcc does the same itself, through objects with random names in /tmp. So the bytes are the same while
+no option derives anything from the name of an object, as depfiles, coverage and LTO do. Hence a
+call is split only if each of its options is listed here.
+"""
+
+import posixpath
+import re
+
+from cukiln.core.compilers.gcc import HostCall
+from cukiln.core.digest import key_of
+
+_TAKES_A_WORD = re.compile(r"-([oILlDU]|i(nclude|system|quote|dirafter))")
+_ONLY_LINKS = re.compile(r"-([oLl]|Wl,).*")
+_SAFE = re.compile(
+    r"-([oILlDUOm].*|i(nclude|system|quote|dirafter).*|W(?![ap],).*|w|std=.+|ansi|pedantic.*|pipe|"
+    r"g(gdb|dwarf-)?\d?|pthread|shared|static.*|rdynamic|s|(no-)?pie|f(no-[\w-]+|PIC|pic|PIE|pie|"
+    r"openmp(-simd)?|fast-math|unroll-loops|tree-vectorize|permissive|strict-aliasing|wrapv|rtti|"
+    r"exceptions|omit-frame-pointer|(function|data)-sections|(un)?signed-char|stack-protector.*|"
+    r"visibility.+|sanitize=.+|(file|debug|macro)-prefix-map=.+|diagnostics-color.*))"
+)
+_LINKER_SCRIPT = re.compile(r"-Wl(,.*)?,(-d?T|--?(default-)?script|@)")
+"""A script can choose among objects by their names."""
+_SOURCE = re.compile(r"\.(c|cc|cpp|cxx|C)$")
+"""Not assembly: its object may name no source, and then the linker records the object's name."""
+_LINKED = re.compile(r"\.(o|a|so(\.\d+)*|h|hh|hpp)$")
+_LONGEST_NAME = 48
+
+
+def parts_of(call: HostCall) -> list[list[str]]:
+    """The arguments of each compile, which end with its object, and then those of the link.
+
+    Empty if the call is to stay whole.
+    """
+    if not (call.links and call.sources) or "clang" in posixpath.basename(call.program):
+        return []
+    if _SOURCE.search(call.output or ""):
+        # gcc refuses to write over a source, but only over one that it was given.
+        return []
+    options, link, objects = list[str](), list[str](), list[tuple[str, str]]()
+    words = iter(call.words)
+    for word in words:
+        if not word.startswith("-") and _SOURCE.search(word):
+            objects.append((word, _object_of(call, word)))
+            link.append(objects[-1][1])
+        elif not word.startswith("-") and _LINKED.search(word):
+            link.append(word)
+        elif _SAFE.fullmatch(word) and not _LINKER_SCRIPT.match(word):
+            option = [word, next(words, "")] if _TAKES_A_WORD.fullmatch(word) else [word]
+            link += option
+            options += [] if _ONLY_LINKS.fullmatch(word) else option
+        else:
+            return []
+    compiles = [[*options, "-c", source, "-o", made] for source, made in objects]
+    return [*compiles, link if call.output else [*link, "-o", "a.out"]]
+
+
+def _object_of(call: HostCall, source: str) -> str:
+    """Beside the output, and named so that no other command's search for objects finds it."""
+    mark = key_of(call.folder, call.output, source)[-8:]
+    name = f".{posixpath.basename(source)[-_LONGEST_NAME:]}.{mark}.part"
+    return posixpath.join(posixpath.dirname(call.output or ""), name)
