@@ -52,6 +52,7 @@ def test_a_call_that_compiles_and_links_is_split_with_its_order_kept():
     [
         *("-c", "-MD", "-Wp,-MD,d", "-Wa,-al=l", "-flto", "--coverage", "-gsplit-dwarf"),
         *("-save-temps", "-fstack-usage", "-xc++", "b.S", "b.ld", "-Wl,-s,-T,b.ld", "-T b.ld"),
+        *("-Wl,b.ld", "-Wl,--dT=b.ld", "-Wl,-z,now,b.ld"),
     ],
 )
 def test_a_call_stays_whole_if_an_objects_name_could_matter(words):
@@ -119,5 +120,6 @@ def test_looking_ahead_needs_a_compile_that_stands_out():
     assert not table(1, 1, 1, 1, 9, runs_in_order=1).rewards_looking_ahead(4)
 
 
-def test_a_call_that_would_write_over_its_source_stays_whole():
-    assert parts_of(parsed("a.c -o a.c")) == []
+@pytest.mark.parametrize("rest", ["-o a.c", "-o", "-o app -I", "-o -d/app", "a.h"])
+def test_a_call_with_an_odd_output_or_a_missing_value_stays_whole(rest):
+    assert parts_of(parsed(f"a.c {rest}")) == []

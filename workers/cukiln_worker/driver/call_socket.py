@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -76,9 +77,10 @@ class Caller:
         """Has it run in place, with these arguments if they are not its own."""
         self._send(_frame(b"L", "".join(f"{word}\0" for word in arguments).encode()))
 
-    def run_in_parts(self, parts: Sequence[Sequence[str]]) -> None:
+    def run_in_parts(self, parts: Sequence[Sequence[str]], output: str) -> None:
         """Has it make these calls instead: compiles that each end with an object, then a link."""
-        words = (word for part in parts for word in (len(part), *part))
+        turn = zlib.crc32(output.encode())
+        words = (turn, *(word for part in parts for word in (len(part), *part)))
         self._send(_frame(b"S", "".join(f"{word}\0" for word in words).encode()))
 
     def run_in_place(self, *, is_traced: bool) -> Report:

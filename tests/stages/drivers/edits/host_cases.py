@@ -149,7 +149,7 @@ CASES = {
         is_cached=False,
     ),
     "compile-and-link": Case(
-        "mkdir bin; gcc $F -I. main.c a.c x/a.c -lm -o bin/app; g++ -g3 -O2 -I . main.c a.c",
+        "mkdir bin; gcc $F -I. main.c a.c x/a.c -lm -o bin/app; g++ -g3 -O2 -I . main.c a.c -o x/b",
         files={"a.c": USE, "main.c": MAIN, "x/a.c": "static int own;\nint *g = &own;\n"},
         is_cached=False,
     ),

@@ -125,6 +125,26 @@ def test_the_options_that_let_a_call_be_split_give_the_bytes_of_the_whole(servic
     assert service.hashes(split) == service.hashes(whole)
 
 
+def test_split_calls_with_one_output_keep_their_own_objects(service):
+    script = (
+        "for n in 1 2 3 4 5 6; do (gcc -DN=$n m.c a.c -o app; echo $? >> statuses) & done; wait"
+    )
+    files = {"m.c": "int main(void) { return N; }\n", "a.c": f"int u{uuid.uuid4().hex};\n"}
+    build = service.build(files, **command("sh", "-c", script, artifacts=["statuses"]))
+    assert service.read(build, "default/statuses") == b"0\n" * 6
+
+
+def test_a_split_call_that_is_ended_leaves_no_object(service):
+    # The second compile waits for its header, which is a pipe.
+    script = (
+        "mkfifo a.h; mkdir bin; gcc m.c a.c -o bin/app & exec 3> a.h\n"
+        "ls -A bin | wc -l > seen; kill $!; wait $!; echo $? >> seen; ls -A bin >> seen"
+    )
+    files = {"m.c": f"int u{uuid.uuid4().hex};\n", "a.c": '#include "a.h"\n'}
+    build = service.build(files, **command("timeout", "60", "sh", "-c", script, artifacts=["seen"]))
+    assert service.read(build, "default/seen").split() == [b"1", b"143"]
+
+
 def test_what_a_failed_build_compiled_is_kept(service):
     files = {"a.c": f"int u{uuid.uuid4().hex};\n", "b.c": "#error not yet\n"}
     request = command("sh", "-ec", "gcc -c a.c; gcc -c b.c")

@@ -1,6 +1,7 @@
 """Answers a driver's calls of gcc and clang: from the cache, in place, or as a step."""
 
 import posixpath
+import stat
 import statistics
 import time
 from collections import defaultdict, deque
@@ -43,7 +44,7 @@ class HostCalls:
             return
         work = Work.of(self._job.action, asked, parsed, self._needs.environment(asked))
         if self._may_split(work) and (parts := parts_of(parsed)):
-            caller.run_in_parts(parts)
+            caller.run_in_parts(parts, parsed.absolute(work.target))
             return
         name = parsed.absolute(work.target) + (" -E" if parsed.only_preprocesses else "")
         with run.course.call(name, 0 if parsed.only_preprocesses else len(parsed.sources)) as call:
@@ -64,9 +65,12 @@ class HostCalls:
         has_response_file = tuple(parsed.words) != work.asked.arguments
         if not (parsed.links and self._job.lease.reads_cache) or work.plain or has_response_file:
             return False
-        home = posixpath.dirname(parsed.absolute(parsed.output or "a.out"))
+        home = posixpath.dirname(parsed.absolute(work.target))
         place = self._job.workspace.locate(home)
-        return f"{home}/".startswith(f"{SOURCES}/") and bool(place and place.is_dir())
+        with suppress(OSError):
+            if place and place.is_dir() and f"{home}/".startswith(f"{SOURCES}/"):
+                return bool(place.stat().st_mode & stat.S_IWUSR)
+        return False
 
     def _uses_a_pipe(self, parsed: gcc.HostCall) -> bool:
         """It must not wait for a slot, which the call at the pipe's other end may hold."""

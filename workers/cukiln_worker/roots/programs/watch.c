@@ -76,42 +76,69 @@ static _Noreturn void run_and_report(char **argv, bool is_traced) {
     _exit(code);
 }
 
-static int call_compiler(char **argv) {
-    pid_t compiler = fork();
-    if (compiler < 0) fail("fork");
-    if (!compiler) {
+static char **objects;
+static volatile pid_t running_part;
+
+static int run_part(char **argv) {
+    pid_t part = running_part = fork();
+    if (part < 0) fail("fork");
+    if (!part) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         execv((const char *)getauxval(AT_EXECFN), argv);
         fail(argv[0]);
     }
     int status;
-    while (waitpid(compiler, &status, 0) < 0)
+    while (waitpid(part, &status, 0) < 0)
         if (errno != EINTR) fail("wait");
+    running_part = 0;
     return exit_code(status);
 }
 
+static void remove_objects(void) {
+    for (char **object = objects; *object; object++) unlink(*object);
+}
+
+static void end_parts(int number) {
+    if (running_part > 0 && !kill(running_part, SIGKILL)) waitpid(running_part, NULL, 0);
+    remove_objects();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Calls with one output have the same names for their objects, so they must not overlap. make runs
+ * such calls at once for a rule with two targets. The turn lasts until this process ends. */
+static void wait_for_turn(off_t output) {
+    int turns = open("/tmp/.cukiln-turns", O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    struct flock turn = {.l_type = F_WRLCK, .l_start = output, .l_len = 1};
+    while (fcntl(turns, F_SETLKW, &turn) < 0)
+        if (errno != EINTR) fail("the output's lock");
+}
+
 /* Each part is a call that is handed over like any other. As gcc does, this tries every compile,
- * links only if all succeed, and leaves no object behind. */
+ * links only if all succeed, and removes the objects, also when it is told to end. */
 static _Noreturn void run_parts(char *name, uint64_t size) {
     char *text = malloc(size), **argv = calloc(size + 2, sizeof *argv);
-    char **objects = calloc(size, sizeof *objects), **next_object = objects;
+    char **next_object = objects = calloc(size, sizeof *objects);
     if (!text || !argv || !objects) fail("the arguments");
     receive(text, size);
     fclose(worker);
+    wait_for_turn(atoll(text));
     signal(SIGCHLD, SIG_DFL);
+    for (const int *number = (const int[]){SIGHUP, SIGINT, SIGTERM, 0}; *number; number++)
+        if (signal(*number, end_parts) == SIG_IGN) signal(*number, SIG_IGN);
     argv[0] = name;
     int worst = 0;
-    for (char *word = text; word < text + size;) {
+    for (char *word = text + strlen(text) + 1; word < text + size;) {
         int count = atoi(word);
         for (int index = 1; index <= count; index++) argv[index] = word += strlen(word) + 1;
         argv[count + 1] = NULL;
         word += strlen(word) + 1;
         bool is_link = word == text + size;
         if (!is_link) *next_object++ = argv[count];
-        int code = is_link && worst ? worst : call_compiler(argv);
+        int code = is_link && worst ? worst : run_part(argv);
         if (code > worst) worst = code;
     }
-    for (; *objects; objects++) unlink(*objects);
+    remove_objects();
     _exit(worst);
 }
 

@@ -4,7 +4,8 @@
  * folder, mapped inodes, argument count, arguments with the call's name first, environment.
  * The answer is frames of a letter, a 64-bit size and a body: L, run here, with the NUL-ended
  * arguments in the body if there are any; R, run here and report, with a trace if the size is 1;
- * S, make other calls instead, each a NUL-ended count and that many arguments;
+ * S, make other calls instead, with NUL-ended words in the body: a number that stands for the
+ * output, and for each call a count and that many arguments;
  * P, a path to create; F and E, the content of that file or executable; 1 and 2, output for that
  * descriptor; A, send an empty message, as all before is done; X, the exit status, which is the size.
  * This side writes the files, so that the worker never writes into a live sandbox. */
