@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,13 +75,13 @@ class Caller:
 
     def leave_to_itself(self, arguments: Sequence[str] = ()) -> None:
         """Has it run in place, with these arguments if they are not its own."""
-        self._send(_frame(b"L", "".join(f"{word}\0" for word in arguments).encode()))
+        self._send(_frame_of_words(b"L", arguments))
 
     def run_in_parts(self, parts: Sequence[Sequence[str]], output: str) -> None:
         """Has it make these calls instead: compiles that each end with an object, then a link."""
         turn = zlib.crc32(output.encode())
         words = (turn, *(word for part in parts for word in (len(part), *part)))
-        self._send(_frame(b"S", "".join(f"{word}\0" for word in words).encode()))
+        self._send(_frame_of_words(b"S", words))
 
     def run_in_place(self, *, is_traced: bool) -> Report:
         """The caller then waits for `release`."""
@@ -148,6 +148,10 @@ class Caller:
 
 def _frame(kind: bytes, body: bytes = b"") -> bytes:
     return _FRAME.pack(kind, len(body)) + body
+
+
+def _frame_of_words(kind: bytes, words: Iterable[object]) -> bytes:
+    return _frame(kind, "".join(f"{word}\0" for word in words).encode())
 
 
 @contextmanager

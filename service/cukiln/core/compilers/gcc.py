@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-_TAKES_A_WORD = re.compile(
+TAKES_A_WORD = re.compile(
     r"-([oxILlDUABTuzeF]|M[FTQJ]|X[\w-]+|mllvm|target|arch|aux-info|dump(base|dir|base-ext)|"
     r"wrapper|specs|include(-pch)?|i(macros|system|quote|dirafter|prefix|sysroot|multilib)|"
     r"iwithprefix(before)?|-(param|sysroot|output|language|include))"
@@ -54,6 +54,10 @@ class HostCall:
         return not (stops or self.only_preprocesses or self.precompiles)
 
     @property
+    def is_clang(self) -> bool:
+        return "clang" in posixpath.basename(self.program)
+
+    @property
     def is_native(self) -> bool:
         """Its result depends on the processor."""
         return any(map(_NATIVE.fullmatch, self.words))
@@ -73,11 +77,10 @@ class HostCall:
 
     def why_plain(self) -> str | None:
         """Why the paths that it looks at would not decide its result; None if they would."""
-        is_clang = "clang" in posixpath.basename(self.program)
         is_precompiled = self.precompiles or not {"-emit-pch", "--precompile"}.isdisjoint(
             self.words
         )
-        if is_clang and is_precompiled and "-fno-pch-timestamp" not in self.words:
+        if self.is_clang and is_precompiled and "-fno-pch-timestamp" not in self.words:
             return "clang writes the dates of the headers into what it precompiles"
         faults = _UNTRACEABLE.items()
         found = (
@@ -110,7 +113,7 @@ def parse(
         call.is_understood = False
     language, rest = "none", iter(call.words)
     for word in rest:
-        option, value = (word, next(rest, "")) if _TAKES_A_WORD.fullmatch(word) else _joined(word)
+        option, value = (word, next(rest, "")) if TAKES_A_WORD.fullmatch(word) else _joined(word)
         if option in ("-o", "--output"):
             call.output = value
         elif option in ("-x", "--language"):

@@ -8,10 +8,9 @@ call is split only if each of its options is listed here.
 import posixpath
 import re
 
-from cukiln.core.compilers.gcc import HostCall
+from cukiln.core.compilers.gcc import TAKES_A_WORD, HostCall
 from cukiln.core.digest import key_of
 
-_TAKES_A_WORD = re.compile(r"-([oILlDU]|i(nclude|system|quote|dirafter))")
 _ONLY_LINKS = re.compile(r"-([oLl]|Wl,).*")
 _SAFE = re.compile(
     r"-([oILlDUOm].*|i(nclude|system|quote|dirafter).*|W(?![apl],).*|w|std=.+|ansi|pedantic.*|pipe|"
@@ -41,8 +40,7 @@ def parts_of(call: HostCall) -> list[list[str]]:
     output = call.output or ""
     # gcc refuses to write over a source, but only over one that it was given.
     has_usual_output = output and not output.startswith("-") and not _SOURCE.search(output)
-    is_gcc = "clang" not in posixpath.basename(call.program)
-    if not (call.links and call.sources and has_usual_output and is_gcc):
+    if call.is_clang or not (call.links and call.sources and has_usual_output):
         return []
     options, link, objects = list[str](), list[str](), list[tuple[str, str]]()
     words = iter(call.words)
@@ -53,7 +51,7 @@ def parts_of(call: HostCall) -> list[list[str]]:
         elif not word.startswith("-") and _LINKED.search(word):
             link.append(word)
         elif _SAFE.fullmatch(word) or _SAFE_FOR_THE_LINKER.fullmatch(word):
-            option = [word, next(words, "")] if _TAKES_A_WORD.fullmatch(word) else [word]
+            option = [word, next(words, "")] if TAKES_A_WORD.fullmatch(word) else [word]
             if not all(option):
                 return []
             link += option

@@ -28,15 +28,32 @@ static struct content content_of(int file) {
     return (struct content){data, size > 0 ? size : 0};
 }
 
+static pid_t fork_tied_child(void) {
+    pid_t child = fork();
+    if (child < 0) fail("fork");
+    if (!child) prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return child;
+}
+
+static _Noreturn void restart_with(char **argv) {
+    execv((const char *)getauxval(AT_EXECFN), argv);
+    fail(argv[0]);
+}
+
+static int wait_for(pid_t child, struct rusage *usage) {
+    int status;
+    while (wait4(child, &status, 0, usage) < 0)
+        if (errno != EINTR) fail("wait");
+    return status;
+}
+
 static _Noreturn void become_compiler(char **argv, const int streams[2], const char *trace) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(streams[0], 1);
     dup2(streams[1], 2);
     /* The name also tells the compilers that this one starts that they are part of its call. */
     setenv("CUKILN_TRACE", trace ?: "", true);
     if (trace) setenv("LD_PRELOAD", TRACER, true);
-    execv((const char *)getauxval(AT_EXECFN), argv);
-    fail(argv[0]);
+    restart_with(argv);
 }
 
 static int exit_code(int status) {
@@ -53,13 +70,10 @@ static _Noreturn void run_and_report(char **argv, bool is_traced) {
     /* As with a pipe, no writer may overwrite another. */
     for (int index = 0; index < 2; index++) fcntl(files[index], F_SETFL, O_APPEND);
     signal(SIGCHLD, SIG_DFL);
-    pid_t compiler = fork();
-    if (compiler < 0) fail("fork");
+    pid_t compiler = fork_tied_child();
     if (!compiler) become_compiler(argv, files, is_traced ? trace : NULL);
-    int status;
     struct rusage usage;
-    while (wait4(compiler, &status, 0, &usage) < 0)
-        if (errno != EINTR) fail("wait");
+    int status = wait_for(compiler, &usage);
     unlink(trace);
 
     int code = exit_code(status);
@@ -80,16 +94,9 @@ static char **objects;
 static volatile pid_t running_part;
 
 static int run_part(char **argv) {
-    pid_t part = running_part = fork();
-    if (part < 0) fail("fork");
-    if (!part) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execv((const char *)getauxval(AT_EXECFN), argv);
-        fail(argv[0]);
-    }
-    int status;
-    while (waitpid(part, &status, 0) < 0)
-        if (errno != EINTR) fail("wait");
+    running_part = fork_tied_child();
+    if (!running_part) restart_with(argv);
+    int status = wait_for(running_part, NULL);
     running_part = 0;
     return exit_code(status);
 }
