@@ -165,6 +165,7 @@ class Worker:
             self._blobs,
             self._coordinator,
             self._sandboxes,
+            self._workspaces,
             share,
             replace(limits, memory_bytes=min(limits.memory_bytes, share.memory_limit)),
             Log(self._blobs, limits.log_bytes),
@@ -185,7 +186,7 @@ class Worker:
     def _run(self, job: Job) -> None:
         coordinator, lease = self._coordinator, job.lease
         try:
-            handler = in_workspace(HANDLERS[job.action.kind], self._workspaces)
+            handler = in_workspace(HANDLERS[job.action.kind])
             result = waiting_out_outages(logged(handler))(job)
         except RefusedError as error:
             coordinator.finish(lease, Result(problem=error.problem(), blame="request"))

@@ -60,10 +60,12 @@ class Executor(Protocol):
         limits: SandboxLimits,
         cancelled: Event,
         gpu: Gpu | None = None,
+        shared_sources: Path | None = None,
     ) -> AbstractContextManager[Session]:
         """Mounts the workspace's src, out and tmp writable. No process outlives the session.
 
         Of this machine's GPUs it shows `gpu` alone, with the driver's libraries.
+        `shared_sources` takes the place of the workspace's src, and is read-only.
         """
 
     def close(self) -> None:

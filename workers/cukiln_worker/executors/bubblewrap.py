@@ -64,6 +64,7 @@ class BubblewrapExecutor:
         limits: SandboxLimits,
         cancelled: Event,
         gpu: Gpu | None = None,
+        shared_sources: Path | None = None,
     ) -> Iterator[Session]:
         require_fit(toolchain.lock, self.name)
         worker = (sandbox.UID, sandbox.UID) if os.geteuid() else None
@@ -73,7 +74,8 @@ class BubblewrapExecutor:
             *("--ro-bind", str(toolchain.root), "/"),
             *("--ro-bind", str(toolchain.prefix), sandbox.TOOLCHAIN),
             *(word for source, at in toolchain.binds for word in ("--ro-bind", str(source), at)),
-            *("--bind", str(workspace / "src"), sandbox.SOURCES),
+            "--ro-bind" if shared_sources else "--bind",
+            *(str(shared_sources or workspace / "src"), sandbox.SOURCES),
             *("--bind", str(workspace / "out"), sandbox.OUTPUTS),
             *("--bind", str(workspace / "tmp"), "/tmp"),
             *_KERNEL_FOLDERS,

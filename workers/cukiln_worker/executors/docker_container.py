@@ -36,12 +36,21 @@ _SPARE_TASKS = 32
 _SPARE_MEMORY = 8 * MIB
 
 
+def mounts_of(workspace: Path, shared_sources: Path | None) -> list[Mount]:
+    sources = (shared_sources or workspace / "src").absolute()
+    return [
+        Mount(sandbox.SOURCES, str(sources), type="bind", read_only=bool(shared_sources)),
+        Mount(sandbox.OUTPUTS, str(workspace / "out"), type="bind"),
+        Mount("/tmp", str(workspace / "tmp"), type="bind"),
+    ]
+
+
 class Container:
     def __init__(
         self,
         api: APIClient,
         image: str,
-        workspace: Path,
+        mounts: list[Mount],
         limits: SandboxLimits,
         worker: tuple[int, int] | None,
         gpu: Gpu | None,
@@ -53,9 +62,8 @@ class Container:
         self._worker = worker
         self._lifeline: DockerStream | None = None
         memory = limits.memory_bytes + _SPARE_MEMORY
-        folders = {"src": sandbox.SOURCES, "out": sandbox.OUTPUTS, "tmp": "/tmp"}
         host_config = api.create_host_config(
-            mounts=[Mount(at, str(workspace / part), type="bind") for part, at in folders.items()],
+            mounts=mounts,
             auto_remove=True,
             read_only=True,
             network_mode="none",

@@ -8,11 +8,17 @@ from threading import Event
 
 import docker
 from docker.errors import APIError
+from docker.types import Mount
 
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import ServiceError
 from cukiln_worker.executors.base import Session, require_fit
-from cukiln_worker.executors.docker_container import ENGINE_ERRORS, Container, reap_containers
+from cukiln_worker.executors.docker_container import (
+    ENGINE_ERRORS,
+    Container,
+    mounts_of,
+    reap_containers,
+)
 from cukiln_worker.executors.docker_image import provide_image
 from cukiln_worker.executors.docker_stream import DockerStream
 from cukiln_worker.executors.supervised import SupervisedSession
@@ -26,8 +32,8 @@ _REMEDY = (
 
 # An engine unpacks an imported image before it answers.
 _ANSWER_SECONDS = 900
-_Place = tuple[Path, Path]
-"""A workspace, and a toolchain's root."""
+_Place = tuple[Path, Path, bool]
+"""A workspace, a toolchain's root, and whether the sources are shared."""
 _Shape = tuple[object, ...]
 """What else is fixed when a container is made."""
 
@@ -79,20 +85,23 @@ class DockerExecutor:
         limits: SandboxLimits,
         cancelled: Event,
         gpu: Gpu | None = None,
+        shared_sources: Path | None = None,
     ) -> Iterator[Session]:
         require_fit(toolchain.lock, self.name)
         workspace = workspace.absolute()
-        inodes = ((workspace / part).stat().st_ino for part in ("src", "out", "tmp"))
+        mounts = mounts_of(workspace, shared_sources)
+        inodes = ((mount["Source"], Path(mount["Source"]).stat().st_ino) for mount in mounts)
+        place = (workspace, toolchain.root, bool(shared_sources))
         shape = (limits.memory_bytes, limits.processes, gpu, *inodes)
         with engine_errors("start a sandbox"):
-            container, stream = self._start(toolchain, workspace, limits, gpu, shape)
+            container, stream = self._start(toolchain, mounts, limits, gpu, place, shape)
         session = SupervisedSession(stream, limits, cancelled)
         try:
             with closing(stream), session.opened():
                 yield session
         finally:
             if session.tidy:
-                self._idle[workspace, toolchain.root] = (shape, container)
+                self._idle[place] = (shape, container)
             else:
                 container.discard()
 
@@ -105,12 +114,13 @@ class DockerExecutor:
     def _start(
         self,
         toolchain: InstalledToolchain,
-        workspace: Path,
+        mounts: list[Mount],
         limits: SandboxLimits,
         gpu: Gpu | None,
+        place: _Place,
         shape: _Shape,
     ) -> tuple[Container, DockerStream]:
-        if kept := self._idle.pop((workspace, toolchain.root), None):
+        if kept := self._idle.pop(place, None):
             kept_shape, container = kept
             try:
                 if kept_shape == shape:
@@ -120,7 +130,7 @@ class DockerExecutor:
             container.discard()
         image = provide_image(self._api, toolchain)
         container = Container(
-            self._api, image, workspace, limits, self._worker, gpu, has_cgroup=self._has_cgroup
+            self._api, image, mounts, limits, self._worker, gpu, has_cgroup=self._has_cgroup
         )
         try:
             return container, container.start_supervisor(limits)

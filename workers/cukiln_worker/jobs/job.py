@@ -20,6 +20,7 @@ from cukiln_worker.executors.base import Command, Executor
 from cukiln_worker.jobs.capacity import Share
 from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.workspace import Workspace
+from cukiln_worker.jobs.workspaces import Workspaces
 from cukiln_worker.roots.gpus import Gpu
 
 
@@ -52,6 +53,7 @@ class Job:
     coordinator: Coordinator
     executor: Callable[[], Executor]
     """Raises where this machine can have no sandbox."""
+    workspaces: Workspaces
     share: Share
     limits: SandboxLimits
     log: Log

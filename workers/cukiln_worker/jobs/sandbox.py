@@ -1,7 +1,7 @@
 """Gives a job its toolchain, and a sandbox with its tree."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from cukiln.conda.stored_packages import restore_packages
@@ -33,15 +33,29 @@ def install_toolchain(
 
 
 @contextmanager
-def open_sandbox(job: Job, toolchain: InstalledToolchain | None = None) -> Iterator[Session]:
-    """A session with the action's tree at /src, and nothing in /out or /tmp."""
+def open_sandbox(
+    job: Job, toolchain: InstalledToolchain | None = None, *, only_reads_sources: bool = False
+) -> Iterator[Session]:
+    """A session with the action's tree at /src, and nothing in /out or /tmp.
+
+    With `only_reads_sources`, /src is a read-only folder that jobs share, and not the workspace's.
+    """
     executor, workspace = job.executor(), job.workspace
     toolchain = toolchain or install_toolchain(job, job.lock)
     with job.share.installing(job.action.toolchain, job.cancelled):
         executor.prepare(toolchain, job.meter.show)
     job.meter.start()
-    workspace.reset(job.blobs.tree(job.action.tree), job.blobs, job.action.parted)
-    with executor.session(toolchain, workspace.root, job.limits, job.cancelled, job.gpu) as session:
+    laid = (job.blobs.tree(job.action.tree), job.blobs, job.action.parted)
+    if only_reads_sources:
+        workspace.empty_scratch()
+    else:
+        workspace.reset(*laid)
+    with (
+        job.workspaces.shared.borrow(*laid) if only_reads_sources else nullcontext() as shared,
+        executor.session(
+            toolchain, workspace.root, job.limits, job.cancelled, job.gpu, shared
+        ) as session,
+    ):
         if not job.lease.reads_cache:
             # A sandbox numbers its processes from one. A rebuild first uses up some of the
             # numbers, so that an output that embeds a process id will differ.

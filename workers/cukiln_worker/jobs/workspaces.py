@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cukiln_worker.jobs.removal import discard
+from cukiln_worker.jobs.shared_sources import SharedSources
 from cukiln_worker.jobs.workspace import Workspace
 
 
@@ -19,6 +20,7 @@ class Workspaces:
         self._root = parent / worker
         self._numbers = itertools.count()
         self._idle: list[tuple[Workspace, int | None]] = []
+        self.shared = SharedSources(self._new)
         with FileLock(parent.with_suffix(".lock")):
             for folder in parent.iterdir():
                 # Another user's leftover may not even open.
@@ -43,7 +45,7 @@ class Workspaces:
         if workspace is None or apart not in (None, made_for):
             if workspace:
                 discard(workspace.root)
-            workspace, made_for = Workspace(self._root / str(next(self._numbers))), apart
+            workspace, made_for = self._new(), apart
         try:
             yield workspace
         finally:
@@ -52,6 +54,9 @@ class Workspaces:
 
     def close(self) -> None:
         discard(self._root)
+
+    def _new(self) -> Workspace:
+        return Workspace(self._root / str(next(self._numbers)))
 
 
 def _take(folder: Path) -> int | None:

@@ -10,7 +10,6 @@ from cukiln.core.problems import RefusedError
 from cukiln.store.outage import OutageError, retry_through_outage
 from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.results import require_room
-from cukiln_worker.jobs.workspaces import Workspaces
 
 _FULL_DISK_SECONDS = 20
 """Short, since another worker may well have room."""
@@ -47,9 +46,10 @@ def waiting_out_outages(handler: Handler) -> Handler:
     return handle
 
 
-def in_workspace(handler: Handler, workspaces: Workspaces) -> Handler:
+def in_workspace(handler: Handler) -> Handler:
     def handle(job: Job) -> Result:
-        with workspaces.borrow(None if job.lease.reads_cache else job.lease.build) as workspace:
+        apart = None if job.lease.reads_cache else job.lease.build
+        with job.workspaces.borrow(apart) as workspace:
             return handler(replace(job, borrowed=workspace))
 
     return handle

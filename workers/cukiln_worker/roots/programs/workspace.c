@@ -1,4 +1,4 @@
-/* Walks over the three writable folders. No link is followed. */
+/* Walks over the writable folders. No link is followed. */
 
 #include "supervisor.h"
 
@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* A folder below DEEPEST passes the output limit. Handing files over goes deeper, so that the
@@ -53,7 +54,9 @@ static void visit(struct walk *walk, int parent, const char *name, int depth) {
 }
 
 static uint64_t visit_all(struct walk walk) {
-    visit(&walk, AT_FDCWD, "/src", 0);
+    struct statvfs sources;
+    if (statvfs("/src", &sources) < 0 || !(sources.f_flag & ST_RDONLY))
+        visit(&walk, AT_FDCWD, "/src", 0);
     visit(&walk, AT_FDCWD, "/out", 0);
     visit(&walk, AT_FDCWD, "/tmp", 0);
     return walk.bytes;

@@ -1,0 +1,55 @@
+"""Trees that are laid out once, for all the sandboxes that only read their sources."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cukiln.core.sources.tree import Tree
+from cukiln.store.blobs import BlobStore
+from cukiln_worker.jobs.workspace import Workspace
+
+
+@dataclass
+class _Copy:
+    workspace: Workspace
+    wanted: object = None
+    users: int = 0
+    is_ready: bool = False
+    laying: threading.Lock = field(default_factory=threading.Lock)
+
+
+class SharedSources:
+    """There are only as many copies as there have been different trees in use at one time."""
+
+    def __init__(self, new_workspace: Callable[[], Workspace]) -> None:
+        self._new_workspace = new_workspace
+        self._copies: list[_Copy] = []
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def borrow(self, tree: Tree, blobs: BlobStore, later: Mapping[str, int]) -> Iterator[Path]:
+        """The folder must be mounted read-only. `later` is as for `Workspace.reset`."""
+        copy = self._take((tree.digest, dict(later)))
+        try:
+            with copy.laying:
+                if not copy.is_ready:
+                    copy.workspace.reset(tree, blobs, later)
+                    copy.is_ready = True
+            yield copy.workspace.root / "src"
+        finally:
+            with self._lock:
+                copy.users -= 1
+
+    def _take(self, wanted: object) -> _Copy:
+        with self._lock:
+            same = (each for each in self._copies if each.wanted == wanted)
+            idle = (each for each in self._copies if not each.users)
+            if (copy := next(same, None) or next(idle, None)) is None:
+                self._copies.append(copy := _Copy(self._new_workspace()))
+            if not copy.users:
+                # Even with the same tree, since anything may have befallen an idle folder.
+                copy.wanted, copy.is_ready = wanted, False
+            copy.users += 1
+            return copy
