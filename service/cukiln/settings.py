@@ -2,11 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from cukiln.core.compilers.shortcuts import Shortcut
 from cukiln.core.limits import MIB, SandboxLimits
 from cukiln.core.problems import RefusedError
 from cukiln.folders import cache_folder, home_folder
@@ -49,6 +50,9 @@ class Settings(BaseSettings):
     jobs: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
     gpu_only: bool = False
     worker_memory_mb: int | None = Field(default=None, gt=0)
+    shortcuts: Annotated[frozenset[Shortcut] | None, NoDecode] = None
+    """Just these are used, whether or not the toolchain has passed the mutation test."""
+    draft_misses: int = Field(default=4, ge=1)
     lease_seconds: float = Field(default=20, ge=3)
     idle_seconds: float = Field(default=30 * 60, gt=0)
 
@@ -62,6 +66,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, folder: Path) -> Path:
         return folder.expanduser().absolute()
+
+    @field_validator("shortcuts", mode="before")
+    @classmethod
+    def _listed(cls, names: object) -> object:
+        if not isinstance(names, str):
+            return names
+        return [] if names == "none" else names.replace(",", " ").split()
 
     @property
     def database(self) -> str | Path:

@@ -19,9 +19,11 @@ from cukiln.store.tables.builds import builds
 
 REFRESH_SECONDS = 2.0
 """A build's document also changes with the fleet, so watchers wake at least this often."""
-_WATCHED = select(builds.c.seq, builds.c.version, builds.c.status, builds.c.created_at).where(
-    builds.c.seq.in_(bindparam("watched", expanding=True))
-)
+_WATCHED = select(
+    *builds.c["seq", "version", "status", "created_at", "steps_total", "steps_settled"]
+).where(builds.c.seq.in_(bindparam("watched", expanding=True)))
+_LAST_STEPS, _HASTE = 2, 8
+"""A build with so few steps left may end at any moment, and is polled that much more often."""
 
 log = logging.getLogger(__name__)
 
@@ -57,8 +59,7 @@ class Watcher:
 
     async def _poll(self) -> None:
         while self._waiting:
-            youngest = max(build.created_at for build in self._waiting.values())
-            await asyncio.sleep(poll_interval(time.time() - youngest, 0.05, 0.25))
+            await asyncio.sleep(min(map(_pause_for, self._waiting.values())))
             try:
                 rows = await run_in_threadpool(
                     self._read, {build.seq for build in self._waiting.values()}
@@ -74,6 +75,14 @@ class Watcher:
     def _read(self, watched: set[int]) -> dict[int, Record]:
         with self._service.database.read() as connection:
             return {row.seq: row for row in connection.execute(_WATCHED, {"watched": [*watched]})}
+
+
+def _pause_for(build: Record) -> float:
+    is_ending = build.steps_total - build.steps_settled <= _LAST_STEPS
+    waited = time.time() - build.created_at
+    if is_ending:
+        return poll_interval(waited / _HASTE, 0.025, 0.25)
+    return poll_interval(waited, 0.05, 0.25)
 
 
 async def _watcher(request: Request) -> Watcher:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from threading import Event
 
-from cukiln.app.caches import compile_cache, phase_cache
+from cukiln.app.caches import compile_cache, history, likenesses, phase_cache
 from cukiln.app.ci import grants
+from cukiln.app.drafts import contradictions
 from cukiln.app.engine import fleet, heartbeats, leases
 from cukiln.app.engine.advance import advance
 from cukiln.app.engine.children import ChildSteps
@@ -13,7 +14,7 @@ from cukiln.app.engine.scheduling import builds_in_turn
 from cukiln.app.engine.stage import Stage
 from cukiln.app.pipeline import STAGES
 from cukiln.app.service import Service
-from cukiln.core.actions.action import Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.problems import Problem
 from cukiln.protocol.coordinator import Coordinator
 from cukiln.protocol.messages import Claimant, Demand, Lease, PhaseEntry, Progress, Worker
@@ -53,6 +54,7 @@ class DatabaseCoordinator(Coordinator):
         leases.report(self._service, lease, progress)
 
     def finish(self, lease: Lease, result: Result) -> None:
+        retry_through_outage(lambda: contradictions.check(self._service, lease, result))
         self._advance(retry_through_outage(lambda: leases.finish(self._service, lease, result)))
 
     def give_back(self, lease: Lease, fault: Problem | None, *, alone: bool = False) -> None:
@@ -61,11 +63,24 @@ class DatabaseCoordinator(Coordinator):
     def children(self, lease: Lease) -> ChildSteps:
         return ChildSteps(self._service, self._stages, lease)
 
-    def look_up_phase(self, key: str) -> PhaseEntry | None:
-        return phase_cache.look_up(self._service, key)
+    def look_up_phases(self, keys: Collection[str]) -> dict[str, PhaseEntry]:
+        return phase_cache.look_up(self._service, keys)
 
     def remember_phases(self, entries: Mapping[str, PhaseEntry]) -> None:
         phase_cache.remember(self._service, entries)
+
+    def last_run(self, identity: str) -> Action | None:
+        with self._service.database.read() as connection:
+            return history.last_action(connection, identity)
+
+    def look_up_fingerprints(self, keys: Collection[str]) -> dict[str, str]:
+        return likenesses.fingerprints_of(self._service.database, keys)
+
+    def look_up_likeness(self, fingerprint: str) -> PhaseEntry | None:
+        return likenesses.result_for(self._service.database, fingerprint)
+
+    def remember_fingerprints(self, by_key: Mapping[str, str], results: Mapping[str, str]) -> None:
+        likenesses.remember(self._service.database, by_key, results)
 
     def look_up_calls(self, keys: Collection[str]) -> dict[str, list[Result]]:
         with self._service.database.read() as connection:

@@ -137,6 +137,8 @@ class Build(ResolvedRequest):
     host_compiles: HostCompiles
     tests: Tests
     plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
+    draft: bool = Field(description="Some result was taken on likeness, and may not be nvcc's.")
+    likenesses: int = Field(description="How many compile steps were taken on likeness.")
     activity: Activity | None
     tool_count: ToolCount | None = Field(
         description="Null unless the project's own build is unfinished, and every unfinished "
@@ -169,6 +171,8 @@ class Step(BaseModel):
     reuse: Reuse | None
     why: str | None = Field(description="Why it had to run.")
     plain: str | None = Field(description="Why it ran plainly, past the finer caches.")
+    shortcuts: list[str] = Field(description="How its run did less than nvcc would have.")
+    on_likeness: bool = Field(description="A draft took an earlier compile's PTX for it.")
     replay_fault: str | None = Field(
         description="What failed in cukiln's replay of a command that nvcc itself then built."
     )

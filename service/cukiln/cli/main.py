@@ -1,5 +1,6 @@
 """Finds the command, runs it, and is the one place where errors are caught."""
 
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -49,7 +50,11 @@ def main() -> None:
     arguments = sys.argv[1:]
     terminal.prepare()
     try:
+        # Imports make no garbage, and looking for it would be a tenth of a cached build's time.
+        gc.disable()
         command = typer.main.get_command(_application(arguments))
+        gc.freeze()
+        gc.enable()
         command.main(arguments, prog_name="cukiln")
     except CukilnError as error:
         _fail(error, arguments)

@@ -44,7 +44,8 @@ def outcome(build: Build) -> str:
     status = {"error": "ended in a fault of the service", "cancelled": "was cancelled"}
     told = "was refused" if build.refused else status.get(build.status, build.status)
     of_commit = f" of {build.source.commit[:12]}" if build.source.commit else ""
-    text = f"Build {build.id}{of_commit} {told if build.is_final else f'is {told}'}"
+    draft = " (draft)" if build.draft else ""
+    text = f"Build {build.id}{of_commit}{draft} {told if build.is_final else f'is {told}'}"
     if build.finished_at:
         text += f" after {wording.duration((build.finished_at - build.created_at).total_seconds())}"
     if counts := progress.so_far(build) if progress.totals_may_grow(build) else _counts(build):
@@ -61,6 +62,7 @@ def _counts(build: Build) -> str:
     cuda, host = build.compiles, build.host_compiles
     of_nvcc = [f"{cuda.done}/{cuda.total} compiles, {cuda.reused} reused"] if cuda.total else []
     of_nvcc += [f"{build.plain_steps} as plain nvcc"] if build.plain_steps else []
+    of_nvcc += [f"{build.likenesses} taken on likeness"] if build.draft else []
     of_host = f"{host.done}/{host.total} host compiles, {host.reused} reused" if host.total else ""
     return "; ".join(filter(None, (", ".join(of_nvcc), of_host)))
 

@@ -110,6 +110,8 @@ class Build(ResolvedRequest):
     built_archs: tuple[str, ...] | None = None
     host_compiles: Compiles = field(default_factory=lambda: Compiles(0, 0, 0), kw_only=True)
     tool_count: ToolCount | None = field(default=None, kw_only=True)
+    draft: bool = field(default=False, kw_only=True)
+    likenesses: int = field(default=0, kw_only=True)
 
     @property
     def is_final(self) -> bool:
@@ -138,6 +140,8 @@ class Step(Document):
     started_at: datetime | None
     finished_at: datetime | None
     replay_fault: str | None = None
+    shortcuts: tuple[str, ...] = field(default=(), kw_only=True)
+    on_likeness: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,8 @@ class BuildRequest(Table):
     """Publish the toolchain's libraries, such as cuBLAS, beside the files that need them."""
     baseline: Text | None = None
     no_cache: bool = False
+    draft: bool = False
+    """A compile whose front end saw nothing new may take an earlier one's result."""
     dry_run: bool = False
 
     @model_validator(mode="after")
@@ -151,6 +153,7 @@ class Request(BaseModel):
     only: tuple[str, ...] = ()
     baseline: str | None = None
     no_cache: bool = False
+    draft: bool = False
     git: GitSource | None = None
     """Where the sources came from, with the commit once it is fetched."""
     untrusted: bool = False

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from threading import Event
 from typing import Protocol
 
-from cukiln.core.actions.action import Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.states import Reuse
@@ -56,9 +56,21 @@ class Coordinator(Protocol):
 
     def children(self, lease: Lease) -> Children: ...
 
-    def look_up_phase(self, key: str) -> PhaseEntry | None: ...
+    def look_up_phases(self, keys: Collection[str]) -> dict[str, PhaseEntry]: ...
 
     def remember_phases(self, entries: Mapping[str, PhaseEntry]) -> None: ...
+
+    def last_run(self, identity: str) -> Action | None:
+        """The last action of this piece of work whose result was cached."""
+
+    def look_up_fingerprints(self, keys: Collection[str]) -> dict[str, str]:
+        """A text's key gives its fingerprint. An action's gives "" once its texts have theirs."""
+
+    def look_up_likeness(self, fingerprint: str) -> PhaseEntry | None:
+        """The result of a real compile that had it, unless another has contradicted that."""
+
+    def remember_fingerprints(self, by_key: Mapping[str, str], results: Mapping[str, str]) -> None:
+        """`results` leads from fingerprints to keys of the phase cache."""
 
     def look_up_calls(self, keys: Collection[str]) -> dict[str, list[Result]]:
         """What a driver's worker has remembered under each key, the newest first."""

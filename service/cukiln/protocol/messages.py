@@ -57,6 +57,8 @@ class Lease:
     """For the service alone: each waiting step as it is stored, to decode before the hand-in."""
     identity: str = ""
     """Names this piece of work across edits, flags and toolchains."""
+    is_draft: bool = False
+    """A compile may be taken on likeness."""
 
 
 class Activity(BaseModel):

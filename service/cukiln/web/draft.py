@@ -80,6 +80,7 @@ class Draft:
             "with_libraries": bool(self.text("with_libraries")),
             "baseline": self.text("baseline"),
             "no_cache": bool(self.text("no_cache")),
+            "draft": bool(self.text("draft")),
         }
         return validated(BuildRequest, {key: it for key, it in fields.items() if it})
 
@@ -110,6 +111,7 @@ def cli_command(asked: BuildRequest) -> str:
         "--force-archs": asked.force_archs,
         "--with-libraries": asked.with_libraries,
         "--no-cache": asked.no_cache,
+        "--draft": asked.draft,
     }
     return shlex.join([*words, *(switch for switch, is_on in switches.items() if is_on)])
 

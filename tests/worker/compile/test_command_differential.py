@@ -152,8 +152,8 @@ def test_a_call_through_the_shim_is_plain_nvccs_cold_and_warm(service, toolchain
     assert {bool(each["status"]) for each in expected} == {True, False}
     check(cold)
     assert {step["reuse"] for step in check(start("nvcc", README="new"))} == {"compile"}
-    # A comment at each source's end leaves the preprocessed text alone, so the step cache serves.
-    commented = {name: f"{text}// More.\n" for name, text in files.items() if name.endswith(".cu")}
+    # A comment at each source's top only moves its lines, so the step cache serves some.
+    commented = {name: f"// More.\n{text}" for name, text in files.items() if name.endswith(".cu")}
     in_place, warm = start(LOCAL_NVCC, **commented), start("nvcc", **commented)
     expected, _ = report(in_place)
     assert "steps" in {step["reuse"] for step in check(warm)}

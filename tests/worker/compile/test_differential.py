@@ -12,6 +12,9 @@ from support.service import TOOLCHAIN
 
 SOURCE = """{top}#include "config.h"
 #include <assert.h>
+#ifdef LOCATION
+#include <source_location>
+#endif
 #if __has_include("optional.h")
 #include "optional.h"
 #else
@@ -34,7 +37,12 @@ int defined_for_the_host_only() {{ return 0; }}
 #endif
 namespace {{ __device__ int hidden; }}
 __global__ void k{seed}(int* out) {{
+#ifndef NO_ASSERT
   assert(out);
+#endif
+#ifdef LOCATION
+  out[2] = std::source_location::current().line();
+#endif
   *out = CONFIG + OPTIONAL + TILE + hidden++; // {remark}
 #ifdef LIST_ARCHS
   constexpr int archs[] = {{__CUDA_ARCH_LIST__}};
@@ -45,8 +53,10 @@ __global__ void k{seed}(int* out) {{
 int host_only() {{ return {host}; }}
 #endif
 {bottom}"""
-DEFINES = ["UNUSED", "TILE=2", "USE_CUB", "LIST_ARCHS", "HOST_FIRST"]
-OPTIONS = [[], [], ["-lineinfo"], ["-g", "-lineinfo"], ["-G"], ["-rdc=true"], ["-t2", "-Xptxas=-v"]]
+DEFINES = ["UNUSED", "TILE=2", "USE_CUB", "LIST_ARCHS", "HOST_FIRST", "NO_ASSERT", "LOCATION"]
+OPTIONS = [[], [], ["-lineinfo"], ["-g"], ["-g", "-lineinfo"], ["-G"], ["-rdc=true"]]
+OPTIONS += [["-t2", "-Xptxas=-v"]]
+FOR_LOCATION = ["-std=c++20", "--expt-relaxed-constexpr"]
 ARCHS = [["80"], ["80", "90"], ["90"], ["80", "90-virtual"], ["8.0+PTX", "90a"]]
 OUTPUTS = [["cubin"], ["object"], ["object"], ["cubin", "object"], ["fatbin", "ptx"]]
 
@@ -65,7 +75,8 @@ class Project:
         pick, number = self.chance.choice, self.chance.randrange(4)
         kind = pick(
             [
-                *("host", "remark", "top", "bottom", "header", "shadow", "optional", "unrelated"),
+                *("host", "remark", "top", "top", "bottom"),
+                *("header", "shadow", "optional", "unrelated"),
                 *("defines", "defines", "options", "options", "archs", "outputs"),
             ]
         )
@@ -97,9 +108,10 @@ class Project:
 
     def request(self):
         table = {"sources": "k.cu", "include": ["early", "late"]}
+        options = [*self.options, *(FOR_LOCATION if "LOCATION" in self.defines else ())]
         return {
             "files": {"k.cu": SOURCE.format(**self.text), **self.headers},
-            "recipe": {"kernels": {"k": table | {"nvcc": self.options, "outputs": self.outputs}}},
+            "recipe": {"kernels": {"k": table | {"nvcc": options, "outputs": self.outputs}}},
             "archs": self.archs,
             "flags": sorted(self.defines),
         }
@@ -128,6 +140,34 @@ def test_every_cached_result_is_plain_nvccs(service, toolchain, seed, edits):
         distinct.add(tuple(expected.values()))
         done += [project.edit() for _ in range(project.chance.randint(1, 2))]
     assert len(distinct) > 1
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    "toolchain", os.environ.get("DIFFERENTIAL", TOOLCHAIN).split(":")[0].split(",")
+)
+@pytest.mark.parametrize(
+    ("defines", "options", "moves_bytes"),
+    [
+        ({"NO_ASSERT"}, (), False),
+        (set(), (), True),
+        ({"NO_ASSERT"}, ("-g",), True),
+        ({"NO_ASSERT"}, ("-lineinfo",), True),
+        ({"NO_ASSERT", "LOCATION"}, (), True),
+    ],
+    ids=["nothing", "assert", "g", "lineinfo", "source_location"],
+)
+def test_moved_lines_give_plain_nvccs_bytes(service, toolchain, defines, options, moves_bytes):
+    text = {"seed": "moved", "top": "", "bottom": "", "remark": "", "host": "0"}
+    project = Project(random.Random(0), text, defines=frozenset(defines), options=options)
+    before = service.build(**project.request(), toolchain=toolchain)
+    text["top"] = "// a comment\n" * 3
+    request = project.request() | {"toolchain": toolchain}
+    plain, cached = service.submit(**request, no_cache=True), service.build(**request)
+    assert service.hashes(cached) == service.hashes(service.finish(plain))
+    assert (service.hashes(cached) != service.hashes(before)) == moves_bytes
+    (step,) = service.steps(cached).values()
+    assert ("line-blind" in step["shortcuts"]) != moves_bytes
 
 
 SIDE_FILES = """

@@ -55,16 +55,16 @@ class Trace:
         self._records[kind].update(texts)
 
     @contextmanager
-    def noting_variables(self) -> Iterator[set[str]]:
-        """At the end, the set holds the variables that were asked for meanwhile."""
+    def noting(self, kind: str) -> Iterator[set[str]]:
+        """At the end, the set holds what was recorded meanwhile under that kind."""
         self._read_on()
-        earlier = self._records.pop(VARIABLE, set())
-        asked = self._records[VARIABLE]
+        earlier = self._records.pop(kind, set())
+        asked = self._records[kind]
         try:
             yield asked
         finally:
             self._read_on()
-            self._records[VARIABLE] = earlier | asked
+            self._records[kind] = earlier | asked
 
     def paths(self) -> set[str]:
         """Every path that was looked at, whether it was there or not."""

@@ -85,7 +85,8 @@ def configure(run: Run, cache: CallCache, execute: Execute) -> Exit:
         return ended
     result = Result(exit_status=0, seconds=round((time.time_ns() - started_ns) / 1e9, 3))
     if job.lease.writes_cache:
-        plain = next(_leftovers(job.workspace.root), None)
+        drafted = "a compile was taken on likeness" if run.rests_on_likeness else None
+        plain = next(_leftovers(job.workspace.root), drafted)
         if not plain and (outputs := _outputs(run, started_ns)):
             stored = {"outputs": outputs, "log": job.blobs.put(bytes(log)).digest}
             stored_result = result.model_copy(

@@ -129,7 +129,7 @@ class Course:
 
 def last_timetable(job: Job) -> Timetable:
     with suppress(BlobLostError):
-        if entry := job.coordinator.look_up_phase(_key(job)):
+        for entry in job.coordinator.look_up_phases([_key(job)]).values():
             last = Timetable.model_validate_json(job.blobs.get(entry.outputs[_ROLE]))
             tree = job.blobs.tree(job.action.tree)
             are_there = [call.source in tree for call in last.calls.values() if call.source]

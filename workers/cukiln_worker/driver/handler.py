@@ -160,6 +160,7 @@ def _outputs(run: Run, calls: Calls) -> dict[str, object]:
         "warnings": artifacts.warnings + replaced_file_warnings(log, sources, snapshot),
         "unstable": find_unstable_options(log, snapshot, compiles),
         "call_keys": calls.cache.stored_keys(),
+        "cacheable": not run.rests_on_likeness,
     }
     if job.action.traits.watches_drivers and job.lease.writes_cache:
         if job.action.keeps_tree:

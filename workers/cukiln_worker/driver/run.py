@@ -56,6 +56,10 @@ class Run:
     def looks_ahead(self) -> bool:
         return self.jobs.ahead is not None
 
+    @property
+    def rests_on_likeness(self) -> bool:
+        return any(one.result.likenesses for one in self.compiles)
+
     def timed(self, result: Result, source: str) -> Timed:
         """`source` is the absolute path of a call's first source."""
         path = source.removeprefix(f"{SOURCES}/")

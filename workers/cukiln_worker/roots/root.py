@@ -27,6 +27,8 @@ OBJECT_PID = "CUKILN_OBJECT_PID"
 """The variable that holds the pid of a relocatable object's front ends."""
 TRACER = f"{OWN}/trace.so"
 """A preload that lists the paths that a compile looks at."""
+HUGE_PAGES = f"{OWN}/huge-pages.so"
+LINES = f"{OWN}/lines"
 WATCHER = f"{OWN}/watch.so"
 """A preload for all of a driver's programs: see watch.c and sizes.c."""
 WATCHING = {"/etc/ld.so.preload": f"{OWN}/ld.so.preload"}
@@ -81,6 +83,8 @@ COMPILED = {
     FIRST_PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
     WATCHER: ("-shared", "-fPIC", "watch.c", "sizes.c", "-ldl"),
+    HUGE_PAGES: ("-shared", "-fPIC", "huge_pages.c"),
+    LINES: ("lines.c",),
     LOCAL_NVCC: ("nvcc.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c", "capabilities.c"),
 }

@@ -43,6 +43,11 @@ def record(connection: Connection, identity: str, action: str, result: Result) -
     upsert(connection, history, [row | cost])
 
 
+def last_action(connection: Connection, identity: str) -> Action | None:
+    last = connection.execute(_ROWS, {"identities": [identity]}).first()
+    return Action.model_validate_json(last.action) if last else None
+
+
 class History:
     def __init__(self, connection: Connection, blobs: BlobStore, identities: Iterable[str]) -> None:
         self._blobs = blobs

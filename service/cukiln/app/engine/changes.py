@@ -36,7 +36,7 @@ class Prepared:
             ledger.remove(steps.c.role.not_in(kept))
             ledger.drop_cells(None)
             ledger.state.forget_host_compiles()
-            ledger.state.planned, ledger.state.plain_steps = False, 0
+            ledger.state.planned, ledger.state.plain_steps, ledger.state.likenesses = False, 0, 0
             ledger.store(errors="[]", refused=False)
         if self._request:
             ledger.store(request=self._request)

@@ -113,7 +113,8 @@ class Dispatch:
     def _miss(self, name: str, action: Action, identity: str, forecast: Forecast) -> _Miss:
         request = self._request
         shares = action.policy.shared and not (request.no_cache or request.untrusted)
-        shared_as = action.key if shares else None
+        # A draft's run may not give nvcc's bytes, so only other drafts join it.
+        shared_as = action.key + "-draft" * request.draft if shares else None
         run: dict[str, object] = {
             "state": RunState.READY,
             "action": action.model_dump_json(exclude_defaults=True),
@@ -121,6 +122,7 @@ class Dispatch:
             "identity": identity,
             "reads_cache": not request.no_cache,
             "writes_cache": self._uses_cache(action) and not request.untrusted,
+            "is_draft": request.draft,
         }
         return _Miss(name, action.lane, shared_as, run, forecast)
 

@@ -37,7 +37,7 @@ _TAKE = (
     update(runs)
     .where(_THE_RUN)
     .values(attempts=runs.c.attempts + 1)
-    .returning(*runs.c["action", "reads_cache", "writes_cache", "identity"])
+    .returning(*runs.c["action", "reads_cache", "writes_cache", "identity", "is_draft"])
 )
 _CHANGE_HELD = update(runs).where(*_HELD).returning(runs.c.identity, runs.c.action)
 _ON_RUN = (steps.c.run == bindparam("of_run"), is_among(steps.c.state, ON_A_RUN))
@@ -92,6 +92,7 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
         step.memory,
         wanted_by,
         run.identity or "",
+        bool(run.is_draft),
     )
 
 

@@ -59,6 +59,7 @@ class BuildState:
     host_compiles_done: int
     host_compiles_reused: int
     plain_steps: int
+    likenesses: int
     cost_left: float
     cost_done: float
     seconds_spent: float
@@ -155,6 +156,7 @@ class Ledger:
         done.subtract(cell for outcome in good for cell in outcome.step.cells)
         self._count(done, {cell for outcome in good for cell in outcome.compiled})
         self.state.plain_steps += sum(_is_plain_nvcc(each.step, each.result) for each in good)
+        self.state.likenesses += sum(bool(each.result.likenesses) for each in good)
         for outcome in outcomes:
             if counts := outcome.result.host_compiles:
                 is_cached = outcome.row["reuse"] in (Reuse.ACTION, Reuse.COMPILE)
@@ -187,6 +189,7 @@ class Ledger:
             self.store(warnings=encode_problems(kept))
         if result.succeeded:
             self.state.plain_steps -= _is_plain_nvcc(step, result)
+            self.state.likenesses -= bool(result.likenesses)
         else:
             self._count(Counter(dict.fromkeys(shared, -1)), set())
         self.drop_cells(set(step.cells).difference(shared))

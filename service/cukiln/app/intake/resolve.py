@@ -58,6 +58,7 @@ def resolve(
         only=asked.only,
         baseline=asked.baseline,
         no_cache=asked.no_cache,
+        draft=asked.draft and not (asked.no_cache or untrusted),
         untrusted=untrusted,
         linker_sees_toolchain=True,
         other_build_systems=others,

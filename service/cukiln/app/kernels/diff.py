@@ -49,7 +49,10 @@ class _Side:
 
     def document(self, paired: list[str]) -> DiffSide:
         left = [name for name in self.variants if name not in paired]
-        return DiffSide(build=self.build.id, variants=paired, unpaired_variants=left)
+        is_draft = self.build.likenesses > 0
+        return DiffSide(
+            build=self.build.id, variants=paired, unpaired_variants=left, draft=is_draft
+        )
 
 
 class Comparison:

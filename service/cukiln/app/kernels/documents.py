@@ -55,6 +55,7 @@ class DiffSide(BaseModel):
     build: str
     variants: list[str] = Field(description="Each is compared with the other side's in its place.")
     unpaired_variants: list[str]
+    draft: bool = False
 
 
 class FileChange(BaseModel):

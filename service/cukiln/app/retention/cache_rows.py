@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Table, delete, select
 
+from cukiln.app.caches import likenesses
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.sources.pages import POINTER
 from cukiln.core.states import RunState
@@ -73,6 +74,7 @@ def delete_leftovers(database: Database, was_removed: Callable[[str], bool]) -> 
             runs.c.id: connection.scalars(select(runs.c.id).where(ended, ~wanted)).all(),
             readings.c.digest: list(filter(is_gone, connection.scalars(select(readings.c.digest)))),
         }
+    likenesses.drop_unusable(database)
     for column, keys in doomed.items():
         for batch in batches(keys):
             with database.write() as connection:

@@ -97,6 +97,8 @@ def _baseline(of: Build, gates: Gates) -> tuple[Record | None, list[Problem]]:
         why = f"the baseline {build_id} no longer exists" if build_id else "there is no baseline"
     elif not BuildStatus(build.status).is_final:
         why = f"the baseline {build.id} has not ended"
+    elif build.likenesses:
+        why = f"the baseline {build.id} is a draft"
     elif build.status != BuildStatus.SUCCEEDED and not reached_gates:
         why = f"the baseline {build.id} did not build ({build.status})"
     else:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from cukiln.app.access import quotas
 from cukiln.app.builds import views
 from cukiln.app.documents import Compiles, ResolvedRequest
+from cukiln.app.drafts import limits
 from cukiln.app.engine.advance import advance
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.intake.resolve import next_plan, resolve
@@ -77,6 +78,8 @@ def resolved(
             baseline = views.find_build(service, asked.baseline)
         except NotFoundError as error:
             raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
+        if cause := limits.why_not(baseline, "a baseline"):
+            raise RefusedError("draft-baseline", cause, limits.REMEDY)
         asked = asked.model_copy(update={"baseline": baseline.id})
     request = resolve(service.blobs, asked, untrusted=untrusted, reviewed=reviewed)
     # The worker checks again, with the addresses that it is about to use.

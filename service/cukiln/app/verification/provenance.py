@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import Connection, insert, select
 
 from cukiln import __version__
+from cukiln.app.drafts import limits
 from cukiln.app.engine.records import read_artifacts
 from cukiln.app.service import Service
 from cukiln.app.verification import placement
@@ -78,6 +79,8 @@ def proof_of(service: Service, build: Record) -> Proof:
     from cukiln.proof.envelope import key_id, seal
 
     require_success(build, "attested or bundled")
+    if cause := limits.why_not(build, "signed or bundled"):
+        raise ConflictError("never-signed", cause, limits.REMEDY)
     request = Request.model_validate_json(build.request)
     key = None if request.untrusted else _key(service)
     identity = {"build": build.seq, "key_id": key_id(key.public_key()) if key else ""}

@@ -29,8 +29,8 @@ class RebuildRequest(BaseModel):
 def afresh(request: Request) -> Request:
     """Without gates and tests: they change no byte, and a baseline or a GPU may be gone."""
     recipe = request.recipe.model_copy(update={"gates": None, "tests": {}})
-    fixed = {"recipe": recipe, "baseline": None, "no_cache": True, "open_choices": ()}
-    return request.model_copy(update=fixed)
+    fixed = {"recipe": recipe, "baseline": None, "open_choices": ()}
+    return request.model_copy(update=fixed | {"no_cache": True, "draft": False})
 
 
 def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from cukiln.app.caches.eviction import evict
+from cukiln.app.drafts import contradictions
 from cukiln.app.engine.records import decode_problems
 from cukiln.app.service import Service
 from cukiln.app.verification import placement
@@ -29,7 +30,8 @@ MOST_LISTED = 1000
 @dataclass(frozen=True)
 class Verdict:
     report: Verification
-    refuted: list[Result]
+    refuted: dict[str, Result]
+    """By the names of their steps."""
 
 
 class _Done(NamedTuple):
@@ -43,7 +45,7 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
         if rebuild is None:
             report.outcome = Outcome.COULD_NOT_BUILD
             report.problems = [Problem("error", "rebuild-removed", "The rebuild was removed.")]
-            return Verdict(report, [])
+            return Verdict(report, {})
         report.rebuilt_on = placement.place_of(connection, rebuild.seq)
         sides = [_side(service, connection, each) for each in (seq, rebuild.seq)]
         warned = connection.scalar(select(builds.c.warnings).filter_by(seq=seq)) or "[]"
@@ -59,12 +61,17 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
         report.outcome = Outcome.COULD_NOT_BUILD
         stopped = Problem("error", "rebuild-stopped", f"The rebuild ended as {rebuild.status}.")
         report.problems = decode_problems(rebuild.errors) or [stopped]
-    return Verdict(report, list(_refuted(before, after, report.outcome)))
+    return Verdict(report, dict(_refuted(before, after, report.outcome)))
 
 
-def enforce(service: Service, verdict: Verdict) -> Verification:
-    report = verdict.report
-    report.evicted = evict(service.database, service.blobs, verdict.refuted)
+def enforce(service: Service, seq: int, verdict: Verdict) -> Verification:
+    report, refuted = verdict.report, verdict.refuted
+    taken = {each.fingerprint: step for step in refuted for each in refuted[step].likenesses}
+    if taken:
+        # What a draft took is still right for the text that it was compiled from.
+        report.problems.append(contradictions.refute(service, taken, report.rebuild, [seq]))
+    else:
+        report.evicted = evict(service.database, service.blobs, refuted.values())
     report.problems += warnings(report)
     return report
 
@@ -112,7 +119,7 @@ def _products(encoded: str) -> Result:
 
 def _refuted(
     before: dict[str, _Done], after: dict[str, _Done], outcome: Outcome
-) -> Iterator[Result]:
+) -> Iterator[tuple[str, Result]]:
     remade = {frozenset(done.result.outputs.items()) for done in after.values()}
     for name, (step, result) in before.items():
         if not (step.action.policy.reproducible and result.succeeded):
@@ -125,7 +132,7 @@ def _refuted(
         # A rebuild that hit a limit or was stopped contradicts nothing; a compiler's error does.
         contradicted = again and again.step.action == step.action and again.result.problem is None
         if contradicted or outcome == Outcome.DIFFERS:
-            yield _narrowed(result, again.result) if again else result
+            yield name, _narrowed(result, again.result) if again else result
 
 
 def _only_publishes_more(result: Result, again: Result) -> bool:

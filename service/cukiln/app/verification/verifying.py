@@ -97,7 +97,7 @@ def _conclude(service: Service, row: Record) -> None:
         if not connection.scalar(select(verifications.c.seq).filter_by(seq=row.seq).where(_OPEN)):
             return
     found = verdict.judge(service, row.build, Verification.model_validate_json(row.report))
-    report = verdict.enforce(service, found)
+    report = verdict.enforce(service, row.build, found)
     report.finished_at = datetime.now(UTC)
     judged = {"outcome": report.outcome, "report": report.model_dump_json()}
     summary = report.model_dump_json(include=set(VerificationSummary.model_fields))

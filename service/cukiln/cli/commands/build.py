@@ -93,6 +93,10 @@ def build(
     out: options.Out = Path(DEFAULT_OUTPUT),
     force: options.Force = False,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Compile everything anew.")] = False,
+    draft: Annotated[
+        bool,
+        typer.Option("--draft", help="May reuse a compile whose front end saw nothing new."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the resolved request; build nothing.")
     ] = False,
@@ -114,6 +118,7 @@ def build(
         "with_libraries": with_libraries or None,
         "baseline": baseline,
         "no_cache": no_cache,
+        "draft": draft or None,
     }
     if not (dry_run or detach):
         _check_out(out)

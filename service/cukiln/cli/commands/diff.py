@@ -82,9 +82,8 @@ def _print_request(summary: Any, wide: bool) -> None:
     for mark, side in (("A", summary["before"]), ("B", summary["after"])):
         left = ", ".join(side["unpaired_variants"])
         compared = ", ".join(dict.fromkeys(side["variants"]))
-        terminal.say(
-            f"{mark}: {side['build']}:{compared}" + (f" (not compared: {left})" if left else "")
-        )
+        notes = " (draft)" * side.get("draft", False) + (f" (not compared: {left})" if left else "")
+        terminal.say(f"{mark}: {side['build']}:{compared}{notes}")
     changes = [change for change in summary["request"] if change["what"] != "source"]
     if changes:
         terminal.say("\nRequest")

@@ -25,7 +25,7 @@ def list_builds(
         rows = [
             (
                 build.id,
-                build.status,
+                f"{build.status} (draft)" if build.draft else build.status,
                 terminal.moment(build.created_at),
                 f"{build.compiles.done} so far"
                 if progress.totals_may_grow(build)

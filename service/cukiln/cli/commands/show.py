@@ -60,6 +60,10 @@ def _print_step(step: Step) -> None:
     if step.plain:
         label = "plain nvcc" if step.kind == "compile" else "ran plainly"
         terminal.say(f"  {label}: {step.plain}")
+    if step.shortcuts:
+        terminal.say(f"  shortcuts: {', '.join(step.shortcuts)}")
+    if step.on_likeness:
+        terminal.say("  draft: taken on likeness, so its bytes may not be nvcc's")
     if step.replay_fault:
         terminal.say(f"  nvcc ran it whole, as cukiln's replay failed: {step.replay_fault}")
     terminal.say(f"  $ {command}")

@@ -105,6 +105,18 @@ class HostCompiles(BaseModel):
     reused: int = 0
 
 
+class Likeness(BaseModel):
+    """A draft took the PTX of an earlier real compile that had the same fingerprint."""
+
+    model_config = ConfigDict(frozen=True)
+
+    fingerprint: str
+    text: str
+    """The key under which a real compile of this very text looks into the phase cache."""
+    ptx: str
+    """The digest of what was taken."""
+
+
 class Result(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -126,6 +138,8 @@ class Result(BaseModel):
     """Every build that gets this result shows them, so they name no step."""
     compiled: tuple[str, ...] | None = None
     """The archs for which cicc or ptxas ran, where a compile ran phase by phase."""
+    shortcuts: tuple[str, ...] = ()
+    """Those that spared such a compile some work."""
     plain: str | None = None
     """Why a compile had to run as plain nvcc."""
     replay_fault: str | None = None
@@ -143,6 +157,8 @@ class Result(BaseModel):
     """A driver's: the digest of a JSON list of its own calls' keys in the compile cache."""
     cacheable: bool = True
     """False where the same action may rightly give another result next time."""
+    likenesses: tuple[Likeness, ...] = ()
+    """A draft's compile: what it took on likeness."""
     blame: Literal["sources", "request", "service"] = "sources"
 
     @property
@@ -152,6 +168,10 @@ class Result(BaseModel):
     @property
     def has_streams(self) -> bool:
         return self.log is None or self.stdout_bytes is not None
+
+    def resting_on(self, likenesses: tuple[Likeness, ...]) -> "Result":
+        changes = {"likenesses": likenesses, "cacheable": False}
+        return self.model_copy(update=changes) if likenesses else self
 
     def can_serve(self, action: Action) -> bool:
         """The caller of a shim reads each stream."""

@@ -15,7 +15,7 @@ import json
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from cukiln.core.digest import canonical_json, digest_of, key_of
@@ -27,6 +27,7 @@ POINTER = ".tree"
 PAGE, SNAPSHOT = b'{"page":[', b'{"snapshot":['
 """How a page begins, and a snapshot's root page. The page's level follows."""
 _PAGE_ENTRIES, _PAGE_CHILDREN = 24, 12
+_REMEMBERED_PATHS = 4096
 
 Changes = Mapping[str, Entry | None]
 """None removes a path."""
@@ -64,6 +65,8 @@ class PagedTree(Tree):
     ) -> None:
         self.digest, self.root, self.load, self._prefetch = digest, root, load, prefetch
         self.is_snapshot = digest == root
+        # Most of a project's compiles look for the same headers in the same folders.
+        self._first_from = lru_cache(_REMEMBERED_PATHS)(self._find_first_from)
 
     @cached_property
     def pages(self) -> list[str]:
@@ -113,7 +116,7 @@ class PagedTree(Tree):
         leaves = (page for page in map(self.load, digests) if not page.level)
         return {path: e for page in leaves for path, e in zip(page.paths, page.rows, strict=True)}
 
-    def _first_from(self, path: str) -> tuple[str, Entry | None]:
+    def _find_first_from(self, path: str) -> tuple[str, Entry | None]:
         page = self.load(self.root)
         while (index := bisect_left(page.paths, path)) < len(page.paths):
             if not page.level:

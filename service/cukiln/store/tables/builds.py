@@ -1,6 +1,6 @@
 """Builds, their steps and artifacts, and the runs that the steps wait for."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Table, Text, false
 
 from cukiln.store.tables.columns import build_key, metadata, required
 
@@ -55,6 +55,8 @@ builds = Table(
     Column("host_compiles_total", Integer, nullable=False, server_default="0"),
     Column("host_compiles_done", Integer, nullable=False, server_default="0"),
     Column("host_compiles_reused", Integer, nullable=False, server_default="0"),
+    # How many of its compiles were taken on likeness. With any, it is a draft.
+    Column("likenesses", Integer, nullable=False, server_default="0"),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,
@@ -145,6 +147,7 @@ runs = Table(
     Column("started_at", Double),
     Column("finished_at", Double),
     Column("outlook", Text),
+    Column("is_draft", Boolean, nullable=False, server_default=false()),
     Index("runs_by_lease", "state", "lease_until"),
     sqlite_autoincrement=True,
 )

@@ -1,16 +1,15 @@
-"""Serves nvcc's phases from the phase cache, and runs and stores those that it lacks."""
+"""Serves nvcc's phases from the phase cache, and stores those that ran."""
 
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
-from cukiln.core.digest import key_of
+from cukiln.core.compilers.shortcuts import Shortcut
 from cukiln.protocol.messages import PhaseEntry
 from cukiln.store.blobs import BlobLostError
-from cukiln_worker.compile.nvcc.dryrun import Phase
+from cukiln_worker.compile.nvcc.phase_keys import Cacheable, Key
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import Streams
 from cukiln_worker.compile.trace import VARIABLE
@@ -24,43 +23,93 @@ _key_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary(
 _key_locks_guard = threading.Lock()
 
 
-@dataclass(frozen=True)
-class Cacheable:
-    phase: Phase
-    key: str
-    outputs: Mapping[str, str]
-    """Each file's path, by its role."""
-    unkeyed_names: Sequence[str] = ()
-    """Parts of file names that the key leaves out. An output that holds one is not stored."""
-    own_pid: str = ""
-    """A pid that the key leaves out, since few outputs hold it."""
+class CachedPhases:
+    def __init__(self, job: Job, runner: Runner) -> None:
+        self._job, self._runner = job, runner
 
-    @property
-    def keys(self) -> list[str]:
-        """The last is for outputs that hold `own_pid`."""
-        return [self.key, key_of(self.key, self.own_pid)] if self.own_pid else [self.key]
+    @contextmanager
+    def locked(self, wanted: Sequence[Cacheable]) -> Iterator[None]:
+        """One job at a time for each key: a source's cubin and object then share a run of cicc."""
+        with ExitStack() as held:
+            # Locked in sorted order, so that two jobs cannot deadlock.
+            for key in sorted({item.exact[0].name for item in wanted}):
+                held.enter_context(_lock_key(self._job, key))
+            yield
 
+    def keys_of(self, item: Cacheable) -> list[str]:
+        return [key.name for keys in self._lists(item) for key in keys]
 
-def run_cached(job: Job, runner: Runner, wanted: Sequence[Cacheable]) -> list[Phase]:
-    """Returns the phases that really ran."""
-    with ExitStack() as held:
-        # Locked in sorted order, so that two jobs cannot deadlock.
-        for key in sorted({item.key for item in wanted}):
-            held.enter_context(_lock_key(job, key))
-        missed = [item for item in wanted if not _restore(job, runner, item)]
-        asked_for = set[str]()
+    def find(self, item: Cacheable) -> tuple[str, PhaseEntry] | None:
+        keys = self.keys_of(item)
+        entries = self._job.coordinator.look_up_phases(keys)
+        return next(((key, entries[key]) for key in keys if key in entries), None)
+
+    def serve(self, item: Cacheable) -> bool:
+        if (found := self.find(item)) is None or not self.restore(item, found[1]):
+            return False
+        if any(found[0] == key.name for key in item.blind):
+            self._runner.taken.add(Shortcut.LINE_BLIND)
+        return True
+
+    def restore(self, item: Cacheable, entry: PhaseEntry) -> bool:
+        blobs = self._job.blobs
+        # Release 0.1.0 did not record which stream a phase had printed on.
+        if entry.log and entry.stdout_bytes is None:
+            return False
         try:
-            with runner.trace.noting_variables() as asked_for:
-                runner.run([item.phase for item in missed])
-        finally:
-            if job.lease.writes_cache:
-                _store(job, runner, [item for item in missed if item.phase.status == 0], asked_for)
-    return [item.phase for item in missed]
+            said = blobs.get(entry.log) if entry.log else b""
+            for role, path in item.outputs.items():
+                content = blobs.get(entry.outputs[role])
+                self._runner.file(path).write_bytes(content.replace(_OWN_MARKER, _own_marker(path)))
+        except BlobLostError:
+            return False
+        self._runner.trace.add(VARIABLE, entry.variables)
+        item.phase.status, item.phase.said = 0, Streams.from_log(said, entry.stdout_bytes or 0)
+        return True
+
+    def store(self, ran: Sequence[Cacheable], variables: Collection[str]) -> None:
+        blobs, entries = self._job.blobs, {}
+        for item in ran:
+            if (contents := self._contents(item)) is None:
+                continue
+            said = item.phase.said
+            entry = PhaseEntry(
+                outputs={role: blobs.put(content).digest for role, content in contents.items()},
+                log=blobs.put(said.log).digest if said.log else None,
+                stdout_bytes=len(said.stdout),
+                variables=tuple(sorted(variables)),
+            )
+            for keys in [item.exact] if said.log else self._lists(item):
+                if key := _first_fit(keys, contents.values()):
+                    entries[key] = entry
+        self._job.coordinator.remember_phases(entries)
+
+    def _lists(self, item: Cacheable) -> list[Sequence[Key]]:
+        return [item.exact, item.blind if Shortcut.LINE_BLIND in self._runner.shortcuts else ()]
+
+    def _contents(self, item: Cacheable) -> dict[str, bytes] | None:
+        """Its outputs by role, if they may be stored."""
+        files = {role: self._runner.file(path) for role, path in item.outputs.items()}
+        if item.phase.status != 0 or not all(file.is_file() for file in files.values()):
+            return None
+        contents = {
+            role: file.read_bytes().replace(_own_marker(item.outputs[role]), _OWN_MARKER)
+            for role, file in files.items()
+        }
+        names = [os.fsencode(name) for name in item.unkeyed_names]
+        return None if _holds(contents.values(), names) else contents
+
+
+def _first_fit(keys: Sequence[Key], contents: Collection[bytes]) -> str | None:
+    return next((key.name for key in keys if not _holds(contents, key.unless)), None)
+
+
+def _holds(contents: Collection[bytes], parts: Sequence[bytes]) -> bool:
+    return any(part in content for part in parts for content in contents)
 
 
 @contextmanager
 def _lock_key(job: Job, key: str) -> Iterator[None]:
-    """One job at a time for each key: a source's cubin and object then share one run of cicc."""
     with _key_locks_guard:
         lock = _key_locks.setdefault(key, threading.Semaphore())
     while not lock.acquire(timeout=_WAIT_SECONDS):
@@ -70,47 +119,6 @@ def _lock_key(job: Job, key: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _restore(job: Job, runner: Runner, item: Cacheable) -> bool:
-    entry = next(filter(None, map(job.coordinator.look_up_phase, item.keys)), None)
-    blobs = job.blobs
-    # Release 0.1.0 did not record which stream a phase had printed on.
-    if entry is None or (entry.log and entry.stdout_bytes is None):
-        return False
-    try:
-        said = blobs.get(entry.log) if entry.log else b""
-        for role, path in item.outputs.items():
-            content = blobs.get(entry.outputs[role])
-            runner.file(path).write_bytes(content.replace(_OWN_MARKER, _own_marker(path)))
-    except BlobLostError:
-        return False
-    runner.trace.add(VARIABLE, entry.variables)
-    item.phase.status, item.phase.said = 0, Streams.from_log(said, entry.stdout_bytes or 0)
-    return True
-
-
-def _store(job: Job, runner: Runner, ran: Sequence[Cacheable], variables: set[str]) -> None:
-    blobs, entries = job.blobs, {}
-    for item in ran:
-        files = {role: runner.file(path) for role, path in item.outputs.items()}
-        if not all(file.is_file() for file in files.values()):
-            continue
-        contents = {
-            role: file.read_bytes().replace(_own_marker(item.outputs[role]), _OWN_MARKER)
-            for role, file in files.items()
-        }
-        names = [os.fsencode(name) for name in item.unkeyed_names]
-        if any(name in content for name in names for content in contents.values()):
-            continue
-        holds_pid = any(item.own_pid.encode() in content for content in contents.values())
-        entries[item.keys[-1] if holds_pid else item.key] = PhaseEntry(
-            outputs={role: blobs.put(content).digest for role, content in contents.items()},
-            log=blobs.put(item.phase.said.log).digest if item.phase.said.log else None,
-            stdout_bytes=len(item.phase.said.stdout),
-            variables=tuple(sorted(variables)),
-        )
-    job.coordinator.remember_phases(entries)
 
 
 def _own_marker(path: str) -> bytes:

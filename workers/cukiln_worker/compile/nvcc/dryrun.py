@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -16,6 +17,7 @@ _DEPFILE = "-- Filter Dependencies -- > "
 # What --threads adds, so that nvcc can order the phases' output.
 _CAPTURE = re.compile(r" > /tmp/\S+_stdout 2>/tmp/\S+_stderr\s*$")
 _WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|'[^']*'|\\.|[\w@%+=:,./-])+""")
+_PLAIN = re.compile(r"[^'\\]*")
 _HOST_COMPILER = re.compile(r"(.*-)?(gcc|g\+\+|c\+\+|cc)(-\d+)?")
 _SHOWN_BYTES = 300
 
@@ -32,6 +34,14 @@ class Phase:
     argv: list[str]
     status: int | None = None
     said: Streams = field(default_factory=Streams)
+
+    @property
+    def is_silent_success(self) -> bool:
+        return self.status == 0 and not self.said.log
+
+    def changed(self, values: Mapping[str, str], *more: str) -> "Phase":
+        """A phase that has not run, with other words in place of some, and `more` after them."""
+        return Phase(self.tool, [*(values.get(word, word) for word in self.argv), *more])
 
     def value(self, option: str) -> str:
         if option not in self.argv[:-1]:
@@ -101,7 +111,9 @@ def _phase(command: str, environment: dict[str, str]) -> Phase:
     command = _CAPTURE.sub("", command).replace("$CICC_PATH", environment.get("CICC_PATH", "$"))
     if _WORD.sub("", command).strip(" "):
         raise NotUnderstoodError(f"a phase needs a shell: {command[:200]}")
-    argv = shlex.split(command)
+    # shlex takes a millisecond for each line, and few words need it.
+    words = _WORD.findall(command)
+    argv = [w.replace('"', "") if _PLAIN.fullmatch(w) else "".join(shlex.split(w)) for w in words]
     program = posixpath.basename(argv[0])
     tools: tuple[Tool, ...] = ("cudafe++", "cicc", "ptxas", "fatbinary")
     for tool in tools:

@@ -2,14 +2,20 @@
 
 import logging
 import posixpath
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
-from cukiln.core.actions.action import Result
+from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
-from cukiln.core.sandbox import SOURCES, TOOLCHAIN
-from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, parse_dryrun
-from cukiln_worker.compile.nvcc.replay import Replay
+from cukiln.core.compilers.shortcuts import MUTATION_TESTED, Shortcut
+from cukiln.core.problems import CukilnError
+from cukiln.core.sandbox import OUTPUTS, SOURCES, TOOLCHAIN
+from cukiln_worker.compile.nvcc import shortcuts
+from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, parse_dryrun
+from cukiln_worker.compile.nvcc.replay import OtherLinesError, Replay
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.streams import run_apart
 from cukiln_worker.compile.trace import Trace, traced
@@ -22,7 +28,7 @@ from cukiln_worker.compile.whole_command import (
     was_killed,
 )
 from cukiln_worker.executors.base import Exit
-from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.job import Job, Meter
 from cukiln_worker.jobs.sandbox import open_sandbox
 
 log = logging.getLogger(__name__)
@@ -39,7 +45,9 @@ def run_nvcc(job: Job) -> Result:
     if not can_replay(call, job.action.environment):
         return _traced(job, call)
     try:
-        return _replayed(job, call)
+        with suppress(OtherLinesError):
+            return _replayed(job, call)
+        return _replayed(job, call, without=MUTATION_TESTED)
     except NotUnderstoodError as error:
         log.info("%s is not replayed: %s", job.lease.step, error)
         return _traced(job, call)
@@ -75,20 +83,52 @@ def _options_files(call: nvcc.NvccCall) -> list[str]:
     ]
 
 
+def _leaves_sources_alone(call: nvcc.NvccCall) -> bool:
+    output = posixpath.normpath(call.last("o") or "")
+    return output.startswith(f"{OUTPUTS}/") and not {"keep", "MD", "MMD"} & call.options.keys()
+
+
 def _traced(job: Job, call: nvcc.NvccCall) -> Result:
     return run_traced(job, _source(call), _options_files(call))
 
 
-def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
+@contextmanager
+def _opened(
+    job: Job, call: nvcc.NvccCall, without: Collection[Shortcut] = ()
+) -> Iterator[tuple[Replay, Dryrun, Trace]]:
     # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
-    with open_sandbox(job) as session:
+    with open_sandbox(job, only_reads_sources=_leaves_sources_alone(call)) as session:
         seen = Trace.started(job)
         answered, listing = run_apart(job, session, traced(asking))
         if answered.status or listing.stdout:
             raise NotUnderstoodError("nvcc does not list its phases")
         dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
-        replay = Replay(job, Runner(job, session, dryrun.environment, seen), dryrun, call.options)
+        allowed = shortcuts.allowed(job.settings, dryrun).difference(without)
+        runner = Runner(job, session, dryrun.environment, seen, allowed)
+        yield Replay(job, runner, dryrun, call.options, partial(_study, job)), dryrun, seen
+
+
+def _study(job: Job, earlier: Action) -> None:
+    """Takes the fingerprints of an earlier compile, if its tree and its results are still there."""
+    same = ("kind", "toolchain", "sandbox", "paths", "environment", "folder")
+    if any(getattr(earlier, name) != getattr(job.action, name) for name in same):
+        return
+    with (
+        job.workspaces.borrow() as workspace,
+        suppress(CukilnError, NotUnderstoodError, PhaseFailedError, KeyError, FileNotFoundError),
+    ):
+        job = replace(
+            job, lease=replace(job.lease, action=earlier), borrowed=workspace, meter=Meter()
+        )
+        call = _read_call(job)
+        if not why_plain(call) and can_replay(call, earlier.environment):
+            with _opened(job, call) as (replay, _, _):
+                replay.study()
+
+
+def _replayed(job: Job, call: nvcc.NvccCall, without: Collection[Shortcut] = ()) -> Result:
+    with _opened(job, call, without) as (replay, dryrun, seen):
         ended = Exit(0)
         try:
             replay.run()
@@ -98,7 +138,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
                 raise _ReplayFailedError(dryrun.describe_failure()) from failure
         except (KeyError, FileNotFoundError, IsADirectoryError) as error:
             raise _ReplayFailedError(f"a phase's file was missing: {error}") from error
-    result = compile_result(job, ended, dryrun.printed(), seen)
+    result = compile_result(job, ended, dryrun.printed(), seen).resting_on(replay.likenesses)
     paths = {*seen.paths(), *_options_files(call)}
     if not result.succeeded:
         is_known = wants_reads(job, result) and not seen.blind_spot()
@@ -110,6 +150,7 @@ def _replayed(job: Job, call: nvcc.NvccCall) -> Result:
     is_traced = is_traced and not seen.blind_spot()
     found = {
         "compiled": replay.compiled_archs(),
+        "shortcuts": replay.shortcuts,
         "step_keys": tuple(replay.keys),
         "reads": reads_of(job, _source(call), result, paths) if is_traced else None,
     }

@@ -3,17 +3,18 @@
 import os
 import posixpath
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from cukiln.core import sandbox
+from cukiln.core.compilers.shortcuts import Shortcut
 from cukiln_worker.compile import trace
 from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, Phase
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
-from cukiln_worker.roots.root import PRELOAD, TRACER
+from cukiln_worker.roots.root import HUGE_PAGES, PRELOAD, TRACER
 
 _TEMP_RESERVATION = f"tmpxft_{sandbox.PID:08x}_00000000"
 """The file by which nvcc reserves its temp names. A phase that does not find it takes the same
@@ -27,15 +28,23 @@ class PhaseFailedError(Exception):
 
 class Runner:
     def __init__(
-        self, job: Job, session: Session, environment: Mapping[str, str], seen: trace.Trace
+        self,
+        job: Job,
+        session: Session,
+        environment: Mapping[str, str],
+        seen: trace.Trace,
+        shortcuts: Collection[Shortcut],
     ) -> None:
-        self.trace = seen
+        self.trace, self.shortcuts = seen, shortcuts
+        self.taken: set[Shortcut] = set()
+        """Those that have spared work."""
+        preloads = [PRELOAD, TRACER, *([HUGE_PAGES] if Shortcut.HUGE_PAGES in shortcuts else [])]
         self._job = job
         self._session = session
         self._environment = {
             **job.action.environment,
             **environment,
-            "LD_PRELOAD": f"{PRELOAD}:{TRACER}",
+            "LD_PRELOAD": ":".join(preloads),
             "CUKILN_TRACE": trace.FILE,
         }
         self.file(f"/tmp/{_TEMP_RESERVATION}").touch()
@@ -52,16 +61,34 @@ class Runner:
             raise NotUnderstoodError(f"{path} is not in a folder of the build")
         return found
 
-    def run(self, phases: Sequence[Phase]) -> None:
-        """Sets each phase's status and output, and raises PhaseFailedError at a failure."""
-        with self._job.share.spare_slots(len(phases) - 1) as spare:
+    def run(self, phases: Sequence[Phase], optional: Sequence[Phase] = ()) -> None:
+        """Sets each phase's status and output, and raises PhaseFailedError at a failure.
+
+        The `optional` ones run too, and may fail.
+        """
+        if not (every := [*phases, *optional]):
+            return
+        with self._job.share.spare_slots(len(every) - 1) as spare:
             if spare:
-                self._side_by_side(phases, spare + 1)
-            for phase in phases:
+                self._side_by_side(every, spare + 1)
+            for phase in every:
                 if phase.status is None:
                     phase.status, phase.said = self._command(phase.argv)
-                if phase.status:
+                if phase.status and phase not in optional:
                     raise PhaseFailedError(Exit(phase.status))
+
+    def has_lanes_for(self, count: int) -> bool:
+        """Whether that many phases could run side by side just now."""
+        with self._job.share.spare_slots(count - 1) as spare:
+            return spare == count - 1
+
+    def ask(self, *argv: str) -> tuple[int, bytes]:
+        """Runs a program for cukiln's own ends, untraced. Returns its status and all it printed."""
+        said = bytearray()
+        ended = self._session.run(Command(argv, self._job.action.folder), said.extend)
+        if ended.stopped:
+            raise PhaseFailedError(ended)
+        return ended.status, bytes(said)
 
     def _command(self, argv: Sequence[str]) -> tuple[int, Streams]:
         command = Command(argv, self._job.action.folder, self._environment)

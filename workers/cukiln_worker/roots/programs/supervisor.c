@@ -30,7 +30,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TICK_MS = 20, WALK_MS = 250, MIB = 1 << 20 };
+enum { TICK_MS = 20, CALM_TICK_MS = 60, CALM_TASKS = 4, WALK_MS = 250, MIB = 1 << 20 };
 
 static uint64_t max_memory, max_tasks, max_growth, nproc, first_size, peak;
 static long worker_user, worker_group;
@@ -85,6 +85,9 @@ static void enforce_limits(bool at_once) {
     if (!at_once && now < next_tick) return;
     struct usage usage = measure_processes(false);
     next_tick = now + TICK_MS + usage.tasks / 2; /* hundreds of calls may be waiting for a slot */
+    /* Each look takes a little from the compilers, and a few of them far from the limit need fewer. */
+    if (usage.tasks <= CALM_TASKS && (!max_memory || usage.memory + 1024 * MIB < max_memory))
+        next_tick = now + CALM_TICK_MS;
     if (usage.tasks > max_tasks || refused_forks()) finish("processes");
     if (max_memory && usage.memory > max_memory) usage = measure_processes(true);
     if (usage.memory > peak) peak = usage.memory;
@@ -185,7 +188,8 @@ static void run(char *request, size_t size) {
 
     struct pollfd events[] = {{0, POLLIN, 0}, {ends[0], POLLIN, 0}, {child_signals, POLLIN, 0}};
     while (status < 0) {
-        poll(events, 3, TICK_MS);
+        int64_t until_tick = next_tick - now_ms();
+        poll(events, 3, until_tick > TICK_MS ? until_tick : TICK_MS);
         if (events[0].revents) finish(NULL);
         if (events[1].revents && forward(ends[0]) <= 0) events[1].fd = -1;
         if (events[2].revents) status = reap(command);

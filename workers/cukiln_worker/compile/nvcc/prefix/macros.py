@@ -1,0 +1,73 @@
+"""The preprocessor's state at the seam, from the definitions that `gcc -E -dD` lists."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from cukiln_worker.compile.nvcc.prefix.seam import ends_in_system_header
+
+_DIRECTIVE = re.compile(
+    rb'\n#(?: \d+ "(.)[^\n]*"(?: [12])?([ 34]*)(?=\n)|(define|undef) ([^\s(]+)([^\n]*)'
+    rb"|(pragma GCC diagnostic [^\n]*))"
+)
+_OWN_TO_A_SOURCE = (b"__COUNTER__", b"__BASE_FILE__", b"__TIMESTAMP__")
+_POP = b"pop_macro"
+UNLISTED_STATE = r'GCC\s+poison|^\s*#\s*assert\s|__has_include.*\.c(u|c|pp|xx)?[">]'
+"""For grep: what no list of macros shows, and a look for a source, which a prefix cannot watch."""
+_POISON = re.compile(rb"\s*#\s*pragma\s+GCC\s+poison([\s\w]+)")
+UNUSED_WARNINGS = ("-Wunused-macros", "-Wno-error=unused-macros", "-fno-diagnostics-show-caret")
+_UNUSED = re.compile(rb"[^\n]*: warning: macro [\"'](\S+)[\"'] is not used \[-Wunused-macros\]\n")
+
+
+@dataclass(frozen=True)
+class Macros:
+    header: bytes
+    """Defines them, each in a system header if it was so, which decides gcc's markers."""
+    unknown: frozenset[bytes]
+    """Names whose meaning the list does not tell. It shows `#pragma pop_macro` as an `#undef`."""
+    forbidden: frozenset[bytes]
+    """Words that act on such state, or are an error by it, wherever they stand."""
+
+    @property
+    def tripwires(self) -> bytes:
+        """For the top of the main file, where gcc can warn of each macro that nothing used."""
+        return b"".join(b"#define %s\n" % name for name in sorted(self.unknown))
+
+    def went_unused(self, warnings: bytes) -> bool:
+        """Whether gcc warned of every tripwire, and of nothing but unused macros."""
+        return self.unknown <= set(_UNUSED.findall(warnings)) and not _UNUSED.sub(b"", warnings)
+
+
+def macros_after(listing: bytes, unlisted: bytes) -> Macros | None:
+    """`unlisted` has the headers' lines that match UNLISTED_STATE. Only plain poison will do."""
+    poisons = [_POISON.fullmatch(line) for line in unlisted.splitlines()]
+    if not all(poisons):
+        return None
+    poisoned = {name for found in poisons if found for name in found[1].split()}
+    last: dict[bytes, tuple[bytes, bytes] | None] = {}
+    ever_defined, pragmas, flags, is_a_file = set(), [], b"", False
+    for path, system, action, name, body, pragma in _DIRECTIVE.findall(listing):
+        if path:
+            # The same command defines those of <built-in> and <command-line> again.
+            flags, is_a_file = system, path != b"<"
+        elif pragma:
+            pragmas.append(b"#%s\n" % pragma)
+        elif action == b"define":
+            ever_defined.add(name)
+            if is_a_file or _POP in body:
+                last[name] = (flags, body)
+        elif is_a_file and name in ever_defined:
+            last[name] = None
+    unknown = {name for name, found in last.items() if found is None or _POP in found[1]}
+    unknown.update(_OWN_TO_A_SOURCE, poisoned)
+    by_flags = defaultdict[bytes, list[bytes]](list)
+    for name, found in last.items():
+        if found and name not in unknown:
+            by_flags[found[0]].append(b"#define %s%s\n" % (name, found[1]))
+    lines = [b"#pragma GCC system_header\n", *(b"#undef %s\n" % name for name in {*last, *unknown})]
+    # Only a system header may hold markers without a pedantic warning, so each starts from one.
+    for flags, definitions in by_flags.items():
+        lines += [b'# 1 "macros"%s\n' % flags, *definitions, b"#pragma GCC system_header\n"]
+    last_flags = b" 3" if ends_in_system_header(listing) else b""
+    lines += [*pragmas, b'# 1 "macros"%s\n;\n' % last_flags]
+    return Macros(b"".join(lines), frozenset(unknown), frozenset((_POP, *poisoned)))
