@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.cores import busy_seconds
 from benchmarks.local_service import LocalService
 from benchmarks.peer_sandbox import PEERS, PeerSandbox
 from benchmarks.workload import Workload
@@ -22,6 +23,7 @@ from cukiln_worker.roots.root import REAL_NVCC
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    cpu_seconds: float
     hashes: list[str]
     ptxas_runs: int | None = None
     service_memory: int | None = None
@@ -47,7 +49,7 @@ class Make:
         shutil.rmtree(self._out / "made", ignore_errors=True)
         (self._out / "made").mkdir()
         (self._out / "Makefile").write_text(self._makefile(flags))
-        return Timing(self._run(f"make -s -j{jobs} -f /out/Makefile"), _hashes(self._out / "made"))
+        return self._timed(f"make -s -j{jobs} -f /out/Makefile", self._out / "made")
 
     def close(self) -> None:
         """Its processes end with each run's pid namespace."""
@@ -67,8 +69,10 @@ class Make:
             rules.append(f"k{n}:\n\t{launcher}{REAL_NVCC} {words}")
         return "\n".join(rules) + "\n"
 
-    def _run(self, script: str) -> float:
-        return PeerSandbox(self._toolchain, self.tree, self._out, self._launcher).timed(script)
+    def _timed(self, script: str, made: Path) -> Timing:
+        before = busy_seconds()
+        seconds = PeerSandbox(self._toolchain, self.tree, self._out, self._launcher).timed(script)
+        return Timing(seconds, busy_seconds() - before, _hashes(made))
 
 
 class OwnMakefile(Make):
@@ -77,14 +81,20 @@ class OwnMakefile(Make):
     def build(self, flags: list[str], jobs: int) -> Timing:
         targets = " ".join(f"cubin/{name}.cubin" for name in self._workload.only)
         script = f"make -s dirs; make -s -j{jobs} GENERATE_CUBIN=1 NVCC={REAL_NVCC} {targets}"
-        return Timing(self._run(script), _hashes(self.tree / "cubin"))
+        return self._timed(script, self.tree / "cubin")
 
 
 class Cukiln:
     """The whole `cukiln build` command, with its local service already running."""
 
     def __init__(
-        self, workload: Workload, root: Path, jobs: int, executor: str, makefile: bool
+        self,
+        workload: Workload,
+        root: Path,
+        jobs: int,
+        executor: str = "bubblewrap",
+        *,
+        makefile: bool = False,
     ) -> None:
         self.tree, self._out = root / "tree", root / "out"
         workload.lay_out(self.tree)
@@ -99,12 +109,14 @@ class Cukiln:
         else:
             self._options += [f"--only={name}" for name in workload.only]
 
-    def build(self, flags: list[str], jobs: int) -> Timing:
+    def build(self, flags: list[str], jobs: int, *options: str) -> Timing:
         shutil.rmtree(self._out, ignore_errors=True)
-        before = self.service.ptxas_entries()
-        seconds = self.service.run("build", *self._options, *(f"--flag={flag}" for flag in flags))
+        before, busy = self.service.ptxas_entries(), busy_seconds()
+        settings = (f"--flag={flag}" for flag in flags)
+        seconds = self.service.run("build", *self._options, *settings, *options)
+        busy = busy_seconds() - busy
         ptxas_runs = self.service.ptxas_entries() - before
-        return Timing(seconds, _hashes(self._out), ptxas_runs, self.service.memory())
+        return Timing(seconds, busy, _hashes(self._out), ptxas_runs, self.service.memory())
 
     def close(self) -> None:
         self.service.close()

@@ -12,7 +12,7 @@ from benchmarks.workload import Workload, add_workload_options
 
 def measure(workload: Workload, workers: int) -> Timing:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        cukiln = Cukiln(workload, Path(scratch), 1, "bubblewrap", makefile=False)
+        cukiln = Cukiln(workload, Path(scratch), 1)
         stack.enter_context(closing(cukiln))
         stack.enter_context(cukiln.service.more_workers(workers - 1))
         return cukiln.build([], 1)

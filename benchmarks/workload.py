@@ -14,8 +14,9 @@ SCENARIOS = {
     "cold": "cold",
     "again": "the same request again",
     "edit": "one kernel file edited",
-    "flag": "HALF_ACCUMULATION switched off",
     "comment": "a comment line added to a shared header",
+    "function": "a function that few kernels use edited in that header",
+    "flag": "HALF_ACCUMULATION switched off",
 }
 
 
@@ -30,6 +31,8 @@ class Workload:
     recipe: str
     tree: Path
     shared_header: str
+    header_edit: tuple[str, str]
+    """A text in it, and a line to add after that."""
     edited_kernel: str
     toolchain: str
     only: list[str] = field(default_factory=list)
@@ -37,13 +40,15 @@ class Workload:
     @classmethod
     def sample(cls, toolchain: str) -> "Workload":
         folder = catalog.recipe_folder("attention")
-        return cls("attention", folder, "src/forward.cuh", "src/attention_h64.cu", toolchain)
+        edit = ("#pragma once", "inline __device__ float halved(float x) { return x / 2; }")
+        return cls("attention", folder, "src/forward.cuh", edit, "src/attention_h64.cu", toolchain)
 
     @classmethod
     def fmha(cls, tree: Path, kernels: Path | None, toolchain: str) -> "Workload":
         names = kernels.read_text().split() if kernels else []
         first = names[0] if names else min(tree.glob("generated/*_sm*.cu")).name
-        return cls("fmha-v2", tree, "src/fmha/utils.h", f"generated/{first}", toolchain, names)
+        header, edit = "src/fmha/utils.h", ('"tanh.approx.f32 %0, %0;" : "+f"(r));', "r *= 0.5f;")
+        return cls("fmha-v2", tree, header, edit, f"generated/{first}", toolchain, names)
 
     @classmethod
     def chosen(cls, options: argparse.Namespace) -> "Workload":
@@ -69,7 +74,11 @@ class Workload:
         if scenario == "edit":
             with (folder / self.edited_kernel).open("a") as kernel:
                 kernel.write(ADDED_KERNEL)
+        header, (place, added) = folder / self.shared_header, self.header_edit
+        if scenario == "function":
+            if place not in header.read_text():
+                raise SystemExit(f"{header} does not hold {place}")
+            header.write_text(header.read_text().replace(place, f"{place}\n{added}", 1))
         if scenario == "comment":
-            header = folder / self.shared_header
             header.write_text(f"// A remark.\n{header.read_text()}")
         return ["HALF_ACCUMULATION=off"] if scenario == "flag" else []
