@@ -32,8 +32,9 @@ def names():
     commands = typer.Typer(add_completion=False)
     for module in COMMANDS.values():
         commands.add_typer(import_module(f"cukiln.cli.commands.{module}").app)
-    settings = Settings.model_json_schema()["properties"]
-    return _table(
+    schema = Settings.model_json_schema()
+    settings = schema["properties"]
+    return {"$defs": schema["$defs"]} | _table(
         {
             "commands": _command(typer.main.get_command(commands)),
             "settings": _table({f"CUKILN_{name.upper()}": settings[name] for name in settings}),

@@ -39,6 +39,7 @@ def open_sandbox(
     """A session with the action's tree at /src, and nothing in /out or /tmp.
 
     With `only_reads_sources`, /src is a read-only folder that jobs share, and not the workspace's.
+    What is meant for it must be written elsewhere, and named in the workspace's `diverted`.
     """
     executor, workspace = job.executor(), job.workspace
     toolchain = toolchain or install_toolchain(job, job.lock)
@@ -48,10 +49,12 @@ def open_sandbox(
     laid = (job.blobs.tree(job.action.tree), job.blobs, job.action.parted)
     if only_reads_sources:
         workspace.empty_scratch()
+        workspace.diverted = {}
     else:
         workspace.reset(*laid)
+    borrowed = job.workspaces.shared.borrow(*laid, job.lease.build_id)
     with (
-        job.workspaces.shared.borrow(*laid) if only_reads_sources else nullcontext() as shared,
+        borrowed if only_reads_sources else nullcontext() as shared,
         executor.session(
             toolchain, workspace.root, job.limits, job.cancelled, job.gpu, shared
         ) as session,

@@ -4,10 +4,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from cukiln.core.sources.tree import Tree
 from cukiln.store.blobs import BlobStore
+from cukiln.taking_turns import taking_turns
 from cukiln_worker.jobs.workspace import Workspace
 
 
@@ -21,7 +23,10 @@ class _Copy:
 
 
 class SharedSources:
-    """There are only as many copies as there have been different trees in use at one time."""
+    """There are only as many copies as there have been different trees in use at one time.
+
+    A driver's snapshots differ in a few files, so their copies share the others by hard links.
+    """
 
     def __init__(self, new_workspace: Callable[[], Workspace]) -> None:
         self._new_workspace = new_workspace
@@ -29,18 +34,36 @@ class SharedSources:
         self._lock = threading.Lock()
 
     @contextmanager
-    def borrow(self, tree: Tree, blobs: BlobStore, later: Mapping[str, int]) -> Iterator[Path]:
+    def borrow(
+        self, tree: Tree, blobs: BlobStore, later: Mapping[str, int], build: str
+    ) -> Iterator[Path]:
         """The folder must be mounted read-only. `later` is as for `Workspace.reset`."""
         copy = self._take((tree.digest, dict(later)))
         try:
-            with copy.laying:
-                if not copy.is_ready:
-                    copy.workspace.reset(tree, blobs, later)
-                    copy.is_ready = True
+            if not copy.is_ready:
+                self._lay(build, copy, partial(copy.workspace.reset, tree, blobs, later))
             yield copy.workspace.root / "src"
         finally:
+            self._give(copy)
+
+    @taking_turns(lambda self, build, copy, reset: build)
+    def _lay(self, build: str, copy: _Copy, reset: Callable[[Workspace | None], None]) -> None:
+        """A build's copies take turns, so that the first is there for the others to link to."""
+        with copy.laying:
+            if copy.is_ready:
+                return
             with self._lock:
-                copy.users -= 1
+                donor = next((each for each in self._copies if each.is_ready and each.users), copy)
+                donor.users += 1
+            try:
+                reset(None if donor is copy else donor.workspace)
+                copy.is_ready = True
+            finally:
+                self._give(donor)
+
+    def _give(self, copy: _Copy) -> None:
+        with self._lock:
+            copy.users -= 1
 
     def _take(self, wanted: object) -> _Copy:
         with self._lock:

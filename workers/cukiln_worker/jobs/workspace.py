@@ -6,10 +6,12 @@ time, which no sandbox can set, tells whether it is still as it was laid down.
 
 import hashlib
 import os
+import posixpath
 import shutil
 import stat
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +37,11 @@ def signature(status: os.stat_result) -> Signature:
 
 
 class Workspace:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, is_read_only: bool = False) -> None:
+        """With `is_read_only`, no sandbox may write its sources, so two may link to one file."""
+        self._is_read_only = is_read_only
+        self.diverted: Mapping[str, str] | None = None
+        """Set while /src is another's folder: where in /tmp each file for /src is written."""
         self._begin(root)
 
     def _begin(self, root: Path) -> None:
@@ -51,8 +57,17 @@ class Workspace:
         discard(self.root)
         self._begin(self.root.with_suffix(f".{time.time_ns()}"))
 
-    def reset(self, tree: Tree, blobs: BlobStore, later: Mapping[str, int] = {}) -> None:
-        """`later` has the seconds by which some files' mtimes are after the others'."""
+    def reset(
+        self,
+        tree: Tree,
+        blobs: BlobStore,
+        later: Mapping[str, int] = {},
+        donor: "Workspace | None" = None,
+    ) -> None:
+        """`later` has the seconds by which some files' mtimes are after the others'.
+
+        The files that `donor` has are linked and not copied. Both must be read-only.
+        """
         self.empty_scratch()
         # Forgotten, and so laid down again.
         for path, _ in self._later.items() ^ later.items():
@@ -68,7 +83,7 @@ class Workspace:
             (self._sources / folder).mkdir()
         for path, entry in tree.items():
             if entry.kind != "folder" and path not in intact:
-                self._lay(path, entry, blobs)
+                self._lay(path, entry, blobs, donor)
         for folder in ("", *tree.folders):
             _settle_folder(f"{self._sources}/{folder}")
 
@@ -77,20 +92,25 @@ class Workspace:
 
         A folder whose path is too long to store is listed in place of what it holds.
         """
+        if self.diverted is not None:
+            return sorted(
+                path for path in self.diverted if (at := self.locate(path)) and at.exists()
+            )
         changed, pending = [], [""]
         while pending:
             prefix = pending.pop()
             with os.scandir(f"{self._sources}/{prefix}") as children:
                 for child in children:
-                    path, laid = prefix + child.name, self._laid.get(prefix + child.name)
+                    path = prefix + child.name
                     is_short = len(os.fsencode(path)) <= MAX_PATH_BYTES
                     if is_short and child.is_dir(follow_symlinks=False):
                         pending.append(f"{path}/")
-                    elif not (laid and _is_as_laid(child, *laid)):
+                    elif not self._is_as_laid(path, child):
                         changed.append(f"{sandbox.SOURCES}/{path}")
         return sorted(changed)
 
     def empty_scratch(self) -> None:
+        self.diverted = None
         try:
             for folder in (self.root / "out", self.root / "tmp"):
                 folder.chmod(_FOLDER_MODE)
@@ -104,6 +124,8 @@ class Workspace:
 
         None if it loops, leads out of the workspace, or grows too long for the host.
         """
+        if self.diverted is not None:
+            path = self.diverted.get(posixpath.normpath(path), path)
         pending, reached, hops = path.split("/")[::-1], list[str](), 0
         while pending:
             name = pending.pop()
@@ -138,15 +160,22 @@ class Workspace:
                     path, status = prefix + child.name, child.stat(follow_symlinks=False)
                     if stat.S_ISDIR(status.st_mode) and path in tree.folders:
                         pending.append(f"{path}/")
-                    elif self._laid.get(path) != (tree.get(path), signature(status)):
+                    elif self._laid.get(path) != (tree.get(path), self._signature(status)):
                         remove(Path(child.path))
                         continue
                     intact.add(path)
         self._laid = {path: laid for path, laid in self._laid.items() if path in intact}
         return intact
 
-    def _lay(self, path: str, entry: Entry, blobs: BlobStore) -> None:
+    def _lay(self, path: str, entry: Entry, blobs: BlobStore, donor: "Workspace | None") -> None:
         target = self._sources / path
+        if donor and entry.is_file and donor._later.get(path) == self._later.get(path):
+            # Some file systems have no links.
+            with suppress(KeyError, OSError):
+                if (laid := donor._laid[path])[0] == entry:
+                    os.link(f"{donor._sources}/{path}", target)
+                    self._laid[path] = laid
+                    return
         if entry.kind == "link":
             target.symlink_to(entry.content)
         else:
@@ -154,15 +183,30 @@ class Workspace:
             target.chmod(0o755 if entry.kind == "executable" else 0o644)
         seconds = sandbox.EPOCH + self._later.get(path, 0)
         os.utime(target, (seconds, seconds), follow_symlinks=False)
-        self._laid[path] = (entry, signature(target.lstat()))
+        self._laid[path] = (entry, self._signature(target.lstat()))
+
+    def _signature(self, status: os.stat_result) -> Signature:
+        """Each new link to a file moves its change time."""
+        found = signature(status)
+        return found._replace(changed_ns=0) if self._is_read_only else found
+
+    def _is_as_laid(self, path: str, file: os.DirEntry[str]) -> bool:
+        """Docker gives every file another owner, which moves its change time and nothing else."""
+        if path not in self._laid:
+            return False
+        (entry, before), status = self._laid[path], file.stat(follow_symlinks=False)
+        now = signature(status)
+        if now == before or now._replace(changed_ns=before.changed_ns) != before:
+            return now == before
+        if not _holds(file, status, entry):
+            return False
+        if status.st_nlink == 1 and not os.listxattr(file, follow_symlinks=False):
+            # Or the next action would lay the whole tree down again.
+            self._laid[path] = (entry, now)
+        return True
 
 
-def _is_as_laid(file: os.DirEntry[str], entry: Entry, before: Signature) -> bool:
-    """Docker gives every file another owner, which moves its change time and nothing else."""
-    status = file.stat(follow_symlinks=False)
-    now = signature(status)
-    if now == before or now._replace(changed_ns=before.changed_ns) != before:
-        return now == before
+def _holds(file: os.DirEntry[str], status: os.stat_result, entry: Entry) -> bool:
     if not entry.is_file:
         return True
     if stat.S_IMODE(status.st_mode) != (0o755 if entry.kind == "executable" else 0o644):

@@ -5,6 +5,7 @@ import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -20,7 +21,7 @@ class Workspaces:
         self._root = parent / worker
         self._numbers = itertools.count()
         self._idle: list[tuple[Workspace, int | None]] = []
-        self.shared = SharedSources(self._new)
+        self.shared = SharedSources(partial(self._new, is_read_only=True))
         with FileLock(parent.with_suffix(".lock")):
             for folder in parent.iterdir():
                 # Another user's leftover may not even open.
@@ -55,8 +56,8 @@ class Workspaces:
     def close(self) -> None:
         discard(self._root)
 
-    def _new(self) -> Workspace:
-        return Workspace(self._root / str(next(self._numbers)))
+    def _new(self, *, is_read_only: bool = False) -> Workspace:
+        return Workspace(self._root / str(next(self._numbers)), is_read_only=is_read_only)
 
 
 def _take(folder: Path) -> int | None:

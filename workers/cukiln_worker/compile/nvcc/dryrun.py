@@ -39,6 +39,10 @@ class Phase:
     def is_silent_success(self) -> bool:
         return self.status == 0 and not self.said.log
 
+    @property
+    def records_its_command(self) -> bool:
+        return "-frecord-gcc-switches" in self.argv
+
     def changed(self, values: Mapping[str, str], *more: str) -> "Phase":
         """A phase that has not run, with other words in place of some, and `more` after them."""
         return Phase(self.tool, [*(values.get(word, word) for word in self.argv), *more])
@@ -63,6 +67,9 @@ class Dryrun:
 
     def of(self, *tools: Tool) -> list[Phase]:
         return [phase for phase in self.phases if phase.tool in tools]
+
+    def count_of(self, word: str) -> int:
+        return sum(phase.argv.count(word) for phase in self.phases)
 
     def until_failure(self) -> list[Phase]:
         """The phases in nvcc's order, up to and with the first that failed."""

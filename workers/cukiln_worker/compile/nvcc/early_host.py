@@ -29,7 +29,7 @@ class EarlyHost:
 
     def begin(self) -> list[Phase]:
         """Writes the stand-in, and returns the compile that can then run, if any."""
-        if self._embedded is None:
+        if self._embedded is None or self._host.records_its_command:
             return []
         empty = Phase("fatbinary", [w for w in self._fatbinary.argv if not w.startswith("--image")])
         self._runner.run([], [empty])

@@ -12,8 +12,9 @@ from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
 from cukiln.core.compilers.shortcuts import MUTATION_TESTED, Shortcut
 from cukiln.core.problems import CukilnError
-from cukiln.core.sandbox import OUTPUTS, SOURCES, TOOLCHAIN
+from cukiln.core.sandbox import SOURCES, TOOLCHAIN
 from cukiln_worker.compile.nvcc import shortcuts
+from cukiln_worker.compile.nvcc.diversion import diversions, may_share_sources
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, parse_dryrun
 from cukiln_worker.compile.nvcc.replay import OtherLinesError, Replay
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
@@ -27,7 +28,7 @@ from cukiln_worker.compile.whole_command import (
     wants_reads,
     was_killed,
 )
-from cukiln_worker.executors.base import Exit
+from cukiln_worker.executors.base import Exit, Session
 from cukiln_worker.jobs.job import Job, Meter
 from cukiln_worker.jobs.sandbox import open_sandbox
 
@@ -83,11 +84,6 @@ def _options_files(call: nvcc.NvccCall) -> list[str]:
     ]
 
 
-def _leaves_sources_alone(call: nvcc.NvccCall) -> bool:
-    output = posixpath.normpath(call.last("o") or "")
-    return output.startswith(f"{OUTPUTS}/") and not {"keep", "MD", "MMD"} & call.options.keys()
-
-
 def _traced(job: Job, call: nvcc.NvccCall) -> Result:
     return run_traced(job, _source(call), _options_files(call))
 
@@ -96,17 +92,32 @@ def _traced(job: Job, call: nvcc.NvccCall) -> Result:
 def _opened(
     job: Job, call: nvcc.NvccCall, without: Collection[Shortcut] = ()
 ) -> Iterator[tuple[Replay, Dryrun, Trace]]:
+    """On the sources that jobs share, or else on a copy of its own."""
+    action = job.action
+    for is_shared in (True, False) if may_share_sources(call.options) else (False,):
+        with open_sandbox(job, only_reads_sources=is_shared) as session:
+            seen = Trace.started(job)
+            dryrun, tree = _list_phases(job, session, call), job.blobs.tree(action.tree)
+            if (diverted := diversions(dryrun, tree, action.folder) if is_shared else {}) is None:
+                continue
+            if is_shared:
+                job.workspace.diverted = {
+                    posixpath.normpath(call.absolute(path)): other
+                    for path, other in diverted.items()
+                }
+            allowed = shortcuts.allowed(job.settings, dryrun).difference(without)
+            runner = Runner(job, session, dryrun.environment, seen, allowed, diverted)
+            yield Replay(job, runner, dryrun, call.options, partial(_study, job)), dryrun, seen
+            return
+
+
+def _list_phases(job: Job, session: Session, call: nvcc.NvccCall) -> Dryrun:
     # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
-    with open_sandbox(job, only_reads_sources=_leaves_sources_alone(call)) as session:
-        seen = Trace.started(job)
-        answered, listing = run_apart(job, session, traced(asking))
-        if answered.status or listing.stdout:
-            raise NotUnderstoodError("nvcc does not list its phases")
-        dryrun = parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
-        allowed = shortcuts.allowed(job.settings, dryrun).difference(without)
-        runner = Runner(job, session, dryrun.environment, seen, allowed)
-        yield Replay(job, runner, dryrun, call.options, partial(_study, job)), dryrun, seen
+    answered, listing = run_apart(job, session, traced(asking))
+    if answered.status or listing.stdout:
+        raise NotUnderstoodError("nvcc does not list its phases")
+    return parse_dryrun(listing.stderr.decode(errors="surrogateescape"))
 
 
 def _study(job: Job, earlier: Action) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from cukiln.core import sandbox
 from cukiln.core.compilers.shortcuts import Shortcut
 from cukiln_worker.compile import trace
+from cukiln_worker.compile.nvcc.diversion import CREATE
 from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, Phase
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.compile.trace import SCRATCH
@@ -34,7 +35,12 @@ class Runner:
         environment: Mapping[str, str],
         seen: trace.Trace,
         shortcuts: Collection[Shortcut],
+        diverted: Mapping[str, str],
     ) -> None:
+        """`diverted` has the paths that the phases write in place of some of their own."""
+        self._diverted = {
+            lead + path: lead + other for path, other in diverted.items() for lead in ("", CREATE)
+        }
         self.trace, self.shortcuts = seen, shortcuts
         self.taken: set[Shortcut] = set()
         """Those that have spared work."""
@@ -73,7 +79,7 @@ class Runner:
                 self._side_by_side(every, spare + 1)
             for phase in every:
                 if phase.status is None:
-                    phase.status, phase.said = self._command(phase.argv)
+                    phase.status, phase.said = self._command(self._argv(phase))
                 if phase.status and phase not in optional:
                     raise PhaseFailedError(Exit(phase.status))
 
@@ -90,6 +96,11 @@ class Runner:
             raise PhaseFailedError(ended)
         return ended.status, bytes(said)
 
+    def _argv(self, phase: Phase) -> list[str]:
+        for word in self._diverted.keys() & phase.argv:
+            self.file(word.removeprefix(CREATE))
+        return phase.changed(self._diverted).argv
+
     def _command(self, argv: Sequence[str]) -> tuple[int, Streams]:
         command = Command(argv, self._job.action.folder, self._environment)
         ended, said = run_apart(self._job, self._session, command)
@@ -102,7 +113,7 @@ class Runner:
         for n, phase in enumerate(phases):
             # They all have the same pid, so each needs a temp folder of its own.
             lanes[n % width] += (
-                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(phase.argv)} "
+                f"TMPDIR={SCRATCH}/{n % width} {shlex.join(self._argv(phase))} "
                 f">{SCRATCH}/{n}.stdout 2>{SCRATCH}/{n}.stderr\n"
                 f"echo $? >{SCRATCH}/{n}.status\n"
             )
