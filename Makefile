@@ -6,7 +6,7 @@ READY := .venv/.ready
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 .PHONY: setup demo lint test test-system test-compose corpus bench bench-kernels bench-edits
-.PHONY: lock interface stored-home
+.PHONY: lock mutations interface stored-home
 
 setup: $(READY)
 
@@ -56,6 +56,10 @@ bench-edits: $(READY)
 test-compose: $(READY)
 	docker/stand-ins/build.sh
 	$(BIN)/pytest tests/ops/compose_run.py
+
+# The whole mutation test, on each bundled lock or on LOCKS=cuda-12.4,cuda-13.2. Commit what it writes.
+mutations: $(READY)
+	MUTATIONS=$(or $(LOCKS),all) $(BIN)/pytest -s tests/worker/compile/test_mutations.py -k every_pair
 
 interface: $(READY)
 	PYTHONPATH=tests $(BIN)/python -m releases.interface

@@ -159,7 +159,6 @@ def _blind(key_for: Callable[..., str], text: Preprocessed) -> list[Key]:
     - `assert`: its lines are in the key, unless the PTX has no assert left.
     - The stub, whose markers only the host compiler's diagnostics show: see `Replay`.
     """
-    return [
-        Key(key_for(_BLIND, text.blind_digest), (*_ASSERT, _NAMED_BY_LINE)),
-        Key(key_for(_BLIND, text.blind_digest, text.assert_lines), (_NAMED_BY_LINE,)),
-    ]
+    without_asserts = Key(key_for(_BLIND, text.blind_digest), (*_ASSERT, _NAMED_BY_LINE))
+    with_asserts = Key(key_for(_BLIND, text.blind_digest, text.assert_lines), (_NAMED_BY_LINE,))
+    return [with_asserts] if text.has_own_assert else [without_asserts, with_asserts]

@@ -22,6 +22,8 @@ class Preprocessed:
     blind_digest: str | None
     """Of all but its line numbers. None if the text may ask for one, other than by `assert`."""
     assert_lines: list[int]
+    has_own_assert: bool
+    """Those lines may go to a function of the project's, and not to the one that the PTX names."""
     has_spanning_tokens: bool
     """A line of it may be the inside of a raw string."""
 
@@ -38,6 +40,7 @@ def read_preprocessed(runner: Runner, path: str) -> Preprocessed:
         markers_in(facts),
         _digest(runner.file(_BLIND)) if is_blind else None,
         list(map(int, _ASSERT.findall(facts))),
+        b"\nown assert\n" in facts,
         has_spans,
     )
 

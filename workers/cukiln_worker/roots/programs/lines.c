@@ -9,6 +9,7 @@
  *
  *     # 0 "PATH" FLAGS    a line marker, each time that a file is entered or the path changes
  *     assert LINE         for each `assert`, in order
+ *     own assert          the project names `__assert_fail` itself, so that may be any function
  *     positions           the text may ask for a line's number in another way
  *     spans               a token may span lines, so that a blank line or a marker may be text */
 
@@ -33,7 +34,7 @@ struct marker {
 };
 
 static FILE *output;
-static bool has_positions, has_spans;
+static bool has_own_assert, has_positions, has_spans;
 
 static size_t size_of(struct text text) { return text.end - text.start; }
 
@@ -61,6 +62,10 @@ static bool read_marker(struct text line, struct marker *marker) {
     int change = starts(flags, " 1") ? 1 : starts(flags, " 2") ? 2 : 0;
     *marker = (struct marker){number, {after + 1, flags}, change, {flags + 2 * !!change, line.end}};
     return true;
+}
+
+static bool is_projects(const struct marker *marker) {
+    return !starts(marker->path.start, "\"/opt/toolchain/") && !starts(marker->path.start, "\"/usr/");
 }
 
 static void put_marker(FILE *to, long line, const struct marker *marker) {
@@ -172,7 +177,10 @@ static void blind(const char *at) {
         if (!equals(current.path, written.path) || !equals(current.system_flags, written.system_flags))
             put_marker(output, 0, &current), written = current;
         look_for_spans(line);
-        if (assertion.argument.end <= at) read_assertion(line, number, &assertion);
+        const char *mention = find(line, "__assert_fail");
+        if (mention && assertion.argument.end <= at && read_assertion(line, number, &assertion))
+            mention = find((struct text){mention + 1, line.end}, "__assert_fail");
+        has_own_assert |= mention && is_projects(&current);
         if (assertion.argument.end > at && assertion.argument.start < line.end) {
             struct text before = {at, assertion.argument.start};
             look_for_positions(before);
@@ -187,23 +195,23 @@ static void blind(const char *at) {
         put(line);
         fputc_unlocked('\n', output);
     }
+    printf("%s", has_own_assert ? "own assert\n" : "");
     printf("%s%s", has_positions ? "positions\n" : "", has_spans ? "spans\n" : "");
 }
 
 /* An assert keeps its line, which may reach the kernel. */
 static void flat(const char *at) {
     struct marker current = {0};
-    bool is_projects = false;
+    bool is_flat = false;
     for (struct text line; *at; at = line.end + !!*line.end) {
         if (read_marker(line = line_at(at), &current)) {
-            const char *path = current.path.start + 1;
-            is_projects = !starts(path, "/opt/toolchain/") && !starts(path, "/usr/");
-            put_marker(output, is_projects ? 1 : current.line, &current);
+            is_flat = is_projects(&current);
+            put_marker(output, is_flat ? 1 : current.line, &current);
             continue;
         }
         long number = current.line++;
-        if (is_projects && at + strspn(at, " \t") == line.end) continue;
-        if (is_projects) {
+        if (is_flat && at + strspn(at, " \t") == line.end) continue;
+        if (is_flat) {
             current.change = 0;
             put_marker(output, find(line, "__builtin_LINE") ? number : 1, &current);
         }
