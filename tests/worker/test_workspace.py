@@ -102,3 +102,15 @@ def test_a_source_whose_change_time_alone_moved_is_no_output(workspace, blobs):
     (workspace.root / "src/k.cubin").write_bytes(b"same")
     (workspace.root / "src/k.d").touch()
     assert workspace.changes() == ["/src/k.cubin", "/src/k.d"]
+
+
+def test_a_change_of_owner_alone_does_not_lay_a_file_down_again(tmp_path):
+    blobs, workspace = BlobStore(tmp_path / "blobs"), Workspace(tmp_path / "work")
+    tree, file = Tree({"k.h": Entry("file", *blobs.put(b"same"))}), tmp_path / "work/src/k.h"
+    workspace.reset(tree, blobs)
+    time.sleep(0.02)
+    os.chown(file, os.getuid(), os.getgid())
+    changed = file.stat().st_ctime_ns
+    time.sleep(0.02)
+    workspace.reset(tree, blobs)
+    assert file.stat().st_ctime_ns == changed

@@ -9,6 +9,7 @@ import pytest
 from worker.sandbox.bench import Bench, run
 
 from cukiln.core import sandbox
+from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import RefusedError
 from cukiln_worker.executors.base import Command, Exit
 
@@ -74,3 +75,16 @@ def test_threads_share_an_executor(bench: Bench) -> None:
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(work, "abc")) == ["aa", "bb", "cc"]
+
+
+def test_shared_sources_can_be_read_and_not_written(bench: Bench, tmp_path_factory) -> None:
+    shared = tmp_path_factory.mktemp("shared")
+    shared.chmod(0o777)
+    (shared / "k.h").write_text("shared")
+    bench.add("k.h", "own")
+    place = (bench.toolchain, bench.workspace, SandboxLimits(), bench.cancelled)
+    for _ in range(2):
+        with bench.executor.session(*place, shared_sources=shared) as session:
+            said = run(session, Command(["sh", "-c", "cat k.h; touch /out/made new"]))[1]
+        assert said == "sharedtouch: cannot touch 'new': Read-only file system\n"
+        assert bench.output("cat k.h; touch new") == "own"

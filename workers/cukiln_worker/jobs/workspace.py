@@ -160,7 +160,10 @@ class Workspace:
                     path, status = prefix + child.name, child.stat(follow_symlinks=False)
                     if stat.S_ISDIR(status.st_mode) and path in tree.folders:
                         pending.append(f"{path}/")
-                    elif self._laid.get(path) != (tree.get(path), self._signature(status)):
+                    elif not self._is_as_laid(path, child) or self._laid[path] != (
+                        tree.get(path),
+                        self._signature(status),
+                    ):
                         remove(Path(child.path))
                         continue
                     intact.add(path)
@@ -195,14 +198,15 @@ class Workspace:
         if path not in self._laid:
             return False
         (entry, before), status = self._laid[path], file.stat(follow_symlinks=False)
-        now = signature(status)
+        now = self._signature(status)
         if now == before or now._replace(changed_ns=before.changed_ns) != before:
             return now == before
         if not _holds(file, status, entry):
             return False
-        if status.st_nlink == 1 and not os.listxattr(file, follow_symlinks=False):
-            # Or the next action would lay the whole tree down again.
-            self._laid[path] = (entry, now)
+        # Noted, or the whole tree would be laid down again. A link or an attribute must not last.
+        with suppress(OSError):
+            if status.st_nlink == 1 and not os.listxattr(file, follow_symlinks=False):
+                self._laid[path] = (entry, now)
         return True
 
 
