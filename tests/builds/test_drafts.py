@@ -85,6 +85,7 @@ def test_a_draft_says_so_and_is_neither_signed_nor_a_baseline(service, tmp_path)
         ["list"],
         ["show", draft["id"]],
         ["get", draft["id"]],
+        ["kernels", draft["id"]],
         ["diff", *[draft["id"]] * 2],
     ):
         assert "(draft)" in cukiln(service, *words, folder=tmp_path)[1]

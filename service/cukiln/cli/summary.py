@@ -58,6 +58,12 @@ def outcome(build: Build) -> str:
     return f"{text}.{_tests(build)}"
 
 
+def warn_of_draft(build: Build) -> None:
+    if build.draft:
+        taken = wording.count(build.likenesses, "compile")
+        terminal.warn(f"Build {build.id} (draft) took {taken} on likeness.")
+
+
 def _counts(build: Build) -> str:
     cuda, host = build.compiles, build.host_compiles
     of_nvcc = [f"{cuda.done}/{cuda.total} compiles, {cuda.reused} reused"] if cuda.total else []

@@ -68,6 +68,7 @@ SEVERAL_ARCHS = [
     ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=[sm_90,compute_90]"],
     ["-arch=compute_80", "-code=sm_80,sm_86"],
     ["-arch=compute_80"],
+    ["-gencode=arch=compute_80,code=[sm_80,lto_80]"],
 ]
 ONE_ARCH_OUTPUTS = [["-cubin"], ["-ptx"], ["-optix-ir"], ["-dc", "-dlto"]]
 OUTPUTS = [

@@ -53,12 +53,25 @@ def test_a_live_assert_stops_only_edits_that_move_it(service):
         ("", "*out = 1;", "object", ["-g"]),
         ("", "*out = 1;", "object", ["-Xcompiler=-ggdb"]),
         ("", "*out = 1;", "object", ["-Xcompiler=-fsanitize=undefined"]),
-        ("", "*out = 1;", "object", ["-Xcompiler=-Wmissing-declarations"]),
+        ("void host() {}\n", "*out = 1;", "object", ["-Xcompiler=-Wmissing-declarations"]),
     ],
-    ids=["built-in", "warning", "lineinfo", "G", "g", "ggdb", "sanitizer", "warning-in-the-stub"],
+    ids=["built-in", "warning", "lineinfo", "G", "g", "ggdb", "sanitizer", "host-warning"],
 )
 def test_where_a_line_can_show_it_is_compiled_again(service, header, body, output, options):
     assert "line-blind" not in shifted(service, header, body, output, options)
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("code", ["lto_80", "[sm_80,lto_80]"])
+def test_ir_for_link_time_optimisation_follows_its_lines(service, code):
+    command = ["nvcc", "-dc", f"-gencode=arch=compute_80,code={code}", "k.cu", "-o", "k.o"]
+    recipe = {"command": {"run": command, "artifacts": ["k.o"]}}
+    source = GUARDED + kernel("check(out);")
+    before = service.hashes(service.build({"k.cu": source}, recipe=recipe))
+    after = service.build({"k.cu": SHIFT + source}, recipe=recipe)
+    plain = service.build({"k.cu": SHIFT + source}, recipe=recipe, no_cache=True)
+    assert service.hashes(after) == service.hashes(plain) != before
+    assert not any(step["replay_fault"] for step in service.steps(after).values())
 
 
 def test_a_blank_line_in_a_raw_string_counts(service):

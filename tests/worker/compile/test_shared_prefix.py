@@ -10,6 +10,7 @@ TOOLCHAINS = os.environ.get("DIFFERENTIAL", TOOLCHAIN).split(":")[0].split(",")
 HEADER = """#pragma once
 #include <assert.h>
 #define TWICE(x) (2 * (x))
+#define JOINED(a, b) a##b
 #define POPPED 1
 #pragma push_macro("POPPED")
 #undef POPPED
@@ -43,6 +44,9 @@ SHARING = {
 NOT_SHARING = {
     "popped": "int a = VIA_POPPED;",
     "tested": "#ifdef POPPED\nint a;\n#endif",
+    "tested-and-defined": "#ifndef POPPED\nint a;\n#endif\n#undef POPPED\n#define POPPED 9",
+    "emptied": "#define POPPED",
+    "respelt": "#define JOINED(a, b) a ##b",
     "pops": '#pragma pop_macro("LEFT_PUSHED")\nint a = LEFT_PUSHED;',
     "pops-by-macro": "RESTORE\nint a = LEFT_PUSHED;",
     "counter": "int a = __COUNTER__;",
@@ -99,8 +103,9 @@ def test_sources_with_no_include_share_the_runtimes_header(service, options):
         "#warning every source hears this\n",
         'const char* text = R"(\n#define HIDDEN 1\n)";\n',
         '_Pragma("GCC poison HIDDEN")\n',
+        '#pragma GCC target("avx2")\n',
     ],
-    ids=["names-the-source", "warns", "raw-string", "poison"],
+    ids=["names-the-source", "warns", "raw-string", "poison", "target"],
 )
 def test_some_prefixes_are_never_shared(service, header):
     sources = dict.fromkeys(("one", "two"), '#include "h.h"\nint x;\n')

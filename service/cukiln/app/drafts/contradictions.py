@@ -1,10 +1,10 @@
 """Records what drafts take on likeness, and holds each later real compile against that."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, or_, select
 from sqlalchemy.exc import IntegrityError
 
 from cukiln.app.caches import likenesses, phase_cache
@@ -17,7 +17,7 @@ from cukiln.core.request import Request
 from cukiln.core.wording import some
 from cukiln.protocol.messages import Lease
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables.builds import builds
+from cukiln.store.tables.builds import builds, steps
 from cukiln.store.tables.drafts import claims
 
 REFUTED = "likeness-refuted"
@@ -39,27 +39,28 @@ def check(service: Service, lease: Lease, result: Result) -> None:
         with service.database.read() as connection:
             request = connection.scalar(select(builds.c.request).filter_by(seq=lease.build))
         if request and not Request.model_validate_json(request).untrusted:
-            steps = {claim.fingerprint: claim.step for claim in wrong}
-            refute(service, steps, lease.build_id, [lease.build, *(each.build for each in wrong)])
+            taken = {claim.fingerprint: claim.step for claim in wrong}
+            refute(service, taken, lease.build_id, lease.build)
 
 
-def refute(
-    service: Service, steps: Mapping[str, str], found_by: str, told: Collection[int]
-) -> Problem:
-    """`steps` names a draft's step for each fingerprint. The builds `told` get the warning."""
+def refute(service: Service, taken: Mapping[str, str], found_by: str, told: int) -> Problem:
+    """`taken` names a draft's step for each fingerprint. The build `told` is warned too."""
     problem = Problem(
         "warning",
         REFUTED,
-        f"A DRAFT WAS WRONG: it took {some(sorted(set(steps.values())), _MOST_NAMED)} on likeness, "
+        f"A DRAFT WAS WRONG: it took {some(sorted(set(taken.values())), _MOST_NAMED)} on likeness, "
         f"and a real compile in build {found_by} came out otherwise. "
         "That fingerprint is never used again.",
         "Do not use that draft's artifacts. Please report the edit, as cukiln missed it.",
     )
     with service.database.read() as connection:
-        relied = select(claims.c.build).where(claims.c.fingerprint.in_(steps))
-        seqs = {*told, *connection.scalars(relied)}
+        # Not by their claims, since a draft may have its result from another's run.
+        drafts = select(builds.c.seq).where(builds.c.likenesses > 0)
+        names_it = or_(*map(steps.c.result.contains, taken))
+        relied = select(steps.c.build).where(steps.c.build.in_(drafts), names_it)
+        seqs = {told, *connection.scalars(relied)}
     with service.database.write() as connection, editing(connection, *seqs) as ledgers:
-        likenesses.refute(connection, steps)
+        likenesses.refute(connection, taken)
         for ledger in ledgers.values():
             ledger.report([problem])
     log.error("%s", problem.message)

@@ -61,17 +61,21 @@ def judge(service: Service, seq: int, report: Verification) -> Verdict:
         report.outcome = Outcome.COULD_NOT_BUILD
         stopped = Problem("error", "rebuild-stopped", f"The rebuild ended as {rebuild.status}.")
         report.problems = decode_problems(rebuild.errors) or [stopped]
-    return Verdict(report, dict(_refuted(before, after, report.outcome)))
+    refuted = dict(_refuted(before, after, report.outcome))
+    if any(result.likenesses for result in refuted.values()):
+        # That explains why what was made from the compiles differs.
+        refuted = {n: refuted[n] for n in refuted if before[n].step.action.kind == "compile"}
+    return Verdict(report, refuted)
 
 
 def enforce(service: Service, seq: int, verdict: Verdict) -> Verification:
     report, refuted = verdict.report, verdict.refuted
     taken = {each.fingerprint: step for step in refuted for each in refuted[step].likenesses}
     if taken:
-        # What a draft took is still right for the text that it was compiled from.
-        report.problems.append(contradictions.refute(service, taken, report.rebuild, [seq]))
-    else:
-        report.evicted = evict(service.database, service.blobs, refuted.values())
+        report.problems.append(contradictions.refute(service, taken, report.rebuild, seq))
+    # What a draft took is still right for the text that it was compiled from.
+    cached = [result for result in refuted.values() if not result.likenesses]
+    report.evicted = evict(service.database, service.blobs, cached)
     report.problems += warnings(report)
     return report
 

@@ -4,6 +4,7 @@ import typer
 
 from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure
+from cukiln.cli.summary import warn_of_draft
 from cukiln.client import Document, connect
 from cukiln.client.calls import build_path
 
@@ -15,6 +16,7 @@ def gates(build_id: options.BuildId, as_json: options.Json = False) -> None:
     """Show what a build's gates found, waived findings included."""
     path = f"{build_path(build_id)}/gates"
     with connect(terminal.note) as client:
+        warn_of_draft(client.build(build_id))
         report = client.request("GET", path)
         findings = [each.raw for each in client.pages(Document, f"{path}/findings")]
     if as_json:

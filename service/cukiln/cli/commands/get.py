@@ -45,8 +45,7 @@ def get(
         artifacts = download(client, build.id, out, force=force, notify=terminal.warn)
     if build.status != "succeeded":
         terminal.warn(f"{summary.outcome(build)} Only what it finished was fetched.")
-    elif build.draft:
-        terminal.warn(summary.outcome(build))
+    summary.warn_of_draft(build)
     if as_json:
         terminal.print_json(build.raw)
     else:

@@ -9,6 +9,7 @@ import typer
 
 from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
+from cukiln.cli.summary import warn_of_draft
 from cukiln.client import Client, Document, RefusedError, connect
 from cukiln.client.calls import build_path
 from cukiln.core import wording
@@ -70,6 +71,7 @@ def kernels(
         "dynamic_shared": dynamic_shared,
     }
     with connect(terminal.note) as client:
+        warn_of_draft(client.build(build_id))
         if measure:
             when_ready(client, "POST", f"{path}/spills")
         if sass is not None or ptx is not None:

@@ -60,6 +60,7 @@ def _verify_build(build_id: str, detach: bool, as_json: bool) -> int:
         if not build.is_final and not detach:
             follow(client, build, None, as_json)
         report = start_verification(client, build.id)
+        summary.warn_of_draft(build)
         terminal.note(f"Verifying build {report.build} by the rebuild {report.rebuild}.")
         if detach:
             if as_json:

@@ -15,7 +15,7 @@ from cukiln.core.compilers.tracing import is_fixed
 _REPLAYED_MODES = frozenset(("c", "dc", "dw", "cubin", "ptx", "fatbin"))
 _HOST_OPTION = re.compile(
     r"-(?!f(plugin|profile|auto-profile|branch-prob|dump|lto|opt-info|save|stack-usage|time|"
-    r"test-coverage|callgraph|compare|module|pch|deps|diagnostics-(format|add|set))|gsplit|wrapper)"
+    r"\w+-coverage|callgraph|compare|module|pch|deps|diagnostics-(format|add|set))|gsplit|wrapper)"
     r"([fWOgmDU]|std=|ped|pthread|pipe$|w$)[\w=.+/:-]*"
 )
 # What a replay may hand on to each inner tool: nothing that names a file or a program.

@@ -19,6 +19,7 @@ _CAPTURE = re.compile(r" > /tmp/\S+_stdout 2>/tmp/\S+_stderr\s*$")
 _WORD = re.compile(r"""(?:"(?:[^"\\`$]|\\.)*"|'[^']*'|\\.|[\w@%+=:,./-])+""")
 _PLAIN = re.compile(r"[^'\\]*")
 _HOST_COMPILER = re.compile(r"(.*-)?(gcc|g\+\+|c\+\+|cc)(-\d+)?")
+_WRITES_IR = re.compile(r"-(o|d|gen-(opt-)?)?lto(-and-llc)?")
 _SHOWN_BYTES = 300
 
 
@@ -107,6 +108,9 @@ def parse_dryrun(text: str) -> Dryrun:
             dryrun.phases.append(_phase(command, dryrun.environment))
     if not dryrun.of("cicc", "host"):
         raise NotUnderstoodError("it compiles no CUDA or C++ source")
+    if any(_WRITES_IR.fullmatch(word) for phase in dryrun.of("cicc") for word in phase.argv):
+        # It is encoded, so nothing tells which names, lines and pids it holds.
+        raise NotUnderstoodError("cicc writes IR for link-time optimisation")
     return dryrun
 
 

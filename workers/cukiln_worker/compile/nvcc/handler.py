@@ -94,21 +94,25 @@ def _opened(
 ) -> Iterator[tuple[Replay, Dryrun, Trace]]:
     """On the sources that jobs share, or else on a copy of its own."""
     action = job.action
-    for is_shared in (True, False) if may_share_sources(call.options) else (False,):
-        with open_sandbox(job, only_reads_sources=is_shared) as session:
-            seen = Trace.started(job)
-            dryrun, tree = _list_phases(job, session, call), job.blobs.tree(action.tree)
-            if (diverted := diversions(dryrun, tree, action.folder) if is_shared else {}) is None:
-                continue
-            if is_shared:
+
+    def replay(session: Session, dryrun: Dryrun, seen: Trace, diverted: dict[str, str]) -> Replay:
+        allowed = shortcuts.allowed(job.settings, dryrun).difference(without)
+        runner = Runner(job, session, dryrun.environment, seen, allowed, diverted)
+        return Replay(job, runner, dryrun, call.options, partial(_study, job))
+
+    if may_share_sources(call.options):
+        with open_sandbox(job, only_reads_sources=True) as session:
+            seen, dryrun = Trace.started(job), _list_phases(job, session, call)
+            diverted = diversions(dryrun, job.blobs.tree(action.tree), action.folder)
+            if diverted is not None:
                 job.workspace.diverted = {
-                    posixpath.normpath(call.absolute(path)): other
-                    for path, other in diverted.items()
+                    posixpath.normpath(call.absolute(path)): diverted[path] for path in diverted
                 }
-            allowed = shortcuts.allowed(job.settings, dryrun).difference(without)
-            runner = Runner(job, session, dryrun.environment, seen, allowed, diverted)
-            yield Replay(job, runner, dryrun, call.options, partial(_study, job)), dryrun, seen
-            return
+                yield replay(session, dryrun, seen, diverted), dryrun, seen
+                return
+    with open_sandbox(job) as session:
+        seen, dryrun = Trace.started(job), _list_phases(job, session, call)
+        yield replay(session, dryrun, seen, {}), dryrun, seen
 
 
 def _list_phases(job: Job, session: Session, call: nvcc.NvccCall) -> Dryrun:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from cukiln.core.actions.action import Action
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.digest import digest_of, key_of
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, Phase
@@ -47,9 +48,14 @@ class Cacheable:
     unkeyed_names: Sequence[str] = ()
     """Parts of file names that the keys leave out. An output that holds one is not stored."""
     blind: Sequence[Key] = ()
-    """These leave line numbers out. The last holds all else, and so names the text."""
+    """These leave line numbers out. Drafts know a text by the last, which leaves out no more."""
     key_for: Callable[..., str] | None = None
     """With `blind`: makes a key of all that it reads but its text, and of the arguments."""
+
+
+def context_of(action: Action) -> dict[str, object]:
+    """What a phase depends on, which is not the whole command, tree or outputs."""
+    return action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
 
 
 def records_lines(dryrun: Dryrun, options: Mapping[str, Sequence[str]]) -> bool:
@@ -67,10 +73,7 @@ class PhaseKeys:
         self._job, self._runner, self._dryrun, self._options = job, runner, dryrun, options
         # Kept files are outputs, and -G records the phases' file names, so they are in the key.
         self._names_matter = "keep" in options or "G" in options
-        # A phase does not depend on the whole command, tree or outputs, so they are left out.
-        self._context = job.action.model_dump(
-            exclude={"argv", "tree", "outputs"}, exclude_defaults=True
-        )
+        self._context = context_of(job.action)
 
     def with_own_id(self, phase: Phase, number: int) -> Phase:
         """A cicc that makes a module id for itself."""

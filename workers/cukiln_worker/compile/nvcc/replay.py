@@ -21,8 +21,9 @@ from cukiln_worker.compile.nvcc.phase_keys import (
 )
 from cukiln_worker.compile.nvcc.prefix.sharing import preprocess
 from cukiln_worker.compile.nvcc.preprocessed import Preprocessed
-from cukiln_worker.compile.nvcc.runner import Runner
+from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
 from cukiln_worker.compile.trace import VARIABLE
+from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
 
 _SOURCE_ERROR = re.compile(rb"^(?!/tmp/)\S.*(\(\d+\)|:\d+): (\w+ )?error\b", re.MULTILINE)
@@ -41,7 +42,7 @@ class Replay:
         options: Mapping[str, Sequence[str]],
         study: Callable[[Action], None],
     ) -> None:
-        """`study` is for `Draft`."""
+        """`study` has the fingerprints of an earlier compile recorded, for a draft."""
         self._job, self._runner, self._dryrun, self._options = job, runner, dryrun, options
         self._keys = PhaseKeys(job, runner, dryrun, options)
         self._cache = CachedPhases(job, runner)
@@ -167,7 +168,8 @@ class Replay:
         self._runner.run([], [phase])
         if self._runner.taken & MUTATION_TESTED and not phase.is_silent_success:
             raise OtherLinesError
-        self._runner.run([phase])
+        if phase.status:
+            raise PhaseFailedError(Exit(phase.status))
 
     def _cached(self, wanted: Sequence[Cacheable], early: EarlyHost | None = None) -> None:
         cache, runner, lease = self._cache, self._runner, self._job.lease

@@ -31,7 +31,7 @@ class Prefix:
     included: list[str]
     macros: Macros | None = None
     """Listing them costs a whole run of gcc, so that waits until the prefix is wanted again."""
-    _listing: threading.Lock = field(default_factory=threading.Lock)
+    _is_claimed: bool = False
     _was_repeated: bool = False
     _holds_in: set[str] = field(default_factory=set)
     """The digests of some trees in which those paths are as they were observed."""
@@ -50,12 +50,16 @@ class Prefix:
             self._holds_in.add(tree.digest)
         return True
 
-    def is_to_be_listed_by(self, name: bytes) -> bool:
-        """True only once: for another source, or for the first source's second edit."""
+    def claim_listing(self, name: bytes) -> bool:
+        """Whether this source is to list the macros: the first other one, or a second edit.
+
+        Two jobs that both get True only do the work twice.
+        """
         if name == self.name and not self._was_repeated:
             self._was_repeated = True
             return False
-        return self._listing.acquire(blocking=False)
+        was_claimed, self._is_claimed = self._is_claimed, True
+        return not was_claimed
 
 
 class Prefixes:

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection
+from itertools import pairwise
 
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.compilers.shortcuts import Shortcut
@@ -39,7 +40,7 @@ class SharedPhase:
     def make_prefix(
         self, tree: Tree, read: Preprocessed, looked_at: Collection[str], variables: Collection[str]
     ) -> Prefix | None:
-        """For when the phase has run as usual."""
+        """From the text that the phase has made as usual, unless that cannot be shared."""
         runner, own = self._runner, self._runner.absolute(self._path)
         if not self.phase.is_silent_success or read.has_spanning_tokens:
             return None
@@ -65,7 +66,7 @@ class SharedPhase:
         )
 
     def make_macros(self, prefix: Prefix) -> Macros | None:
-        """For when `listing` has run."""
+        """From the output of `listing`, if they give the first source's text exactly."""
         if not self.listing.is_silent_success:
             return None
         listing = self._runner.file(self.listing.value("-o")).read_bytes()
@@ -91,21 +92,23 @@ class SharedPhase:
 
     def _after_seam(self, source: bytes, name: bytes, line: int, macros: Macros) -> bytes | None:
         runner, remainder = self._runner, seam.remainder(source, self._head, name, line)
-        if any(word in remainder for word in macros.forbidden):
+        if not macros.can_precede(remainder):
             return None
         runner.file(_FOLDER).mkdir(exist_ok=True)
         runner.file(_MACROS).write_bytes(macros.header)
         runner.file(_REMAINDER).write_bytes(macros.tripwires + remainder)
         files = {self._path: _REMAINDER, self.phase.value("-o"): _OUTPUT}
-        phase = self.phase.changed(files, "-include", _MACROS, *UNUSED_WARNINGS)
-        while (place := phase.argv.index("-include")) < len(phase.argv) - len(UNUSED_WARNINGS) - 2:
-            del phase.argv[place : place + 2]
+        # The files that the command includes are in the prefix.
+        argv = self.phase.changed(files).argv
+        argv = [word for before, word in pairwise(["", *argv]) if "-include" not in (before, word)]
+        phase = Phase("preprocess", [*argv, "-include", _MACROS, *UNUSED_WARNINGS])
         with runner.trace.noting(LOOKED_AT) as looked_at:
             runner.run([], [phase])
         # A name in quotes is looked for beside the source, which this folder only stands in for.
         beside = {path for path in looked_at if path.startswith(f"{_FOLDER}/")}
         looked_beside = beside - {_MACROS, _REMAINDER, _OUTPUT}
-        if phase.status or looked_beside or not macros.went_unused(phase.said.log):
+        is_untripped = macros.went_unused(phase.said.log, _REMAINDER.encode())
+        if phase.status or looked_beside or not is_untripped:
             return None
         start = b'\n# %d "%s"\n' % (line, name)
         _, is_found, after = runner.file(_OUTPUT).read_bytes().partition(start)

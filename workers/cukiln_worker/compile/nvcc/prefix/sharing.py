@@ -9,6 +9,7 @@ from cukiln.core.digest import digest_of, key_of
 from cukiln.core.limits import MIB
 from cukiln.core.sandbox import SOURCES
 from cukiln_worker.compile.nvcc.dryrun import Phase
+from cukiln_worker.compile.nvcc.phase_keys import context_of
 from cukiln_worker.compile.nvcc.prefix.prefixes import Prefixes
 from cukiln_worker.compile.nvcc.prefix.seam import head_of
 from cukiln_worker.compile.nvcc.prefix.shared_phase import SharedPhase
@@ -31,7 +32,7 @@ def preprocess(
     """Returns the texts by their paths."""
     tree, shared = job.blobs.tree(job.action.tree), _by_key(job, runner, phases, source)
     known = {shared[key]: found for key in shared if (found := _prefixes.find(key, tree))}
-    listers = [each for each, prefix in known.items() if prefix.is_to_be_listed_by(each.name)]
+    listers = [each for each, prefix in known.items() if prefix.claim_listing(each.name)]
     runner.run([], [each.listing for each in listers])
     for each in listers:
         known[each].macros = each.make_macros(known[each])
@@ -63,7 +64,7 @@ def _by_key(
         return {}
     if (head := head_of(content := job.blobs.get(entry.content))) is None:
         return {}
-    context = job.action.model_dump(exclude={"argv", "tree", "outputs"}, exclude_defaults=True)
+    context = context_of(job.action)
     shared = {}
     for phase in phases:
         if phase.argv.count(source) == 1 and not any(map(_SPOILING_OPTION.fullmatch, phase.argv)):
