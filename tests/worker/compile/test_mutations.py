@@ -12,6 +12,7 @@ import pytest
 from support.service import TOOLCHAIN, running_service
 
 from cukiln.core.compilers.shortcuts import MUTATION_TESTED, Shortcut
+from cukiln.core.digest import key_of
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
 from cukiln_worker.compile.nvcc.dryrun import parse_dryrun
@@ -22,13 +23,16 @@ PAIRS = {
     for file in sorted(Path(__file__).with_name("mutations").glob("*.toml"))
     for name, pair in tomllib.loads(file.read_text()).items()
 }
+PAIRS_DIGEST = key_of(PAIRS)[:16]
 LOCKS = {
     file.stem: json.loads(file.read_text())["nvcc"]
     for file in sorted((recipes_folder() / "locks").glob("*.json"))
 }
 OPTIONS = ["-std=c++20", "--extended-lambda", "--expt-relaxed-constexpr"]
+ARCHS = ["9.0+PTX"]
+"""Some edits change the PTX and not the cubin."""
 TABLES = {
-    "cubin": {"outputs": ["cubin"]},
+    "fatbin": {"outputs": ["fatbin"]},
     "object": {"outputs": ["object"]},
     "relocatable": {"outputs": ["object"], "rdc": True},
 }
@@ -42,7 +46,7 @@ def numbers(version):
 
 def outcomes(service, toolchain, pairs, side, **request):
     """Each pair's hash and shortcuts, by its name."""
-    kinds = {name: pair.get("output", "cubin") for name, pair in pairs.items()}
+    kinds = {name: pair.get("output", "fatbin") for name, pair in pairs.items()}
     files = {
         f"{kinds[name]}/{name}.cu": pair["source"].replace("@@", pair[side])
         for name, pair in pairs.items()
@@ -50,7 +54,7 @@ def outcomes(service, toolchain, pairs, side, **request):
     tables = {
         kind: {"sources": f"{kind}/*.cu", "nvcc": OPTIONS} | TABLES[kind] for kind in kinds.values()
     }
-    request |= {"recipe": {"kernels": tables}, "archs": ["90"], "toolchain": toolchain}
+    request |= {"recipe": {"kernels": tables}, "archs": ARCHS, "toolchain": toolchain}
     build = service.build(files, **request)
     hashes, steps = service.hashes(build), service.steps(build).values()
     assert not [step for step in steps if step["replay_fault"]]
@@ -96,15 +100,15 @@ if ASKED:
         # A draft knows a text that it has seen by the blind key, so it needs both.
         passed = [] if found[Shortcut.LINE_BLIND] else sorted(s for s in found if not found[s])
         verdicts = json.loads(VERDICTS.read_text())
-        verdicts[LOCKS[toolchain]] = {"pairs": len(PAIRS), "passed": passed}
+        verdicts[LOCKS[toolchain]] = {"pairs": PAIRS_DIGEST, "passed": passed}
         VERDICTS.write_text(json.dumps(verdicts, indent=2, sort_keys=True) + "\n")
         assert not any(found.values()), found
 
 
 def test_every_lock_has_a_verdict_on_all_the_pairs():
     verdicts = json.loads(VERDICTS.read_text())
-    counts = {version: verdict["pairs"] for version, verdict in verdicts.items()}
-    assert counts == dict.fromkeys(LOCKS.values(), len(PAIRS)), "run `make mutations`"
+    tested = {version: verdict["pairs"] for version, verdict in verdicts.items()}
+    assert tested == dict.fromkeys(LOCKS.values(), PAIRS_DIGEST), "run `make mutations`"
 
 
 @pytest.mark.parametrize(("build", "is_tested"), [("88", True), ("89", False)])
