@@ -1,5 +1,6 @@
 """A worker: Celery tasks that claim runs, do them, and hand their results in."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -38,6 +39,8 @@ from cukiln_worker.toolchains.offers import ToolchainOffers
 
 BEAT_SECONDS = 0.5
 ANNOUNCE_SECONDS = 5
+_M_ARENA_MAX = -8
+"""glibc's number for that option of `mallopt`."""
 _SPARE_THREADS = 16
 """For jobs that have lent their slots while they install a toolchain."""
 
@@ -87,6 +90,9 @@ class Worker:
     def serve(self) -> int:
         # A full collection would walk all that was imported, and stop every job for 0.1 s.
         gc.freeze()
+        # Otherwise each thread keeps a heap of its own, as large as the texts that it has read.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
         # Hundreds of threads answer a driver's calls, and each waits this long after a system call.
         sys.setswitchinterval(0.001)
         self._announce()

@@ -59,6 +59,8 @@ class Lease:
     """Names this piece of work across edits, flags and toolchains."""
     is_draft: bool = False
     """A compile may be taken on likeness."""
+    open_steps: int = 0
+    """How many steps of that build had yet to end when it was claimed."""
 
 
 class Activity(BaseModel):

@@ -116,7 +116,7 @@ def test_some_prefixes_are_never_shared(service, header):
 def test_a_prefix_serves_no_tree_whose_headers_differ_and_its_reads_are_kept(service):
     new = f"// {uuid.uuid4().hex}\n"
     kernel = '#include <value.h>\nextern "C" __global__ void {}(int* p) {{ *p = VALUE; }}\n'
-    files = {f"{name}.cu": new + kernel.format(name) for name in "abcdef"}
+    files = {f"{name}.cu": new + kernel.format(name) for name in "abcdefgh"}
     recipe = {"kernels": {"k": {"sources": "*.cu", "include": ["early", "late"]}}}
     seen = set()
     for value, folder in enumerate(["late", "late", "early"]):
@@ -126,7 +126,7 @@ def test_a_prefix_serves_no_tree_whose_headers_differ_and_its_reads_are_kept(ser
         assert shared
         assert build["compiles"]["reused"] == 0
         seen.update(service.hashes(build).values())
-    assert len(seen) == 18
+    assert len(seen) == 24
     assert service.hashes(build) == service.hashes(
         service.build(files, recipe=recipe, no_cache=True)
     )

@@ -93,6 +93,7 @@ def claim(service: Service, claimant: Claimant) -> Lease | None:
         wanted_by,
         run.identity or "",
         bool(run.is_draft),
+        build.open_steps,
     )
 
 

@@ -37,6 +37,7 @@ _OF_BUILD = steps.c.build == builds.c.seq
 _WAITING_BUILDS = (
     select(*builds.c["seq", "id", "served_at", "created_at", "avoids", "avoids_until"])
     .add_columns(exists().where(_OF_BUILD, *_FITTING).label("fits"))
+    .add_columns((builds.c.steps_total - builds.c.steps_settled).label("open_steps"))
     .where(is_among(builds.c.status, ACTIVE), exists().where(_OF_BUILD, *_QUEUED))
     .order_by(builds.c.served_at, builds.c.seq)
 )

@@ -32,7 +32,7 @@ class Prefix:
     macros: Macros | None = None
     """Listing them costs a whole run of gcc, so that waits until the prefix is wanted again."""
     _is_claimed: bool = False
-    _was_repeated: bool = False
+    _first_wanted_by: str = ""
     _holds_in: set[str] = field(default_factory=set)
     """The digests of some trees in which those paths are as they were observed."""
 
@@ -50,13 +50,14 @@ class Prefix:
             self._holds_in.add(tree.digest)
         return True
 
-    def claim_listing(self, name: bytes) -> bool:
-        """Whether this source is to list the macros: the first other one, or a second edit.
+    def claim_listing(self, build: str, *, may_serve_more: bool) -> bool:
+        """Whether this job is to list the macros, which only pays if others come after it.
 
+        That is likely in a build with much left to do, and once two builds have wanted the prefix.
         Two jobs that both get True only do the work twice.
         """
-        if name == self.name and not self._was_repeated:
-            self._was_repeated = True
+        self._first_wanted_by = self._first_wanted_by or build
+        if self._first_wanted_by == build and not may_serve_more:
             return False
         was_claimed, self._is_claimed = self._is_claimed, True
         return not was_claimed

@@ -10,7 +10,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.sandbox import SOURCES
 from cukiln_worker.compile.nvcc.dryrun import Phase
 from cukiln_worker.compile.nvcc.phase_keys import context_of
-from cukiln_worker.compile.nvcc.prefix.prefixes import Prefixes
+from cukiln_worker.compile.nvcc.prefix.prefixes import Prefix, Prefixes
 from cukiln_worker.compile.nvcc.prefix.seam import head_of
 from cukiln_worker.compile.nvcc.prefix.shared_phase import SharedPhase
 from cukiln_worker.compile.nvcc.preprocessed import Preprocessed, read_preprocessed
@@ -23,6 +23,8 @@ _PLAIN_PATH = re.compile(r"[\w+=,@./ -]+", re.ASCII)
 _SPOILING_OPTION = re.compile(r"-w|-W.*unused-macros|-f(directives-only|preprocessed|input-char).*")
 _LARGEST_SOURCE = MIB
 """A larger one takes long enough by itself."""
+_STEPS_PER_SLOT = 1.5
+"""With fewer left, the rest of a build has started before a listing is ready."""
 _prefixes = Prefixes()
 
 
@@ -32,7 +34,7 @@ def preprocess(
     """Returns the texts by their paths."""
     tree, shared = job.blobs.tree(job.action.tree), _by_key(job, runner, phases, source)
     known = {shared[key]: found for key in shared if (found := _prefixes.find(key, tree))}
-    listers = [each for each, prefix in known.items() if prefix.claim_listing(each.name)]
+    listers = [each for each, prefix in known.items() if _is_to_list(job, each, prefix)]
     runner.run([], [each.listing for each in listers])
     for each in listers:
         known[each].macros = each.make_macros(known[each])
@@ -47,6 +49,13 @@ def preprocess(
         if is_new and (made := each.make_prefix(tree, texts[each.phase], paths, variables)):
             _prefixes.add(key, made)
     return {phase.value("-o"): text for phase, text in texts.items()}
+
+
+def _is_to_list(job: Job, each: SharedPhase, prefix: Prefix) -> bool:
+    # A project's own build asks for its compiles one by one, so how many will come is not known.
+    has_more = job.action.is_call or job.lease.open_steps > _STEPS_PER_SLOT * job.settings.jobs
+    may_serve_more = has_more and each.name != prefix.name
+    return prefix.claim_listing(job.lease.build_id, may_serve_more=may_serve_more)
 
 
 def _by_key(
