@@ -80,6 +80,8 @@ class Role(StrEnum):
         return list(Role).index(self) >= list(Role).index(other)
 
 
+NO_RUN = (Reuse.ACTION, Reuse.COMPILE)
+"""With these a step's whole result came from a cache."""
 ACTIVE = (BuildStatus.QUEUED, BuildStatus.RUNNING)
 ON_A_RUN = (StepState.QUEUED, StepState.RUNNING)
 OPEN_STEPS = (StepState.WAITING, StepState.RELEASED, *ON_A_RUN)

@@ -18,8 +18,6 @@ from cukiln_worker.roots.root import NVCC_TURN
 
 _IN_TREE = f"{SOURCES}/"
 _IN_SCRATCH = ("/tmp/", f"{OUTPUTS}/")
-_TEMP_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_)")
-"""The worker's and nvcc's."""
 _LIKE_GCCS_TEMP_FILE = re.compile(r"/tmp/cc[A-Za-z0-9]{6}[^/]*")
 OF_THE_CALLER = re.compile(r"/dev/(fd/|shm/|std(in|out|err)$)|/proc/[^/]+/(fd/|cwd|root|environ)")
 
@@ -53,7 +51,9 @@ def _scratch(view: "_View", seen: trace.Trace, looked_at: set[str]) -> set[str]:
     left = (path.partition("/../")[0] for path in seen.paths() if "/../" in path)
     folders = {*map(posixpath.dirname, written), *view.resolved(left)}
     paths = (looked_at | folders) - {p for p in written if _LIKE_GCCS_TEMP_FILE.fullmatch(p)}
-    return {path for path in paths if path.startswith(_IN_SCRATCH) and not _TEMP_FILE.match(path)}
+    return {
+        path for path in paths if path.startswith(_IN_SCRATCH) and not trace.TEMP_FILE.match(path)
+    }
 
 
 def _twins(job: Job, in_tree: Mapping[str, Entry | None]) -> Iterator[list[str]]:
@@ -78,14 +78,14 @@ def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) 
     for path in seen.of(trace.RAN_UNTRACED):
         yield f"it ran {path}, which leaves no trace of what it reads"
     for path in filterfalse(trace.is_toolchains, view.resolved(seen.of(trace.LISTED))):
-        if path != "/tmp" and not _TEMP_FILE.match(path):
+        if path != "/tmp" and not trace.TEMP_FILE.match(path):
             yield f"it listed the folder {path}"
     # Other calls may append to the same file.
     for path in view.resolved(seen.of(trace.APPENDED)):
         if path.startswith(_IN_TREE):
             yield f"it appended to {path}"
     for child in (*(root / "tmp").iterdir(), *(root / "out").iterdir()):
-        if not _TEMP_FILE.match(path := f"/{child.relative_to(root)}"):
+        if not trace.TEMP_FILE.match(path := f"/{child.relative_to(root)}"):
             yield f"it wrote {path}"
     for path in seen.of(trace.ALTERED):
         folder, name = posixpath.split(path.rstrip("/"))

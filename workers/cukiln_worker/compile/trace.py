@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,8 @@ from cukiln_worker.roots.root import TRACER
 
 SCRATCH = "/tmp/.cukiln"
 FILE = f"{SCRATCH}/trace"
+TEMP_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_)")
+"""The worker's and nvcc's."""
 LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE, CONNECTED = "ramlxsvc"
 
 

@@ -19,7 +19,7 @@ from cukiln.core.plan.steps import LeftOut, Step
 from cukiln.core.problems import NotFoundError
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
-from cukiln.core.states import BuildStatus, Reuse, StepState
+from cukiln.core.states import NO_RUN, BuildStatus, StepState
 from cukiln.core.toolchains.choice import HOST
 from cukiln.protocol.messages import Activity
 from cukiln.store.database import Record
@@ -29,7 +29,6 @@ from cukiln.store.tables.kernels import inspections
 LISTED = select(builds).where(builds.c.seq.not_in(select(inspections.c.build)))
 """All builds but those that the service started for itself."""
 _SAMPLE_SOURCES = 5
-_NO_RUN = (Reuse.ACTION, Reuse.COMPILE)
 
 
 def find_build(service: Service, id_or_prefix: str) -> Record:
@@ -194,7 +193,7 @@ def step_document(row: Record) -> documents.Step:
         reuse=row.reuse,
         why=row.why,
         plain=result.plain if result else None,
-        shortcuts=list(result.shortcuts) if result and row.reuse not in _NO_RUN else [],
+        shortcuts=list(result.shortcuts) if result and row.reuse not in NO_RUN else [],
         on_likeness=bool(result and result.likenesses),
         replay_fault=result.replay_fault if result else None,
         exit_status=result.exit_status if result else None,

@@ -14,7 +14,7 @@ from cukiln.app.engine.records import StepRecord, decode_problems, encode_proble
 from cukiln.core.actions.action import HostCompiles, Result
 from cukiln.core.plan.steps import Cell, Step
 from cukiln.core.problems import Problem
-from cukiln.core.states import ACTIVE, OPEN_STEPS, BuildStatus, Reuse, RunState, StepState
+from cukiln.core.states import ACTIVE, NO_RUN, OPEN_STEPS, BuildStatus, RunState, StepState
 from cukiln.protocol.messages import Outlook
 from cukiln.store import prepared
 from cukiln.store.database import batches, upsert
@@ -159,7 +159,7 @@ class Ledger:
         self.state.likenesses += sum(bool(each.result.likenesses) for each in good)
         for outcome in outcomes:
             if counts := outcome.result.host_compiles:
-                is_cached = outcome.row["reuse"] in (Reuse.ACTION, Reuse.COMPILE)
+                is_cached = outcome.row["reuse"] in NO_RUN
                 self.state.add_host_compiles(counts, all_reused=is_cached)
         if failed := [outcome.step.name for outcome in outcomes if not outcome.result.succeeded]:
             self._skip_dependants(failed)

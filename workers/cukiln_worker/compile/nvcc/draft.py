@@ -59,8 +59,8 @@ class Draft:
         if not items or not credit.allows_a_try():
             return list(missed)
         left = [item for item in self._with_fingerprints(items) if not self._take(item)]
-        last = job.coordinator.last_run(job.lease.identity)
-        if left and last and not job.coordinator.look_up_fingerprints([last.key]):
+        last = job.coordinator.last_run(job.lease.identity) if left else None
+        if last and not job.coordinator.look_up_fingerprints([last.key]):
             # An ordinary build spends no time on fingerprints, so the first draft after it must.
             self._study(last)
             for item in left:

@@ -1,10 +1,10 @@
 """Cuts sources and their preprocessed texts at the point where the last include returned."""
 
+import codecs
 import posixpath
 import re
 from dataclasses import dataclass
 
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _ANY_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include.*\n", re.MULTILINE)
 _WHOLE_INCLUDE = re.compile(rb'[ \t]*#[ \t]*include[ \t]*(<[^>]*>|"[^"]*")[ \t]*(//[^\\]*)?\r?')
 _CONDITION = re.compile(rb"[ \t]*#[ \t]*(if|else|endif)")
@@ -49,7 +49,7 @@ def around_name(text: bytes, name: bytes) -> list[bytes] | None:
 
 def remainder(source: bytes, head: bytes, name: bytes, line: int) -> bytes:
     """The source from that line on, inside as many conditions as are open there."""
-    lines = source.removeprefix(_BYTE_ORDER_MARK).split(b"\n")
+    lines = source.removeprefix(codecs.BOM_UTF8).split(b"\n")
     opened: list[bytes] = []
     for word in (found[1] for found in map(_CONDITION.match, lines[: line - 1]) if found):
         if word != b"if":

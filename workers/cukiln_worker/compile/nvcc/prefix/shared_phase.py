@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 from collections.abc import Collection
 from itertools import pairwise
 
@@ -21,11 +20,10 @@ from cukiln_worker.compile.nvcc.prefix.macros import (
 from cukiln_worker.compile.nvcc.prefix.prefixes import Prefix
 from cukiln_worker.compile.nvcc.preprocessed import Preprocessed
 from cukiln_worker.compile.nvcc.runner import Runner
-from cukiln_worker.compile.trace import LOOKED_AT, SCRATCH, VARIABLE
+from cukiln_worker.compile.trace import LOOKED_AT, SCRATCH, TEMP_FILE, VARIABLE
 
 _FOLDER = f"{SCRATCH}/prefix"
 _MACROS, _REMAINDER, _OUTPUT = (f"{_FOLDER}/{name}" for name in ("macros.h", "remainder", "text"))
-_OWN_FILE = re.compile(r"/tmp/(\.cukiln|tmpxft_)")
 _GREP_FAILED = 2
 
 
@@ -49,7 +47,7 @@ class SharedPhase:
         if found is None or found.line > self._head.count(b"\n") + 1:
             return None
         pieces = seam.around_name(text[: found.offset], self.name)
-        paths = frozenset(p for p in looked_at if p != own and not _OWN_FILE.match(p))
+        paths = frozenset(p for p in looked_at if p != own and not TEMP_FILE.match(p))
         observed = observe_all(tree, paths)
         if pieces is None or observed is None or runner.trace.blind_spot():
             return None
