@@ -98,6 +98,14 @@ def test_an_arch_that_the_baseline_lacks_is_said_to_be_unchecked(gated):
     assert codes(head) == [("warning", "gate-incomplete")]
 
 
+@pytest.mark.parametrize(("action", "status"), [("fail", "failed"), ("warn", "succeeded")])
+def test_a_gate_that_could_check_nothing_does_not_pass(service, gated, action, status):
+    gates = {"max_registers": {"limit": 255, "action": action}}
+    head = gated(gates, table={"outputs": ["ptx"]})
+    assert (head["status"], head["problems"][0]["code"]) == (status, "gate-incomplete")
+    assert service.http.get(f"/builds/{head['id']}/gates").json()["status"] != "passed"
+
+
 def test_a_size_budget_stops_an_artifact_that_more_archs_swell(gated, service):
     fatbin = {"outputs": ["fatbin"]}
     small = gated(None, table=fatbin, archs=["80"])

@@ -1,4 +1,4 @@
-"""Finds the device code in any file: cubin, PTX, fatbin, object, archive, library or program."""
+"""Finds the device code in any file: cubin, PTX, fatbin, host file, archive or wheel."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from sys import intern
 
-from cukiln.binaries import archive, cubin, elf, fatbin, ptx
+from cukiln.binaries import archive, cubin, elf, fatbin, ptx, wheel
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.file_bytes import Content, find, part_of
 from cukiln.binaries.module import Module
@@ -25,7 +25,7 @@ class Image:
 
     entry: fatbin.Entry
     member: str = ""
-    """The archive member that holds it."""
+    """The member of an archive or a wheel that holds it."""
     section: str = ""
     """The host section that holds it."""
 
@@ -65,7 +65,7 @@ Unit = list[Image]
 
 
 def kind_of(content: Content) -> str | None:
-    """cubin, ptx, fatbin, object, archive, library or program; None for any other file."""
+    """cubin, ptx, fatbin, object, archive, library, program or wheel; None for any other file."""
     if cubin.is_cubin(content):
         return "cubin"
     if elf.is_elf(content):
@@ -75,6 +75,8 @@ def kind_of(content: Content) -> str | None:
         return "program" if host.kind == 2 or host.section(".interp") else "library"
     if archive.is_archive(content):
         return "archive"
+    if wheel.is_zip(content):
+        return "wheel"
     if fatbin.is_fatbin(content):
         return "fatbin"
     return "ptx" if ptx.is_ptx(content) else None
@@ -86,16 +88,24 @@ def images_in(content: Content) -> list[Image]:
 
 
 def units_in(content: Content) -> list[Unit]:
-    if archive.is_archive(content):
-        members = archive.members(content)
-        return [unit for member in members for unit in _units(member.content, member.name)]
-    return list(_units(content, ""))
+    if not wheel.is_zip(content):
+        return list(_units_of_file(content, ""))
+    members = wheel.binaries(content)
+    return [unit for member in members for unit in _units_of_file(member.content, member.name)]
 
 
 def units_with_code(content: Content) -> list[Unit]:
     """Without the empty unit that nvcc links in, for its default arch, unless that is all."""
     units = [unit for unit in units_in(content) if unit]
     return [u for u in units if any(image.outline.has_functions for image in u)] or units
+
+
+def _units_of_file(content: Content, name: str) -> Iterator[Unit]:
+    if not archive.is_archive(content):
+        yield from _units(content, name)
+        return
+    for member in archive.members(content):
+        yield from _units(member.content, f"{name}:{member.name}" if name else member.name)
 
 
 def _units(content: Content, member: str) -> Iterator[Unit]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from cukiln.binaries import archive, elf, gpus
+from cukiln.binaries import archive, elf, gpus, wheel
 from cukiln.binaries.file_bytes import Content, FileBytes
 from cukiln.binaries.images import Unit, kind_of, units_with_code
 from cukiln.binaries.module import Version
@@ -56,6 +56,10 @@ class RunsOn:
     will_run: bool | None = None
     """Null where nothing was said of the machine."""
     problems: list[Problem] = field(default_factory=list)
+    python: str | None = None
+    """A wheel's: such as "3.12", or "3.9 or later"."""
+    torch: str | None = None
+    """A wheel's: the versions that it requires, or empty if any will do."""
 
 
 class _Fit(NamedTuple):
@@ -117,9 +121,11 @@ def _survey(content: Content) -> _Survey:
     if kind is None or not units:
         raise _not_cuda(content[: len(archive.THIN_MAGIC)], kind)
     images = [image for unit in units for image in unit]
-    host = elf.Elf(content) if kind in ("library", "program") else None
+    hosts, needed = _linked_files(content, kind), wheel.needs(content) if kind == "wheel" else None
+    versions = (version for host in hosts.values() for version in host.needed_versions())
+    libraries = [name for host in hosts.values() for name in host.needed_libraries()]
     needs: dict[str, Version] = {}
-    for found in filter(None, map(_NEEDED.fullmatch, host.needed_versions() if host else ())):
+    for found in filter(None, map(_NEEDED.fullmatch, versions)):
         needs[found[1]] = max(needs.get(found[1], ()), tuple(map(int, found[2].split("."))))
     sizes = Counter[str]()
     for image in sorted(images, key=lambda image: image.arch):
@@ -137,21 +143,32 @@ def _survey(content: Content) -> _Survey:
         cuda=_dotted(max(image.outline.toolkit or () for image in images)),
         glibc=_dotted(needs.get("GLIBC")),
         libstdcxx=_dotted(needs.get("GLIBCXX")),
-        libraries=host.needed_libraries() if host else [],
+        libraries=[name for name in dict.fromkeys(libraries) if name not in hosts],
         gpus=[fit.support for fit in fits.values()],
         notes=notes,
+        **(needed._asdict() if needed else {}),
     )
     return _Survey(answer, fits, needs)
 
 
+def _linked_files(content: Content, kind: str) -> dict[str, elf.Elf]:
+    """The file itself, or a wheel's libraries and programs, by their file names."""
+    files = wheel.binaries(content) if kind == "wheel" else [wheel.Member("", content)]
+    return {
+        file.name.rpartition("/")[2]: elf.Elf(file.content)
+        for file in files
+        if kind_of(file.content) in ("library", "program")
+    }
+
+
 def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
     cause = f"This {kind} holds no CUDA code." if kind else "This is not a file of CUDA code."
-    remedy = "Name a cubin, PTX, fatbin, or a Linux object, archive, library or program."
+    remedy = "Name a cubin, PTX, fatbin, or a Linux object, archive, library, program or wheel."
     if not content:
         cause = "The file is empty."
     elif content.startswith(archive.THIN_MAGIC):
         cause, remedy = "A thin archive holds only its members' paths.", "Name a member."
-    elif content.startswith((b"PK\x03\x04", b"\x1f\x8b")):
+    elif content.startswith(b"\x1f\x8b"):
         remedy = "Unpack it, and name a library from it."
     return RefusedError("not-cuda", cause, remedy)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
-from cukiln.binaries import archive, cubin, elf, fatbin, ptx
+from cukiln.binaries import archive, cubin, elf, fatbin, ptx, wheel
 from cukiln.binaries.bounds import DamagedError
 from cukiln.binaries.file_bytes import Content, same
 from cukiln.binaries.images import Image, images_in
@@ -35,6 +35,7 @@ def _explain(where: _Where, one: Content, other: Content) -> Iterator[str]:
     formats = (
         # An archive within an archive is left as bytes, which bounds the depth.
         (lambda content: not where and archive.is_archive(content), _archives),
+        (lambda content: not where and wheel.is_zip(content), _wheels),
         (cubin.is_cubin, _cubins),
         (elf.is_elf, _host_files),
         (fatbin.is_fatbin, _images),
@@ -65,6 +66,14 @@ def _archives(where: _Where, one: Content, other: Content) -> Iterator[str]:
             was, now = (b" ".join(m.header[16:48].split()).decode("latin-1") for m in (old, new))
             told = f"same bytes, another time, owner or mode: {was!r}, and now {now!r}"
             yield _line((*where, name), told)
+
+
+def _wheels(where: _Where, one: Content, other: Content) -> Iterator[str]:
+    before, after = (_named(wheel.binaries(each), lambda file: file.name) for each in (one, other))
+    yield from _unmatched(where, before, after)
+    for name, old, new in _matched(before, after):
+        if not same(old.content, new.content):
+            yield from _explain((*where, name), old.content, new.content)
 
 
 def _host_files(where: _Where, one: Content, other: Content) -> Iterator[str]:

@@ -1,25 +1,16 @@
 """Reads the archs out of what a driver built."""
 
-import shutil
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from cukiln.binaries.archs import archs_and_whether_empty
-from cukiln.binaries.file_bytes import Content, FileBytes
+from cukiln.binaries.file_bytes import FileBytes
 from cukiln.core.drivers.cmake_targets import is_target_code
 from cukiln.core.drivers.record import Compile
-from cukiln.core.limits import GIB
-from cukiln.core.problems import CukilnError
 from cukiln.core.sources.tree import Entry
 from cukiln.core.toolchains.arch import arch_named
 from cukiln.store.blobs import BlobStore
 
-_MOST_UNPACKED = 4 * GIB
 _NVVM_IR_MAGIC = b"\xed\x43\x4e\x7f"
 
 
@@ -63,29 +54,10 @@ def _files(one: Compile) -> list[Entry]:
 
 def _readings(blobs: BlobStore, files: Iterable[Entry]) -> Iterator[tuple[set[str], bool]]:
     for digest in {entry.content for entry in files}:
-        yield from _readings_of(blobs, digest)
+        yield _reading_of(blobs, digest)
 
 
 @lru_cache(maxsize=4096)
-def _readings_of(blobs: BlobStore, digest: str) -> list[tuple[set[str], bool]]:
+def _reading_of(blobs: BlobStore, digest: str) -> tuple[set[str], bool]:
     """Remembered, since an edit leaves most of a build's files as they were."""
-    found = []
-    for content in _contents(blobs.path(digest)):
-        with suppress(CukilnError):
-            found.append(archs_and_whether_empty(content))
-    return found
-
-
-def _contents(file: Path) -> Iterator[Content]:
-    """The file, or if it is a wheel, the libraries in it."""
-    if (content := FileBytes(file))[:4] != b"PK\3\4":
-        yield content
-        return
-    room = _MOST_UNPACKED
-    with suppress(zipfile.BadZipFile, zlib.error, RuntimeError), zipfile.ZipFile(file) as wheel:
-        for member in wheel.infolist():
-            if member.file_size <= room and not member.filename.endswith((".py", ".h", "/")):
-                room -= member.file_size
-                with wheel.open(member) as packed, NamedTemporaryFile(buffering=0) as unpacked:
-                    shutil.copyfileobj(packed, unpacked)
-                    yield FileBytes(Path(unpacked.name))
+    return archs_and_whether_empty(FileBytes(blobs.path(digest)))

@@ -18,7 +18,7 @@ from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Database, batches, upsert
 from cukiln.store.tables.kernels import readings
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when the readers would say something else of the same bytes."""
 LARGEST_FILE = 4 * GIB
 

@@ -145,7 +145,15 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
                 f"The gate {name} could not check {judged.not_checked:,} kernel(s): this build did "
                 "not compile them, or the baseline lacks their arch or variant."
             )
-        yield Problem("warning", "gate-incomplete", cause, "`cukiln kernels ID` shows the figures.")
+        remedy = "`cukiln kernels ID` shows the figures."
+        rule = gates.rules[name]
+        # A baseline may rightly lack an arch that is new, and would then never be replaced.
+        is_blind = not judged.checked and not (judged.not_checked and isinstance(rule, Tolerance))
+        if is_blind and rule.action == "fail":
+            remedy += ' Build machine code, or give the gate action = "warn".'
+            yield Problem("error", "gate-incomplete", cause, remedy)
+        else:
+            yield Problem("warning", "gate-incomplete", cause, remedy)
 
 
 def _results(gates: Gates, judged: Mapping[GateName, Judged]) -> Iterator[GateResult]:

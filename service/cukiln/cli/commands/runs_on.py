@@ -19,7 +19,8 @@ app = typer.Typer()
 @app.command("runs-on")
 def runs_on_command(
     file: Annotated[
-        Path, typer.Argument(help="A cubin, PTX, fatbin, object, archive, library or program.")
+        Path,
+        typer.Argument(help="A cubin, PTX, fatbin, object, archive, library, program or wheel."),
     ],
     gpu: Annotated[str | None, typer.Option(metavar="CC", help="Such as 9.0, or H100.")] = None,
     driver: Annotated[str | None, typer.Option(metavar="V", help="Such as 535.")] = None,
@@ -57,6 +58,8 @@ def _print(answer: RunsOn, gpu: str | None) -> None:
         "kind": answer.kind,
         "code": ", ".join(sizes),
         "built with": answer.cuda and f"CUDA {answer.cuda}",
+        "python": answer.python,
+        "torch": "any version" if answer.torch == "" else answer.torch,
         "glibc": answer.glibc and f"{answer.glibc} or later",
         "libstdc++": answer.libstdcxx and f"GLIBCXX_{answer.libstdcxx} or later",
         "libraries": ", ".join(answer.libraries),

@@ -12,6 +12,7 @@ from cukiln.core.kernels.compare import pair_kernels, pair_variants
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.kernels.spelling import short_name
 from cukiln.core.recipe.gates import Budget, GateName, Gates, Tolerance
+from cukiln.core.wheels.names import without_version
 
 SPILL_GATES = ("new_spills", "max_spill_bytes")
 Outcome = Literal["failed", "warned", "waived"]
@@ -167,9 +168,10 @@ def _earlier_kernels(head: Side, base: Side) -> dict[int, Kernel | None]:
 
 def _earlier_sizes(head: Side, base: Side) -> Iterator[tuple[str, int]]:
     olds = {new: old for old, new in pair_variants(base.variants, head.variants)}
+    sizes = {without_version(path): size for path, size in base.sizes.items()}
     for path in head.sizes:
-        variant, _, rest = path.partition("/")
-        if variant in olds and (before := base.sizes.get(f"{olds[variant]}/{rest}")) is not None:
+        variant, _, rest = without_version(path).partition("/")
+        if variant in olds and (before := sizes.get(f"{olds[variant]}/{rest}")) is not None:
             yield path, before
 
 
