@@ -16,7 +16,7 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.text import BadJsonError, decode_text, read_json
 from cukiln.core.toolchains.arch import Arch, parse_archs
-from cukiln.core.toolchains.choice import choose_toolchain, unresolved_lock
+from cukiln.core.toolchains.choice import choose_toolchain, toolchains_in, unresolved_lock
 from cukiln.core.toolchains.lock import Lock
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
@@ -127,7 +127,8 @@ def write_recipe_lock(recipe_file: Path, settings: Settings) -> Path:
         )
     target = recipe_file.with_name(LOCK_FILE)
     archs = parse_archs(recipe.archs)
-    names = {choose_toolchain(recipe.toolchain, archs, toolchains()).name}
+    named: Sequence[str | None] = toolchains_in(recipe.toolchain) or (None,)
+    names = {choose_toolchain(name, archs, toolchains()).name for name in named}
     if target.exists():
         names |= {lock.name for lock in read_lock_file(target.read_bytes())}
     locks = [

@@ -34,6 +34,9 @@ class Settings(BaseSettings):
     secrets_key: Path | None = None
     public_url: str | None = None
     conda_mirror: str | None = None
+    python_index: SecretStr = SecretStr("")
+    torch_index: SecretStr = SecretStr("")
+    """`{cuda}` in it stands for a name such as cu128."""
     image_allow: str = "nvidia/cuda"
     """The repositories, or their owners or registries, that may be pulled; comma-separated."""
     git_allow: str | None = None

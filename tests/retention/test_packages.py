@@ -4,11 +4,11 @@ import pytest
 from sqlalchemy import insert
 from worker.sandbox.mirror import Mirror
 
+from cukiln import stored_packages
 from cukiln.app.retention.collect import collect
 from cukiln.app.retention.documents import CollectionRequest
 from cukiln.app.retention.housekeeping import PackageSaver
 from cukiln.app.service import Service
-from cukiln.conda import stored_packages
 from cukiln.conda.download import archive_path
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Lock

@@ -13,6 +13,7 @@ from cukiln_worker.jobs.twin_warnings import warning_of_twins
 from cukiln_worker.test_runner.build_folder import keeping_tree
 from cukiln_worker.test_runner.handler import run_test
 from cukiln_worker.toolchains.resolve import solve_toolchain
+from cukiln_worker.wheels import import_wheel, resolve_requirements
 
 
 def run_command(job: Job) -> Result:
@@ -31,6 +32,8 @@ def run_generator(job: Job) -> Result:
 HANDLERS: dict[str, Handler] = {
     "solve": solve_toolchain,
     "fetch": fetch_sources,
+    "resolve": resolve_requirements,
+    "import": import_wheel,
     "compile": warning_of_twins(run_compile),
     "host-compile": run_host_compile,
     "generate": run_generator,

@@ -11,6 +11,7 @@ from cukiln.api import (
     builds,
     catalog,
     errors,
+    indexes,
     kernels,
     operations,
     projects,
@@ -57,9 +58,11 @@ def create_app(service: Service) -> FastAPI:
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
     of_builds = (sources, builds, artifacts, kernels, proof)
-    for module in (*of_builds, catalog, tokens, storage, sign_in, projects, operations):
+    for module in (*of_builds, catalog, indexes, tokens, storage, sign_in, projects, operations):
         api.include_router(module.router)
     app.include_router(api)
+    app.include_router(indexes.simple_router, responses=errors.RESPONSES)
+    app.include_router(indexes.simple_router, prefix=PREFIX, include_in_schema=False)
     app.include_router(operations.outer_router)
     app.include_router(proof.public_router)
     app.include_router(projects.public_router)

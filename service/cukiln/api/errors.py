@@ -9,7 +9,7 @@ from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
-from cukiln.core.problems import CukilnError, RefusedError, TooManyError
+from cukiln.core.problems import CukilnError, RefusedError, TooManyError, UnauthorizedError
 from cukiln.store.outage import disk_full, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
@@ -20,6 +20,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     }
     for status in ("4XX", "5XX")
 }
+
+
+class BasicUnauthorizedError(UnauthorizedError):
+    """For clients that can send only HTTP Basic, as pip."""
 
 
 class Api(FastAPI):
@@ -40,6 +44,8 @@ def problem_response(error: CukilnError, status: int | None = None) -> Response:
 def error_headers(error: CukilnError, status: int) -> dict[str, str]:
     if isinstance(error, TooManyError):
         return {"Retry-After": str(error.retry_after)}
+    if isinstance(error, BasicUnauthorizedError):
+        return {"WWW-Authenticate": 'Basic realm="cukiln"'}
     return {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
 
 

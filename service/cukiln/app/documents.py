@@ -100,13 +100,19 @@ class LeftOut(BaseModel):
     sources: list[str] = Field(description="The first few.")
 
 
+class Wheel(BaseModel):
+    python: str
+    torch: str | None = Field(description="As it was asked for, until it is pinned.")
+    requires: list[str] = Field(description="The build requirements, with those that were added.")
+
+
 class ResolvedRequest(BaseModel):
     """A request with every default filled in: the answer to a dry run."""
 
     source: Source
     recipe: str | None
     build_system: str | None = Field(
-        description="make, cmake, bazel, meson or command, if one drives it."
+        description="make, cmake, bazel, meson, command or wheel, if one drives it."
     )
     other_build_systems: list[str] = Field(description="Those that a guess passed over.")
     added_packages: list[str] = Field(description="Those that cukiln added to the toolchain.")
@@ -115,6 +121,9 @@ class ResolvedRequest(BaseModel):
     sandbox: int = Field(description="The version of the sandbox that it is built in.")
     variants: dict[str, FlagValues] = Field(description="Each variant's flags, by its name.")
     only: list[str]
+    wheel: Wheel | None = Field(description="Null unless it builds one.")
+    publish: str | None = Field(description="The package index that gets its wheels.")
+    combinations: list[str] = Field(description="For a matrix, the labels that were asked for.")
     compiles: Compiles
     left_out: list[LeftOut]
     problems: list[Problem]
@@ -149,6 +158,9 @@ class Build(ResolvedRequest):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+    builds: list["Build"] = Field(default=[], description="For a matrix, its builds.")
+    matrix: str | None = Field(description="The id of the matrix that it is a build of.")
+    label: str | None = Field(description="Its name in that matrix.")
 
     @property
     def totals_may_grow(self) -> bool:

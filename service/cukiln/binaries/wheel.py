@@ -7,7 +7,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from email.parser import BytesHeaderParser
+from email.message import Message
+from email.parser import HeaderParser
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
@@ -57,9 +58,22 @@ def binaries(content: Content) -> list[Member]:
     return [Member(name, whole.part(start, size)) for name, start, size in places]
 
 
-def needs(content: Content) -> Needs:
+def info_file(content: Content, name: str = "METADATA") -> bytes:
+    """A file of its .dist-info, or nothing."""
+    own = re.compile(rf"[^/]+\.dist-info/{name}")
     with _opened(content) as wheel:
-        tags, metadata = _headers(wheel, "WHEEL"), _headers(wheel, "METADATA")
+        for path in filter(own.fullmatch, wheel.namelist()):
+            with wheel.open(path) as file:
+                return file.read(_LARGEST_METADATA)
+    return b""
+
+
+def headers(content: Content, name: str = "METADATA") -> Message:
+    return HeaderParser().parsestr(info_file(content, name).decode(errors="replace"))
+
+
+def needs(content: Content) -> Needs:
+    tags, metadata = headers(content, "WHEEL"), headers(content)
     torch = (_TORCH.fullmatch(each) for each in metadata.get_all("Requires-Dist", []))
     specifiers = [found[1].replace(" ", "") for found in torch if found]
     pythons = {_python(tag, metadata.get("Requires-Python")) for tag in tags.get_all("Tag", [])}
@@ -78,15 +92,6 @@ def _python(tag: str, requires: str | None) -> str:
 
 def _is_binary(start: bytes) -> bool:
     return elf.is_elf(start) or archive.is_archive(start) or start.startswith(fatbin.MAGIC)
-
-
-def _headers(wheel: zipfile.ZipFile, name: str) -> Any:
-    """With no such file they are empty."""
-    own = re.compile(rf"[^/]+\.dist-info/{name}")
-    for path in filter(own.fullmatch, wheel.namelist()):
-        with wheel.open(path) as file:
-            return BytesHeaderParser().parsebytes(file.read(_LARGEST_METADATA))
-    return BytesHeaderParser().parsebytes(b"")
 
 
 @contextmanager

@@ -1,14 +1,23 @@
 """The common end of `build` and `watch`: follow, fetch, report, and exit as the build did."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
 from cukiln.cli import summary, terminal
 from cukiln.cli.following import follow
+from cukiln.cli.installing import how_to_install
 from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.client import Build, Client, download
+from cukiln.client.layout import placed_artifacts
+
+
+def document_of(build: Build, is_wheel: bool) -> Mapping[str, Any]:
+    """One wheel is printed as a matrix of one, so that a script need not tell them apart."""
+    is_alone = (is_wheel or build.wheel) and not build.combinations
+    return {**build.raw, "builds": [build.raw]} if is_alone else build.raw
 
 
 def finish(
@@ -19,21 +28,26 @@ def finish(
     force: bool,
     as_json: bool,
     root: Path | None = None,
+    is_wheel: bool = False,
 ) -> NoReturn:
     printer = ProblemPrinter(root)
     build = follow(client, build, out, as_json, printer)
     printer.print_new(build)
     # Also after a failure: that is when an earlier build's files would mislead most.
     if out:
-        artifacts = download(client, build.id, out, force=force, notify=terminal.warn)
+        artifacts = download(client, build, out, force=force, notify=terminal.warn)
     else:
-        artifacts = [] if as_json else list(client.artifacts(build.id))
+        artifacts = [] if as_json else list(placed_artifacts(client, build))
     if as_json:
         terminal.note(summary.outcome(build))
-        terminal.print_json(build.raw)
+        terminal.print_json(document_of(build, is_wheel))
     else:
+        summary.print_builds(build)
         summary.print_artifacts(artifacts, out)
         terminal.say(summary.outcome(build))
+    if build.publish and build.status == "succeeded":
+        wheels = [each.path for each in placed_artifacts(client, build) if "/" not in each.path]
+        terminal.note(how_to_install(build.publish, wheels))
     if any(problem.step for problem in build.problems if problem.severity == "error"):
         terminal.note(f"The whole log: cukiln logs {build.id}")
     raise typer.Exit(summary.exit_status(build))

@@ -15,6 +15,7 @@ from cukiln.core.problems import CukilnError, ServiceError
 # of the time of a cached build.
 COMMANDS = {
     "build": "build",
+    "wheel": "wheel",
     "watch": "watch",
     "show": "show",
     "logs": "logs",
@@ -28,6 +29,7 @@ COMMANDS = {
     "test": "run_tests",
     "verify": "verify",
     "key": "key",
+    "index": "index",
     "dashboard": "dashboard",
     "pin": "pin",
     "gc": "gc",

@@ -18,6 +18,14 @@ Archs = Annotated[
 Toolchain = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as cuda-13.0; see `cukiln toolchain list`.")
 ]
+Toolchains = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--toolchain",
+        metavar="NAME[,NAME...]",
+        help="Such as cuda-13.0; see `cukiln toolchain list`. Commas make a matrix.",
+    ),
+]
 BuildSystem = Annotated[
     str | None,
     typer.Option(
@@ -45,4 +53,33 @@ Packages = Annotated[
 ForceArchs = Annotated[
     bool,
     typer.Option("--force-archs", help="Give every nvcc call these archs in place of its own."),
+]
+Recipe = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="Default: the source's cukiln.toml, if it has one."),
+]
+Flags = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--flag",
+        metavar="NAME[=V[,V...]]",
+        help="NAME alone is on; on,off builds both. Repeatable.",
+    ),
+]
+Ref = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The branch, tag or commit of a git URL.")
+]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="ID", help="The build that gates compare with.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Compile everything anew.")]
+Draft = Annotated[
+    bool, typer.Option("--draft", help="May reuse a compile whose front end saw nothing new.")
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Print the resolved request; build nothing.")
+]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the id and do not wait.")]
+Ask = Annotated[
+    bool, typer.Option("--ask", help="Prompt for archs and flags; print the same as a command.")
 ]

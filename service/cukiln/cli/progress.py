@@ -38,6 +38,11 @@ def so_far(build: Build) -> str:
 
 
 def stage_of(build: Build) -> Stage:
+    if builds := build.builds:
+        ended = sum(each.is_final for each in builds)
+        doing_now = build.activity.text if build.activity else ""
+        parts = (f"{ended}/{len(builds)} builds ended", so_far(build), doing_now)
+        return Stage("Building", ended, len(builds), ", ".join(filter(None, parts)))
     if doing := build.activity:
         share = f"{doing.done / doing.total:.0%}" if doing.total else ""
         return Stage(doing.text, doing.done, doing.total, share)

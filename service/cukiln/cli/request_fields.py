@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from cukiln.core.limits import MAX_JSON_BYTES
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.text import code_page_warnings, decode_text
+from cukiln.core.wheels.git_version import takes_version_from_git
 
 _GIT_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 
@@ -36,6 +38,27 @@ def recipe_fields(recipe: str | None) -> dict[str, str]:
     return {"recipe_text": _text_of(file)} | (
         {"lock_text": _text_of(lock)} if lock.exists() else {}
     )
+
+
+def wants_history(source: str | None, folder: str | None) -> bool:
+    """Whether a local Python project asks git for its version."""
+
+    def text_of(name: str) -> str:
+        with suppress(OSError, ValueError):
+            if (file := Path(source or ".", folder or ".", name)).is_file():
+                return decode_text(file.read_bytes())
+        return ""
+
+    return takes_version_from_git(text_of)
+
+
+def last_toolchain(given: list[str] | None) -> str | None:
+    if given and len(set(given)) > 1:
+        terminal.warn(
+            f"--toolchain is repeated, so only {given[-1]} counts. "
+            f"--toolchain {','.join(given)} builds with each."
+        )
+    return given[-1] if given else None
 
 
 def variables_of(settings: list[str] | None) -> dict[str, str] | None:
@@ -63,7 +86,12 @@ def _text_of(file: Path) -> str:
 
 
 def send_source(
-    client: Client, source: str | None, ref: str | None, recipe_name: str | None, out: Path
+    client: Client,
+    source: str | None,
+    ref: str | None,
+    recipe_name: str | None,
+    out: Path,
+    history: bool = False,
 ) -> AskedSource:
     if source and _GIT_URL.match(source):
         return AskedSource({"git": {"url": source, "ref": ref}})
@@ -87,7 +115,7 @@ def send_source(
                 suggest(recipe_name, has_sample),
             )
     _warn_of_hidden_sources(Path(source or "."), out)
-    uploaded = upload(client, source or ".", leave_out=[out], notify=terminal.warn)
+    uploaded = upload(client, source or ".", leave_out=[out], notify=terminal.warn, history=history)
     return AskedSource(uploaded.reference, uploaded.root, uploaded.only)
 
 

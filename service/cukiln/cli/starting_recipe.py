@@ -3,7 +3,6 @@
 import glob
 import json
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -33,24 +32,16 @@ _MAKE_ARCHS = """\
 # The Makefile's own variable for the archs; spelling = "sm" gives sm_80, "number" 80.
 # archs = { variable = "GENCODE", spelling = "gencode" }
 """
-_PIP_WHEEL = [
-    "python3",
-    "-m",
-    "pip",
-    "wheel",
-    "--no-build-isolation",
-    "--no-deps",
-    "-w",
-    "dist",
-    ".",
-]
-_FORCE_BUILD = re.compile(r"""["'](\w+_FORCE_BUILD|\w*FORCE_CUDA)["']""")
+_WHEEL = """\
+# python = ["3.11", "3.12"]  # several Pythons, torches or toolchains make a matrix
+# torch = ["2.8", "2.9"]
+"""
 
 
 @dataclass(frozen=True)
 class StartingRecipe:
     system: str | None
-    """The build system's table. `command` builds a wheel with pip, and None writes [kernels]."""
+    """The build system's table. None writes [kernels]."""
     archs: Sequence[str]
     toolchain: str | None
     packages: Sequence[str]
@@ -71,8 +62,8 @@ class StartingRecipe:
             pattern = posixpath.normpath(f"{glob.escape(self.include[0])}/**/*.cu")
             return text + _KERNELS.format(sources=_toml([pattern]), include=_toml(self.include))
         keys = dict(self.keys)
-        if self.system == "command":
-            lines = [_line("run", _PIP_WHEEL), _line("artifacts", ["dist/*.whl"])]
+        if self.system == "wheel":
+            lines = _WHEEL.splitlines()
         else:
             every = "//..." if self.system == "bazel" else "all"
             lines = [
@@ -82,13 +73,6 @@ class StartingRecipe:
         lines += [_line(key, value) for key, value in keys.items() if value]
         text += _DRIVER.format(system=self.system) + "".join(f"{line}\n" for line in lines)
         return text + (_MAKE_ARCHS if self.system == "make" else "")
-
-
-def building_from_source(setup_py: str) -> dict[str, str]:
-    """The variables by which a setup.py is told not to look for a prebuilt wheel, or for a GPU."""
-    return {
-        name: "1" if name.endswith("CUDA") else "TRUE" for name in _FORCE_BUILD.findall(setup_py)
-    }
 
 
 def _line(key: str, value: object, example: object = None) -> str:

@@ -24,6 +24,10 @@ def print_request(request: ResolvedRequest) -> None:
     if request.toolchain:
         pin = request.toolchain.digest[:12] + ("" if request.toolchain.pinned else ", not pinned")
         rows.append(("toolchain", f"{request.toolchain.name} ({pin})"))
+    if request.wheel:
+        rows += [("python", request.wheel.python), ("torch", request.wheel.torch or "")]
+        rows.append(("requires", " ".join(request.wheel.requires)))
+    rows += [("matrix", " ".join(request.combinations)), ("publish", request.publish or "")]
     rows += [("archs", " ".join(request.archs)), ("only", " ".join(request.only))]
     for name, flags in request.variants.items():
         settings = [
@@ -52,10 +56,16 @@ def outcome(build: Build) -> str:
         text += f": {counts}"
     if build.toolchain and (build.archs or build.build_system):
         made_with = filter(None, (_archs(build), build.build_system, build.toolchain.name))
-        text += f" ({'; '.join(made_with)})"
+        text += f" ({'; '.join((*made_with, *_python_and_torch(build)))})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
     return f"{text}.{_tests(build)}"
+
+
+def print_builds(matrix: Build) -> None:
+    """Nothing for a build that is no matrix."""
+    rows = [(each.label, each.id, each.status, _counts(each)) for each in matrix.builds]
+    terminal.print_table(rows)
 
 
 def warn_of_draft(build: Build) -> None:
@@ -71,6 +81,11 @@ def _counts(build: Build) -> str:
     of_nvcc += [f"{build.likenesses} taken on likeness"] if build.draft else []
     of_host = f"{host.done}/{host.total} host compiles, {host.reused} reused" if host.total else ""
     return "; ".join(filter(None, (", ".join(of_nvcc), of_host)))
+
+
+def _python_and_torch(build: Build) -> list[str]:
+    versions = {"Python": build.wheel.python, "torch": build.wheel.torch} if build.wheel else {}
+    return [f"{name} {version}" for name, version in versions.items() if version]
 
 
 def _archs(build: Build) -> str:

@@ -14,6 +14,8 @@ from cukiln.client.models import (
     Artifact,
     Build,
     NewToken,
+    PackageIndex,
+    PublishedWheel,
     Recipe,
     ResolvedRequest,
     Step,
@@ -167,6 +169,12 @@ class Client:
     def read_artifact(self, build_id: str, path: str) -> bytes:
         with self.stream("GET", f"{build_path(build_id)}/artifacts/{quote(path)}") as answer:
             return answer.read()
+
+    def indexes(self) -> Iterator[PackageIndex]:
+        return self.pages(PackageIndex, "/indexes")
+
+    def published(self, index: str) -> Iterator[PublishedWheel]:
+        return self.pages(PublishedWheel, f"/indexes/{_segment(index)}/wheels")
 
     def recipes(self) -> Iterator[Recipe]:
         return self.pages(Recipe, "/recipes")

@@ -78,6 +78,13 @@ class LeftOut(Document):
 
 
 @dataclass(frozen=True)
+class Wheel(Document):
+    python: str
+    torch: str | None
+    requires: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class ResolvedRequest(Document):
     source: Source
     recipe: str | None
@@ -92,6 +99,9 @@ class ResolvedRequest(Document):
     other_build_systems: tuple[str, ...] = field(default=(), kw_only=True)
     added_packages: tuple[str, ...] = field(default=(), kw_only=True)
     sandbox: int = field(default=1, kw_only=True)
+    wheel: Wheel | None = field(default=None, kw_only=True)
+    publish: str | None = field(default=None, kw_only=True)
+    combinations: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -112,6 +122,13 @@ class Build(ResolvedRequest):
     tool_count: ToolCount | None = field(default=None, kw_only=True)
     draft: bool = field(default=False, kw_only=True)
     likenesses: int = field(default=0, kw_only=True)
+    matrix: str | None = field(default=None, kw_only=True)
+    label: str | None = field(default=None, kw_only=True)
+
+    @property
+    def builds(self) -> "tuple[Build, ...]":
+        """Those of a matrix."""
+        return tuple(map(Build.parse, self.raw.get("builds", ())))
 
     @property
     def is_final(self) -> bool:
@@ -152,6 +169,26 @@ class Artifact(Document):
     executable: bool = False
     link: str | None = None
     """The relative target, if it is a symbolic link. The other fields describe the file there."""
+
+
+@dataclass(frozen=True)
+class PackageIndex(Document):
+    name: str
+    url: str
+    wheels: int
+    flavours: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PublishedWheel(Document):
+    file: str
+    project: str
+    version: str
+    flavour: str
+    sha256: str
+    size: int
+    build: str
+    published_at: datetime
 
 
 @dataclass(frozen=True)

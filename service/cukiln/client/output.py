@@ -12,8 +12,9 @@ from pathlib import Path
 
 from cukiln.client.calls import Client
 from cukiln.client.hashes import FileHashes
+from cukiln.client.layout import placed_artifacts
 from cukiln.client.manifest import MANIFEST, PARTIAL, Manifest
-from cukiln.client.models import Artifact
+from cukiln.client.models import Artifact, Build
 from cukiln.core.digest import is_digest
 from cukiln.core.problems import ConflictError, RefusedError, ServiceError
 from cukiln.core.sources.tree import MAX_LINK_HOPS, check_path, parents_of
@@ -24,7 +25,7 @@ _LINK_TO = "a link to "
 
 def download(
     client: Client,
-    build_id: str,
+    build_id: str | Build,
     folder: str | os.PathLike[str],
     *,
     force: bool = False,
@@ -35,7 +36,9 @@ def download(
     A file that cukiln did not write is replaced only with `force`.
     """
     root = Path(folder)
-    artifacts = list(client.artifacts(build_id))
+    build = build_id if isinstance(build_id, Build) else client.build(build_id)
+    owners = placed_artifacts(client, build, notify)
+    artifacts, build_id = list(owners), build.id
     wanted = {artifact.path: _checked(artifact) for artifact in artifacts}
     wanted = {
         path: each
@@ -55,7 +58,9 @@ def download(
                 # Imported late: a build that changed nothing needs no tarfile.
                 from cukiln.client.packs import fetch
 
-                fetch(client, build_id, missing, root)
+                by_path = {artifact.path: owner for artifact, owner in owners.items()}
+                for owner in dict.fromkeys(by_path[each.path] for each in missing):
+                    fetch(client, owner, [a for a in missing if by_path[a.path] == owner], root)
         finally:
             os.close(descriptor)
     except OSError as error:

@@ -87,7 +87,8 @@ class Transport:
         except ValueError as error:
             raise RefusedError("bad-url", f"{url!r} is not valid: {error}.", _CHECK_URL) from error
         self._headers = {"User-Agent": f"cukiln/{__version__}"}
-        if token := (token or "").strip():
+        self.token = (token or "").strip()
+        if token := self.token:
             if not (token.isascii() and token.isprintable()):
                 raise RefusedError(
                     "bad-token", "The token holds characters that no token has.", "Copy it again."

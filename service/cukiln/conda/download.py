@@ -2,51 +2,73 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock as Mutex
+from typing import Generic, NamedTuple, TypeVar
 
 import httpx
 from filelock import FileLock
 
 from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url, without_credentials
+from cukiln.core.limits import MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import ServiceError
-from cukiln.core.toolchains.lock import Lock, Package
+from cukiln.core.toolchains.lock import Archive, Lock, Package
 
 Progress = Callable[[int, int], None]
 """Takes the bytes done and the bytes in all."""
 
 _CONNECTIONS = 6
 _PAUSES = (0.5, 2.0)
+_Kind = TypeVar("_Kind", bound=Archive)
 
 
-def archive_path(package: Package, cache: Path) -> Path:
+class Origin(NamedTuple, Generic[_Kind]):
+    url_of: Callable[[_Kind], str]
+    remedy: str
+
+
+def archive_path(package: Archive, cache: Path) -> Path:
     """Where a package's archive lies. A file there has been checked."""
     return cache / "packages" / package.sha256 / package.file
 
 
+def uncached(packages: Iterable[_Kind], cache: Path) -> list[_Kind]:
+    return [package for package in packages if not archive_path(package, cache).exists()]
+
+
 def download_packages(lock: Lock, cache: Path, mirror: str | None, progress: Progress) -> None:
-    missing = [package for package in lock.packages if not archive_path(package, cache).exists()]
-    if not missing:
-        return
+    if missing := uncached(lock.packages, cache):
+        progress(0, sum(package.size for package in missing))
+        channel = channel_url(lock.channel, mirror)
+        origin = Origin[Package](
+            lambda each: f"{channel}/{each.subdir}/{each.file}", NETWORK_REMEDY
+        )
+        download_archives(missing, cache, origin, progress)
+
+
+def download_archives(
+    missing: Sequence[_Kind], cache: Path, origin: Origin[_Kind], progress: Progress
+) -> None:
     total = sum(package.size for package in missing)
     received: dict[str, int] = {}
     mutex = Mutex()
-    progress(0, total)
-    channel = channel_url(lock.channel, mirror)
 
-    def fetch(package: Package) -> None:
+    def fetch(package: _Kind) -> None:
         def report(count: int) -> None:
             with mutex:
-                received[package.file] = max(count, received.get(package.file, 0))
+                received[package.file] = max(
+                    min(count, package.size), received.get(package.file, 0)
+                )
                 progress(sum(received.values()), total)
 
         archive = archive_path(package, cache)
         archive.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(archive.with_name("lock")):
             if not archive.exists():
-                _download(client, channel, package, archive, report)
+                _download(client, origin, package, archive, report)
         report(package.size)
 
     with (
@@ -58,30 +80,30 @@ def download_packages(lock: Lock, cache: Path, mirror: str | None, progress: Pro
 
 def _download(
     client: httpx.Client,
-    channel: str,
-    package: Package,
+    origin: Origin[_Kind],
+    package: _Kind,
     archive: Path,
     report: Callable[[int], None],
 ) -> None:
-    url = f"{channel}/{package.subdir}/{package.file}"
+    url, most = origin.url_of(package), package.size or MAX_UNPACKED_BYTES
     partial = archive.with_name("partial")
     try:
         for pause in (*_PAUSES, None):
             try:
-                digest = _receive(client, url, package.size, partial, report)
+                digest = _receive(client, url, most, partial, report)
                 break
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 status = error.response.status_code if hasattr(error, "response") else None
                 if pause is None or status in (401, 403, 404):
                     reason = f"HTTP {status}" if status else str(error) or type(error).__name__
                     cause = without_credentials(f"Could not download {url}: {reason}.")
-                    raise ServiceError("download-failed", cause, NETWORK_REMEDY) from None
+                    raise ServiceError("download-failed", cause, origin.remedy) from None
                 time.sleep(pause)
         if digest != package.sha256:
             raise ServiceError(
                 "package-hash-mismatch",
                 f"{package.file} has SHA-256 {digest}, but its lock says {package.sha256}.",
-                "The server or a proxy changed it: try again, or set another CUKILN_CONDA_MIRROR.",
+                f"The server or a proxy changed it: try again. {origin.remedy}",
             )
         partial.rename(archive)
     finally:
@@ -92,12 +114,23 @@ def _receive(
     client: httpx.Client, url: str, size: int, target: Path, report: Callable[[int], None]
 ) -> str:
     digest = hashlib.sha256()
-    with client.stream("GET", url) as response, target.open("wb") as file:
-        response.raise_for_status()
-        for chunk in response.iter_bytes(1 << 20):
+    with _opened(client, url) as chunks, target.open("wb") as file:
+        for chunk in chunks:
             digest.update(chunk)
             file.write(chunk)
             if file.tell() > size:
                 break
             report(file.tell())
     return digest.hexdigest()
+
+
+@contextmanager
+def _opened(client: httpx.Client, url: str) -> Iterator[Iterator[bytes]]:
+    """A package index may be a folder."""
+    if url.startswith("file:///"):
+        with Path(httpx.URL(url).path).open("rb") as file:
+            yield iter(lambda: file.read(MIB), b"")
+        return
+    with client.stream("GET", url) as response:
+        response.raise_for_status()
+        yield response.iter_bytes(MIB)

@@ -1,9 +1,10 @@
 """A build request: as it is asked, and as it is stored once every default is filled in."""
 
+import re
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, model_validator
 
 from cukiln.core.digest import DIGEST_PATTERN
 from cukiln.core.flags.variants import FlagValue
@@ -12,6 +13,7 @@ from cukiln.core.recipe.build_systems import Targets, Variable
 from cukiln.core.recipe.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
 from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.recipe.wheel import ConfigSettings, Python, Pythons, Torches
 from cukiln.core.sandbox_versions import FIRST, VERSIONS, SandboxVersion, Traits
 from cukiln.core.sources.build_files import BuildSystem
 from cukiln.core.toolchains.arch import Arch, parse_archs
@@ -28,7 +30,9 @@ Choice = Literal[
     "empty-folders",
     "programs-folder",
     "keep",
+    "requirements",
 ]
+IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
 
 class GitSource(Table):
@@ -57,6 +61,18 @@ class AskedSource(Table):
         return self
 
 
+class AskedWheel(Table):
+    """Each of these overrules the recipe's [wheel], which is not needed."""
+
+    python: Pythons = ()
+    torch: Torches = ()
+    config_settings: ConfigSettings = {}
+    usual_python: Python | None = None
+    """For when neither the request nor the recipe names one. Default: 3.12."""
+    cuda: str | None = Field(default=None, pattern=r"^\d{2}\.\d$")
+    """The CUDA that the toolchain is to suit, unless one is named or torch decides."""
+
+
 class BuildRequest(Table):
     source: AskedSource | None = None
     """May be left out for a bundled recipe that has its own sample."""
@@ -68,6 +84,11 @@ class BuildRequest(Table):
     """The cukiln.lock that goes with `recipe_text`."""
     archs: Archs = ()
     toolchain: Value | None = None
+    """Several, between commas, make a matrix."""
+    wheel: AskedWheel | None = None
+    """Build the project's Python wheel."""
+    publish: IndexName | None = None
+    """The package index that gets the wheels, if the build succeeds."""
     flags: dict[str, _Scalar | list[_Scalar]] | list[str] = {}
     """Several values for a flag make a matrix."""
     only: Paths = ()
@@ -114,6 +135,34 @@ class Pending(BaseModel):
     """By step name."""
     reviewed: Recipe | None = None
     """A trusted recipe, whose downloads and toolchain an untrusted one may keep."""
+
+
+class Combination(BaseModel):
+    """One build of a matrix."""
+
+    model_config = ConfigDict(frozen=True)
+
+    toolchain: str | None = None
+    python: str | None = None
+    torch: str | None = None
+
+    @property
+    def label(self) -> str:
+        """Also a folder's name."""
+        parts = (
+            self.toolchain and re.sub(r"[^\w.+-]", "_", self.toolchain)[:150],
+            self.python and f"py{self.python}",
+            self.torch and f"torch{self.torch}",
+        )
+        return "-".join(filter(None, parts))
+
+
+class Matrix(BaseModel):
+    """Each of its builds is resolved from the same request and the same fetched sources."""
+
+    asked: BuildRequest
+    combinations: tuple[Combination, ...]
+    reviewed: Recipe | None = None
 
 
 class AddedPackage(BaseModel):
@@ -170,6 +219,17 @@ class Request(BaseModel):
     warnings: tuple[Problem, ...] = ()
     pending: Pending | None = None
     """While it is set, the fields that depend on the sources may be blank."""
+    python: str = ""
+    """A wheel's: the digest of its pinned `PythonEnvironment`, which the solved lock holds too."""
+    torch: str | None = None
+    """The version in that environment, or empty if it has none."""
+    backend: str = ""
+    """A wheel's: the project's PEP 517 backend."""
+    publish: IndexName | None = None
+    matrix: Matrix | None = None
+    """If it is set, this build only starts others and waits for them."""
+    follows: str | None = None
+    """The id of a build that makes the same CUDA compiles, whose end this one waits for."""
 
     @property
     def traits(self) -> Traits:

@@ -47,6 +47,11 @@ class StepRole(StrEnum):
     """It repeats a compile to measure spills."""
     LIBRARIES = "libraries"
     """It gathers or publishes the toolchain's libraries."""
+    REQUIREMENTS = "requirements"
+    """It pins the Python environment in which a wheel is built, or imported."""
+    WHEEL = "wheel"
+    """It makes the project's wheel fit to publish."""
+    IMPORT = "import"
 
 
 class RunState(StrEnum):

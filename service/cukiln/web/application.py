@@ -19,6 +19,7 @@ from cukiln.web.pages import (
     checks,
     compare,
     fleet,
+    indexes,
     kernels,
     new_build,
     projects,
@@ -48,7 +49,7 @@ def create_dashboard(api: FastAPI) -> ASGIApp:
 
     pages = APIRouter(dependencies=[Depends(visitor)])
     of_builds = (new_build, builds, steps, artifacts, kernels, checks, compare)
-    for module in (*of_builds, fleet, projects, account):
+    for module in (*of_builds, fleet, indexes, projects, account):
         pages.include_router(module.router)
     app.include_router(pages)
     for public in (account.public_router, reference.router):

@@ -61,19 +61,32 @@ class Draft:
             return {"git": {"url": self.text("url"), **ref}}
         return None
 
+    @property
+    def is_wheel(self) -> bool:
+        return self.has_any(("wheel", "python", "torch", "publish", "config_settings"))
+
+    def _wheel(self) -> dict[str, object]:
+        versions = {name: self.text(name) for name in ("python", "torch")}
+        return {**versions, "config_settings": self._settings("config_settings")}
+
+    def _settings(self, field: str) -> dict[str, str]:
+        lines = filter(None, map(str.strip, self.text(field).splitlines()))
+        return {name: value for name, _, value in (line.partition("=") for line in lines)}
+
     def request(self, flags: list[str], archs: list[str]) -> BuildRequest:
-        lines = filter(None, map(str.strip, self.text("variables").splitlines()))
-        settings = [line.partition("=") for line in lines]
+        toolchains = (self.text("toolchain"), self.text("more_toolchains"))
         fields = {
             "source": self.source,
             "recipe": self.recipe,
             "archs": archs,
-            "toolchain": self.text("toolchain"),
+            "toolchain": ",".join(filter(None, toolchains)),
+            "wheel": self._wheel() if self.is_wheel else None,
+            "publish": self.text("publish"),
             "flags": flags,
             "only": self.text("only").split(),
             "build_system": self.text("build_system"),
             "folder": self.text("folder"),
-            "variables": {name: value for name, _, value in settings},
+            "variables": self._settings("variables"),
             "targets": self.text("targets").split(),
             "packages": self.text("packages").split(),
             "force_archs": bool(self.text("force_archs")),
@@ -86,7 +99,7 @@ class Draft:
 
 
 def cli_command(asked: BuildRequest) -> str:
-    source, words = asked.source, ["cukiln", "build"]
+    source, words = asked.source, ["cukiln", "wheel" if asked.wheel else "build"]
     if source and source.git:
         words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
     elif source:
@@ -105,6 +118,10 @@ def cli_command(asked: BuildRequest) -> str:
         "--package": list(asked.packages),
         "--baseline": [asked.baseline],
     }
+    if wheel := asked.wheel:
+        options |= {"--python": [",".join(wheel.python)], "--torch": [",".join(wheel.torch)]}
+        options["--config-setting"] = [f"{key}={it}" for key, it in wheel.config_settings.items()]
+        options["--publish"] = [asked.publish]
     for option, values in options.items():
         words += [word for value in values if value for word in (option, str(value))]
     switches = {

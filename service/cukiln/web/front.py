@@ -16,7 +16,7 @@ class WithDashboard:
         await app(scope, receive, send)
 
     def _is_page(self, scope: Scope) -> bool:
-        if scope["type"] != "http" or scope["path"].startswith(("/api/", "/hooks/")):
+        if scope["type"] != "http" or scope["path"].startswith(("/api/", "/hooks/", "/indexes/")):
             return False
         return all(route.matches(dict(scope))[0] == Match.NONE for route in self._api.routes)
 

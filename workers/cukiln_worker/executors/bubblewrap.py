@@ -74,6 +74,7 @@ class BubblewrapExecutor:
             *("--ro-bind", str(toolchain.root), "/"),
             *("--ro-bind", str(toolchain.prefix), sandbox.TOOLCHAIN),
             *(word for source, at in toolchain.binds for word in ("--ro-bind", str(source), at)),
+            *(("--ro-bind", str(toolchain.python), sandbox.PYTHON) if toolchain.python else ()),
             "--ro-bind" if shared_sources else "--bind",
             *(str(shared_sources or workspace / "src"), sandbox.SOURCES),
             *("--bind", str(workspace / "out"), sandbox.OUTPUTS),

@@ -36,12 +36,13 @@ _SPARE_TASKS = 32
 _SPARE_MEMORY = 8 * MIB
 
 
-def mounts_of(workspace: Path, shared_sources: Path | None) -> list[Mount]:
+def mounts_of(workspace: Path, shared_sources: Path | None, python: Path | None) -> list[Mount]:
     sources = (shared_sources or workspace / "src").absolute()
     return [
         Mount(sandbox.SOURCES, str(sources), type="bind", read_only=bool(shared_sources)),
         Mount(sandbox.OUTPUTS, str(workspace / "out"), type="bind"),
         Mount("/tmp", str(workspace / "tmp"), type="bind"),
+        *([Mount(sandbox.PYTHON, str(python), type="bind", read_only=True)] if python else ()),
     ]
 
 

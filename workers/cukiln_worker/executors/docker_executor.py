@@ -89,7 +89,7 @@ class DockerExecutor:
     ) -> Iterator[Session]:
         require_fit(toolchain.lock, self.name)
         workspace = workspace.absolute()
-        mounts = mounts_of(workspace, shared_sources)
+        mounts = mounts_of(workspace, shared_sources, toolchain.python)
         inodes = ((mount["Source"], Path(mount["Source"]).stat().st_ino) for mount in mounts)
         place = (workspace, toolchain.root, bool(shared_sources))
         shape = (limits.memory_bytes, limits.processes, gpu, *inodes)

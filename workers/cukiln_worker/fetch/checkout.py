@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from cukiln.core.limits import GIB, MAX_FILES, MAX_UNPACKED_BYTES
 from cukiln.core.problems import Problem, RefusedError, TooLargeError
@@ -11,30 +11,16 @@ from cukiln.core.request import Fetch
 from cukiln.core.sources.gaps import Pointer, read_pointer
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.sources.urls import Credentials, Url
+from cukiln.git_history import GitError, Listed, list_commit
 from cukiln_worker.fetch import lfs
 from cukiln_worker.fetch.downloads import Downloads
-from cukiln_worker.fetch.git import Git, GitError
+from cukiln_worker.fetch.git import Git
 from cukiln_worker.fetch.mirror import Mirror, open_mirror
 
 MOST_NESTED = 10
 MOST_REPOSITORIES = 500
 _SUBMODULE_MODE = "160000"
 _LINK_MODE = "120000"
-
-
-class Listed(NamedTuple):
-    mode: str
-    name: str
-    size: int
-
-
-def list_commit(git: Git, commit: str) -> dict[str, Listed]:
-    listed = {}
-    for line in filter(None, git.text("ls-tree", "-r", "-z", "--long", commit).split("\0")):
-        facts, _, path = line.partition("\t")
-        mode, _, name, size = facts.split()
-        listed[path] = Listed(mode, name, int(size) if size.isdigit() else 0)
-    return listed
 
 
 @dataclass

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from cukiln.core.limits import GIB, MAX_UNPACKED_BYTES
 from cukiln.core.problems import ServiceError, TooLargeError
+from cukiln.git_history import GitError, Repository
 from cukiln_worker.fetch.network import SILENCE_SECONDS, Network
 
 MAX_RECEIVED_BYTES = 2 * MAX_UNPACKED_BYTES
@@ -37,10 +38,6 @@ _CONFIG = {
 }
 
 
-class GitError(Exception):
-    """Git ended with an error, whose last lines are the message."""
-
-
 class Remote(NamedTuple):
     """How to reach a repository. A credential travels in the environment, never in argv."""
 
@@ -50,7 +47,7 @@ class Remote(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Git:
+class Git(Repository):
     folder: Path
     network: Network
 
@@ -63,16 +60,6 @@ class Git:
             return self.text("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
         except GitError:
             return None
-
-    def objects(self, names: Iterable[str]) -> Iterator[tuple[str, str, bytes]]:
-        """The name, type and content of each."""
-        asked = "".join(f"{name}\n" for name in names).encode()
-        with self.output("cat-file", "--batch", given=asked) as output:
-            while head := output.readline().decode().split():
-                if len(head) != 3:
-                    raise GitError(f"the object {head[0]} is missing")
-                yield head[0], head[1], output.read(int(head[2]))
-                output.read(1)
 
     @contextmanager
     def output(

@@ -12,10 +12,10 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.request import Fetch
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.sources.urls import AllowList, Credentials, Url
+from cukiln.git_history import history_files
 from cukiln.store.fetched import prune_fetched
 from cukiln_worker.fetch.checkout import Checkout
 from cukiln_worker.fetch.downloads import Downloads
-from cukiln_worker.fetch.history import history_tree
 from cukiln_worker.fetch.mirror import open_mirror
 from cukiln_worker.fetch.network import Network
 from cukiln_worker.jobs.job import Job
@@ -81,7 +81,9 @@ def _fetch(fetch: Fetch, downloads: Downloads) -> Fetched:
         downloads.say(f"Fetching the history of {url}")
         with open_mirror(url, downloads.network, downloads.folder) as mirror:
             mirror.fetch_history(fetch.commit)
-            tree = history_tree(mirror.git, fetch.commit, blobs)
+            files = history_files(mirror.git, fetch.commit)
+        entries = {path: Entry("file", *blobs.put(content)) for path, content in files.items()}
+        tree = Tree(entries | {"refs": Entry("folder")})
     elif fetch.what == "archive":
         tree = downloads.unpacked(url, fetch.sha256)
     else:

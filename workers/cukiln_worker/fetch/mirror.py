@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from cukiln.core.digest import key_of
 from cukiln.core.problems import RefusedError, ServiceError, suggest
 from cukiln.core.sources.urls import Url
-from cukiln_worker.fetch.git import Git, GitError, Remote
+from cukiln.git_history import GitError
+from cukiln_worker.fetch.git import Git, Remote
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
 
 _DISCOVERY = "/info/refs?service=git-upload-pack"

@@ -2,34 +2,71 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from cukiln.conda.stored_packages import restore_packages
-from cukiln.core.sandbox import LINKER_VIEW, TOOLCHAIN
+from cukiln.conda.download import Progress
+from cukiln.core.sandbox import LINKER_VIEW, PYTHON, TOOLCHAIN
 from cukiln.core.toolchains.lock import Lock
+from cukiln.pypi.install import environment_folder, install_environment
+from cukiln.stored_packages import restore_packages
 from cukiln_worker.executors.base import Command, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.provide import provide
 
 _FEWEST_PIDS, _PID_SPREAD = 3, 29
+_PYTHONS_MOUNT_POINT = {f"{PYTHON}/mount-point": "/tmp"}
+"""A mapped path gets its folder made, which the environment then covers."""
 
 
 def install_toolchain(
     job: Job, lock: Lock, shim: Path | None = None, more_paths: Mapping[str, str] = {}
 ) -> InstalledToolchain:
-    def show(done: int, total: int) -> None:
-        if done < total:
-            job.meter.show(f"Installing {lock.name}", done, total)
-        else:
-            job.meter.show(f"Setting up {lock.name}")
-
-    traits = job.action.traits
+    traits, show = job.action.traits, _showing(job, lock.name)
     has_view = job.action.linker_sees_toolchain and lock.kind == "conda"
     paths = {**more_paths, **job.action.paths} | ({LINKER_VIEW: TOOLCHAIN} if has_view else {})
+    if lock.python:
+        paths |= _PYTHONS_MOUNT_POINT
     with job.share.installing(job.action.toolchain, job.cancelled):
-        restore_packages(job.settings, job.blobs, lock, show, job.cancelled, traits)
-        return provide(lock, job.settings, show, shim=shim, paths=paths, traits=traits)
+        own = lock.with_python(None) if lock.python else lock
+        restore_packages(job.settings, job.blobs, own, show, job.cancelled, traits)
+        installed = provide(lock, job.settings, show, shim=shim, paths=paths, traits=traits)
+    return with_python(job, lock, installed)
+
+
+def with_python(job: Job, lock: Lock, installed: InstalledToolchain) -> InstalledToolchain:
+    """Adds the lock's Python environment, if it has one."""
+    if (environment := lock.python) is None:
+        return installed
+    name, root = f"Python {environment.version} and its packages", _pythons_root(job)
+    if not (folder := environment_folder(environment, root)).exists():
+        show, alone = _showing(job, name), Lock(name=name, python=environment)
+        with job.share.installing(job.action.toolchain, job.cancelled):
+            show(0, 0)
+            restore_packages(job.settings, job.blobs, alone, show, job.cancelled)
+            install_environment(environment, job.settings, root, show)
+    return replace(installed, python=folder)
+
+
+def python_folder(job: Job) -> Path | None:
+    """Where the job's Python environment is on this machine."""
+    return environment_folder(job.lock.python, _pythons_root(job)) if job.lock.python else None
+
+
+def _pythons_root(job: Job) -> Path:
+    """Docker mounts the folder, and an engine may see the worker's home but not its cache."""
+    return job.settings.home if job.executor().name == "docker" else job.settings.cache
+
+
+def _showing(job: Job, name: str) -> Progress:
+    def show(done: int, total: int) -> None:
+        if done < total:
+            job.meter.show(f"Installing {name}", done, total)
+        else:
+            job.meter.show(f"Setting up {name}")
+
+    return show
 
 
 @contextmanager

@@ -21,3 +21,5 @@ class InstalledToolchain:
     """The paths in `root` that differ from the base's."""
     setup: tuple[str, ...] = ()
     """For an image, where `root` holds only `added`: the command that then makes it ready."""
+    python: Path | None = None
+    """The host folder that the sandbox sees at `sandbox.PYTHON`."""

@@ -12,7 +12,7 @@ from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import DRIVER, FILES, SUPERVISOR, place, root_inputs
 
 _FOLDERS = (
-    *(sandbox.SOURCES, sandbox.OUTPUTS, sandbox.TOOLCHAIN, DRIVER),
+    *(sandbox.SOURCES, sandbox.OUTPUTS, sandbox.TOOLCHAIN, sandbox.PYTHON, DRIVER),
     *("/tmp", "/proc", "/dev", "/usr/lib64"),
 )
 # Each distribution's loader looks in folders of its own.
@@ -32,5 +32,5 @@ def provide_bare(runtime: str, blobs: BlobStore, cache: Path) -> InstalledToolch
             shutil.copyfile(blobs.path(entry.content), file)
             file.chmod(0o755)
 
-    root = make_once(cache / "roots" / key_of("bare", runtime, root_inputs())[:20], fill)
+    root = make_once(cache / "roots" / key_of("bare", runtime, root_inputs(), _FOLDERS)[:20], fill)
     return InstalledToolchain(Lock(name="a bare sandbox"), root / sandbox.TOOLCHAIN[1:], root)

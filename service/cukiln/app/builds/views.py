@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, select
 
 from cukiln.app import documents
-from cukiln.app.builds import progress
+from cukiln.app.builds import matrices, progress
 from cukiln.app.documents import Page
 from cukiln.app.engine import fleet
 from cukiln.app.engine.records import decode_problems
@@ -63,7 +63,21 @@ def request_fields(request: Request) -> dict[str, Any]:
         "sandbox": request.sandbox,
         "variants": request.variants,
         "only": request.only,
+        "wheel": _wheel(request),
+        "publish": request.publish,
+        "combinations": [each.label for each in request.matrix.combinations]
+        if request.matrix
+        else [],
     }
+
+
+def _wheel(request: Request) -> documents.Wheel | None:
+    if not (table := request.recipe.wheel) or request.pending:
+        return None
+    torch = next(iter(table.torch), None) if request.torch is None else request.torch
+    return documents.Wheel(
+        python=table.python[0], torch=torch or None, requires=list(table.requires)
+    )
 
 
 def summarise_left_out(cells: Iterable[LeftOut]) -> list[documents.LeftOut]:
@@ -102,7 +116,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         if driver_of(request.recipe):
             drivers = progress.read_drivers(connection, row.seq)
         seconds_left = progress.seconds_left(row, drivers, slots)
-    return documents.Build(
+    document = documents.Build(
         **request_fields(request),
         id=row.id,
         url=f"{base_url}/builds/{row.id}",
@@ -126,7 +140,15 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         created_at=row.created_at,
         started_at=row.started_at,
         finished_at=row.finished_at,
+        matrix=row.matrix and connection.scalar(select(builds.c.id).filter_by(seq=row.matrix)),
+        label=row.label,
     )
+    if not request.matrix:
+        return document
+    parts = [
+        build_document(connection, each, base_url) for each in matrices.members(connection, row.seq)
+    ]
+    return matrices.summed(document, parts)
 
 
 def _activity(connection: Connection, seq: int, slots: int) -> Activity | None:

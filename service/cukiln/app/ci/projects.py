@@ -14,7 +14,7 @@ from cukiln.app.submission import submit
 from cukiln.core.ci import addresses
 from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
-from cukiln.core.request import AskedSource, BuildRequest, GitSource
+from cukiln.core.request import AskedSource, AskedWheel, BuildRequest, GitSource
 from cukiln.store.database import Record
 from cukiln.store.tables.ci import projects, pull_comments
 
@@ -120,6 +120,7 @@ def build_request(
         toolchain=settings.toolchain,
         flags=list(settings.flags),
         baseline=baseline,
+        wheel=AskedWheel() if settings.publish else None,
     )
 
 

@@ -43,6 +43,8 @@ def plan(service: Service, project: Record, event: Event) -> NewBuild | RefusedE
         reviewed = Request.model_validate_json(baseline.request).recipe
     try:
         asked = projects.build_request(settings, source, baseline.id if baseline else None)
+        if event.kind == "tag":
+            asked = asked.model_copy(update={"publish": settings.publish})
         return submit.planned(service, submit.resolved(service, asked, event.from_fork, reviewed))
     except RefusedError as error:
         return error

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from cukiln.app.builds import views
 from cukiln.app.documents import Build, Tests
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
@@ -10,6 +11,7 @@ from cukiln.app.stages import gates
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.markdown import block, code
 from cukiln.core.kernels.compare import KernelChange
+from cukiln.core.matrix import SKIPPED
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
@@ -38,7 +40,9 @@ def description(build: Build) -> str:
     """Of a finished build. It holds none of the repository's own text."""
     codes = dict.fromkeys(each.code for each in build.problems if each.severity == "error")
     compiles = f"{build.compiles.total:,} compiled, {build.compiles.reused:,} from the cache"
-    details = [", ".join(codes)] if codes else []
+    passed = sum(each.status == BuildStatus.SUCCEEDED for each in build.builds)
+    details = [f"{passed} of its {len(build.builds)} builds passed"] if build.builds else []
+    details += [", ".join(codes)] if codes else []
     details += [compiles] if build.status == BuildStatus.SUCCEEDED else []
     details += [f"tests: {tests}"] if (tests := _tests(build.tests)) else []
     # Last, since a forge takes only the start of a long description.
@@ -53,7 +57,7 @@ def comment(service: Service, row: Record, build: Build, event: Event, project: 
         f"### cukiln: the build of {code(project)} {_ENDINGS[build.status]}",
         f"[Build {build.id}]({link}) of {code(event.commit[:10])} on {code(event.source_branch)}"
         + (", untrusted since it comes from a fork." if event.from_fork else "."),
-        *_kernels(service, row, build, event),
+        *(_matrix(service, build, event) if build.builds else _kernels(service, row, build, event)),
         *([f"**Tests:** {tests}."] if (tests := _tests(build.tests)) else []),
         *_problems(build),
     ]
@@ -61,6 +65,14 @@ def comment(service: Service, row: Record, build: Build, event: Event, project: 
     while sum(map(len, parts)) > LONGEST_COMMENT:
         parts.remove(max(parts, key=len))
     return "\n\n".join(parts)
+
+
+def _matrix(service: Service, build: Build, event: Event) -> Iterator[str]:
+    for each in build.builds:
+        link = quote(each.url, safe=":/[]%")
+        yield f"#### {code(each.label or '')}: [build {each.id}]({link}) {_ENDINGS[each.status]}"
+        yield from _kernels(service, views.find_build(service, each.id), each, event)
+    yield from (block(each.message) for each in build.problems if each.code == SKIPPED)
 
 
 def _kernels(service: Service, row: Record, build: Build, event: Event) -> Iterator[str]:

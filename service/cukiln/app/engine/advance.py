@@ -125,7 +125,8 @@ def _ask_stages(build: Build, stages: Sequence[Stage]) -> Callable[[Ledger], Non
             return None
         if change:
             return Prepared(build.service.blobs, build.request, change).apply
-        if (conclusion := stage.conclude(build)) is None:
+        conclusion = stage.conclude(build)
+        if conclusion is None or (conclusion.needs_success and failures):
             continue
         conclusions.append(Prepared(build.service.blobs, build.request, conclusion))
         if any(problem.severity == "error" for problem in conclusion.problems):

@@ -44,6 +44,8 @@ class Conclusion(Change):
     """How the build ends if one of the problems is an error."""
     stops_checks: bool = False
     """After an error, the later stages are not asked."""
+    needs_success: bool = False
+    """It is dropped if an earlier stage has found an error."""
 
 
 class Stage:

@@ -72,7 +72,7 @@ class Gathering:
                 (file,) = part.values()
                 parts[place] = file._replace(kind="executable") if download.executable else file
         if recipe.git.describe and tree is not None:
-            parts |= self._history()
+            parts |= self._history(tree)
         if tree is None or self.fetches:
             return None
         if parts:
@@ -83,10 +83,12 @@ class Gathering:
             self._blobs.put_tree(tree)
         return tree
 
-    def _history(self) -> dict[str, Tree | None]:
+    def _history(self, tree: Tree) -> dict[str, Tree | None]:
         if self.git:
             fetch = Fetch(what="history", url=self.git.url, commit=self.git.commit)
             return {".git": self._take(HISTORY_STEP, fetch)}
+        if ".git/HEAD" in tree:
+            return {}
         message = "The recipe asks for `git describe`, but these sources came without a history."
         self.warnings.append(Problem("warning", "no-history", message, "Build the git URL."))
         return {}

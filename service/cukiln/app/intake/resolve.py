@@ -5,22 +5,25 @@ from contextlib import contextmanager
 from typing import Any
 
 from cukiln import catalog
+from cukiln.app.intake import wheel_choice
 from cukiln.app.intake.gathering import Gathering, gaps_in, project_files
 from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_among
 from cukiln.app.intake.twin_headers import part_twins
+from cukiln.core import matrix
 from cukiln.core.flags.variants import resolve_flags
 from cukiln.core.plan.fetching import plan_fetches
 from cukiln.core.plan.next_steps import plan_next_steps
 from cukiln.core.plan.recipe_completion import complete
 from cukiln.core.plan.steps import Finished, Plan
-from cukiln.core.problems import RefusedError
+from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
-from cukiln.core.request import BuildRequest, Choice, Pending, Request
+from cukiln.core.request import BuildRequest, Choice, Combination, Matrix, Pending, Request
 from cukiln.core.sandbox_versions import NEWEST, VERSIONS
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
-from cukiln.core.toolchains.choice import unresolved_lock
+from cukiln.core.toolchains.choice import toolchains_in, unresolved_lock
+from cukiln.core.wheels.project import PythonProject
 from cukiln.store.blobs import BlobStore
 
 
@@ -37,14 +40,23 @@ def resolve(
     tree = gathering.own_tree(found.recipe if found else None)
     if found is None and tree is not None:
         found = recipe_among(blobs, asked, tree, untrusted, reviewed)
+    found = wheel_choice.applied(blobs, asked, found, tree) if found else None
     tree = gathering.completed(tree, found.recipe) if found else None
-    recipe, others = found.recipe if found else Recipe(), tuple[str, ...]()
+    recipe, others, backend = found.recipe if found else Recipe(), tuple[str, ...](), ""
     if tree is not None:
+        files = project_files(blobs, tree, asked.folder or wheel_choice.folder_of(recipe))
+        if len(combinations := matrix.combinations(asked, recipe, files)) > 1:
+            whole = Matrix(asked=gathering.asked, combinations=combinations, reviewed=reviewed)
+            return _of_matrix(blobs, whole, finished or {}, untrusted)
+        asked = matrix.narrowed(asked, combinations[0])
         with _naming_gaps(blobs, tree.digest):
-            files = project_files(blobs, tree, asked.folder or ".")
             recipe, others, warnings = complete(recipe, asked, files)
         gathering.warnings += (*gaps_in(blobs, tree.digest).warnings(), *warnings)
-    choices = _choices(blobs, asked, found, recipe) if found else _choices_so_far(blobs, asked)
+        backend = PythonProject(files).backend if recipe.wheel else ""
+    is_one = len(toolchains_in(asked.toolchain or recipe.toolchain)) < 2
+    choices = (
+        _choices(blobs, asked, found, recipe) if found and is_one else _choices_so_far(blobs, asked)
+    )
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
     pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
     return Request(
@@ -62,9 +74,39 @@ def resolve(
         untrusted=untrusted,
         linker_sees_toolchain=True,
         other_build_systems=others,
-        open_choices=tuple(_open_choices(asked, found, others)) if found else (),
+        open_choices=tuple(_open_choices(asked, found, others)) if found and is_one else (),
+        backend=backend,
+        publish=None if untrusted else asked.publish,
         pending=pending if tree is None else None,
     )
+
+
+def members_of(
+    blobs: BlobStore, whole: Matrix, finished: Finished, untrusted: bool
+) -> tuple[dict[Combination, Request], list[Problem]]:
+    """The requests of a matrix's builds, and a warning for each that cannot exist."""
+    requests, skips = {}, []
+    for combination in whole.combinations:
+        asked = matrix.narrowed(whole.asked, combination)
+        try:
+            requests[combination] = resolve(blobs, asked, finished, untrusted, whole.reviewed)
+        except RefusedError as error:
+            skips.append(matrix.skipped(combination, error))
+    if not requests:
+        raise matrix.nothing_left(skips)
+    return requests, skips
+
+
+def _of_matrix(blobs: BlobStore, whole: Matrix, finished: Finished, untrusted: bool) -> Request:
+    """It has the sources of its builds, and nothing of its own to build."""
+    requests, skips = members_of(blobs, whole, finished, untrusted)
+    first = next(iter(requests.values()))
+    # A fork's recipe is compared with this one.
+    reviewable = Recipe(downloads=first.recipe.downloads, toolchain=first.recipe.toolchain)
+    blank = dict.fromkeys(("toolchain", "toolchain_name"), "")
+    blank_lists = dict.fromkeys(("unsolved_packages", "open_choices", "other_build_systems"), ())
+    own = {"matrix": whole, "recipe": reviewable, "variants": {}, "warnings": tuple(skips)}
+    return first.model_copy(update={**blank, **blank_lists, **own})
 
 
 def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:
@@ -89,7 +131,7 @@ def _choices(
         )
     flags = resolve_flags(asked.flags, recipe.flags, archs)
     listed = (*found.recipe.packages, *flags.packages, *driver_packages(recipe))
-    name = asked.toolchain or recipe.toolchain
+    name = asked.toolchain or recipe.toolchain or wheel_choice.suited_toolchain(asked)
     toolchain = catalog.find_toolchain(name, archs, listed, found.lock_text)
     for_clang = [CURAND] if uses_clang(recipe) and not found.lock_text else []
     toolchain = toolchain.with_packages([*asked.packages, *for_clang])
@@ -121,8 +163,11 @@ def _require_portable_links(recipe: Recipe, toolchain: catalog.FoundToolchain) -
 def _choices_so_far(blobs: BlobStore, asked: BuildRequest) -> dict[str, Any]:
     """Until the recipe is fetched, only a toolchain that the request names can be judged."""
     archs, name, digest = parse_archs(asked.archs), "", ""
-    if asked.toolchain:
-        toolchain = catalog.find_toolchain(asked.toolchain, archs, (), None)
+    named = toolchains_in(asked.toolchain)
+    for each in named:
+        # A matrix skips a toolchain that lacks an arch.
+        toolchain = catalog.find_toolchain(each, archs if len(named) == 1 else (), (), None)
+    if len(named) == 1:
         name, digest = toolchain.name, blobs.put(toolchain.lock.encode()).digest
     spelt = tuple(map(str, archs))
     return {"archs": spelt, "toolchain_name": name, "toolchain": digest, "variants": {}}
@@ -140,6 +185,7 @@ def _open_choices(asked: BuildRequest, found: FoundRecipe, others: Sequence[str]
         "paths": not (recipe.paths or unresolved_lock(toolchain)),
         "build-system": others,
         "programs-folder": True,
+        "requirements": recipe.wheel,
         "keep": "keep" not in recipe.model_fields_set,
         "empty-folders": not (driver and driver[1].empty_folders),
         "arch-spelling": not (recipe.cmake and recipe.cmake.archs),

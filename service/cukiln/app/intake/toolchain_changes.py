@@ -5,10 +5,14 @@ from collections.abc import Iterable, Sequence
 from cukiln import catalog
 from cukiln.app.caches import added_packages
 from cukiln.app.intake.gathering import files_of
+from cukiln.app.intake.python_choice import with_python_in_lock
 from cukiln.app.service import Service
+from cukiln.core.plan.steps import Finished
+from cukiln.core.plan.wheels.resolving import RESOLUTION
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
 from cukiln.core.toolchains.lock import Lock
+from cukiln.core.wheels.pinning import Resolution, require_same_major, suiting, torchs_cuda
 from cukiln.store.blobs import BlobStore
 
 PACKAGE_ADDED = "package-added"
@@ -21,6 +25,22 @@ def with_toolchain(
     if name == request.toolchain_name and packages >= set(more):
         return request
     return _with_packages(blobs, request, name, {*packages, *more})
+
+
+def with_environment(blobs: BlobStore, request: Request, resolved: Finished, step: str) -> Request:
+    """With the Python environment that this step pinned, and a toolchain that suits its torch."""
+    resolution = Resolution.model_validate_json(blobs.get(resolved[step][RESOLUTION].content))
+    environment = resolution.pinned()
+    request = request.model_copy(update={"python": ""})
+    if (cuda := torchs_cuda(environment)) and "toolchain" in request.open_choices:
+        whose = f"torch {environment.version_of('torch')}"
+        request = with_toolchain(blobs, request, suiting(cuda, catalog.toolchains(), whose))
+        still_open = tuple(each for each in request.open_choices if each != "toolchain")
+        request = request.model_copy(update={"open_choices": still_open})
+    require_same_major(environment, Lock.model_validate_json(blobs.get(request.toolchain)))
+    torch = str(environment.version_of("torch") or "")
+    pinned = {"python": blobs.put(environment.encode()).digest, "torch": torch}
+    return with_python_in_lock(blobs, request.model_copy(update=pinned))
 
 
 def with_added_packages(
@@ -60,7 +80,7 @@ def _with_packages(blobs: BlobStore, request: Request, name: str, packages: set[
         "toolchain": blobs.put(found.lock.encode()).digest,
         "unsolved_packages": found.unsolved,
     }
-    return request.model_copy(update=changes)
+    return with_python_in_lock(blobs, request.model_copy(update=changes))
 
 
 def _warning(added: Sequence[AddedPackage]) -> list[Problem]:

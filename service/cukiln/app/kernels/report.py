@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, Select, func, insert, literal, select, tuple_
 
+from cukiln.app.builds.matrices import refuse_matrix
 from cukiln.app.documents import Page
 from cukiln.app.kernels.documents import ArchTotal, KernelSummary
 from cukiln.app.kernels.gather import Draft, gather, with_occupancy
@@ -105,6 +106,7 @@ def check_variant(build: Record, variant: str) -> None:
 
 
 def ensure(service: Service, build: Record) -> None:
+    refuse_matrix(build, "kernels")
     if not BuildStatus(build.status).is_final:
         raise ConflictError(
             "not-finished",

@@ -42,7 +42,7 @@ def check_store(service: Service) -> StoreCheck:
         if gone([digest]):
             return True
         lock = Lock.model_validate_json(blobs.get(digest))
-        return service.settings.keeps_packages and bool(gone(p.sha256 for p in lock.packages))
+        return service.settings.keeps_packages and bool(gone(p.sha256 for p in lock.archives))
 
     def harmed() -> Iterator[HarmedBuild]:
         for seq in seqs:

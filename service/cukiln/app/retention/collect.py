@@ -27,6 +27,7 @@ from cukiln.store.blobs import MARK
 from cukiln.store.database import batches
 from cukiln.store.fetched import prune_fetched
 from cukiln.store.tables.builds import builds, runs
+from cukiln.store.tables.indexes import published_wheels
 from cukiln.store.tables.proof import verifications
 from cukiln.store.tables.storage import pins
 
@@ -116,7 +117,10 @@ class Collector:
         with self._database.write() as connection, editing(connection, *doomed):
             pinned = exists().where(pins.c.build == builds.c.seq)
             verified = exists().where(verifications.c.build == builds.c.seq, _UNJUDGED)
-            unwanted = delete(builds).where(builds.c.seq.in_(doomed), ~pinned, ~verified)
+            published = exists().where(published_wheels.c.build == builds.c.seq)
+            unwanted = delete(builds).where(
+                builds.c.seq.in_(doomed), ~pinned, ~verified, ~published
+            )
             return connection.execute(unwanted).rowcount
 
     def _catch_up(self) -> None:
@@ -127,7 +131,7 @@ class Collector:
                     self._marked.add((seq, version))
 
     def _protected(self, connection: Connection) -> set[int]:
-        """Pinned builds, those under way or just ended, and those that builds compare with."""
+        """Those pinned, published, under way, just ended or compared with, and their matrices'."""
         is_active = builds.c.status.in_(ACTIVE)
         requests = connection.scalars(select(builds.c.request).where(is_active))
         baselines = {json.loads(request).get("baseline") for request in requests} - {None}
@@ -136,11 +140,13 @@ class Collector:
             | (builds.c.finished_at >= self._lately)
             | builds.c.id.in_(baselines)
             | builds.c.seq.in_(select(pins.c.build))
+            | builds.c.seq.in_(select(published_wheels.c.build))
             | builds.c.seq.in_(branches.each_latest_good())
             | builds.c.seq.in_(select(verifications.c.build).where(_UNJUDGED))
             | builds.c.id.in_(select(verifications.c.rebuild).where(_UNJUDGED))
         )
-        return set(connection.scalars(protected))
+        of_matrices = select(builds.c.seq).where(builds.c.matrix.in_(protected.correlate(None)))
+        return {*connection.scalars(protected), *connection.scalars(of_matrices)}
 
     def _report(self, expired: int, removed: dict[str, int], *, dry_run: bool) -> Collection:
         return Collection(

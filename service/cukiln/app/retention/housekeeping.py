@@ -9,7 +9,6 @@ from sqlalchemy import func, select
 from cukiln.app.retention.collect import collect
 from cukiln.app.retention.documents import CollectionRequest
 from cukiln.app.service import Service
-from cukiln.conda.stored_packages import store_packages
 from cukiln.core.problems import ServiceError
 from cukiln.core.states import ACTIVE
 from cukiln.core.toolchains.lock import Lock
@@ -17,6 +16,7 @@ from cukiln.store.database import upsert
 from cukiln.store.outage import OutageError
 from cukiln.store.tables.builds import builds
 from cukiln.store.tables.storage import chores
+from cukiln.stored_packages import store_packages
 
 _REST_SECONDS = 30
 _CLOCK_SLACK_SECONDS = 5

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
+from cukiln.app.builds.matrices import is_matrix
 from cukiln.app.documents import Page
 from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, read_artifacts
@@ -97,6 +98,8 @@ def _baseline(of: Build, gates: Gates) -> tuple[Record | None, list[Problem]]:
         why = f"the baseline {build_id} no longer exists" if build_id else "there is no baseline"
     elif not BuildStatus(build.status).is_final:
         why = f"the baseline {build.id} has not ended"
+    elif is_matrix(build):
+        why = f"the baseline {build.id} is a matrix"
     elif build.likenesses:
         why = f"the baseline {build.id} is a draft"
     elif build.status != BuildStatus.SUCCEEDED and not reached_gates:

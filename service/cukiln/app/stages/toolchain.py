@@ -2,6 +2,7 @@
 
 from cukiln.app.engine.records import Build
 from cukiln.app.engine.stage import Change, Stage
+from cukiln.app.intake.python_choice import with_python_in_lock
 from cukiln.core.plan.next_steps import SOLVE_STEP, SOLVED_LOCK
 
 
@@ -11,4 +12,5 @@ class Toolchain(Stage):
             return None
         lock = build.finished[SOLVE_STEP][SOLVED_LOCK].content
         solved = {"toolchain": lock, "unsolved_packages": ()}
-        return Change(request=build.request.model_copy(update=solved))
+        request = build.request.model_copy(update=solved)
+        return Change(request=with_python_in_lock(build.service.blobs, request))

@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from cukiln.app.builds.matrices import refuse_matrix
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.entries import Outcome
 from cukiln.app.engine.records import read_steps
@@ -19,6 +20,7 @@ from cukiln.store.tables.builds import builds, steps
 def run_again(service: Service, build: Record, token: str | None) -> str:
     """Returns the new build's id. It needs no cache, so a `--no-cache` build will do too."""
     request = Request.model_validate_json(build.request)
+    refuse_matrix(build, "tests")
     _check(build, request)
     with service.database.read() as connection:
         # The toolchain's libraries are published after the tests, which must not see them.

@@ -73,6 +73,8 @@ def submit_resolved(service: Service, request: Request, token: str | None) -> st
 def resolved(
     service: Service, asked: BuildRequest, untrusted: bool = False, reviewed: Recipe | None = None
 ) -> Request:
+    if asked.publish and asked.draft:
+        raise RefusedError("draft-published", "A draft is never published.", "Leave --draft out.")
     if asked.baseline:
         try:
             baseline = views.find_build(service, asked.baseline)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import Connection, insert, select
 
 from cukiln import __version__
+from cukiln.app.builds.matrices import refuse_matrix
 from cukiln.app.drafts import limits
 from cukiln.app.engine.records import read_artifacts
 from cukiln.app.service import Service
@@ -37,6 +38,7 @@ class Proof(NamedTuple):
 
 
 def require_success(build: Record, done_to_it: str) -> None:
+    refuse_matrix(build, "artifacts")
     if build.status != BuildStatus.SUCCEEDED:
         is_final = BuildStatus(build.status).is_final
         raise ConflictError(

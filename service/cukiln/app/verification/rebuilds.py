@@ -10,6 +10,7 @@ from cukiln.app.service import Service
 from cukiln.app.submission.submit import submit_resolved
 from cukiln.core.limits import MAX_VARIANTS
 from cukiln.core.problems import RefusedError
+from cukiln.core.recipe.drivers import with_driver
 from cukiln.core.request import Request
 from cukiln.core.toolchains.lock import Lock
 
@@ -27,9 +28,11 @@ class RebuildRequest(BaseModel):
 
 
 def afresh(request: Request) -> Request:
-    """Without gates and tests: they change no byte, and a baseline or a GPU may be gone."""
+    """Without checks: they change no byte, and a baseline, a GPU or an index may be gone."""
     recipe = request.recipe.model_copy(update={"gates": None, "tests": {}})
-    fixed = {"recipe": recipe, "baseline": None, "open_choices": ()}
+    if recipe.wheel:
+        recipe = with_driver(recipe, "wheel", check=False)
+    fixed = {"recipe": recipe, "baseline": None, "open_choices": (), "publish": None}
     return request.model_copy(update=fixed | {"no_cache": True, "draft": False})
 
 
@@ -46,6 +49,9 @@ def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
     here = {
         "toolchain": service.blobs.put(found.lock.encode()).digest,
         "unsolved_packages": found.unsolved,
+        "python": service.blobs.put(python.encode()).digest
+        if (python := asked.lock.python)
+        else "",
         "git": None,
         "untrusted": True,
     }
@@ -56,7 +62,8 @@ def _check(request: Request, lock: Lock) -> None:
     faults = {
         f"has format {request.format}, and this service reads {_FORMAT}": request.format != _FORMAT,
         "names another toolchain than the lock": request.toolchain != lock.digest,
-        "is not fully resolved": request.pending or request.unsolved_packages,
+        "is not fully resolved": request.pending or request.unsolved_packages or request.matrix,
+        "is for a wheel, but its lock pins no Python": request.recipe.wheel and not lock.python,
         "has no valid source digest": not re.fullmatch(r"[0-9a-f]{64}", request.source),
         "spells its archs wrongly": tuple(map(str, request.parsed_archs)) != request.archs,
         "has no variant, or too many": not 0 < len(request.variants) <= MAX_VARIANTS,

@@ -10,7 +10,7 @@ from cyclonedx.output.json import JsonV1Dot6
 from packageurl import PackageURL
 
 from cukiln.core import sandbox
-from cukiln.core.toolchains.lock import Lock, Package
+from cukiln.core.toolchains.lock import Archive, Lock, PinnedWheel
 
 
 def sbom_of(lock: Lock) -> str:
@@ -26,7 +26,8 @@ def sbom_of(lock: Lock) -> str:
             Property(name=f"cukiln:{name}", value=value) for name, value in fields.items() if value
         ],
     )
-    packages = [_component(package, lock.channel) for package in lock.packages]
+    # The toolchain and a wheel's interpreter have some packages in common.
+    packages = [_component(package, lock.channel) for package in dict.fromkeys(lock.archives)]
     bom = Bom(
         serial_number=uuid.uuid5(uuid.NAMESPACE_URL, f"urn:cukiln:toolchain:{lock.digest}"),
         metadata=BomMetaData(
@@ -38,18 +39,26 @@ def sbom_of(lock: Lock) -> str:
     return JsonV1Dot6(bom).output_as_string(indent=2) + "\n"
 
 
-def _component(package: Package, channel: str) -> Component:
-    kind = "conda" if package.file.endswith(".conda") else "tar.bz2"
-    build = package.file.removesuffix(f".{kind}").rpartition("-")[2]
-    qualifiers = {"build": build, "channel": channel, "subdir": package.subdir, "type": kind}
+def _component(package: Archive, channel: str) -> Component:
     return Component(
         type=ComponentType.LIBRARY,
         bom_ref=package.file,
         name=package.name,
-        version=package.version,
-        purl=PackageURL("conda", None, package.name, package.version, qualifiers),
+        version=str(package.version),
+        purl=_purl(package, channel),
         hashes=[_sha256(package.sha256)],
     )
+
+
+def _purl(package: Archive, channel: str) -> PackageURL:
+    if isinstance(package, PinnedWheel):
+        return PackageURL(
+            "pypi", None, package.name, str(package.version), {"file_name": package.file}
+        )
+    kind = "conda" if package.file.endswith(".conda") else "tar.bz2"
+    build = package.file.removesuffix(f".{kind}").rpartition("-")[2]
+    qualifiers = {"build": build, "channel": channel, "subdir": package.subdir, "type": kind}
+    return PackageURL("conda", None, package.name, package.version, qualifiers)
 
 
 def _sha256(digest: str) -> HashType:

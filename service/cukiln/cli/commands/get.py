@@ -42,7 +42,7 @@ def get(
     out = out or Path(DEFAULT_OUTPUT)
     with connect(terminal.note) as client:
         build = follow(client, client.build(build_id), out, as_json)
-        artifacts = download(client, build.id, out, force=force, notify=terminal.warn)
+        artifacts = download(client, build, out, force=force, notify=terminal.warn)
     if build.status != "succeeded":
         terminal.warn(f"{summary.outcome(build)} Only what it finished was fetched.")
     summary.warn_of_draft(build)

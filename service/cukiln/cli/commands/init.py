@@ -12,7 +12,7 @@ import typer
 from cukiln.cli import options, terminal
 from cukiln.cli.native import resolve_native
 from cukiln.cli.request_fields import variables_of
-from cukiln.cli.starting_recipe import StartingRecipe, building_from_source
+from cukiln.cli.starting_recipe import StartingRecipe
 from cukiln.client import Build, ConflictError, RefusedError, connect
 from cukiln.client.discovery import remote_url
 from cukiln.client.sources.folder import read_folder
@@ -22,7 +22,6 @@ from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
-from cukiln.core.toolchains.libraries import library_for, needs_in
 from cukiln.folders import home_folder
 
 app = typer.Typer()
@@ -44,7 +43,7 @@ def init(
     packages: options.Packages = None,
     force_archs: options.ForceArchs = False,
     wheel: Annotated[
-        bool, typer.Option("--wheel", help="Build the Python package, with pip.")
+        bool, typer.Option("--wheel", help="Build the Python package's wheel.")
     ] = False,
 ) -> None:
     """Write a cukiln.toml to start from, with the packages that the project needs."""
@@ -68,11 +67,11 @@ def init(
     variables = [*_SETTING.findall(changed.get("linkage-changed", "")), *(variables or ())]
     if last and last.build_system in seen:
         seen = [last.build_system]
-    system = "command" if wheel else build_system or next(iter(seen), None)
-    if (variables and system is None) or (targets and system in (None, "command")):
+    system = "wheel" if wheel else build_system or next(iter(seen), None)
+    if (variables and system is None) or (targets and system in (None, "wheel")):
         cause = "--set and --target are for a project's own build system, and this has none."
         raise RefusedError("usage", cause, "Name the project's folder with --folder.")
-    needed = list(last.added_packages) if last else _packages_shown(files, wheel=wheel)
+    needed = list(last.added_packages) if last else [] if wheel else _packages_shown(files)
     if last and last.toolchain and (needed or "toolchain-changed" in changed):
         toolchain = toolchain or last.toolchain.name
     keys = {
@@ -81,7 +80,6 @@ def init(
         "variables": variables_of(variables),
         "force_archs": force_archs,
         "generator": "make" if system == "cmake" and "generator-changed" in changed else None,
-        "env": building_from_source(files.text(files.in_folder("setup.py"))) if wheel else {},
     }
     recipe = StartingRecipe(
         system,
@@ -98,8 +96,9 @@ def init(
     if len(seen) > 1 and not (build_system or wheel):
         terminal.say(f"The project also has a build for {seen[1]}; --build-system chooses.")
     first = "" if system or any(path.endswith(".cu") for path in tree) else "add a .cu file, then "
-    command = "cukiln build" if root == Path() else shlex.join(["cukiln", "build", str(root)])
-    found = f", for the project's own {'pip' if wheel else system} build" if system else ""
+    folders = [] if root == Path() else [str(root)]
+    command = shlex.join(["cukiln", "wheel" if wheel else "build", *folders])
+    found = f", for the project's own {system} build" if system else ""
     terminal.say(f"Wrote {file}{found}. Next, {first}run `{command}`.")
 
 
@@ -117,14 +116,9 @@ def _last_build(sources: Tree) -> Build | None:
         return None
 
 
-def _packages_shown(files: ProjectFiles, *, wheel: bool) -> list[str]:
-    libraries = set(files.libraries_shown())
-    if wheel:
-        setup = files.in_folder("setup.py")
-        imported = (library_for(need) for need, _ in needs_in(setup, files.text(setup)))
-        libraries |= set(filter(None, imported))
-    named = {name for each in libraries for name in (each.package, *each.companions)}
-    return sorted(named | ({"pip", "setuptools"} if wheel else set()))
+def _packages_shown(files: ProjectFiles) -> list[str]:
+    libraries = files.libraries_shown()
+    return sorted({name for each in libraries for name in (each.package, *each.companions)})
 
 
 def _write(file: Path, text: str) -> None:

@@ -62,6 +62,9 @@ PublicBadge = Annotated[
 Recipe = Annotated[
     str | None, typer.Option(metavar="NAME|PATH", help="Default: the commit's cukiln.toml.")
 ]
+Publish = Annotated[
+    str | None, typer.Option(metavar="INDEX", help="Build wheels; tags publish them there.")
+]
 Flags = Annotated[
     list[str] | None, typer.Option("--flag", metavar="NAME[=V[,V…]]", help="Repeatable.")
 ]
@@ -86,6 +89,7 @@ def add(
     archs: options.Archs = None,
     toolchain: options.Toolchain = None,
     flags: Flags = None,
+    publish: Publish = None,
     as_json: options.Json = False,
 ) -> None:
     """Add a project (admins only). Without --secret, one is made and shown once."""
@@ -120,6 +124,7 @@ def change(
     archs: options.Archs = None,
     toolchain: options.Toolchain = None,
     flags: Flags = None,
+    publish: Publish = None,
     as_json: options.Json = False,
 ) -> None:
     """Change the settings that are given (admins only). '' clears one."""

@@ -8,6 +8,7 @@ import typer
 from cukiln.cli import options, summary, terminal
 from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.client import Step, connect
+from cukiln.client.layout import placed_artifacts
 from cukiln.core import wording
 from cukiln.core.states import StepState
 
@@ -33,10 +34,11 @@ def show(
         summary.print_request(build)
         if verified := build.raw.get("verification"):
             terminal.say(f"\nVerified: {verified['outcome']} (rebuild {verified['rebuild']})")
+        summary.print_builds(build)
         for step in steps:
             _print_step(step)
         terminal.say()
-        summary.print_artifacts(list(client.artifacts(build.id)), None)
+        summary.print_artifacts(list(placed_artifacts(client, build)), None)
         ProblemPrinter().print_new(build)
 
 

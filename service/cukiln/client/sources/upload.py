@@ -36,13 +36,18 @@ def upload(
     *,
     leave_out: Iterable[Path] = (),
     notify: Callable[[str], None] = lambda message: None,
+    history: bool = False,
 ) -> Uploaded:
+    """With `history`, a folder that is a git checkout takes along what `git describe` needs."""
     path = Path(source)
     try:
         path = path.resolve(strict=True) if path.is_dir() else path.parent.resolve() / path.name
         name = os.fsencode(path.name or "/").decode(errors="replace")[:200]
         if path.is_dir():
-            return _send_tree(client, name, path, read_folder(path, leave_out, notify))
+            tree = read_folder(path, leave_out, notify)
+            if history and (path / ".git").exists():
+                return _send_with_history(client, name, path, tree, notify)
+            return _send_tree(client, name, path, tree)
         if not path.is_file():
             raise RefusedError(
                 "no-source",
@@ -83,6 +88,24 @@ def _send_tree(
         lacking = tree.where(lambda path: tree[path].is_file and tree[path].content in missing)
         send(client, {e.content: origins.get(path, root / path) for path, e in lacking.items()})
     return Uploaded(stored["digest"], name, root, only, len(missing))
+
+
+def _send_with_history(
+    client: Client, name: str, root: Path, tree: Tree, notify: Callable[[str], None]
+) -> Uploaded:
+    # Imported late, as few builds need them.
+    import tempfile
+
+    from cukiln.client.sources.history import write_history
+    from cukiln.git_history import GitError
+
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            entries, origins = write_history(root, Path(scratch))
+        except GitError as error:
+            notify(f"The history of {root} is left out, so git gives it no version: {error}.")
+            entries, origins = {}, {}
+        return _send_tree(client, name, root, tree.overlaid(entries), (), origins)
 
 
 def _send_archive(client: Client, name: str, path: Path) -> Uploaded:

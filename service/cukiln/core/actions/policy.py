@@ -26,6 +26,8 @@ POLICIES = {
     "fetch": Policy(cached="never", shared=False, reproducible=False),
     # Done once, so that a rebuild keeps its toolchain.
     "solve": Policy(cached="always", reproducible=False),
+    "resolve": Policy(reproducible=False),
+    "import": Policy(reproducible=False),
     "generate": Policy(),
     "compile": Policy(cached_by_reads=True),
     "link": Policy(),

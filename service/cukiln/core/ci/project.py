@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from cukiln.core.ci.events import Event, Forge
 from cukiln.core.recipe.fields import Archs, Table, Text, Value, Words
+from cukiln.core.request import IndexName
 from cukiln.core.sources import globs
 
 ProjectName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
@@ -46,6 +47,8 @@ class ProjectSettings(Table):
     toolchain: Value | None = None
     flags: Words = ()
     """As for `cukiln build --flag`."""
+    publish: IndexName | None = None
+    """A package index. The project then builds wheels, and its tags publish them there."""
 
 
 class Secrets(Table):

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
-from cukiln.core.drivers.options import shared_switch
 from cukiln.core.request import AddedPackage
+from cukiln.core.sources.switches import shared_switch
 from cukiln.core.toolchains.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 
 CODE = "missing-package"
@@ -64,8 +64,9 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
     for need in needs_in_log(failure.log):
         if need.name.startswith(("torch/", "ATen/", "c10/")):
             return Finding(
-                "It comes with PyTorch. Run `cukiln init --wheel` for a recipe that builds the "
-                "package with pip, as the bundled recipe torch-extension does."
+                'It comes with PyTorch: add "torch" to `requires` in [wheel].'
+                if project.system == "wheel"
+                else "It comes with PyTorch. `cukiln wheel` builds the package against it."
             )
         if need.kind == "library":
             return Finding(
@@ -162,7 +163,9 @@ def _not_found_though_installed(
             CODE,
             "The project asks for Boost's static libraries, and conda-forge has only shared ones.",
         )
-    if project.system == "cmake" and (setting := shared_switch(project.files, need.name)):
+    if project.system in ("cmake", "wheel") and (
+        setting := shared_switch(project.files, need.name)
+    ):
         cause = (
             f"The project looks for a static {need.name}, and conda-forge has only a shared one."
         )

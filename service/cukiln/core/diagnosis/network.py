@@ -5,6 +5,7 @@ import re
 
 from cukiln.core import sandbox
 from cukiln.core.diagnosis.evidence import Failure, Finding, Project
+from cukiln.core.wording import some
 
 NO_NETWORK = re.compile(
     r"could ?n[o']t resolve (host|proxy)|failure in name resolution|name or service not known|"
@@ -20,6 +21,7 @@ _ARCHIVE = re.compile(r"\.(tar(\.\w+)?|tgz|zip)$")
 _SHA256 = re.compile(r"\b[0-9a-fA-F]{64}\b")
 _FORGE = re.compile(r"(https://github\.com/[^/]+/[^/]+?)(\.git)?/?")
 _TAG = re.compile(r"\bGIT_TAG\s+\"?([\w./-]+)")
+_SWITCH = re.compile(r"""\bos\.(?:getenv\(|environ\.get\(|environ\[)\s*["'](\w+)""")
 _NEAR_CHARACTERS = 400
 _MOST_ENTRIES = 40
 
@@ -30,9 +32,17 @@ def needs_network(project: Project, failure: Failure) -> Finding | None:
     urls = [each for each in _URL.finditer(failure.log) if sandbox.NO_PROXY not in each[0]]
     nearest = min(urls, key=lambda each: abs(each.start() - found.start()), default=None)
     url = nearest[0].rstrip(".:/)") if nearest else ""
+    setup = project.files.in_folder("setup.py")
     cause = "The build reached for the network{}, which a sandbox does not have."
     cause = cause.format(f" ({url})" if url else "")
-    if not url or "/simple/" in f"{url}/":
+    if project.system == "wheel" and (not url or url.endswith(".whl")):
+        switches = some(list(dict.fromkeys(_SWITCH.findall(project.files.text(setup)))), 12)
+        remedy = (
+            "If it looks for a prebuilt wheel, turn that off with --set NAME=VALUE"
+            + (f": setup.py reads {switches}. " if switches else ". ")
+            + "List any other file under [downloads] in cukiln.toml, with its URL and SHA-256."
+        )
+    elif not url or "/simple/" in f"{url}/":
         remedy = (
             "Take the dependency from conda-forge with --package, or list its files under "
             "[downloads] in cukiln.toml, each with its URL and SHA-256."

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS, asks_for_native
-from cukiln.core.drivers.options import cuda_switches
 from cukiln.core.drivers.record import DriverRecord
 from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.sources.switches import cuda_switches
 from cukiln.core.toolchains.arch import Arch, arch_named, briefly
 from cukiln.core.wording import some
 

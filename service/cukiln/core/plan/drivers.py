@@ -14,9 +14,11 @@ from cukiln.core.plan.meson import meson_script
 from cukiln.core.plan.old_state import without_old_state
 from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, make_script, run_script
 from cukiln.core.plan.steps import Plan, Step
+from cukiln.core.plan.wheels.script import BUILT, wheel_script
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Destination, Driver, Make, Meson
 from cukiln.core.recipe.drivers import driver_of
+from cukiln.core.recipe.wheel import Wheel
 from cukiln.core.request import Request
 from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.tree import Entry, Tree
@@ -40,7 +42,7 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
         raise RefusedError("no-arch", cause, "Add --arch 80,90a, or leave --force-archs out.")
     for variant, tree in trees.items():
         inputs = _driver_inputs(request, table, variant, _folder(name, table, tree))
-        script = _script(plan, table, inputs, tree)
+        script = _script(plan, request, table, inputs, tree)
         fresh = without_old_state(request, script.tree)
         action = Action(
             kind="driver",
@@ -50,12 +52,13 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             argv=script.argv,
             folder=posixpath.normpath(f"{sandbox.SOURCES}/{script.folder}"),
             environment=inputs.environment | script.environment,
-            outputs=table.artifacts,
+            outputs=(f"{BUILT}/*.whl",) if isinstance(table, Wheel) else table.artifacts,
             linker_sees_toolchain=request.linker_sees_toolchain,
             keep=request.recipe.keep,
             forced_archs=request.archs if table.force_archs else (),
         )
-        published = {sandbox.SOURCES: variant}
+        # A wheel is published by the step that finishes it.
+        published = {} if isinstance(table, Wheel) else {sandbox.SOURCES: variant}
         plan.add(
             Step(
                 name=f"{variant}/{name}",
@@ -74,7 +77,9 @@ def require_folder(tree: Tree, folder: str, named_by: str) -> None:
         raise RefusedError("no-build-file", cause, suggest(folder, tops))
 
 
-def _script(plan: Plan, table: Driver, inputs: DriverInputs, tree: Tree) -> Script:
+def _script(
+    plan: Plan, request: Request, table: Driver, inputs: DriverInputs, tree: Tree
+) -> Script:
     match table:
         case Make():
             return make_script(table, inputs, tree)
@@ -84,6 +89,8 @@ def _script(plan: Plan, table: Driver, inputs: DriverInputs, tree: Tree) -> Scri
             return bazel_script(plan, table, inputs, tree)
         case Meson():
             return meson_script(table, inputs, tree)
+        case Wheel():
+            return wheel_script(table, request.backend, inputs, tree)
     assert isinstance(table, Command)
     return run_script(table, inputs, tree)
 

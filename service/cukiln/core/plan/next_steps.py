@@ -7,6 +7,7 @@ from cukiln.core.plan.generators import dropped_sources, generator_step, with_ge
 from cukiln.core.plan.kernels import plan_kernels
 from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.plan.tests.preparing import prepare_for_tests
+from cukiln.core.plan.wheels.resolving import BUILD_STEP, build_query, needs_resolving, plan_resolve
 from cukiln.core.request import Request
 from cukiln.core.sandbox_versions import FIRST
 from cukiln.core.sources.tree import Tree
@@ -20,6 +21,10 @@ UNSEEDED = f"{sandbox.OUTPUTS}/unseeded"
 
 
 def plan_next_steps(request: Request, source: Tree, finished: Finished) -> Plan:
+    if request.matrix:
+        return Plan()
+    if needs_resolving(request):
+        return plan_resolve(Plan(is_last=False), BUILD_STEP, build_query(request))
     if request.unsolved_packages:
         return _plan_solve(request)
     plan = _plan_work(request, source, finished)

@@ -15,10 +15,12 @@ from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.recipe.build_systems import Bazel, Command, Driver
 from cukiln.core.recipe.drivers import driver_of, uses_clang, with_driver
 from cukiln.core.recipe.schema import Recipe, loose_kernels
+from cukiln.core.recipe.wheel import Wheel
 from cukiln.core.request import BuildRequest
 from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.file_names import RECIPE_FILE
 from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.wheels.completion import complete_wheel
 from cukiln.core.wording import some
 
 _MOST_NAMED = 5
@@ -59,6 +61,9 @@ def complete(recipe: Recipe, asked: BuildRequest, files: ProjectFiles) -> Comple
     recipe = with_driver(recipe, system)
     table: Driver = getattr(recipe, system)
     keys = _asked_keys(table, asked) | _keys_from_sources(recipe, table, files)
+    if isinstance(table, Wheel):
+        more, found_out = complete_wheel(table, asked, files)
+        keys, warnings = keys | more, (*warnings, *found_out)
     others = tuple(name for name in seen if name != system) if is_guess else ()
     return Completed(with_driver(recipe, system, **keys), others, warnings)
 
@@ -144,7 +149,7 @@ def _unrun_setup(files: ProjectFiles) -> tuple[Problem, ...]:
             "warning",
             "setup-py-not-run",
             f"{path} was not run: with no recipe, each .cu file is compiled to a cubin by itself.",
-            "To build the Python package, run `cukiln init --wheel` in its folder and build again.",
+            "To build the Python package, run `cukiln wheel` in its folder.",
         ),
     )
 

@@ -6,6 +6,7 @@ from typing import Any
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Driver, Make, Meson
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.recipe.wheel import Wheel
 
 TABLES: dict[str, type[Driver]] = {
     "make": Make,
@@ -13,6 +14,7 @@ TABLES: dict[str, type[Driver]] = {
     "bazel": Bazel,
     "meson": Meson,
     "command": Command,
+    "wheel": Wheel,
 }
 BAZEL = "bazel=6.5"
 """The last release that starts without fetching modules."""
@@ -22,7 +24,7 @@ CURAND = "libcurand-dev"
 
 def driver_of(recipe: Recipe) -> tuple[str, Driver] | None:
     named = [(name, table) for name in TABLES if (table := getattr(recipe, name)) is not None]
-    if len(named) > 1:
+    if len(named) > 1 and named[1][0] != "wheel":
         raise RefusedError(
             "bad-recipe",
             f"The recipe has both [{named[0][0]}] and [{named[1][0]}].",

@@ -24,6 +24,7 @@ from cukiln.core.recipe.must_equal import MustEqual
 from cukiln.core.recipe.paths import PathMap
 from cukiln.core.recipe.sources import Download, GitOptions, PinnedFile
 from cukiln.core.recipe.tests import Test
+from cukiln.core.recipe.wheel import Wheel
 from cukiln.core.sandbox_versions import SandboxVersion
 
 Output = Literal[
@@ -107,6 +108,8 @@ class Recipe(Table):
     bazel: Bazel | None = None
     meson: Meson | None = None
     command: Command | None = None
+    wheel: Wheel | None = None
+    """Beside another build, it is read only when a wheel is asked for."""
 
 
 def loose_kernels(sources: str, include: tuple[str, ...]) -> dict[str, Kernels]:

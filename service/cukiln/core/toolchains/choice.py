@@ -31,6 +31,11 @@ def unresolved_lock(name: str | None) -> Lock | None:
     return Lock(name=name, kind="image")
 
 
+def toolchains_in(names: str | None) -> list[str]:
+    """Commas make a matrix."""
+    return list(dict.fromkeys(filter(None, map(str.strip, (names or "").split(",")))))
+
+
 def choose_toolchain(name: str | None, archs: Sequence[Arch], locks: Mapping[str, Lock]) -> Lock:
     if name is None:
         fitting = [default for default in DEFAULTS if not _lacking(locks[default], archs)]
@@ -80,4 +85,4 @@ def _remedy(
 
 def requirement(name: str | None, digest: str) -> str | None:
     """What a worker must offer to take a step on this toolchain. Any can install a conda one."""
-    return f"{REQUIREMENT_PREFIX}{digest}" if unresolved_lock(name) else None
+    return f"{REQUIREMENT_PREFIX}{digest}" if digest and unresolved_lock(name) else None

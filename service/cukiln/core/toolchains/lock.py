@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Literal
 
+from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 from pydantic import BaseModel, ConfigDict, Field
 
 from cukiln.core.digest import DIGEST_PATTERN, canonical_json, digest_of
@@ -23,6 +25,42 @@ class Package(BaseModel):
     @property
     def version(self) -> str:
         return self.file.rsplit("-", 2)[1]
+
+
+class PinnedWheel(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    file: str = Field(pattern=r"^\w[\w.+!-]*\.whl$")
+    sha256: str = Field(pattern=DIGEST_PATTERN)
+    size: int = 0
+    """0 where the index does not say."""
+
+    @property
+    def name(self) -> str:
+        return parse_wheel_filename(self.file)[0]
+
+    @property
+    def version(self) -> Version:
+        return parse_wheel_filename(self.file)[1]
+
+
+Archive = Package | PinnedWheel
+
+
+class PythonEnvironment(BaseModel):
+    """An interpreter and the wheels that are installed for it, apart from the toolchain's files."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    version: str = Field(pattern=r"^3\.\d{1,2}$")
+    packages: tuple[Package, ...]
+    wheels: tuple[PinnedWheel, ...]
+
+    def version_of(self, name: str) -> Version | None:
+        return next((wheel.version for wheel in self.wheels if wheel.name == name), None)
+
+    def encode(self) -> bytes:
+        return canonical_json(self.model_dump(mode="json", exclude_defaults=True))
 
 
 class Lock(BaseModel):
@@ -49,6 +87,21 @@ class Lock(BaseModel):
     """NAME@sha256:… under which a registry has the image, if any has."""
     compiler: str = ""
     """The first line of a host's or an image's `g++ --version`."""
+
+    python: PythonEnvironment | None = None
+    """For a wheel. The sandbox shows it at `sandbox.PYTHON`."""
+
+    @property
+    def archives(self) -> tuple[Archive, ...]:
+        """Every file that it is installed from."""
+        python = self.python
+        return (*self.packages, *python.packages, *python.wheels) if python else self.packages
+
+    def with_python(self, python: PythonEnvironment | None) -> "Lock":
+        # Not model_copy, which would carry the cached digest along.
+        return Lock(
+            **{name: getattr(self, name) for name in Lock.model_fields} | {"python": python}
+        )
 
     def encode(self) -> bytes:
         # Defaults are left out, so that a field added later renames no toolchain.

@@ -57,6 +57,10 @@ builds = Table(
     Column("host_compiles_reused", Integer, nullable=False, server_default="0"),
     # How many of its compiles were taken on likeness. With any, it is a draft.
     Column("likenesses", Integer, nullable=False, server_default="0"),
+    # For a build of a matrix: the `seq` of the build that stands for them all, and its own name.
+    Column("matrix", Integer),
+    Column("label", Text),
+    Index("builds_by_matrix", "matrix"),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),
     sqlite_autoincrement=True,

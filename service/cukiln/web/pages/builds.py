@@ -56,6 +56,8 @@ def list_builds(
 @router.get("/builds/{id}")
 def overview(page: ThePage) -> Response:
     service, row, build = page.service, page.row, page.build
+    if build.combinations:
+        return page.render("matrix.html")
     request = StoredRequest.model_validate_json(row.request)
     squares = grid.squares(service, row)
     errors = [problem for problem in build.problems if problem.severity == "error"]

@@ -17,6 +17,7 @@ from cukiln.web.signing_in import Form, TheForm, admin, checked_form
 from cukiln.web.validation import validated
 
 _DELIVERIES_A_PAGE = 25
+_OPTIONAL = ("recipe", "toolchain", "api_url", "publish")
 _LISTS = ("branches", "tags", "pull_requests", "paths", "archs", "flags")
 _BLANK = dict.fromkeys(("branches", "tags", "pull_requests"), "*")
 
@@ -80,7 +81,7 @@ def _settings(form: Form) -> dict[str, Any]:
     """A secret that is left blank stays as it is."""
     return {
         **{name: form.get(name, "").strip() for name in ("git", "forge")},
-        **{name: form.get(name, "").strip() or None for name in ("recipe", "toolchain", "api_url")},
+        **{name: form.get(name, "").strip() or None for name in _OPTIONAL},
         **{name: form.get(name, "").split() for name in _LISTS},
         **{name: name in form for name in ("forks", "public_badge")},
         **{name: form[name] for name in ("secret", "forge_token") if form.get(name)},

@@ -1,6 +1,7 @@
 """The keys of cudafe++, cicc and ptxas in the phase cache: each holds what that phase reads."""
 
 import os
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from typing import NamedTuple
 from cukiln.core.actions.action import Action
 from cukiln.core.actions.reads import observe_all
 from cukiln.core.digest import digest_of, key_of
+from cukiln.core.sandbox import PYTHON
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, Phase
 from cukiln_worker.compile.nvcc.preprocessed import Preprocessed
 from cukiln_worker.compile.nvcc.runner import Runner
 from cukiln_worker.compile.trace import LOOKED_AT, SCRATCH
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.sandbox import python_folder
 from cukiln_worker.roots.root import OBJECT_PID
 
 KEY_VERSION = 1
@@ -74,6 +77,9 @@ class PhaseKeys:
         # Kept files are outputs, and -G records the phases' file names, so they are in the key.
         self._names_matter = "keep" in options or "G" in options
         self._context = context_of(job.action)
+        if job.lock.python:
+            # These phases read only what the preprocessor wrote, so every Python may share them.
+            self._context["toolchain"] = job.lock.with_python(None).digest
 
     def with_own_id(self, phase: Phase, number: int) -> Phase:
         """A cicc that makes a module id for itself."""
@@ -146,7 +152,15 @@ class PhaseKeys:
             raise NotUnderstoodError("its line info names a file that cannot be followed")
         # A phase would have looked at them, had it not come from the cache.
         self._runner.trace.add(LOOKED_AT, absolute)
-        return observed
+        return observed | self._sizes_in_python(absolute)
+
+    def _sizes_in_python(self, paths: Iterable[str]) -> dict[str, str]:
+        """Line info holds each file's size, and the keys leave the Python environment out."""
+        if (folder := python_folder(self._job)) is None:
+            return {}
+        inside = (path for path in map(posixpath.normpath, paths) if path.startswith(f"{PYTHON}/"))
+        files = {path: folder / path.removeprefix(f"{PYTHON}/") for path in inside}
+        return {path: str(file.stat().st_size) for path, file in files.items() if file.exists()}
 
     def _key(self, phase: Phase, roles: Mapping[str, str], *inputs: object) -> str:
         argv = [[roles[word]] if word in roles else word for word in phase.argv]

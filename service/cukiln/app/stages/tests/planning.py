@@ -13,10 +13,12 @@ from cukiln.core.plan.tests.names import program_step
 from cukiln.core.plan.tests.preparing import generated_trees
 from cukiln.core.plan.tests.programs import PROGRAM, Built, has_archs, plan_programs
 from cukiln.core.plan.tests.runs import below, plan_run
+from cukiln.core.plan.wheels.finishing import Installation
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 from cukiln.core.states import StepRole
 from cukiln.core.test_reports.cases import BUILT, GpuKind
+from cukiln.core.wheels.names import is_wheel
 from cukiln.store.blobs import BlobStore
 
 
@@ -41,6 +43,7 @@ def next_steps(build: Build, kinds: Sequence[GpuKind]) -> Change:
 def _built(build: Build) -> Iterator[Built]:
     blobs, request = build.service.blobs, build.request
     drivers = {each.step.variant: each for each in build.steps_with(StepRole.DRIVER)}
+    imports = {each.step.variant: each.step.action for each in build.steps_with(StepRole.IMPORT)}
     trees = generated_trees(request, blobs.tree(request.source), build.finished)
     for variant, tree in trees.items():
         made = below(build.artifacts, variant)
@@ -49,7 +52,10 @@ def _built(build: Build) -> Iterator[Built]:
             continue
         action = driver.step.action
         left = blobs.tree(action.tree).overlaid(below(driver.result.outputs, BUILT))
-        yield Built(variant, left, made, action)
+        installation = None
+        if variant in imports:
+            installation = Installation(imports[variant].toolchain, next(filter(is_wheel, made)))
+        yield Built(variant, left, made, action, installation)
 
 
 def _place(

@@ -14,7 +14,8 @@ def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -
     if not request.recipe.tests:
         return
     drivers = [step for step in plan.steps.values() if step.action.kind == "driver"]
-    for step in drivers:
+    # A wheel's tests see it installed, and must not find its modules in the build folder.
+    for step in () if request.recipe.wheel else drivers:
         action = step.action.changed(keeps_tree=True)
         plan.steps[step.name] = step.model_copy(update={"action": action})
     # A build system may yet write a test's sources.

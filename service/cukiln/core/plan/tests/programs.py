@@ -12,6 +12,7 @@ from cukiln.core.plan.flag_variables import compile_variables, link_variables, s
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.tests.names import RUNTIME_STEP, program_step, run_step
 from cukiln.core.plan.units import find_units
+from cukiln.core.plan.wheels.finishing import Installation
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.schema import Kernels
 from cukiln.core.recipe.tests import Test
@@ -55,6 +56,7 @@ class Built:
     artifacts: Mapping[str, Entry]
     """By their paths below the variant's folder."""
     driver: Action | None = None
+    installation: Installation | None = None
 
     def placed(self, paths: Iterable[str]) -> dict[str, Entry]:
         return {f"{ARTIFACTS}/{path}": self.artifacts[path] for path in paths}
@@ -70,7 +72,7 @@ def plan_programs(plan: Plan, request: Request, built: Built) -> None:
             objects = _objects(plan, request, built, name, test)
             _link(plan, request, built, name, test, objects)
             if test.is_bare:
-                _runtime(plan, request)
+                plan_runtime(plan, request)
 
 
 def has_archs(request: Request, test: Test) -> bool:
@@ -187,7 +189,7 @@ def _owner(path: str) -> str:
     return posixpath.dirname(path).partition("/")[0]
 
 
-def _runtime(plan: Plan, request: Request) -> None:
+def plan_runtime(plan: Plan, request: Request) -> None:
     """It sees none of the sources, since the supervisor that it copies must be ours."""
     action = Action(
         kind="link",

@@ -8,6 +8,7 @@ from cukiln.core.plan.drivers import plan_driver
 from cukiln.core.plan.steps import Finished, Plan, Step
 from cukiln.core.plan.tests.names import RUNTIME_STEP, program_step, run_step
 from cukiln.core.plan.tests.programs import ARTIFACTS, PROGRAM, RUNTIME, Built
+from cukiln.core.plan.wheels.finishing import installed
 from cukiln.core.recipe.tests import Test
 from cukiln.core.request import Request
 from cukiln.core.sandbox import OUTPUTS, SOURCES
@@ -35,13 +36,17 @@ def plan_run(
         added[home] = Entry("folder")
     runtime = finished.get(RUNTIME_STEP) if test.is_bare else None
     argv = _command(request, built, name, test)
+    argv = (*_SANITIZER, "--tool", test.sanitizer, *argv) if test.sanitizer else argv
+    installation = built.installation if test.run else None
+    if installation:
+        argv = installed(f"{SOURCES}/{ARTIFACTS}/{installation.wheel}", argv)
     action = Action(
         kind=KIND,
         lane="gpu" if test.gpu else "compile",
-        toolchain=request.toolchain,
+        toolchain=installation.toolchain if installation else request.toolchain,
         sandbox=request.sandbox,
         tree=plan.keep_tree(seen.overlaid(added)),
-        argv=(*_SANITIZER, "--tool", test.sanitizer, *argv) if test.sanitizer else argv,
+        argv=argv,
         folder=folder,
         environment=_environment(request, built, test, folder),
         outputs=(),

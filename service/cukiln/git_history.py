@@ -8,13 +8,13 @@ import hashlib
 import struct
 import tempfile
 import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import IO, NamedTuple
 
 from cukiln.core.sources.gaps import MAX_POINTER_BYTES, read_pointer
-from cukiln.core.sources.tree import Entry, Tree
-from cukiln.store.blobs import BlobStore
-from cukiln_worker.fetch.checkout import list_commit
-from cukiln_worker.fetch.git import Git
 
 _TYPES = {"commit": 1, "tree": 2, "blob": 3, "tag": 4}
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n[gc]\n\tauto = 0\n"
@@ -22,7 +22,49 @@ _STORED_BLOCK = 0xFFFF
 _ASSUME_UNCHANGED = 0x8000
 
 
-def history_tree(git: Git, commit: str, blobs: BlobStore) -> Tree:
+class GitError(Exception):
+    """Git ended with an error, whose last lines are the message."""
+
+
+class Repository(ABC):
+    """A worker's mirror, or a user's checkout."""
+
+    @abstractmethod
+    def output(self, *argv: str, given: bytes = b"") -> AbstractContextManager[IO[bytes]]:
+        """What git prints. Raises GitError."""
+
+    def text(self, *argv: str) -> str:
+        with self.output(*argv) as output:
+            return output.read().decode(errors="surrogateescape").removesuffix("\n")
+
+    def objects(self, names: Iterable[str]) -> Iterator[tuple[str, str, bytes]]:
+        """The name, type and content of each."""
+        asked = "".join(f"{name}\n" for name in names).encode()
+        with self.output("cat-file", "--batch", given=asked) as output:
+            while head := output.readline().decode().split():
+                if len(head) != 3:
+                    raise GitError(f"the object {head[0]} is missing")
+                yield head[0], head[1], output.read(int(head[2]))
+                output.read(1)
+
+
+class Listed(NamedTuple):
+    mode: str
+    name: str
+    size: int
+
+
+def list_commit(git: Repository, commit: str) -> dict[str, Listed]:
+    listed = {}
+    for line in filter(None, git.text("ls-tree", "-r", "-z", "--long", commit).split("\0")):
+        facts, _, path = line.partition("\t")
+        mode, _, name, size = facts.split()
+        listed[path] = Listed(mode, name, int(size) if size.isdigit() else 0)
+    return listed
+
+
+def history_files(git: Repository, commit: str) -> dict[str, bytes]:
+    """By their paths in the .git, which also needs an empty folder `refs`."""
     tags = git.text(
         "for-each-ref", f"--merged={commit}", "--format=%(objectname) %(refname)", "refs/tags"
     ).splitlines()
@@ -41,14 +83,13 @@ def history_tree(git: Git, commit: str, blobs: BlobStore) -> Tree:
         f"{stem}.pack": pack,
         f"{stem}.idx": _pack_index(git, pack),
     }
-    shallow = git.folder / "shallow"
+    shallow = Path(git.text("rev-parse", "--path-format=absolute", "--git-path", "shallow"))
     if shallow.exists() and (ends := commits.intersection(shallow.read_text().split())):
         files["shallow"] = "".join(f"{end}\n" for end in sorted(ends)).encode()
-    entries = {path: Entry("file", *blobs.put(content)) for path, content in files.items()}
-    return Tree(entries | {"refs": Entry("folder")})
+    return files
 
 
-def _pack(git: Git, names: list[str]) -> bytes:
+def _pack(git: Repository, names: list[str]) -> bytes:
     pack = bytearray(b"PACK" + struct.pack(">II", 2, len(names)))
     for _, kind, content in git.objects(names):
         byte, size = _TYPES[kind] << 4 | len(content) & 0xF, len(content) >> 4
@@ -70,15 +111,15 @@ def _uncompressed_zlib(content: bytes) -> bytes:
     return bytes(stream) + struct.pack(">I", zlib.adler32(content))
 
 
-def _pack_index(git: Git, pack: bytes) -> bytes:
-    with tempfile.TemporaryDirectory(dir=git.folder) as folder:
+def _pack_index(git: Repository, pack: bytes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "history.pack")
         file.write_bytes(pack)
         git.text("index-pack", str(file))
         return file.with_suffix(".idx").read_bytes()
 
 
-def _index(git: Git, commit: str) -> bytes:
+def _index(git: Repository, commit: str) -> bytes:
     """Version 2, with no times. Git must not take a fetched LFS file for an edited pointer."""
     listed = list_commit(git, commit)
     small = {each.name for each in listed.values() if 0 < each.size <= MAX_POINTER_BYTES}

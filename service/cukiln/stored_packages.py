@@ -3,17 +3,19 @@
 import logging
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
 
 from filelock import FileLock
 
-from cukiln.conda.download import Progress, archive_path, download_packages
+from cukiln.conda.download import Progress, archive_path, download_packages, uncached
 from cukiln.conda.install import install_folder
 from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
 from cukiln.core.sandbox_versions import NEWEST, VERSIONS, Traits
-from cukiln.core.toolchains.lock import Lock, Package
+from cukiln.core.toolchains.lock import Archive, Lock, Package, PinnedWheel
+from cukiln.pypi.download import download_wheels
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.outage import OutageError
@@ -26,10 +28,9 @@ log = logging.getLogger(__name__)
 
 def store_packages(settings: Settings, blobs: BlobStore, lock: Lock) -> None:
     """Puts the lock's packages in the blob store, from this machine's cache or the channel."""
-    absent = blobs.missing(package.sha256 for package in lock.packages)
-    for package in (package for package in lock.packages if package.sha256 in absent):
-        alone = lock.model_copy(update={"packages": (package,)})
-        download_packages(alone, settings.cache, settings.conda_mirror, lambda done, total: None)
+    absent = blobs.missing(package.sha256 for package in lock.archives)
+    for package in (package for package in lock.archives if package.sha256 in absent):
+        _download(settings, lock, [package], lambda done, total: None)
         archive = archive_path(package, settings.cache)
         with FileLock(archive.with_name("lock")):
             if blobs.missing([package.sha256]):
@@ -46,13 +47,13 @@ def restore_packages(
     traits: Traits = VERSIONS[NEWEST],
 ) -> None:
     """Before an install: gets the archives from the store, or else from the channel."""
-    if not settings.keeps_packages or lock.kind != "conda":
+    if not (settings.keeps_packages and lock.archives):
         return
     if install_folder(lock, settings.cache, sandbox.TOOLCHAIN, traits).exists():
         return
     lacking = _restore(settings, blobs, lock, progress)
     try:
-        download_packages(lock, settings.cache, settings.conda_mirror, progress)
+        _download(settings, lock, lock.archives, progress)
     except ServiceError:
         deadline = time.monotonic() + STALLED_SECONDS
         while still := _restore(settings, blobs, lock, progress):
@@ -69,10 +70,20 @@ def restore_packages(
         log.warning("Could not store the packages of %s: %s", lock.name, error)
 
 
+def _download(
+    settings: Settings, lock: Lock, wanted: Sequence[Archive], progress: Progress
+) -> None:
+    of_conda = Lock(name=lock.name, packages=tuple(p for p in wanted if isinstance(p, Package)))
+    download_packages(of_conda, settings.cache, settings.conda_mirror, progress)
+    if lock.python:
+        wheels = [each for each in wanted if isinstance(each, PinnedWheel)]
+        download_wheels(wheels, lock.python.version, settings, progress)
+
+
 def _restore(settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress) -> int:
     """Returns how many archives are still lacking."""
     cache = settings.cache
-    wanted = [package for package in lock.packages if not archive_path(package, cache).exists()]
+    wanted = uncached(lock.archives, cache)
     absent = blobs.missing(package.sha256 for package in wanted)
     done, total = 0, sum(package.size for package in wanted)
     for package in (package for package in wanted if package.sha256 not in absent):
@@ -80,10 +91,10 @@ def _restore(settings: Settings, blobs: BlobStore, lock: Lock, progress: Progres
         with suppress(BlobLostError):
             _copy(settings, blobs, package)
         done += package.size
-    return sum(not archive_path(package, cache).exists() for package in wanted)
+    return len(uncached(wanted, cache))
 
 
-def _copy(settings: Settings, blobs: BlobStore, package: Package) -> None:
+def _copy(settings: Settings, blobs: BlobStore, package: Archive) -> None:
     archive = archive_path(package, settings.cache)
     archive.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(archive.with_name("lock")):

@@ -1,0 +1,1 @@
+"""Reads the package indexes. An index exists from its first wheel on."""

@@ -1,0 +1,1 @@
+"""A Python wheel: pins what builds it, then finishes, installs and imports it."""

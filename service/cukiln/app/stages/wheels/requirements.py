@@ -1,0 +1,58 @@
+"""Takes over a wheel's pinned build requirements, and adds those that a failure shows."""
+
+from collections.abc import Sequence
+
+from cukiln.app.builds.logs import read_for_diagnosis
+from cukiln.app.engine.records import Build, StepRecord
+from cukiln.app.engine.stage import Change, Stage
+from cukiln.app.intake.toolchain_changes import with_environment, with_known_packages
+from cukiln.core.diagnosis.excerpts import lines_of
+from cukiln.core.plan.wheels.resolving import BUILD_STEP, needs_resolving
+from cukiln.core.problems import Problem
+from cukiln.core.recipe.drivers import with_driver
+from cukiln.core.states import StepRole
+from cukiln.core.wheels.completion import requirements_added
+from cukiln.core.wheels.failures import lacking_requirements, missing_modules
+
+_MOST_REQUIREMENTS = 500
+
+
+class Requirements(Stage):
+    def next_steps(self, build: Build) -> Change | None:
+        if not needs_resolving(build.request) or BUILD_STEP not in build.finished:
+            return None
+        request = with_environment(build.service.blobs, build.request, build.finished, BUILD_STEP)
+        return Change(request=with_known_packages(build.service, request))
+
+    def explain(self, build: Build, failed: Sequence[StepRecord]) -> Change | None:
+        request, table = build.request, build.request.recipe.wheel
+        driver = next((each for each in failed if each.role == StepRole.DRIVER), None)
+        if table is None or driver is None or driver.result.problem:
+            return None
+        log = "\n".join(lines_of(read_for_diagnosis(build.service.blobs, driver.result.log)))
+        lacking = lacking_requirements(log, table.requires)
+        may_add = (
+            "requirements" in request.open_choices and len(table.requires) < _MOST_REQUIREMENTS
+        )
+        if lacking and may_add:
+            changes = {
+                "recipe": with_driver(
+                    request.recipe, "wheel", requires=(*table.requires, *lacking)
+                ),
+                "python": "",
+                "warnings": (*request.warnings, requirements_added(lacking)),
+            }
+            return Change(
+                request=request.model_copy(update=changes), restart_keeping=[StepRole.SOURCE]
+            )
+        # A build may print that error for an optional import, and then fail for another reason.
+        if modules := missing_modules("\n".join(log.splitlines()[-6:])):
+            cause = f"The build imports {modules[-1]}, which none of its requirements provides."
+            remedy = (
+                "Unless it is the project's own, name its package in build-system.requires of "
+                "pyproject.toml, or in `requires` of [wheel] in cukiln.toml."
+            )
+            return Change(
+                problems=[Problem("error", "missing-requirement", cause, remedy, driver.name)]
+            )
+        return None

@@ -1,0 +1,97 @@
+"""What `build` and `wheel` do once their options are the fields of a request."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from cukiln.cli import interview, summary, terminal
+from cukiln.cli.finishing import document_of, finish
+from cukiln.cli.links import build_link
+from cukiln.cli.problem_printer import ProblemPrinter
+from cukiln.cli.request_fields import send_source, wants_history, warn_of_unread_recipe
+from cukiln.client import RefusedError, connect
+
+
+class BuildingCommand(TyperCommand):
+    """With --json, even a mistyped option is reported as a JSON problem document."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except typer.TyperException as error:
+            if not as_json:
+                raise
+            remedy = "`cukiln build --help` lists the options."
+            raise RefusedError("usage", error.format_message(), remedy) from error
+
+
+def start_and_finish(
+    asked: dict[str, Any],
+    source: str | None,
+    ref: str | None,
+    *,
+    out: Path,
+    force: bool,
+    ask: bool,
+    dry_run: bool,
+    detach: bool,
+    as_json: bool,
+) -> None:
+    if not (dry_run or detach):
+        _check_out(out)
+    if source and not {"recipe", "recipe_text"} & asked.keys():
+        warn_of_unread_recipe(source)
+    is_wheel = "wheel" in asked
+    has_history = is_wheel and wants_history(source, asked["folder"])
+    with connect(terminal.note) as client:
+        sent = send_source(client, source, ref, asked.get("recipe"), out, has_history)
+        asked |= {"source": sent.reference, "only": asked.get("only") or sent.only}
+        if ask:
+            answers = interview.ask(client, asked)
+            asked |= {
+                "archs": [*asked["archs"], *answers.archs],
+                "flags": [*(asked["flags"] or []), *answers.flags],
+            }
+            # With --json or --detach a script reads stdout, so the command goes to stderr.
+            show = terminal.note if as_json or detach else terminal.say
+            terminal.note("The same without questions:")
+            show(answers.command(sys.argv[1:]))
+        if dry_run:
+            resolved = client.resolve(**asked)
+            ProblemPrinter(sent.root).print_new(resolved)
+            if as_json:
+                terminal.print_json(resolved.raw)
+            else:
+                summary.print_request(resolved)
+            return
+        started = client.submit(**asked)
+        if not detach:
+            finish(
+                client,
+                started,
+                out=out,
+                force=force,
+                as_json=as_json,
+                root=sent.root,
+                is_wheel=is_wheel,
+            )
+        terminal.note(f"Build {started.id}  {build_link(client, started)}")
+        terminal.note(f"Follow it with `cukiln watch {started.id} --out {shlex.quote(str(out))}`.")
+        terminal.print_result(document_of(started, is_wheel), started.id, as_json)
+
+
+def _check_out(out: Path) -> None:
+    """Refuses an unwritable output folder now, and not after a build that may take hours."""
+    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise RefusedError(
+            "output-not-writable",
+            f"The artifacts cannot go to {out}: {nearest} is not a folder that you may write to.",
+            "Choose another with --out.",
+        )

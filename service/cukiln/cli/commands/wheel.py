@@ -1,0 +1,112 @@
+"""`cukiln wheel`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cukiln.cli import options
+from cukiln.cli.building import BuildingCommand, start_and_finish
+from cukiln.cli.environments import OWN_PYTHON, fields_like
+from cukiln.cli.native import resolve_native
+from cukiln.cli.request_fields import last_toolchain, recipe_fields, variables_of
+from cukiln.client import RefusedError
+from cukiln.client.manifest import DEFAULT_OUTPUT
+
+app = typer.Typer()
+
+
+@app.command(cls=BuildingCommand)
+def wheel(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="SOURCE", help="A folder, an sdist or a git URL. Default: this folder."
+        ),
+    ] = None,
+    python: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="Such as 3.11,3.12. Default: the recipe's, or this one."),
+    ] = None,
+    torch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="Such as 2.8,2.9. Default: the recipe's, or the newest."),
+    ] = None,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="PYTHON", help="For its Python, torch and CUDA, and these GPUs."),
+    ] = None,
+    publish: Annotated[
+        str | None, typer.Option(metavar="INDEX", help="Add the wheels to this package index.")
+    ] = None,
+    config_settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--config-setting",
+            "--config-settings",
+            "-C",
+            metavar="KEY=VALUE",
+            help="For the backend. Repeatable.",
+        ),
+    ] = None,
+    recipe: options.Recipe = None,
+    archs: options.Archs = None,
+    flags: options.Flags = None,
+    ask: options.Ask = False,
+    toolchain: options.Toolchains = None,
+    variables: options.Variables = None,
+    folder: options.Folder = None,
+    packages: options.Packages = None,
+    force_archs: options.ForceArchs = False,
+    ref: options.Ref = None,
+    baseline: options.Baseline = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The wheels land in DIR.")] = Path(
+        DEFAULT_OUTPUT
+    ),
+    force: options.Force = False,
+    no_cache: options.NoCache = False,
+    draft: options.Draft = False,
+    dry_run: options.DryRun = False,
+    detach: options.Detach = False,
+    as_json: options.Json = False,
+) -> None:
+    """Build a Python package's wheels, for any Python, torch and CUDA."""
+    if like and (python or torch):
+        cause = "--like decides the Python and the torch, and so do --python and --torch."
+        raise RefusedError("usage", cause, "Give one or the others.")
+    wanted = {"python": python, "torch": torch, "config_settings": _settings(config_settings)}
+    asked: dict[str, Any] = {
+        **recipe_fields(recipe),
+        "wheel": {"usual_python": OWN_PYTHON} | {key: it for key, it in wanted.items() if it},
+        "publish": publish,
+        "archs": resolve_native(archs or []),
+        "flags": flags,
+        "toolchain": last_toolchain(toolchain),
+        "variables": variables_of(variables),
+        "folder": folder,
+        "packages": packages,
+        "force_archs": force_archs or None,
+        "baseline": baseline,
+        "no_cache": no_cache,
+        "draft": draft or None,
+    }
+    asked |= fields_like(like, asked) if like else {}
+    start_and_finish(
+        asked,
+        source,
+        ref,
+        out=out,
+        force=force,
+        ask=ask,
+        dry_run=dry_run,
+        detach=detach,
+        as_json=as_json,
+    )
+
+
+def _settings(given: list[str] | None) -> dict[str, list[str]]:
+    settings: dict[str, list[str]] = {}
+    for setting in given or ():
+        key, _, value = setting.partition("=")
+        settings.setdefault(key, []).append(value)
+    return settings

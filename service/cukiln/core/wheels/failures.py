@@ -1,0 +1,37 @@
+"""Reads from a failed wheel build's log what it lacked."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from cukiln.core.recipe.wheel import checked_requirement
+from cukiln.core.wheels.project import PACKAGE_OF_MODULE, name_of
+
+_ASKED = re.compile(r"^cukiln: the backend requires (.+)$", re.MULTILINE)
+"""The sandbox's build_wheel.py prints it."""
+_NO_MODULE = re.compile(r"^\s*ModuleNotFoundError: No module named '(\w+)'", re.MULTILINE)
+
+
+def lacking_requirements(log: str, required: Collection[str]) -> dict[str, str]:
+    """Those that are safe to add, each with the reason."""
+    names = set(map(name_of, required))
+    known = (PACKAGE_OF_MODULE.get(module) for module in missing_modules(log))
+    imported = {
+        package: "the build imports it"
+        for package in filter(None, known)
+        if package not in required
+        and (name_of(package) not in names or name_of(package) != package)
+    }
+    asked = {each: "the backend asks for it" for each in _asked(log) if each not in required}
+    return asked or imported
+
+
+def missing_modules(log: str) -> list[str]:
+    return list(dict.fromkeys(_NO_MODULE.findall(log)))
+
+
+def _asked(log: str) -> Iterator[str]:
+    for text in _ASKED.findall(log):
+        try:
+            yield checked_requirement(text)
+        except ValueError:
+            continue

@@ -1,0 +1,1 @@
+"""Pins, downloads and installs Python environments. No package's code runs here."""

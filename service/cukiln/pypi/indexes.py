@@ -1,0 +1,39 @@
+"""The package indexes that this machine is set up for."""
+
+import configparser
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cukiln.core.wheels.pinning import Cuda, cuda_tag
+from cukiln.settings import Settings
+
+INDEX_REMEDY = "Check the network, or set CUKILN_PYTHON_INDEX to an index that can be reached."
+_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+_PIP_FILES = ("/etc/xdg/pip/pip.conf", "/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
+
+
+def default_index(settings: Settings) -> str | None:
+    """None leaves it to uv, and to uv's own configuration."""
+    if own := settings.python_index.get_secret_value():
+        return own
+    return next(filter(None, map(os.environ.get, _VARIABLES)), None) or _pips_index()
+
+
+def torch_index(settings: Settings, cuda: Cuda | None) -> str | None:
+    """None where torch comes from the default index."""
+    pattern = settings.torch_index.get_secret_value()
+    if "{cuda}" not in pattern:
+        return pattern or None
+    return pattern.replace("{cuda}", cuda_tag(cuda)) if cuda else None
+
+
+def _pips_index() -> str | None:
+    files = filter(None, (*_PIP_FILES, os.environ.get("PIP_CONFIG_FILE")))
+    config = configparser.RawConfigParser(strict=False)
+    with suppress(configparser.Error, UnicodeError):
+        config.read(Path(file).expanduser() for file in files)
+    keys = (
+        (section, key) for section in ("install", "global") for key in ("index-url", "index_url")
+    )
+    return next((config.get(*key) for key in keys if config.has_option(*key)), None)

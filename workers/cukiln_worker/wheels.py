@@ -1,0 +1,46 @@
+"""The handlers of a wheel's `resolve` and `import` steps."""
+
+from dataclasses import replace
+
+from cukiln.core.actions.action import Result
+from cukiln.core.plan.wheels.resolving import RESOLUTION
+from cukiln.core.problems import RefusedError
+from cukiln.core.sources.tree import Entry
+from cukiln.core.wheels.pinning import Query, Resolution
+from cukiln.pypi.resolve import resolve_environment
+from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.sandbox import open_sandbox, with_python
+from cukiln_worker.test_runner.bare import provide_bare
+
+
+def resolve_requirements(job: Job) -> Result:
+    query = Query.model_validate_json(job.action.argv[0])
+    job.meter.show(f"Resolving the requirements for Python {query.python}")
+    try:
+        with job.share.installing("", job.cancelled):
+            resolution = Resolution(environment=resolve_environment(query, job.settings))
+    except RefusedError as error:
+        resolution = Resolution(refusal=error.problem())
+    for wheel in resolution.environment.wheels if resolution.environment else ():
+        job.log.write(f"{wheel.name}=={wheel.version} --hash=sha256:{wheel.sha256}\n".encode())
+    stored = job.blobs.put(resolution.model_dump_json(exclude_defaults=True).encode())
+    return Result(
+        exit_status=0,
+        outputs={RESOLUTION: Entry("file", *stored)},
+        log=job.log.store(),
+        seconds=job.meter.seconds,
+        # What the index lacks today it may have tomorrow.
+        cacheable=resolution.refusal is None,
+    )
+
+
+def import_wheel(job: Job) -> Result:
+    """With glibc and the Python environment alone, so that a need of the toolchain shows."""
+    terms = job.action.test
+    assert terms and terms.runtime
+    bare = provide_bare(terms.runtime, job.blobs, job.settings.cache)
+    job = replace(job, limits=replace(job.limits, seconds=min(terms.seconds, job.limits.seconds)))
+    with open_sandbox(job, with_python(job, job.lock, bare)) as session:
+        ended = session.run(job.command, job.log.write)
+    return bare_result(job, ended)
