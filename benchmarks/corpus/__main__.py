@@ -41,11 +41,8 @@ def follow(client: Client, build: Build, most_compiles: int | None) -> Build:
 
 def try_project(client: Client, project: Project, scratch: Path, *, is_quick: bool) -> Row:
     folder, name = project.unpack(scratch), f"{project.name} {project.version}"
-    options = f"`{project.options}`"
-    if project.init:
-        cukiln(folder, "init", *shlex.split(project.init)).check_returncode()
-        options = f"`init {project.init}`, then {options}"
-    started = cukiln(folder, "build", "--detach", *shlex.split(project.options))
+    options = f"`{project.command} {project.options}`"
+    started = cukiln(folder, project.command, "--detach", *shlex.split(project.options))
     if started.returncode:
         return Row(name, options, "refused", "", "", is_good=False)
     most = QUICK_COMPILES if is_quick else project.most_compiles
@@ -86,7 +83,7 @@ def main() -> int:
                 ]
         finally:
             cukiln(scratch, "stop")
-    print("| Project | Options | Built | Compiles that can be cached | `cukiln verify` |")
+    print("| Project | Command | Built | Compiles that can be cached | `cukiln verify` |")
     print("|---|---|---|---|---|")
     for row in rows:
         print(f"| {' | '.join(row[:-1])} |")

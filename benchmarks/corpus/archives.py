@@ -27,7 +27,7 @@ class Project:
     sha256: str
     options: str
     folder: str = "."
-    init: str | None = None
+    command: str = "build"
     most_compiles: int | None = None
 
     def unpack(self, parent: Path) -> Path:

@@ -17,7 +17,7 @@ from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.text import BadJsonError, decode_text, read_json
 from cukiln.core.toolchains.arch import Arch, parse_archs
 from cukiln.core.toolchains.choice import choose_toolchain, toolchains_in, unresolved_lock
-from cukiln.core.toolchains.lock import Lock
+from cukiln.core.toolchains.lock import Lock, PythonEnvironment
 from cukiln.folders import recipes_folder
 from cukiln.settings import Settings
 
@@ -27,6 +27,8 @@ _NOT_SOURCES = {RECIPE_FILE, LOCK_FILE, "README.md"}
 class LockFile(BaseModel):
     format: Literal[1] = 1
     toolchains: list[Lock]
+    pythons: list[PythonEnvironment] = []
+    """For a [wheel]: one for each combination of its matrix."""
 
 
 @cache
@@ -102,8 +104,12 @@ def has_sources(folder: Path) -> bool:
 
 
 def read_lock_file(content: bytes) -> list[Lock]:
+    return parse_lock_file(content).toolchains
+
+
+def parse_lock_file(content: bytes) -> LockFile:
     try:
-        return LockFile.model_validate(read_json(content)).toolchains
+        return LockFile.model_validate(read_json(content))
     except (BadJsonError, ValidationError) as error:
         reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise RefusedError(
@@ -113,13 +119,15 @@ def read_lock_file(content: bytes) -> list[Lock]:
         ) from error
 
 
-def write_recipe_lock(recipe_file: Path, settings: Settings) -> Path:
+def write_recipe_lock(
+    recipe_file: Path, settings: Settings, pythons: Sequence[PythonEnvironment] = ()
+) -> Path:
     """Solves all that the recipe may need, for its toolchain and any other already in the file."""
     recipe = read_recipe(recipe_file)
     of_flags = (package for flag in recipe.flags.values() for package in flag.packages)
     packages = [*recipe.packages, *of_flags, *driver_packages(recipe)]
     packages += [CURAND] if uses_clang(recipe) else []
-    if not packages:
+    if not (packages or pythons):
         raise RefusedError(
             "nothing-to-lock",
             f"{recipe_file} lists no `packages`, so its toolchain is pinned as it is.",
@@ -128,15 +136,19 @@ def write_recipe_lock(recipe_file: Path, settings: Settings) -> Path:
     target = recipe_file.with_name(LOCK_FILE)
     archs = parse_archs(recipe.archs)
     named: Sequence[str | None] = toolchains_in(recipe.toolchain) or (None,)
-    names = {choose_toolchain(name, archs, toolchains()).name for name in named}
+    names = {choose_toolchain(name, archs, toolchains()).name for name in named if packages}
     if target.exists():
         names |= {lock.name for lock in read_lock_file(target.read_bytes())}
     locks = [
         extend_lock(toolchains()[name], packages, settings.cache, settings.conda_mirror)
-        for name in sorted(names & toolchains().keys())
+        for name in sorted(names & toolchains().keys() if packages else ())
     ]
-    entries = ",\n".join(lock.encode().decode() for lock in locks)
-    # One package to a line, for readable diffs.
-    entries = entries.replace('{"file"', '\n  {"file"')
-    target.write_text(f'{{"format":1,"toolchains":[\n{entries}\n]}}\n')
+    environments = f',"pythons":{_listed(pythons)}' if pythons else ""
+    target.write_text(f'{{"format":1,"toolchains":{_listed(locks)}{environments}}}\n')
     return target
+
+
+def _listed(pins: Iterable[Lock | PythonEnvironment]) -> str:
+    """One package to a line, for readable diffs."""
+    entries = ",\n".join(each.encode().decode() for each in pins).replace('{"file"', '\n  {"file"')
+    return f"[\n{entries}\n]"

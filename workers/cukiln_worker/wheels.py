@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from cukiln.core.actions.action import Result
-from cukiln.core.plan.wheels.resolving import RESOLUTION
+from cukiln.core.plan.wheels.resolving import QUERY, RESOLUTION
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.tree import Entry
 from cukiln.core.wheels.pinning import Query, Resolution
@@ -15,7 +15,7 @@ from cukiln_worker.test_runner.bare import provide_bare
 
 
 def resolve_requirements(job: Job) -> Result:
-    query = Query.model_validate_json(job.action.argv[0])
+    query = Query.model_validate_json(job.blobs.get(job.blobs.tree(job.action.tree)[QUERY].content))
     job.meter.show(f"Resolving the requirements for Python {query.python}")
     try:
         with job.share.installing("", job.cancelled):

@@ -27,7 +27,7 @@ from cukiln.settings import Settings
 
 _SITE = "site"
 """Its path names no Python version, as headers' paths reach the preprocessed text of a compile."""
-_PROGRAMS = sorted(Path(__file__).with_name("programs").glob("*.py"))
+_PROGRAMS = sorted(Path(__file__).with_name("programs").glob("[a-z]*.*"))
 _CODE = [digest_of(file.read_bytes()) for file in (Path(__file__), *_PROGRAMS)]
 _OF_THE_COMPILER = re.compile(r"nvidia-(cuda-(runtime|cccl|crt|nvcc|culibos)|nvvm|libnvptx)")
 """The toolchain's own copies of these must be the only ones that a compile finds."""

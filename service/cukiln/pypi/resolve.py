@@ -1,7 +1,5 @@
 """Pins a Python environment: the wheels from a package index, the interpreter from conda-forge."""
 
-from packaging.version import Version
-
 from cukiln.conda.solve import solve_packages
 from cukiln.core.problems import RefusedError
 from cukiln.core.toolchains.lock import Package, PythonEnvironment
@@ -47,9 +45,8 @@ def resolve_environment(query: Query, settings: Settings) -> PythonEnvironment:
 
 
 def _constraints(query: Query) -> list[str]:
-    if query.torch:
-        public = query.torch.partition("+")[0]
-        return [f"torch=={public}.*" if len(Version(public).release) == 2 else f"torch=={public}"]
+    if query.torch_requirement:
+        return [query.torch_requirement]
     if not query.cuda:
         return []
     # The newest torch of the toolchain's CUDA is the one whose runtime has that major version.

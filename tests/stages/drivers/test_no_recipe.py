@@ -106,13 +106,11 @@ def test_a_setup_py_is_said_not_to_have_run(shell):
     shell.write(
         {"k.cu": kernel(), "setup.py": 'import torch\nenv("MINE_FORCE_BUILD", "FORCE_CUDA")\n'}
     )
-    assert "`cukiln init --wheel`" in shell.run(*BUILD).stderr
+    assert "`cukiln wheel`" in shell.run(*BUILD).stderr
     assert shell.files() == ["k.cubin"]
     shell.run("init", "--wheel")
-    recipe = (shell.folder / "cukiln.toml").read_text()
-    assert '"pytorch=*=cuda*"' in recipe
-    assert '"MINE_FORCE_BUILD" = "TRUE", "FORCE_CUDA" = "1"' in recipe
-    assert shell.json("build", "--dry-run")["build_system"] == "command"
+    resolved = shell.json("build", "--dry-run")
+    assert (resolved["build_system"], resolved["wheel"]["requires"][-1]) == ("wheel", "torch")
 
 
 @pytest.mark.system

@@ -13,6 +13,7 @@ from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.sources.tree import Tree
 from cukiln.core.text import code_page_warnings, decode_text
 from cukiln.core.toolchains.choice import unresolved_lock
+from cukiln.core.toolchains.lock import PythonEnvironment
 from cukiln.store.blobs import BlobStore
 
 
@@ -22,6 +23,8 @@ class FoundRecipe:
     recipe: Recipe
     lock_text: str | None = None
     warnings: tuple[Problem, ...] = ()
+    pythons: tuple[PythonEnvironment, ...] = ()
+    """Those that the lock file pins for a wheel."""
 
 
 def given_recipe(asked: BuildRequest) -> FoundRecipe | None:

@@ -48,7 +48,8 @@ def resolve(
         if len(combinations := matrix.combinations(asked, recipe, files)) > 1:
             whole = Matrix(asked=gathering.asked, combinations=combinations, reviewed=reviewed)
             return _of_matrix(blobs, whole, finished or {}, untrusted)
-        asked = matrix.narrowed(asked, combinations[0])
+        assert found
+        asked = wheel_choice.with_locked_python(matrix.narrowed(asked, combinations[0]), found)
         with _naming_gaps(blobs, tree.digest):
             recipe, others, warnings = complete(recipe, asked, files)
         gathering.warnings += (*gaps_in(blobs, tree.digest).warnings(), *warnings)
@@ -59,7 +60,7 @@ def resolve(
     )
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
     pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
-    return Request(
+    request = Request(
         **choices,
         source_name=gathering.name,
         source=blobs.put_tree(Tree()) if tree is None else tree.digest,
@@ -79,6 +80,9 @@ def resolve(
         publish=None if untrusted else asked.publish,
         pending=pending if tree is None else None,
     )
+    if found is None or tree is None:
+        return request
+    return wheel_choice.with_locked_environment(blobs, request, found)
 
 
 def members_of(
@@ -103,10 +107,10 @@ def _of_matrix(blobs: BlobStore, whole: Matrix, finished: Finished, untrusted: b
     first = next(iter(requests.values()))
     # A fork's recipe is compared with this one.
     reviewable = Recipe(downloads=first.recipe.downloads, toolchain=first.recipe.toolchain)
-    blank = dict.fromkeys(("toolchain", "toolchain_name"), "")
+    blank = dict.fromkeys(("toolchain", "toolchain_name", "python", "backend"), "")
     blank_lists = dict.fromkeys(("unsolved_packages", "open_choices", "other_build_systems"), ())
     own = {"matrix": whole, "recipe": reviewable, "variants": {}, "warnings": tuple(skips)}
-    return first.model_copy(update={**blank, **blank_lists, **own})
+    return first.model_copy(update={"torch": None, **blank, **blank_lists, **own})
 
 
 def next_plan(blobs: BlobStore, request: Request, finished: Finished) -> Plan:

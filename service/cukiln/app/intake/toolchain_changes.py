@@ -11,7 +11,7 @@ from cukiln.core.plan.steps import Finished
 from cukiln.core.plan.wheels.resolving import RESOLUTION
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
-from cukiln.core.toolchains.lock import Lock
+from cukiln.core.toolchains.lock import Lock, PythonEnvironment
 from cukiln.core.wheels.pinning import Resolution, require_same_major, suiting, torchs_cuda
 from cukiln.store.blobs import BlobStore
 
@@ -27,10 +27,13 @@ def with_toolchain(
     return _with_packages(blobs, request, name, {*packages, *more})
 
 
-def with_environment(blobs: BlobStore, request: Request, resolved: Finished, step: str) -> Request:
-    """With the Python environment that this step pinned, and a toolchain that suits its torch."""
-    resolution = Resolution.model_validate_json(blobs.get(resolved[step][RESOLUTION].content))
-    environment = resolution.pinned()
+def resolved_by(blobs: BlobStore, finished: Finished, step: str) -> PythonEnvironment:
+    """Raises the refusal that the step found, if it found one."""
+    return Resolution.model_validate_json(blobs.get(finished[step][RESOLUTION].content)).pinned()
+
+
+def with_environment(blobs: BlobStore, request: Request, environment: PythonEnvironment) -> Request:
+    """With this Python environment, and a toolchain that suits its torch."""
     request = request.model_copy(update={"python": ""})
     if (cuda := torchs_cuda(environment)) and "toolchain" in request.open_choices:
         whose = f"torch {environment.version_of('torch')}"

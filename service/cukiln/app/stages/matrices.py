@@ -12,7 +12,7 @@ from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, decode_problems
 from cukiln.app.engine.stage import WAIT, Change, Conclusion, Stage
 from cukiln.app.intake.resolve import members_of
-from cukiln.app.intake.toolchain_changes import with_environment, with_known_packages
+from cukiln.app.intake.toolchain_changes import resolved_by, with_environment, with_known_packages
 from cukiln.app.service import Service
 from cukiln.core import matrix
 from cukiln.core.plan.steps import Plan
@@ -95,7 +95,8 @@ def _pinned(
     for combination, request in requests.items():
         try:
             if needs_resolving(request):
-                request = with_environment(blobs, request, build.finished, _step_of(combination))
+                environment = resolved_by(blobs, build.finished, _step_of(combination))
+                request = with_environment(blobs, request, environment)
         except RefusedError as error:
             skips.append(matrix.skipped(combination, error))
             continue

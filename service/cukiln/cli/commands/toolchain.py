@@ -41,7 +41,7 @@ def list_toolchains(as_json: options.Json = False) -> None:
 def lock(
     recipe: Annotated[Path, typer.Argument(help="A recipe, or its folder.")] = Path(RECIPE_FILE),
 ) -> None:
-    """Pin a recipe's extra packages in cukiln.lock."""
+    """Pin a recipe's extra packages, and its wheel's build requirements, in cukiln.lock."""
     file = recipe / RECIPE_FILE if recipe.is_dir() else recipe
     if not file.is_file():
         raise RefusedError(

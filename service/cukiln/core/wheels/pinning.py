@@ -3,9 +3,13 @@
 import re
 from collections.abc import Mapping
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.recipe.wheel import Wheel
+from cukiln.core.toolchains.choice import unresolved_lock
 from cukiln.core.toolchains.lock import Lock, Package, PythonEnvironment
 
 NO_WHEEL = "requirement-has-no-wheel"
@@ -14,6 +18,8 @@ NO_PYTHON = "no-such-python"
 WRONG_CUDA = "torch-needs-other-cuda"
 
 Cuda = tuple[int, int]
+_TOOLS = ("build>=1", "auditwheel>=6.2", "patchelf", "wheel")
+"""What our own programs need. They are pinned with the rest, as they decide the wheel's bytes."""
 _LOCAL = re.compile(r"cu(\d\d)(\d)")
 
 
@@ -26,6 +32,44 @@ class Query(BaseModel):
     """That of a toolchain which the request insists on."""
     interpreter: tuple[Package, ...] = ()
     """Taken as it is, in place of a solve."""
+
+    @property
+    def torch_requirement(self) -> str | None:
+        if self.torch is None:
+            return None
+        public = self.torch.partition("+")[0]
+        return f"torch=={public}.*" if public.count(".") == 1 else f"torch=={public}"
+
+    def is_met_by(self, environment: PythonEnvironment) -> bool:
+        cuda, wanted = torchs_cuda(environment), cuda_in_local(self.torch or "")
+        if cuda and ((wanted or cuda) != cuda or (self.cuda or cuda)[0] != cuda[0]):
+            return False
+        of_torch = [self.torch_requirement] if cuda and self.torch_requirement else []
+        return environment.version == self.python and all(
+            _has(environment, Requirement(each)) for each in (*self.requires, *of_torch)
+        )
+
+
+def _has(environment: PythonEnvironment, requirement: Requirement) -> bool:
+    python = {
+        "python_version": environment.version,
+        "python_full_version": f"{environment.version}.99",
+    }
+    if requirement.marker and not requirement.marker.evaluate(python):
+        return True
+    version = environment.version_of(canonicalize_name(requirement.name))
+    return version is not None and requirement.specifier.contains(version, prereleases=True)
+
+
+def query_for(table: Wheel, toolchain: str | None) -> Query:
+    """For a completed table. `toolchain` is the one that is insisted on, if any."""
+    is_bundled = toolchain and not unresolved_lock(toolchain)
+    return Query(
+        python=table.python[0],
+        requires=tuple(sorted({*table.requires, *_TOOLS})),
+        torch=next(iter(table.torch), None),
+        cuda=cuda_of(toolchain.removeprefix("cuda-")) if toolchain and is_bundled else None,
+    )
 
 
 class Resolution(BaseModel):

@@ -1,8 +1,10 @@
 """What a Python project's files say about its build. None of them is run."""
 
+import ast
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -29,9 +31,7 @@ PACKAGE_OF_MODULE = {
 """Only these are added unasked: a package that merely has a module's name may be anybody's."""
 
 _LEGACY_BACKEND, _LEGACY_REQUIRES = "setuptools.build_meta:__legacy__", ["setuptools>=40.8.0"]
-_SETUP_REQUIRES = re.compile(r"\bsetup_requires\s*=\s*\[([^\[\]]*)\]")
 _PYTHON_REQUIRES = re.compile(r"""\bpython_requires\s*=\s*["']([^"']+)["']""")
-_QUOTED = re.compile(r"""^[^#\n]*?["']([\w .,<>=!~*-]+)["']""", re.MULTILINE)
 _FINDS_TORCH = re.compile(r"^\s*find_package\s*\(\s*Torch\b[^)]*REQUIRED", re.MULTILINE)
 
 
@@ -90,12 +90,15 @@ class PythonProject:
 
     def _setup_requires(self) -> Iterator[str]:
         """A guess that spares a restart. The backend has the last word."""
-        for items in _SETUP_REQUIRES.findall(self.setup_py):
-            for text in _QUOTED.findall(re.sub(r"""(["']\s*,)""", "\\1\n", items)):
-                try:
-                    yield checked_requirement(text)
-                except ValueError:
-                    continue
+        nodes: Iterable[ast.AST] = ()
+        # It may be written for a newer Python than ours.
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            nodes = ast.walk(ast.parse(self.setup_py))
+        for node in nodes:
+            if isinstance(node, ast.keyword) and node.arg == "setup_requires":
+                with suppress(ValueError, TypeError):
+                    if isinstance(listed := ast.literal_eval(node.value), list | tuple):
+                        yield from map(checked_requirement, map(str, listed))
 
     def _table(self, name: str) -> dict[str, Any]:
         table = self.pyproject.get(name, {})

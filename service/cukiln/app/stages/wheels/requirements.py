@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cukiln.app.builds.logs import read_for_diagnosis
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Stage
-from cukiln.app.intake.toolchain_changes import with_environment, with_known_packages
+from cukiln.app.intake.toolchain_changes import resolved_by, with_environment, with_known_packages
 from cukiln.core.diagnosis.excerpts import lines_of
 from cukiln.core.plan.wheels.resolving import BUILD_STEP, needs_resolving
 from cukiln.core.problems import Problem
@@ -21,7 +21,10 @@ class Requirements(Stage):
     def next_steps(self, build: Build) -> Change | None:
         if not needs_resolving(build.request) or BUILD_STEP not in build.finished:
             return None
-        request = with_environment(build.service.blobs, build.request, build.finished, BUILD_STEP)
+        blobs = build.service.blobs
+        request = with_environment(
+            blobs, build.request, resolved_by(blobs, build.finished, BUILD_STEP)
+        )
         return Change(request=with_known_packages(build.service, request))
 
     def explain(self, build: Build, failed: Sequence[StepRecord]) -> Change | None:

@@ -9,6 +9,7 @@ from cukiln.app.builds.logs import read_for_diagnosis
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Conclusion, Stage
 from cukiln.app.intake.gathering import files_of
+from cukiln.app.intake.toolchain_changes import resolved_by
 from cukiln.binaries import wheel
 from cukiln.binaries.file_bytes import FileBytes
 from cukiln.core.diagnosis.excerpts import lines_of
@@ -18,14 +19,14 @@ from cukiln.core.plan.tests.names import RUNTIME_STEP
 from cukiln.core.plan.tests.programs import RUNTIME, plan_runtime
 from cukiln.core.plan.tests.runs import below
 from cukiln.core.plan.wheels.finishing import FINISHED, Installation, plan_finish, plan_import
-from cukiln.core.plan.wheels.resolving import RESOLUTION, plan_resolve
+from cukiln.core.plan.wheels.resolving import plan_resolve
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
 from cukiln.core.toolchains.lock import Lock
 from cukiln.core.wheels.completion import no_gpu_code
 from cukiln.core.wheels.names import is_wheel
-from cukiln.core.wheels.pinning import Query, Resolution, cuda_tag, torchs_cuda
+from cukiln.core.wheels.pinning import Query, cuda_tag, torchs_cuda
 
 _UNCHECKED = "With check = false in [wheel], the wheel is built but not tried."
 _LAST_LINES = 12
@@ -142,9 +143,8 @@ def _importing(build: Build, finished: Sequence[StepRecord]) -> Plan:
     plan, blobs = Plan(), build.service.blobs
     runtime = Tree(below(build.finished[RUNTIME_STEP], RUNTIME))
     for each in finished:
-        answer = blobs.get(build.finished[_resolve_step(each)][RESOLUTION].content)
         try:
-            environment = Resolution.model_validate_json(answer).pinned()
+            environment = resolved_by(blobs, build.finished, _resolve_step(each))
         except RefusedError as error:
             cause = (
                 f"The wheel is built, but its own dependencies cannot be installed. {error.cause}"

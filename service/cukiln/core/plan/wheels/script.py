@@ -30,6 +30,8 @@ def wheel_script(table: Wheel, backend: str, inputs: DriverInputs, tree: Tree) -
         if value is not False
     }
     environment = _finding_libraries() | inputs.environment | given
+    # setuptools would compile in a folder named after the Python, and no other could share that.
+    environment.setdefault("DIST_EXTRA_CONFIG", f"{sandbox.PYTHON_PROGRAMS}/setuptools.cfg")
     if defined := _definitions(inputs.variables, "ON", "OFF"):
         environment["CMAKE_ARGS"] = (
             f"{environment.get('CMAKE_ARGS', '')} {shlex.join(defined)}".strip()

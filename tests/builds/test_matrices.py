@@ -1,0 +1,64 @@
+import pytest
+from cli.commandline import SLOW_RECIPE, Shell
+from support.service import TOOLCHAIN, eventually, kernel
+
+WITH_ONE_LEFT = {"toolchain": f"cuda-12.4,{TOOLCHAIN}", "archs": ["100"]}
+
+
+@pytest.fixture
+def shell(service, tmp_path):
+    return Shell(tmp_path, service.env)
+
+
+def test_a_toolchain_that_lacks_the_arch_is_skipped_and_named(shell):
+    shell.write({"k.cu": kernel()})
+    matrix = shell.json("build", "--arch", "100", "--toolchain", WITH_ONE_LEFT["toolchain"])
+    [build] = matrix["builds"]
+    assert (matrix["status"], matrix["compiles"]) == ("succeeded", build["compiles"])
+    assert "cuda-12.4 is skipped" in matrix["problems"][0]["message"]
+    assert list((shell.folder / "cukiln-out").glob(f"{TOOLCHAIN}/default/**/k.cubin"))
+    assert build["id"] in shell.run("show", matrix["id"]).stdout
+    assert "only its builds have kernels" in shell.run("kernels", matrix["id"], status=2).stderr
+
+
+def test_a_repeated_option_keeps_the_last_and_says_so(shell):
+    shell.write({"k.cu": kernel()})
+    ran = shell.run(
+        "build", "--arch", "80", "--toolchain", "12.4", "--toolchain", "13.0", "--dry-run"
+    )
+    assert "cuda-13.0" in ran.stdout
+    assert "--toolchain 12.4,13.0 builds with each" in ran.stderr
+
+
+def test_a_matrix_fails_with_its_builds_error(service):
+    matrix = service.submit({"k.cu": kernel("undeclared;")}, wait=800, **WITH_ONE_LEFT)
+    assert (matrix["status"], matrix["refused"]) == ("failed", False)
+    error = matrix["problems"][0]
+    assert error["message"].startswith(f"{TOOLCHAIN} (build {matrix['builds'][0]['id']})")
+    assert '"undeclared" is undefined' in error["message"]
+
+
+def test_cancelling_a_matrix_cancels_its_builds(service):
+    files = {"cukiln.toml": SLOW_RECIPE.format(marker="matrix")}
+    matrix = service.submit(files, **WITH_ONE_LEFT)
+    [build] = eventually(lambda: service.get(matrix)["builds"])
+    service.http.post(f"/builds/{matrix['id']}/cancel").raise_for_status()
+    assert service.finish(build)["status"] == "cancelled"
+
+
+def test_each_build_is_gated_against_the_baselines_build_of_its_label(service):
+    recipe = {"kernels": {"k": {"sources": "*.cu"}}, "gates": {"size_growth": 1}}
+    source = "__global__ void k(float* out) {{ *out = {}; }}"
+    base = service.build({"k.cu": source.format("1")}, recipe=recipe, **WITH_ONE_LEFT)
+    files = {"k.cu": source.format("sinf(*out)")}
+    head = service.submit(files, wait=800, recipe=recipe, baseline=base["id"], **WITH_ONE_LEFT)
+    assert head["problems"][0]["code"] == "gate-size-growth"
+
+
+@pytest.mark.system
+def test_two_toolchains_give_the_bytes_of_each_alone(service):
+    files = {"k.cu": kernel()}
+    matrix = service.build(files, toolchain=f"cuda-12.9,{TOOLCHAIN}")
+    alone = [service.build(files, toolchain=each["label"]) for each in matrix["builds"]]
+    assert list(map(service.hashes, matrix["builds"])) == list(map(service.hashes, alone))
+    assert service.hashes(alone[0]) != service.hashes(alone[1])
