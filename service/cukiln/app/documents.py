@@ -135,7 +135,7 @@ class VerificationSummary(BaseModel):
     finished_at: datetime | None = None
 
 
-class Build(ResolvedRequest):
+class OneBuild(ResolvedRequest):
     id: str
     url: str
     status: BuildStatus
@@ -158,7 +158,6 @@ class Build(ResolvedRequest):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
-    builds: list["Build"] = Field(default=[], description="For a matrix, its builds.")
     matrix: str | None = Field(description="The id of the matrix that it is a build of.")
     label: str | None = Field(description="Its name in that matrix.")
 
@@ -166,6 +165,10 @@ class Build(ResolvedRequest):
     def totals_may_grow(self) -> bool:
         """A project's own build asks for its compiles one by one."""
         return self.build_system is not None and not self.status.is_final
+
+
+class Build(OneBuild):
+    builds: list[OneBuild] = Field(default=[], description="For a matrix, its builds.")
 
 
 class Step(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from cukiln.app.builds import views
-from cukiln.app.documents import Build, Tests
+from cukiln.app.documents import Build, OneBuild, Tests
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
 from cukiln.app.stages import gates
@@ -75,7 +75,7 @@ def _matrix(service: Service, build: Build, event: Event) -> Iterator[str]:
     yield from (block(each.message) for each in build.problems if each.code == SKIPPED)
 
 
-def _kernels(service: Service, row: Record, build: Build, event: Event) -> Iterator[str]:
+def _kernels(service: Service, row: Record, build: OneBuild, event: Event) -> Iterator[str]:
     target, baseline = code(event.target_branch), Request.model_validate_json(row.request).baseline
     is_whole = build.status == BuildStatus.SUCCEEDED or build.tests.failed
     if not is_whole and gates.show(service, row).status == "not-run":
