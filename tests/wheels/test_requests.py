@@ -13,7 +13,7 @@ from cukiln.core.toolchains.lock import PinnedWheel, PythonEnvironment
 from cukiln.core.wheels.failures import lacking_requirements
 from cukiln.core.wheels.names import flavour_of
 from cukiln.core.wheels.pinning import Query, suiting, torchs_cuda
-from cukiln.pypi.indexes import default_index
+from cukiln.pypi.indexes import default_index, pips_limits_on_torch
 from cukiln.pypi.programs.nvidia_wheels import provider_of
 from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
@@ -208,3 +208,10 @@ def test_the_index_is_cukilns_own_or_else_pips(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
     assert default_index(Settings()) == "file:///of%20pip"
     assert default_index(Settings(python_index="file:///own")) == "file:///own"
+
+
+def test_pips_constraints_limit_the_default_torch(tmp_path, monkeypatch):
+    lines = ["torchvision<1", "torch>=2.4, <2.9  # for now", "torch==2.8.0a0+nv", "torch==2.8.*"]
+    (tmp_path / "limits.txt").write_text("\r\n".join(lines))
+    monkeypatch.setenv("PIP_CONSTRAINT", f"{tmp_path}/absent.txt {tmp_path}/limits.txt")
+    assert pips_limits_on_torch() == ["torch>=2.4, <2.9", "torch==2.8.*"]

@@ -12,7 +12,7 @@ from cukiln.core.wheels.pinning import (
     torchs_cuda,
 )
 from cukiln.core.wheels.project import name_of
-from cukiln.pypi.indexes import torch_index
+from cukiln.pypi.indexes import pips_limits_on_torch, torch_index
 from cukiln.pypi.uv import ask_uv
 from cukiln.settings import Settings
 
@@ -47,13 +47,11 @@ def resolve_environment(query: Query, settings: Settings) -> PythonEnvironment:
 def _constraints(query: Query) -> list[str]:
     if query.torch_requirement:
         return [query.torch_requirement]
-    if not query.cuda:
-        return []
+    if not (query.cuda and "torch" in map(name_of, query.requires)):
+        return pips_limits_on_torch()
     # The newest torch of the toolchain's CUDA is the one whose runtime has that major version.
     names = ("nvidia-cuda-runtime", "nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12")
-    return [
-        f"{name}=={query.cuda[0]}.*" for name in names if "torch" in map(name_of, query.requires)
-    ]
+    return [*pips_limits_on_torch(), *(f"{name}=={query.cuda[0]}.*" for name in names)]
 
 
 def _blaming_torch(query: Query, settings: Settings, index: str | None) -> RefusedError | None:
