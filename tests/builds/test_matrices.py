@@ -1,6 +1,6 @@
 import pytest
 from cli.commandline import SLOW_RECIPE, Shell
-from support.service import TOOLCHAIN, eventually, kernel
+from support.service import TOOLCHAIN, eventually, kernel, running_service
 
 WITH_ONE_LEFT = {"toolchain": f"cuda-12.4,{TOOLCHAIN}", "archs": ["100"]}
 
@@ -30,12 +30,13 @@ def test_a_repeated_option_keeps_the_last_and_says_so(shell):
     assert "--toolchain 12.4,13.0 builds with each" in ran.stderr
 
 
-def test_a_matrix_fails_with_its_builds_error(service):
+def test_a_matrix_fails_with_its_builds_error(service, shell):
     matrix = service.submit({"k.cu": kernel("undeclared;")}, wait=800, **WITH_ONE_LEFT)
     assert (matrix["status"], matrix["refused"]) == ("failed", False)
     error = matrix["problems"][0]
     assert error["message"].startswith(f"{TOOLCHAIN} (build {matrix['builds'][0]['id']})")
     assert '"undeclared" is undefined' in error["message"]
+    assert '"undeclared" is undefined' in shell.run("logs", matrix["id"]).stdout
 
 
 def test_cancelling_a_matrix_cancels_its_builds(service):
@@ -46,13 +47,25 @@ def test_cancelling_a_matrix_cancels_its_builds(service):
     assert service.finish(build)["status"] == "cancelled"
 
 
-def test_each_build_is_gated_against_the_baselines_build_of_its_label(service):
+def test_each_build_is_gated_against_the_baselines_build_like_it(service):
     recipe = {"kernels": {"k": {"sources": "*.cu"}}, "gates": {"size_growth": 1}}
     source = "__global__ void k(float* out) {{ *out = {}; }}"
     base = service.build({"k.cu": source.format("1")}, recipe=recipe, **WITH_ONE_LEFT)
     files = {"k.cu": source.format("sinf(*out)")}
     head = service.submit(files, wait=800, recipe=recipe, baseline=base["id"], **WITH_ONE_LEFT)
-    assert head["problems"][0]["code"] == "gate-size-growth"
+    alone = service.submit(files, wait=800, recipe=recipe, baseline=base["id"], archs=["100"])
+    assert [each["problems"][0]["code"] for each in (head, alone)] == ["gate-size-growth"] * 2
+    assert service.http.get(f"/builds/{head['id']}/gates").json()["code"] == "is-a-matrix"
+
+
+def test_a_matrix_and_its_builds_are_collected_together(tmp_path):
+    with running_service(tmp_path, gc_grace_seconds=0) as service:
+        large = f"__device__ char ballast[3 << 20] = {{1}};\n{kernel()}"
+        pinned, _ = (service.build({"k.cu": text}, **WITH_ONE_LEFT) for text in (kernel(), large))
+        service.http.put(f"/builds/{pinned['builds'][0]['id']}/pin", json={}).raise_for_status()
+        service.http.post("/store/gc", json={"keep_mb": 2}).raise_for_status()
+        kept = {each["id"] for each in service.items("/builds")}
+        assert kept == {pinned["id"], pinned["builds"][0]["id"]}
 
 
 @pytest.mark.system

@@ -82,6 +82,21 @@ def test_a_torch_that_cannot_serve_is_refused_before_any_compile(
     assert words in text
 
 
+def test_another_index_is_asked_anew(tmp_path, torch_index):
+    files, asked = torch_project(new_name()), {"wheel": {"torch": "2.9"}, "toolchain": TOOLCHAIN}
+    with running_service(tmp_path, torch_index=torch_index.replace("{cuda}", "cu118")) as wrong:
+        assert problems(wrong.submit(files, wait=800, **asked))[0][0] == "torch-needs-other-cuda"
+    with running_service(tmp_path, torch_index=torch_index) as right:
+        assert right.build(files, **asked)["wheel"]["torch"] == "2.9.0+cu130"
+
+
+def test_several_torches_are_not_dropped_when_only_a_run_shows_torch(farm):
+    files = setuptools_project(new_name(), "__import__('tor' + 'ch')")
+    build = farm.submit(files, wait=800, wheel={"torch": ["2.9", "2.10"]})
+    assert [each["code"] for each in build["problems"]] == ["missing-requirement"]
+    assert farm.build(files, wheel={"torch": "2.9"})["wheel"]["torch"] == "2.9.0+cu130"
+
+
 def test_a_requirement_with_no_wheel_is_named(farm):
     files = setuptools_project(new_name())
     build = farm.submit(files, wait=800, recipe={"wheel": {"requires": "docopt==0.6.2"}})
@@ -107,7 +122,7 @@ def test_an_index_that_is_down_is_the_services_fault(tmp_path):
 def test_requirements_that_only_a_run_shows_are_added(farm):
     more = 'version="1.0", setup_requires=["si" + "x"]'
     files = setuptools_project(new_name(), "import sys; sys.path.append('.'); import helper", more)
-    build = farm.build(files | {"helper.py": "import psutil\n"}, wheel={})
+    build = farm.build(files | {"helper.py": "__import__('psutil')\n"}, wheel={})
     assert {"psutil", "six"} <= set(build["wheel"]["requires"])
     assert "six (the backend asks for it)" in str(problems(build, "warning"))
 

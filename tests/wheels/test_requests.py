@@ -3,15 +3,17 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.version import Version
 from support.service import kernel
 
 from cukiln import catalog
 from cukiln.app.intake.resolve import next_plan, resolve
+from cukiln.app.intake.toolchain_changes import with_environment
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
 from cukiln.core.toolchains.lock import PinnedWheel, PythonEnvironment
 from cukiln.core.wheels.failures import lacking_requirements
-from cukiln.core.wheels.names import flavour_of
+from cukiln.core.wheels.names import flavour_of, variant_in_version
 from cukiln.core.wheels.pinning import Query, suiting, torchs_cuda
 from cukiln.pypi.indexes import default_index, pips_limits_on_torch
 from cukiln.pypi.programs.nvidia_wheels import provider_of
@@ -132,7 +134,8 @@ def test_a_matrix_has_no_axis_for_a_torch_that_is_not_used(resolved):
     asked = {"wheel": {"python": "3.11, 3.12,3.11", "torch": ["2.8", "2.9"]}}
     labels = [each.label for each in resolved(**asked).matrix.combinations]
     assert labels == ["py3.11", "py3.12"]
-    assert len(resolved(PLAIN | {"setup.py": "import torch"}, **asked).matrix.combinations) == 4
+    files = PLAIN | {"setup.py": "import helper", "helper.py": "import torch"}
+    assert len(resolved(files, **asked).matrix.combinations) == 4
 
 
 def test_neither_a_forks_build_nor_a_draft_is_published(resolved, service):
@@ -171,6 +174,21 @@ def test_the_toolchain_suits_torchs_cuda(wheels, toolchain):
 def test_a_locked_environment_serves_only_what_it_meets(asked, is_met):
     query = Query.model_validate({"python": "3.12", "requires": []} | asked)
     assert query.is_met_by(environment("torch-2.9.1+cu128", "ninja-1.13")) == is_met
+
+
+def test_variants_that_differ_in_a_sign_or_a_zero_get_versions_of_their_own():
+    names = ("offset_1", "offset_-1", "offset_+1", "offset_01", "offset_1.5", "offset_1_5")
+    versions = {Version(f"1+{'.'.join(variant_in_version(name))}") for name in names}
+    assert len(versions) == len(names)
+
+
+def test_only_what_a_build_left_is_taken_from_the_sources(tmp_path):
+    kept, dropped = "build/scripts/gen.py", "build/lib.linux-x86_64-cpython-312/k.so"
+    blobs, files = BlobStore(tmp_path), PLAIN | {kept: "", dropped: ""}
+    request = resolve(blobs, BuildRequest.model_validate({"source": {"files": files}, "wheel": {}}))
+    plan = next_plan(blobs, with_environment(blobs, request, environment()), {})
+    tree = plan.trees[plan.steps["default/wheel"].action.tree]
+    assert (kept in tree, dropped in tree) == (True, False)
 
 
 def test_a_log_adds_only_known_packages_and_each_only_once():

@@ -10,7 +10,7 @@ import zipfile
 import httpx
 import pytest
 from cli.commandline import Shell
-from support.service import TOOLCHAIN, eventually, running_service
+from support.service import TOOLCHAIN, eventually, kernel, running_service
 from uv import find_uv_bin
 from wheels.projects import new_name, sample
 
@@ -140,8 +140,9 @@ def test_a_lock_file_gives_the_same_bytes_under_docker_on_a_farm(published, tmp_
 
 def test_published_wheels_outlive_collection(farm, published):
     shell, index, matrix, _ = published
+    unpublished = farm.build({"k.cu": kernel()})
     farm.http.post("/store/gc", json={"keep_days": 1e-9}).raise_for_status()
-    assert farm.http.get(f"/builds/{matrix['id']}").status_code == 404
+    assert farm.http.get(f"/builds/{unpublished['id']}").status_code == 404
     url = f"{farm.url}/indexes/{index}/simple/cukiln-sample-saxpy/{FILE}"
     for address in (url, f"{url}.metadata"):
         assert httpx.get(address, auth=("", farm.token)).status_code == 200

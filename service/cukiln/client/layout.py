@@ -10,12 +10,18 @@ from cukiln.core.wheels.names import is_wheel
 
 
 def placed_artifacts(
-    client: Client, build: Build, notify: Callable[[str], None] = lambda message: None
+    client: Client, build: str | Build, notify: Callable[[str], None] = lambda message: None
 ) -> dict[Artifact, str]:
     """Each with its path in the folder, and the id of the build that has it.
 
     A wheel lies at the top. All else of a matrix lies below its build's label.
     """
+    if isinstance(build, str):
+        listed = dict.fromkeys(client.artifacts(build), build)
+        # Only a matrix, which has none, and a wheel's build need another request.
+        if listed and not any(is_wheel(artifact.path) for artifact in listed):
+            return listed
+        build = client.build(build)
     placed: dict[str, tuple[Artifact, str]] = {}
     for each in build.builds or (build,):
         for artifact in client.artifacts(each.id):

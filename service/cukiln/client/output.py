@@ -36,9 +36,8 @@ def download(
     A file that cukiln did not write is replaced only with `force`.
     """
     root = Path(folder)
-    build = build_id if isinstance(build_id, Build) else client.build(build_id)
-    owners = placed_artifacts(client, build, notify)
-    artifacts, build_id = list(owners), build.id
+    owners = placed_artifacts(client, build_id, notify)
+    artifacts, build_id = list(owners), build_id if isinstance(build_id, str) else build_id.id
     wanted = {artifact.path: _checked(artifact) for artifact in artifacts}
     wanted = {
         path: each

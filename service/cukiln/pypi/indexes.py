@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from cukiln.conda.rattler_process import without_credentials
 from cukiln.core.text import decode_text
 from cukiln.core.wheels.pinning import Cuda, cuda_tag
 from cukiln.settings import Settings
@@ -31,6 +32,12 @@ def torch_index(settings: Settings, cuda: Cuda | None) -> str | None:
     if "{cuda}" not in pattern:
         return pattern or None
     return pattern.replace("{cuda}", cuda_tag(cuda)) if cuda else None
+
+
+def index_settings(settings: Settings) -> list[str]:
+    """Those that decide what a requirement resolves to. A new password changes none."""
+    urls = (default_index(settings) or "", settings.torch_index.get_secret_value())
+    return [*map(without_credentials, urls), *pips_limits_on_torch()]
 
 
 def pips_limits_on_torch() -> list[str]:

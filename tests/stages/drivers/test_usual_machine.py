@@ -68,10 +68,10 @@ def test_a_module_or_library_that_a_command_lacks_is_named(service, run, named):
     assert named in problem["remedy"]
 
 
-def test_a_pytorch_extension_with_no_recipe_is_shown_the_sample(service):
+def test_a_pytorch_extension_with_no_recipe_is_shown_the_command(service):
     files = {"k.cu": "#include <torch/extension.h>\n" + kernel()}
     (problem,) = service.submit(files, wait=800)["problems"]
-    assert "torch-extension" in problem["remedy"]
+    assert "`cukiln wheel`" in problem["remedy"]
 
 
 def test_a_commands_host_compiler_finds_the_cuda_headers(service):

@@ -30,6 +30,22 @@ def refuse_matrix(build: Record, lacked: str) -> None:
         )
 
 
+def counterpart(connection: Connection, request: Request) -> str | None:
+    """Of a baseline that is a matrix, the build with this toolchain, Python and at best torch."""
+    whole = connection.scalar(select(builds.c.seq).filter_by(id=request.baseline))
+    others = {
+        each.id: Request.model_validate_json(each.request)
+        for each in members(connection, whole or 0)
+    }
+    alike = [name for name, other in others.items() if _kind(other)[:2] == _kind(request)[:2]]
+    return max(alike, key=lambda name: _kind(others[name]) == _kind(request), default=None)
+
+
+def _kind(request: Request) -> tuple[object, ...]:
+    python = request.recipe.wheel.python if request.recipe.wheel else None
+    return request.toolchain_name, python, (request.torch or "").split(".")[:2]
+
+
 def summed(whole: Build, parts: Sequence[Build]) -> Build:
     """The matrix's document, with the counts and the warnings of its builds."""
     warnings = (each for part in parts for each in part.problems if each.severity == "warning")

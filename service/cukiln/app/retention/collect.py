@@ -10,6 +10,7 @@ revision, which has it drop such a hit and look again.
 import json
 import math
 import time
+from collections import defaultdict
 
 from sqlalchemy import Connection, delete, exists, func, select
 
@@ -34,6 +35,8 @@ from cukiln.store.tables.storage import pins
 DAY = 86400
 _BUILDS_AT_ONCE = 10
 _BLOBS_AT_ONCE = 500
+_UNIT = func.coalesce(builds.c.matrix, builds.c.seq)
+"""A matrix and its builds stay or go together."""
 _UNJUDGED = verifications.c.outcome.is_(None)
 
 
@@ -66,10 +69,18 @@ class Collector:
         marks = self._marks
         with self._database.read() as connection:
             protected = self._protected(connection)
-            rows = connection.execute(select(builds.c.seq, builds.c.version, builds.c.finished_at))
-            versions, queue = {}, list[tuple[float, int | CacheEntry]]()
-            for seq, versions[seq], finished_at in rows:
-                queue.append((math.inf if seq in protected else finished_at, seq))
+            rows = connection.execute(
+                select(*builds.c["seq", "version", "finished_at"], _UNIT.label("unit"))
+            )
+            versions, units, ends = {}, defaultdict[int, list[int]](list), dict[int, float]()
+            for row in rows:
+                versions[row.seq] = row.version
+                units[row.unit].append(row.seq)
+                ended = math.inf if row.seq in protected else row.finished_at
+                ends[row.unit] = max(ended, ends.get(row.unit, 0))
+            queue = list[tuple[float, list[int] | CacheEntry]](
+                zip(ends.values(), units.values(), strict=True)
+            )
             queue += [(entry.stored_at, entry) for entry in cache_rows.cache_entries(connection)]
             elsewhere = roots.named_elsewhere(connection)
         marks.follow([digest_of(MARK), *elsewhere])
@@ -81,9 +92,9 @@ class Collector:
                 has_room = has_room and marks.keep(item.blobs, limit=limit)
                 self._stale += [] if has_room else [item]
             elif has_room := has_room and marks.follow(self._named_by(item), limit=limit):
-                self._marked.add((item, versions[item]))
+                self._marked.update((seq, versions[seq]) for seq in item)
             else:
-                self._expired.append(item)
+                self._expired += item
         marks.follow(d for d, blob in self._listing.items() if blob.stored_at >= self._new_since)
         # A hit does not renew an entry, but an entry whose files stay anyway costs nothing.
         self._stale = [entry for entry in self._stale if not marks.kept.issuperset(entry.blobs)]
@@ -107,9 +118,9 @@ class Collector:
         prune_fetched(self._service.settings.home, self._oldest)
         return self._report(expired, removed, dry_run=False)
 
-    def _named_by(self, seq: int) -> set[str]:
+    def _named_by(self, seqs: list[int]) -> set[str]:
         with self._database.read() as connection:
-            return roots.named_by_build(connection, seq)
+            return {digest for seq in seqs for digest in roots.named_by_build(connection, seq)}
 
     def _delete_builds(self, seqs: list[int]) -> int:
         with self._database.read() as connection:
@@ -131,11 +142,11 @@ class Collector:
                     self._marked.add((seq, version))
 
     def _protected(self, connection: Connection) -> set[int]:
-        """Those pinned, published, under way, just ended or compared with, and their matrices'."""
+        """Those that are pinned, published, under way, just ended or compared with."""
         is_active = builds.c.status.in_(ACTIVE)
         requests = connection.scalars(select(builds.c.request).where(is_active))
         baselines = {json.loads(request).get("baseline") for request in requests} - {None}
-        protected = select(builds.c.seq).where(
+        protected = select(_UNIT).where(
             is_active
             | (builds.c.finished_at >= self._lately)
             | builds.c.id.in_(baselines)
@@ -145,8 +156,8 @@ class Collector:
             | builds.c.seq.in_(select(verifications.c.build).where(_UNJUDGED))
             | builds.c.id.in_(select(verifications.c.rebuild).where(_UNJUDGED))
         )
-        of_matrices = select(builds.c.seq).where(builds.c.matrix.in_(protected.correlate(None)))
-        return {*connection.scalars(protected), *connection.scalars(of_matrices)}
+        whole = select(builds.c.seq).where(_UNIT.in_(protected.correlate(None)))
+        return set(connection.scalars(whole))
 
     def _report(self, expired: int, removed: dict[str, int], *, dry_run: bool) -> Collection:
         return Collection(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
-from cukiln.app.builds.matrices import is_matrix
+from cukiln.app.builds.matrices import counterpart, is_matrix, refuse_matrix
 from cukiln.app.documents import Page
 from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, read_artifacts
@@ -33,6 +33,10 @@ _ORDER = ("failed", "warned", "waived")
 class GateChecks(Stage):
     def next_steps(self, build: Build) -> Change | None:
         """Repeats the compiles whose spills are unknown, the baseline's too, to measure them."""
+        if build.request.baseline and not build.request.matrix:
+            with build.service.database.read() as connection:
+                if own := counterpart(connection, build.request):
+                    return Change(request=build.request.model_copy(update={"baseline": own}))
         if (gates := build.request.recipe.gates) is None or not gates.rules:
             return None
         wanted = _probes(build, gates, _baseline(build, gates)[0])
@@ -73,6 +77,7 @@ class GateChecks(Stage):
 
 
 def show(service: Service, build: Record) -> GateReport:
+    refuse_matrix(build, "gates")
     with service.database.read() as connection:
         stored = connection.scalar(select(gate_reports.c.summary).filter_by(build=build.seq))
     return GateReport.model_validate_json(stored) if stored else GateReport(status="not-run")
@@ -99,7 +104,7 @@ def _baseline(of: Build, gates: Gates) -> tuple[Record | None, list[Problem]]:
     elif not BuildStatus(build.status).is_final:
         why = f"the baseline {build.id} has not ended"
     elif is_matrix(build):
-        why = f"the baseline {build.id} is a matrix"
+        why = f"the baseline {build.id} is a matrix with no build like this one"
     elif build.likenesses:
         why = f"the baseline {build.id} is a draft"
     elif build.status != BuildStatus.SUCCEEDED and not reached_gates:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from cukiln.app.builds.matrices import is_matrix, members
+from cukiln.app.builds.matrices import members
 from cukiln.app.engine.advance import cancel
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.ledger import Ledger
@@ -116,11 +116,11 @@ def _starting(
 ) -> Change:
     with build.service.database.read() as connection:
         token = connection.scalar(select(builds.c.token).filter_by(seq=build.seq))
-    baselines, new, leaders = _baselines(build), {}, dict[object, str]()
+    new, leaders = {}, dict[object, str]()
     for combination, request in requests.items():
         # Builds that differ only in their Python make the same CUDA compiles. One goes first.
         kind = (request.toolchain_name, request.torch)
-        baseline = baselines.get(combination.label) or baselines.get(request.toolchain_name)
+        baseline = _baseline_for(build, request)
         own = {"publish": None, "baseline": baseline, "follows": leaders.get(kind)}
         new[combination.label] = NewBuild(
             build.service.blobs, request.model_copy(update=own), Change()
@@ -135,15 +135,13 @@ def _starting(
     return Change(problems=skips, write=write)
 
 
-def _baselines(build: Build) -> dict[str, str]:
-    """Builds' ids by their labels, or a single baseline's by its toolchain."""
+def _baseline_for(build: Build, request: Request) -> str | None:
+    """A single baseline serves only its own toolchain. The gates pick among a matrix's builds."""
     with build.service.database.read() as connection:
-        found = connection.execute(select(builds).filter_by(id=build.request.baseline)).first()
-        if found is None:
-            return {}
-        if is_matrix(found):
-            return {each.label: each.id for each in members(connection, found.seq)}
-    return {Request.model_validate_json(found.request).toolchain_name: found.id}
+        stored = connection.scalar(select(builds.c.request).filter_by(id=request.baseline))
+    base = Request.model_validate_json(stored) if stored else None
+    is_fit = base and (base.matrix or base.toolchain_name == request.toolchain_name)
+    return request.baseline if is_fit else None
 
 
 def _failure(member: Record) -> Problem:

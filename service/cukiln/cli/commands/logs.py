@@ -24,3 +24,7 @@ def logs(
     with connect(terminal.note) as client:
         for text in client.log(build_id, step, follow):
             terminal.say(text, end="")
+        for each in () if step else client.build(build_id).builds:
+            terminal.say(f"=== {each.label} (build {each.id})")
+            for text in client.log(each.id):
+                terminal.say(text, end="")

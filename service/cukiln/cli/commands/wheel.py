@@ -1,5 +1,8 @@
 """`cukiln wheel`."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +17,7 @@ from cukiln.client import RefusedError
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
 app = typer.Typer()
+_BAD_KEY = re.compile(r"`(?:wheel\.)?(python|torch|publish)[.\d]*`")
 
 
 @app.command(cls=BuildingCommand)
@@ -91,17 +95,32 @@ def wheel(
         "draft": draft or None,
     }
     asked |= fields_like(like, asked) if like else {}
-    start_and_finish(
-        asked,
-        source,
-        ref,
-        out=out,
-        force=force,
-        ask=ask,
-        dry_run=dry_run,
-        detach=detach,
-        as_json=as_json,
-    )
+    with _naming_options():
+        start_and_finish(
+            asked,
+            source,
+            ref,
+            out=out,
+            force=force,
+            ask=ask,
+            dry_run=dry_run,
+            detach=detach,
+            as_json=as_json,
+        )
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """The service names a bad value by its key in the request."""
+    try:
+        yield
+    except RefusedError as error:
+        if not (found := _BAD_KEY.match(error.cause)):
+            raise
+        cause = f"--{found[1]}{error.cause[found.end() :]}"
+        if found[1] == "publish":
+            cause = "An index's name has up to 64 letters, digits, dots, dashes and underscores."
+        raise RefusedError(error.code, cause, f"Correct --{found[1]}.") from error
 
 
 def _settings(given: list[str] | None) -> dict[str, list[str]]:

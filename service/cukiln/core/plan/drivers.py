@@ -24,6 +24,7 @@ from cukiln.core.sources.build_files import BUILD_FILES
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
 from cukiln.core.toolchains.arch_spelling import spell
+from cukiln.core.wheels.names import variant_in_version
 
 
 def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
@@ -40,6 +41,9 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
     if table.force_archs and not request.archs:
         cause = "The archs are to be forced, but neither the request nor a recipe names any."
         raise RefusedError("no-arch", cause, "Add --arch 80,90a, or leave --force-archs out.")
+    if isinstance(table, Wheel) and len({tuple(variant_in_version(v)) for v in trees}) < len(trees):
+        cause = "Two variants would give their wheels the same version."
+        raise RefusedError("same-file-name", cause, "Rename a flag, or build them one at a time.")
     for variant, tree in trees.items():
         inputs = _driver_inputs(request, table, variant, _folder(name, table, tree))
         script = _script(plan, request, table, inputs, tree)

@@ -15,6 +15,7 @@ from cukiln.core.wheels.project import PROJECT_FILES, PythonProject, name_of
 from cukiln.core.wording import some
 
 REQUIREMENT_ADDED = "requirement-added"
+TORCH_UNUSED = "torch-unused"
 NO_GPU_CODE = "no-gpu-code"
 UNSUPPORTED_PYTHON = "python-not-supported"
 
@@ -58,13 +59,13 @@ def uses_torch(table: Wheel, project: PythonProject) -> bool:
 def complete_wheel(
     table: Wheel, asked: BuildRequest, files: ProjectFiles
 ) -> tuple[dict[str, Any], list[Problem]]:
-    """The table's keys that change. Of several Pythons or torches, the first counts."""
+    """The table's keys that change. It keeps several torches only if none seems used."""
     project, wanted = PythonProject(files), asked.wheel or AskedWheel()
     _require_cuda_project(files)
     requires = tuple(dict.fromkeys((*project.declared(), *table.requires)))
     names = set(map(name_of, requires))
     added = {package: why for package, why in project.used() if name_of(package) not in names}
-    torch = (wanted.torch or table.torch)[:1]
+    torch = wanted.torch or table.torch
     given = {*table.env, *table.variables, *asked.variables}
     switches = {k: v for k, v in building_from_source(project.setup_py).items() if k not in given}
     turned_on = _cuda_option(project, files, given | {str(table.config_settings), str(wanted)})
@@ -85,9 +86,9 @@ def complete_wheel(
         message = f"It is built with {', '.join(settings)}, so that it compiles its CUDA code."
         warnings.append(Problem("warning", "switch-set", message, "--set gives another value."))
     if torch and not uses_torch(table, project):
-        message = "The project does not build against torch, so its wheel is for no one torch."
+        message = "The project shows no sign of building against torch, so none is installed."
         remedy = 'If it does, add "torch" to `requires` in [wheel].'
-        warnings.append(Problem("warning", "torch-unused", message, remedy))
+        warnings.append(Problem("warning", TORCH_UNUSED, message, remedy))
     return keys, warnings
 
 

@@ -70,10 +70,9 @@ class PythonProject:
 
     def used(self) -> Iterator[tuple[str, str]]:
         """The packages that the build plainly needs, declared or not, each with the reason."""
-        for need, is_certain in needs_in("setup.py", self.setup_py):
-            # An import of torch in a `try` usually decides whether there are kernels at all.
-            if need.name in PACKAGE_OF_MODULE and (is_certain or need.name == "torch"):
-                yield PACKAGE_OF_MODULE[need.name], "setup.py imports it"
+        beside = (f"{need.name}.py" for need, _ in needs_in("setup.py", self.setup_py))
+        for file in dict.fromkeys(("setup.py", *beside)):
+            yield from self._imported_by(file)
         if _FINDS_TORCH.search(self.text("CMakeLists.txt")):
             yield "torch", "CMakeLists.txt looks for it"
         if "cpp_extension" in self.setup_py:
@@ -87,6 +86,12 @@ class PythonProject:
         except InvalidSpecifier:
             # The backend says what is wrong with it.
             return SpecifierSet()
+
+    def _imported_by(self, file: str) -> Iterator[tuple[str, str]]:
+        for need, is_certain in needs_in(file, self.text(file)):
+            # An import of torch in a `try` usually decides whether there are kernels at all.
+            if need.name in PACKAGE_OF_MODULE and (is_certain or need.name == "torch"):
+                yield PACKAGE_OF_MODULE[need.name], f"{file} imports it"
 
     def _setup_requires(self) -> Iterator[str]:
         """A guess that spares a restart. The backend has the last word."""

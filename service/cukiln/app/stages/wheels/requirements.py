@@ -11,9 +11,11 @@ from cukiln.core.plan.wheels.resolving import BUILD_STEP, needs_resolving
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.drivers import with_driver
 from cukiln.core.states import StepRole
-from cukiln.core.wheels.completion import requirements_added
+from cukiln.core.wheels.completion import TORCH_UNUSED, requirements_added
 from cukiln.core.wheels.failures import lacking_requirements, missing_modules
+from cukiln.core.wheels.project import name_of
 
+_MISSING = "missing-requirement"
 _MOST_REQUIREMENTS = 500
 
 
@@ -37,16 +39,26 @@ class Requirements(Stage):
         may_add = (
             "requirements" in request.open_choices and len(table.requires) < _MOST_REQUIREMENTS
         )
+        if "torch" in map(name_of, lacking) and len(table.torch) > 1:
+            cause = "The build imports torch after all, so it needs a build for each torch."
+            remedy = 'Add "torch" to build-system.requires, or to `requires` of [wheel].'
+            return Change(
+                problems=[Problem("error", _MISSING, cause, remedy)], withdrawn=[TORCH_UNUSED]
+            )
         if lacking and may_add:
+            outdated = [TORCH_UNUSED] if "torch" in map(name_of, lacking) else []
+            warnings = (each for each in request.warnings if each.code not in outdated)
             changes = {
                 "recipe": with_driver(
                     request.recipe, "wheel", requires=(*table.requires, *lacking)
                 ),
                 "python": "",
-                "warnings": (*request.warnings, requirements_added(lacking)),
+                "warnings": (*warnings, requirements_added(lacking)),
             }
             return Change(
-                request=request.model_copy(update=changes), restart_keeping=[StepRole.SOURCE]
+                request=request.model_copy(update=changes),
+                restart_keeping=[StepRole.SOURCE],
+                withdrawn=outdated,
             )
         # A build may print that error for an optional import, and then fail for another reason.
         if modules := missing_modules("\n".join(log.splitlines()[-6:])):
@@ -55,7 +67,5 @@ class Requirements(Stage):
                 "Unless it is the project's own, name its package in build-system.requires of "
                 "pyproject.toml, or in `requires` of [wheel] in cukiln.toml."
             )
-            return Change(
-                problems=[Problem("error", "missing-requirement", cause, remedy, driver.name)]
-            )
+            return Change(problems=[Problem("error", _MISSING, cause, remedy, driver.name)])
         return None

@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
 from cukiln.core.test_reports.cases import Terms
 from cukiln.core.toolchains.lock import Lock
+from cukiln.core.wheels.names import variant_in_version
 from cukiln.core.wheels.pinning import cuda_of, cuda_tag
 
 FINISHED = f"{sandbox.OUTPUTS}/finished"
@@ -53,8 +53,7 @@ def local_version(lock: Lock, variant: str) -> str:
     """Such as cu128torch2.9, and with a flag cu128torch2.9.store.p."""
     torch = lock.python.version_of("torch") if lock.python else None
     local = cuda_tag(cuda_of(lock.nvcc)) + (f"torch{torch.major}.{torch.minor}" if torch else "")
-    words = re.findall(r"[a-z0-9]+", variant) if variant != "default" else []
-    return ".".join([local, *words])
+    return ".".join([local, *variant_in_version(variant)])
 
 
 def plan_import(

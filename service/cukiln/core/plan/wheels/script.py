@@ -17,7 +17,7 @@ BUILT = "cukiln-wheel"
 """The folder in the root of the sources that takes the backend's wheel."""
 
 _BUILD_FOLDER = "build/cukiln"
-_OLD_OUTPUT = r"(build/(lib|temp|bdist|scripts|cukiln)\b|_skbuild/)"
+_OLD_OUTPUT = r"(build/((lib|temp|bdist)\.linux-[^/]+|scripts-3\.\d+|cukiln)|_skbuild/linux-[^/]+)/"
 
 
 def wheel_script(table: Wheel, backend: str, inputs: DriverInputs, tree: Tree) -> Script:
