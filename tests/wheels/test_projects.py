@@ -127,6 +127,31 @@ def test_requirements_that_only_a_run_shows_are_added(farm):
     assert "six (the backend asks for it)" in str(problems(build, "warning"))
 
 
+def test_a_warning_of_a_missing_module_is_not_taken_for_the_cause(farm):
+    head = (
+        "print(\"UserWarning: Failed to initialize NumPy: No module named 'numpy'\")\n"
+        "raise SystemExit(\"ninja: error: 'gone.cpp', needed by 'x', and no known rule\")"
+    )
+    files = setuptools_project(new_name(), head) | {"PKG-INFO": "Name: k\n"}
+    build = farm.submit(files, wait=800, wheel={})
+    [(code, text)] = problems(build)
+    assert (code, "lacks gone.cpp" in text, build["added_packages"]) == (
+        "incomplete-sdist",
+        True,
+        [],
+    )
+
+
+def test_a_variable_reaches_the_cmake_that_a_setup_py_runs(farm):
+    files = setuptools_project(new_name(), 'subprocess.run(["cmake", "-B", "/tmp/b"], check=True)')
+    files["CMakeLists.txt"] = (
+        'cmake_minimum_required(VERSION 3.20)\nproject(k NONE)\nset(TILE 1 CACHE STRING "")\n'
+        'if(NOT TILE STREQUAL "a b")\nmessage(FATAL_ERROR "It is ${TILE}")\nendif()\n'
+    )
+    assert "It is 1" in problems(farm.submit(files, wait=800, wheel={}))[0][1]
+    farm.build(files, wheel={}, variables={"TILE": "a b"})
+
+
 def test_a_module_of_unknown_origin_is_not_guessed(farm):
     build = farm.submit(setuptools_project(new_name(), "import mystery"), wait=800, wheel={})
     [(code, text)] = problems(build)
@@ -163,10 +188,11 @@ def test_a_wheel_that_does_not_import_fails_unless_it_is_unchecked(farm):
 
 
 def test_a_wheel_with_no_gpu_code_fails_with_the_switch_to_set(farm):
-    setup_py = 'import os, setuptools\nos.getenv("USE_CUDA")\nsetuptools.setup(name="k")\n'
+    setup_py = 'import os, setuptools\nos.getenv("FORCE_CUDA"), os.getenv("K_BUILD_CUDA")\n'
+    setup_py += 'setuptools.setup(name="k")\n'
     build = farm.submit({"setup.py": setup_py, "k.cu": kernel()}, wait=800, wheel={})
     [(code, text)] = problems(build)
-    assert (code, "--set USE_CUDA=1" in text, farm.hashes(build)) == ("no-gpu-code", True, {})
+    assert (code, "--set K_BUILD_CUDA=1" in text, farm.hashes(build)) == ("no-gpu-code", True, {})
 
 
 def test_meson_python_builds_each_variant_under_its_own_version(farm):

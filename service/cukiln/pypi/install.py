@@ -20,13 +20,12 @@ from cukiln.conda.install import install_lock
 from cukiln.conda.sealed import make_once
 from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import RefusedError
-from cukiln.core.sandbox import PYTHON, PYTHON_PROGRAMS, TORCHS_CUDA
+from cukiln.core.sandbox import PYTHON, PYTHON_PROGRAMS, PYTHON_SITE, TORCHS_CUDA
 from cukiln.core.toolchains.lock import Lock, PinnedWheel, PythonEnvironment
 from cukiln.pypi.download import download_wheels
 from cukiln.settings import Settings
 
-_SITE = "site"
-"""Its path names no Python version, as headers' paths reach the preprocessed text of a compile."""
+_SITE = Path(PYTHON_SITE).name
 _PROGRAMS = sorted(Path(__file__).with_name("programs").glob("[a-z]*.*"))
 _CODE = [digest_of(file.read_bytes()) for file in (Path(__file__), *_PROGRAMS)]
 _OF_THE_COMPILER = re.compile(r"nvidia-(cuda-(runtime|cccl|crt|nvcc|culibos)|nvvm|libnvptx)")

@@ -33,6 +33,7 @@ _RULES = (
     layout.folder_in_the_way,
     layout.above_the_sources,
     layout.undeclared_product,
+    layout.incomplete_sdist,
     remaking.remaking_failed,
     messages.library_not_loaded,
     missing.unknown_package,

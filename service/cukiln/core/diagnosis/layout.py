@@ -9,6 +9,7 @@ from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.sources.build_files import is_build_file
 from cukiln.core.sources.gaps import SOMETHING_ABSENT
+from cukiln.core.toolchains.libraries import is_c_source
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
 _UPWARD_PATH = re.compile(r"""(?:[\s"'(=]|-[IL]|[})]/)(\.\.(?:/[\w.+-]*)*)""")
@@ -126,6 +127,20 @@ def undeclared_product(project: Project, failure: Failure) -> Finding | None:
     reason = f"The project does not tell Ninja which step makes {found[1]}."
     remedy = 'Set generator = "make" in [cmake] of cukiln.toml, or name the file in BYPRODUCTS.'
     return Finding(remedy, cause=reason, amendment=Amendment("generator", reason, "make"))
+
+
+def incomplete_sdist(project: Project, failure: Failure) -> Finding | None:
+    """Some authors mean their sdist only to download a prebuilt wheel."""
+    files, found = project.files, _UNDECLARED_PRODUCT.search(failure.log)
+    if not (found and project.system == "wheel" and files.in_folder("PKG-INFO") in files.tree):
+        return None
+    path = found[1].removeprefix("/src/")
+    if path in files.tree or not is_c_source(path):
+        return None
+    cause = f"The sdist lacks {path}, which its build compiles."
+    return Finding(
+        "Build the project's git URL.", "incomplete-sdist", cause, quote=failure.line_of(found)
+    )
 
 
 def _paths_above(project: Project, failure: Failure) -> Iterator[str]:

@@ -36,6 +36,13 @@ _FINDINGS = {
         "image:NAME. cukiln's docker/cuda-11.8 makes one. Or port it to texture objects.",
         cause="The code uses texture or surface references, which CUDA 12 removed.",
     ),
+    re.compile(
+        r"C\+\+\d\d or later compatible compiler is required to use (PyTorch|ATen)"
+    ): Finding(
+        "Raise the project's standard, as with --set CMAKE_CXX_STANDARD=20, or build against an "
+        "older torch.",
+        cause="The project asks for an older C++ standard than this torch's headers need.",
+    ),
     re.compile(r"(?s)\A(?=.*null character)(?=.*unrecognized token)"): Finding(
         "A source seems to be saved as UTF-16, which nvcc cannot read: save it as UTF-8."
     ),

@@ -42,7 +42,7 @@ _LAST_WITH_OLD_NVTX = (12, 8)
 
 
 def known_package(project: Project, failure: Failure) -> Finding | None:
-    for need in needs_in_log(failure.log):
+    for need in _needs_of_toolchain(project, failure):
         library = library_for(need)
         if not library or (need.kind == "header" and project.files.has_header(need.name)):
             continue
@@ -61,7 +61,7 @@ def known_package(project: Project, failure: Failure) -> Finding | None:
 
 
 def unknown_package(project: Project, failure: Failure) -> Finding | None:
-    for need in needs_in_log(failure.log):
+    for need in _needs_of_toolchain(project, failure):
         if need.name.startswith(("torch/", "ATen/", "c10/")):
             return Finding(
                 'It comes with PyTorch: add "torch" to `requires` in [wheel].'
@@ -86,6 +86,15 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
                 "one of the toolchain's in [paths] of cukiln.toml."
             )
     return None
+
+
+def _needs_of_toolchain(project: Project, failure: Failure) -> Iterator[Need]:
+    return (need for need in needs_in_log(failure.log) if _is_toolchains(project, need))
+
+
+def _is_toolchains(project: Project, need: Need) -> bool:
+    """A wheel's Python sees no conda package."""
+    return not (need.kind == "module" and project.system == "wheel")
 
 
 def needs_in_log(log: str) -> Iterator[Need]:
@@ -121,7 +130,11 @@ def _package_amendment(project: Project, need: Need, library: Library) -> Amendm
     shown_in = project.files.file_naming(need)
     added = {library: AddedPackage(package=library.package, name=need.name, shown_in=shown_in)}
     for other, (its_need, path) in project.files.libraries_shown().items():
-        if other not in added and not _is_installed(project, other):
+        if (
+            other not in added
+            and _is_toolchains(project, its_need)
+            and not _is_installed(project, other)
+        ):
             added[other] = AddedPackage(
                 package=other.package, name=its_need.name, shown_in=path, is_guess=True
             )

@@ -94,7 +94,7 @@ def _script(
         case Meson():
             return meson_script(table, inputs, tree)
         case Wheel():
-            return wheel_script(table, request.backend, inputs, tree)
+            return wheel_script(plan, table, request.backend, inputs, tree)
     assert isinstance(table, Command)
     return run_script(table, inputs, tree)
 

@@ -79,7 +79,7 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
     variables = {name: as_text(value, "ON", "OFF") for name, value in inputs.variables.items()}
     added = {}
     if table.config:
-        lines = "".join(_cmake_set(name, value) for name, value in variables.items())
+        lines = "".join(cmake_set(name, value) for name, value in variables.items())
         added[posixpath.normpath(f"{build}/{table.config}")] = plan.keep_file(lines)
     if forced := [name for name in variables if name.endswith(_FORCED)]:
         lines = "".join(_cmake_hold(name, variables.pop(name)) for name in forced)
@@ -125,15 +125,15 @@ def as_text(value: bool | str, on: str, off: str) -> str:
     return value if isinstance(value, str) else on if value else off
 
 
-def _cmake_set(name: str, value: str) -> str:
+def cmake_set(name: str, value: str, more: str = "") -> str:
     escaped = re.sub(r'(["\\$])', r"\\\1", value)
     word = value if re.fullmatch(r"[\w.+-]+", value) else f'"{escaped}"'
-    return f"set({name.partition(':')[0]} {word})\n"
+    return f"set({name.partition(':')[0]} {word}{more})\n"
 
 
 def _cmake_hold(name: str, value: str) -> str:
     """A project's own set() hides a cache variable, so this one is set again at every access."""
-    plain, setting = name.removesuffix(_FORCED), _cmake_set(name, value)
+    plain, setting = name.removesuffix(_FORCED), cmake_set(name, value)
     hold = f"cukiln_hold_{plain.encode().hex()}"
     return f"macro({hold})\n{setting}endmacro()\n{setting}variable_watch({plain} {hold})\n"
 

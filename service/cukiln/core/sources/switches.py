@@ -12,7 +12,9 @@ _SWITCHES = {
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'boolean'"): "true",
     re.compile(r"\boption\s*\(\s*'([\w-]+)'[^)]{0,200}'feature'"): "enabled",
     re.compile(r"^[ \t]*(?:ifdef[ \t]+|ifeq[ \t]*\(\$\((?=\w+\), *1\)))(\w+)", re.MULTILINE): "1",
-    re.compile(r"""\bos\.(?:getenv|environ\.get)\(\s*["'](\w*(?:FORCE|USE|WITH)_\w+)"""): "1",
+    re.compile(
+        r"""\bos\.(?:getenv|environ\.get)\(\s*["'](\w*(?:FORCE|USE|WITH|BUILD|ENABLE)_\w+)"""
+    ): "1",
 }
 _CONDITION = re.compile(r"\bif\s*\(\s*(?:NOT\s+)?(\w+)\s*\)", re.IGNORECASE)
 _NAMES_CUDA = re.compile(r"cuda|gpu|nvcc|nvidia", re.IGNORECASE)

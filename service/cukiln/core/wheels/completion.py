@@ -1,7 +1,7 @@
 """Completes a [wheel] table with the request's options and with what the project shows."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from cukiln.core.problems import Problem, RefusedError
@@ -105,9 +105,10 @@ def building_from_source(setup_py: str) -> dict[str, str]:
     return {name: "1" if name.endswith("CUDA") else "TRUE" for name in names}
 
 
-def no_gpu_code(cause: str, files: ProjectFiles) -> RefusedError:
+def no_gpu_code(cause: str, files: ProjectFiles, given: Collection[str] = ()) -> RefusedError:
+    """`given` are the variables that the build had."""
     remedy = "Check that this is the right folder. `pip wheel` builds a package that has none."
-    if switches := cuda_switches(files):
+    if switches := [each for each in cuda_switches(files) if each.partition("=")[0] not in given]:
         names = some([each.partition("=")[0] for each in switches], 8)
         remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
     return RefusedError(NO_GPU_CODE, cause, remedy)

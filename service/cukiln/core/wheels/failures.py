@@ -10,13 +10,18 @@ _ASKED = re.compile(r"^cukiln: the backend requires (.+)$", re.MULTILINE)
 """The sandbox's build_wheel.py prints it."""
 _NO_MODULE = re.compile(r"^\s*ModuleNotFoundError: No module named '(\w+)'", re.MULTILINE)
 
+_NO_CMAKE_PACKAGE = re.compile(
+    r'CMake Error at .*\n(?:.*\n){0,6}?.*file provided by\s+"(Torch|pybind11|nanobind)"'
+)
+
 
 def lacking_requirements(log: str, required: Collection[str]) -> dict[str, str]:
     """Those that are safe to add, each with the reason."""
     names = set(map(name_of, required))
-    known = (PACKAGE_OF_MODULE.get(module) for module in missing_modules(log))
+    modules = (*missing_modules(log), *map(str.lower, _NO_CMAKE_PACKAGE.findall(log)))
+    known = map(PACKAGE_OF_MODULE.get, modules)
     imported = {
-        package: "the build imports it"
+        package: "the build asks for it"
         for package in filter(None, known)
         if package not in required
         and (name_of(package) not in names or name_of(package) != package)

@@ -1,6 +1,7 @@
 """Once the backend has built a wheel: finishes it, and imports it in a clean sandbox."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -29,6 +30,8 @@ from cukiln.core.wheels.names import is_wheel
 from cukiln.core.wheels.pinning import Query, cuda_tag, torchs_cuda
 
 _UNCHECKED = "With check = false in [wheel], the wheel is built but not tried."
+_NO_NUMPY = re.compile(r"numpy\._?core\.multiarray failed to import")
+_NOISE = re.compile(r": ok$|<frozen importlib|^\s*[~^]+$")
 _LAST_LINES = 12
 
 
@@ -75,9 +78,10 @@ class Wheels(Stage):
         problems = []
         for each in failed:
             lines = lines_of(read_for_diagnosis(build.service.blobs, each.result.log))
-            shown = [line for line in lines if not line.endswith(": ok")][-_LAST_LINES:]
+            shown = [line for line in lines if not _NOISE.search(line)][-_LAST_LINES:]
             cause = "\n".join(["The wheel does not install and import in a clean sandbox:", *shown])
-            problems.append(Problem("error", "import-failed", cause, remedy, each.name))
+            of_numpy = "It needs numpy. " if any(map(_NO_NUMPY.search, lines)) else ""
+            problems.append(Problem("error", "import-failed", cause, of_numpy + remedy, each.name))
         return Change(problems=problems)
 
 
@@ -97,7 +101,7 @@ def _finishing(build: Build) -> Plan:
         # A flag may well turn the whole GPU backend off.
         if not (record.archs or record.compiles or request.recipe.flags):
             cause = f"{_wheel_of(driver)[0]} has no GPU code: its build never had nvcc compile."
-            raise no_gpu_code(cause, files_of(blobs, request))
+            raise no_gpu_code(cause, files_of(blobs, request), driver.step.action.environment)
         plan_finish(plan, request, _lock(build), driver.step.variant, *_wheel_of(driver))
     return plan
 

@@ -7,7 +7,8 @@ import shlex
 from collections.abc import Mapping
 
 from cukiln.core import sandbox
-from cukiln.core.plan.scripts import DriverInputs, Script, as_text
+from cukiln.core.plan.scripts import DriverInputs, Script, as_text, cmake_set
+from cukiln.core.plan.steps import Plan
 from cukiln.core.recipe.wheel import Wheel
 from cukiln.core.sources.tree import Tree
 
@@ -16,11 +17,16 @@ PATH = f"{sandbox.PYTHON}/bin:{sandbox.ENVIRONMENT['PATH']}"
 BUILT = "cukiln-wheel"
 """The folder in the root of the sources that takes the backend's wheel."""
 
+_KNOWN_BACKENDS = ("scikit_build_core", "mesonpy")
+_VARIABLES = f"{BUILT}/variables.cmake"
+_FORCED = ' CACHE STRING "" FORCE'
 _BUILD_FOLDER = "build/cukiln"
 _OLD_OUTPUT = r"(build/((lib|temp|bdist)\.linux-[^/]+|scripts-3\.\d+|cukiln)|_skbuild/linux-[^/]+)/"
 
 
-def wheel_script(table: Wheel, backend: str, inputs: DriverInputs, tree: Tree) -> Script:
+def wheel_script(
+    plan: Plan, table: Wheel, backend: str, inputs: DriverInputs, tree: Tree
+) -> Script:
     # setuptools would pack what an earlier build left there, and would not compile it again.
     home = "" if inputs.folder == "." else re.escape(f"{inputs.folder}/")
     is_old = re.compile(rf"{BUILT}/|{home}{_OLD_OUTPUT}").match
@@ -36,13 +42,22 @@ def wheel_script(table: Wheel, backend: str, inputs: DriverInputs, tree: Tree) -
         environment["CMAKE_ARGS"] = (
             f"{environment.get('CMAKE_ARGS', '')} {shlex.join(defined)}".strip()
         )
+    tree = tree.where(lambda path: not is_old(path))
+    if inputs.variables and not backend.startswith(_KNOWN_BACKENDS):
+        # A setup.py that runs CMake by itself seldom reads CMAKE_ARGS.
+        lines = (
+            cmake_set(name, as_text(value, "ON", "OFF"), _FORCED)
+            for name, value in inputs.variables.items()
+        )
+        tree = tree.overlaid({_VARIABLES: plan.keep_file("".join(lines))})
+        environment.setdefault("CMAKE_TOOLCHAIN_FILE", f"{sandbox.SOURCES}/{_VARIABLES}")
     if table.pretend_gpu:
         environment["CUKILN_PRETEND_GPU"] = "1"
     settings = {
         key: [value] if isinstance(value, str) else list(value)
         for key, value in table.config_settings.items()
     }
-    if backend.startswith(("scikit_build_core", "mesonpy")):
+    if backend.startswith(_KNOWN_BACKENDS):
         # Their own is a temp folder with a new name each time, where no compile can be cached.
         folder = posixpath.normpath(f"{sandbox.SOURCES}/{inputs.folder}/{_BUILD_FOLDER}")
         settings.setdefault("build-dir", [folder])
@@ -57,7 +72,7 @@ def wheel_script(table: Wheel, backend: str, inputs: DriverInputs, tree: Tree) -
         f"{sandbox.SOURCES}/{BUILT}",
         json.dumps(plain, sort_keys=True),
     )
-    return Script(argv, tree.where(lambda path: not is_old(path)), inputs.folder, environment)
+    return Script(argv, tree, inputs.folder, environment)
 
 
 def program(name: str) -> tuple[str, str]:
@@ -73,7 +88,7 @@ def _finding_libraries() -> dict[str, str]:
         "C_INCLUDE_PATH": headers,
         "CPLUS_INCLUDE_PATH": headers,
         "LIBRARY_PATH": f"{usual['LIBRARY_PATH']}:{sandbox.TORCHS_CUDA}/lib",
-        "CMAKE_PREFIX_PATH": f"{sandbox.TOOLCHAIN}:{sandbox.TORCHS_CUDA}",
+        "CMAKE_PREFIX_PATH": f"{sandbox.TOOLCHAIN}:{sandbox.TORCHS_CUDA}:{sandbox.PYTHON_SITE}",
         # CMake 4 would refuse a project that asks for 2.8.
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
     }
