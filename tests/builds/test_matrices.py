@@ -1,5 +1,7 @@
+import httpx
 import pytest
 from cli.commandline import SLOW_RECIPE, Shell
+from support.forge import running_forge
 from support.service import TOOLCHAIN, eventually, kernel, running_service
 
 WITH_ONE_LEFT = {"toolchain": f"cuda-12.4,{TOOLCHAIN}", "archs": ["100"]}
@@ -66,6 +68,19 @@ def test_a_matrix_and_its_builds_are_collected_together(tmp_path):
         service.http.post("/store/gc", json={"keep_mb": 2}).raise_for_status()
         kept = {each["id"] for each in service.items("/builds")}
         assert kept == {pinned["id"], pinned["builds"][0]["id"]}
+
+
+def test_a_matrix_from_git_is_rebuilt_at_its_commit(tmp_path):
+    with (
+        running_forge(tmp_path / "git") as forge,
+        running_service(tmp_path / "home", git_allow="http://127.0.0.1") as service,
+    ):
+        repository = forge.repository({"k.cu": kernel()})
+        first = service.build(source=repository.source("main"), **WITH_ONE_LEFT)
+        repository.commit({"k.cu": "broken"})
+        answer = httpx.post(f"{first['url']}/rebuild", headers=service.http.headers, timeout=900)
+        again = service.finish({"id": answer.headers["Location"].rpartition("/")[2]})
+        assert service.hashes(again["builds"][0]) == service.hashes(first["builds"][0]) != {}
 
 
 @pytest.mark.system

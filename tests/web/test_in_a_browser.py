@@ -235,3 +235,19 @@ def test_spills_are_measured_and_stand_out_and_history_is_charted(visit, service
     sizes = page.locator(".chart").last.locator("circle").all()
     before, after = (float(point.get_attribute("cy").rstrip("%")) for point in sizes)
     assert after < before, "more code is drawn higher"
+
+
+def test_the_form_publishes_a_matrix_of_wheels_whose_index_gives_a_command(visit, service):
+    page = visit(f"/new?sample=wheel&arch=sm_80&toolchain={TOOLCHAIN}")
+    page.get_by_text("A Python wheel").click()
+    page.get_by_label("Pythons").fill("3.11,3.12")
+    page.get_by_label("Publish to the index").fill("from-the-form")
+    expect(page.locator("aside")).to_contain_text("--python 3.11,3.12 --publish from-the-form")
+    expect(page.locator("#matrix")).to_contain_text("2 builds")
+    page.locator("#start").click()
+    expect(page.locator("#status")).to_have_text("Succeeded")
+    page.get_by_role("link", name="py3.12").click()
+    expect(page.locator("main")).to_contain_text("Python 3.12")
+    page.get_by_role("link", name="Indexes").click()
+    command = "/indexes/from-the-form/simple/ cukiln-sample-saxpy==1.0+cu130"
+    expect(page.locator(".command")).to_contain_text(command)

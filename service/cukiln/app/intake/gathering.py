@@ -83,6 +83,13 @@ class Gathering:
             self._blobs.put_tree(tree)
         return tree
 
+    def at_its_commit(self) -> BuildRequest:
+        """`asked`, with the commit that its git source was found at."""
+        if not (self.git and self.asked.source):
+            return self.asked
+        source = self.asked.source.model_copy(update={"git": self.git})
+        return self.asked.model_copy(update={"source": source})
+
     def _history(self, tree: Tree) -> dict[str, Tree | None]:
         if self.git:
             fetch = Fetch(what="history", url=self.git.url, commit=self.git.commit)

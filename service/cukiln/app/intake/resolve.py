@@ -46,7 +46,9 @@ def resolve(
     if tree is not None:
         files = project_files(blobs, tree, asked.folder or wheel_choice.folder_of(recipe))
         if len(combinations := matrix.combinations(asked, recipe, files)) > 1:
-            whole = Matrix(asked=gathering.asked, combinations=combinations, reviewed=reviewed)
+            whole = Matrix(
+                asked=gathering.at_its_commit(), combinations=combinations, reviewed=reviewed
+            )
             return _of_matrix(blobs, whole, finished or {}, untrusted)
         assert found
         asked = wheel_choice.with_locked_python(matrix.narrowed(asked, combinations[0]), found)

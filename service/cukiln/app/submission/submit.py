@@ -63,6 +63,9 @@ def submit(
 
 def submit_resolved(service: Service, request: Request, token: str | None) -> str:
     """Builds a stored request again, as it stands. Returns the new build's id."""
+    if whole := request.matrix:
+        # Its builds are resolved from what it has fetched itself.
+        request = resolve(service.blobs, whole.asked, None, request.untrusted, whole.reviewed)
     new = planned(service, request)
     with service.database.write() as connection:
         seq = admit(service, connection, new, token)
