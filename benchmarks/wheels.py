@@ -1,7 +1,7 @@
 """Times a matrix of two Pythons beside a plain `pip wheel` for each, on a project of the corpus.
 
 Give it two environments that have the same torch, setuptools, wheel, packaging and ninja. nvcc must
-be on the PATH, in the version that cukiln chooses for that torch.
+be on the PATH and in CUDA_HOME, in the version that cukiln chooses for that torch.
 """
 
 import argparse
