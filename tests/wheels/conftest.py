@@ -13,6 +13,8 @@ def torch_index(tmp_path_factory):
         write_torch(folder, "2.9.0+cu130", python)
     write_torch(folder, "2.10.0+cu130", "3.12", header=" // Longer, with the same lines.")
     write_torch(folder, "2.9.0+cu118", "3.12")
+    write_torch(folder, "2.13.0+cu129", "3.12")
+    write_torch(folder, "2.14.0+cu129", "3.12", header=" template <class> concept Any = true;")
     with serving(folder) as url:
         yield url + "/{cuda}"
 

@@ -82,6 +82,19 @@ def test_a_torch_that_cannot_serve_is_refused_before_any_compile(
     assert words in text
 
 
+def test_a_project_of_cpp17_gets_an_older_torch_unless_it_named_one(farm):
+    files = torch_project(new_name())
+    files["setup.py"] = files["setup.py"].replace(
+        "        subprocess.run(",
+        '        nvcc.append("-std=c++17")\n        print(*nvcc)\n        subprocess.run(',
+    )
+    build = farm.build(files, toolchain="cuda-12.9", wheel={})
+    assert build["wheel"]["torch"] == "2.13.0+cu129"
+    assert "torch-changed" in dict(problems(build, "warning"))
+    named = farm.submit(files, wait=800, toolchain="cuda-12.9", wheel={"torch": "2.14"})
+    assert [code for code, _ in problems(named)] == ["torch-too-new"]
+
+
 def test_another_index_is_asked_anew(tmp_path, torch_index):
     files, asked = torch_project(new_name()), {"wheel": {"torch": "2.9"}, "toolchain": TOOLCHAIN}
     with running_service(tmp_path, torch_index=torch_index.replace("{cuda}", "cu118")) as wrong:

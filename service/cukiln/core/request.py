@@ -31,6 +31,7 @@ Choice = Literal[
     "programs-folder",
     "keep",
     "requirements",
+    "torchs-toolchain",
 ]
 IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
@@ -230,6 +231,10 @@ class Request(BaseModel):
     """If it is set, this build only starts others and waits for them."""
     follows: str | None = None
     """The id of a build that makes the same CUDA compiles, whose end this one waits for."""
+
+    @property
+    def toolchain_follows_torch(self) -> bool:
+        return not {"toolchain", "torchs-toolchain"}.isdisjoint(self.open_choices)
 
     @property
     def traits(self) -> Traits:

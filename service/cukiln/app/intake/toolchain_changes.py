@@ -35,10 +35,12 @@ def resolved_by(blobs: BlobStore, finished: Finished, step: str) -> PythonEnviro
 def with_environment(blobs: BlobStore, request: Request, environment: PythonEnvironment) -> Request:
     """With this Python environment, and a toolchain that suits its torch."""
     request = request.model_copy(update={"python": ""})
-    if (cuda := torchs_cuda(environment)) and "toolchain" in request.open_choices:
+    if (cuda := torchs_cuda(environment)) and request.toolchain_follows_torch:
         whose = f"torch {environment.version_of('torch')}"
         request = with_toolchain(blobs, request, suiting(cuda, catalog.toolchains(), whose))
-        still_open = tuple(each for each in request.open_choices if each != "toolchain")
+        # From now on only another torch may change it.
+        choices = request.open_choices
+        still_open = tuple("torchs-toolchain" if each == "toolchain" else each for each in choices)
         request = request.model_copy(update={"open_choices": still_open})
     require_same_major(environment, Lock.model_validate_json(blobs.get(request.toolchain)))
     torch = str(environment.version_of("torch") or "")

@@ -21,7 +21,7 @@ def needs_resolving(request: Request) -> bool:
 def build_query(request: Request) -> Query:
     table, name = request.recipe.wheel, request.toolchain_name
     assert table
-    return query_for(table, None if "toolchain" in request.open_choices else name)
+    return query_for(table, None if request.toolchain_follows_torch else name)
 
 
 def plan_resolve(plan: Plan, name: str, query: Query) -> Plan:
