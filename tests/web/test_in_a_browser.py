@@ -35,7 +35,7 @@ def test_a_pasted_kernel_is_built_watched_downloaded_compared_and_verified(visit
     page = visit("/new")
     page.get_by_label("Paste").check()
     page.locator("[name=code]").fill(kernel("#if WIDE\n out[1] = sinf(out[2]);\n#endif"))
-    page.get_by_label("Toolchain").select_option(TOOLCHAIN)
+    page.get_by_label("Toolchain", exact=True).select_option(TOOLCHAIN)
     expect(page.get_by_label("sm_70")).to_be_disabled()
     page.get_by_label("A100").check()
     page.get_by_label("Defines").fill("WIDE=on,off")
