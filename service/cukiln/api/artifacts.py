@@ -45,6 +45,15 @@ async def pack_artifacts(request: Request, build: TheBuild, service: TheService)
     return StreamingResponse(_tar(await run_in_threadpool(locate)), media_type="application/x-tar")
 
 
+def blob_headers(sha256: str) -> dict[str, str]:
+    """For a stored file, whose bytes never change."""
+    return {
+        "ETag": f'"{sha256}"',
+        "Cache-Control": "private, max-age=31536000, immutable",
+        "X-Content-Type-Options": "nosniff",
+    }
+
+
 @router.head("/{path:path}", include_in_schema=False)
 @router.get("/{path:path}", response_class=FileResponse)
 def get_artifact(
@@ -52,11 +61,7 @@ def get_artifact(
 ) -> Response:
     """The ETag is the SHA-256. Range requests work."""
     artifact = views.find_artifact(service, build.seq, path)
-    headers = {
-        "ETag": f'"{artifact.sha256}"',
-        "Cache-Control": "private, max-age=31536000, immutable",
-        "X-Content-Type-Options": "nosniff",
-    }
+    headers = blob_headers(artifact.sha256)
     if headers["ETag"] in if_none_match or if_none_match == "*":
         return Response(status_code=304, headers=headers)
     return FileResponse(

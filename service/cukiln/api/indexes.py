@@ -13,6 +13,7 @@ from fastapi.responses import FileResponse
 from packaging.utils import canonicalize_name
 
 from cukiln.api.access import BaseUrl, ThePaging, TheService, admit
+from cukiln.api.artifacts import blob_headers
 from cukiln.api.errors import BasicUnauthorizedError
 from cukiln.app.access import tokens
 from cukiln.app.documents import Page
@@ -23,10 +24,6 @@ from cukiln.core.problems import UnauthorizedError
 _JSON, _HTML = "application/vnd.pypi.simple.v1+json", "application/vnd.pypi.simple.v1+html"
 _META = {"api-version": "1.1"}
 _METADATA = ".metadata"
-_FOR_GOOD = {
-    "Cache-Control": "private, max-age=31536000, immutable",
-    "X-Content-Type-Options": "nosniff",
-}
 
 router = APIRouter(prefix="/indexes", tags=["indexes"])
 
@@ -92,9 +89,8 @@ def simple_file(
     name = file.removesuffix(_METADATA)
     [found] = listing.wheels_of(service, index, flavour, canonicalize_name(project), name)
     digest = found.sha256 if name == file else found.metadata_sha256
-    headers = _FOR_GOOD | {"ETag": f'"{digest}"'}
     path = service.blobs.path(digest)
-    return FileResponse(path, media_type="application/octet-stream", headers=headers)
+    return FileResponse(path, media_type="application/octet-stream", headers=blob_headers(digest))
 
 
 simple_router = APIRouter()

@@ -2,10 +2,17 @@
 
 import posixpath
 import shlex
+from collections.abc import Mapping, Sequence
 
 from cukiln.core.plan.scripts import DriverInputs, Script, as_text
 from cukiln.core.recipe.build_systems import Meson
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.core.toolchains.arch import Arch
+
+
+def cuflags(environment: Mapping[str, str], archs: Sequence[Arch]) -> str:
+    """Meson has no option for archs. It gives CUFLAGS to nvcc, both to compile and to link."""
+    return " ".join([environment.get("CUFLAGS", ""), *(arch.gencode for arch in archs)]).strip()
 
 
 def meson_script(table: Meson, inputs: DriverInputs, tree: Tree) -> Script:
@@ -17,9 +24,7 @@ def meson_script(table: Meson, inputs: DriverInputs, tree: Tree) -> Script:
     variables = {name: as_text(value, "true", "false") for name, value in inputs.variables.items()}
     environment = {}
     if inputs.archs:
-        # Meson has no option for archs. It gives these to nvcc, both to compile and to link.
-        own = inputs.environment.get("CUFLAGS", "")
-        environment["CUFLAGS"] = " ".join([own, *(arch.gencode for arch in inputs.archs)]).strip()
+        environment["CUFLAGS"] = cuflags(inputs.environment, inputs.archs)
     setup = [
         *("meson", "setup", "--wrap-mode=nodownload"),
         *(

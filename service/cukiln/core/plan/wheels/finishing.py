@@ -45,8 +45,15 @@ def plan_finish(
         paths=request.recipe.paths,
     )
     published = {f"{FINISHED}/wheel": variant}
-    step = Step(name=f"{variant}/finish", variant=variant, action=action, artifacts=published)
-    plan.add(step.model_copy(update={"role": StepRole.WHEEL}))
+    plan.add(
+        Step(
+            name=f"{variant}/finish",
+            variant=variant,
+            action=action,
+            artifacts=published,
+            role=StepRole.WHEEL,
+        )
+    )
 
 
 def local_version(lock: Lock, variant: str) -> str:

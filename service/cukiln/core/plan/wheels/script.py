@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping
 
 from cukiln.core import sandbox
+from cukiln.core.plan.meson import cuflags
 from cukiln.core.plan.scripts import DriverInputs, Script, as_text, cmake_set
 from cukiln.core.plan.steps import Plan
 from cukiln.core.recipe.wheel import Wheel
@@ -64,8 +65,7 @@ def wheel_script(
     if backend.startswith("mesonpy"):
         options = ["--wrap-mode=nodownload", *_definitions(inputs.variables, "true", "false")]
         settings["setup-args"] = [*options, *settings.get("setup-args", ())]
-        gencodes = (arch.gencode for arch in inputs.archs)
-        environment["CUFLAGS"] = " ".join([environment.get("CUFLAGS", ""), *gencodes]).strip()
+        environment["CUFLAGS"] = cuflags(environment, inputs.archs)
     plain = {key: values[0] if len(values) == 1 else values for key, values in settings.items()}
     argv = (
         *program("build_wheel"),
