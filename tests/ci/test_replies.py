@@ -5,6 +5,7 @@ import time
 import pytest
 from ci.forge_api import TOKEN, running_api
 from ci.hooked import KERNEL, RECIPE, Hooked
+from support import timed
 from support.service import eventually, running_service
 
 pytestmark = pytest.mark.system
@@ -30,6 +31,19 @@ def test_a_lost_answer_doubles_no_comment_and_a_deleted_one_comes_back(project, 
     assert '"missing" is undefined' in made.api.comments.pop(ours)
     made.told(made.pull())
     assert len(made.api.comments.keys() - chatter) == 1
+
+
+def test_the_comment_has_the_measured_change_and_says_what_was_not_run(project):
+    on_a_gpu = '[benchmarks.launches]\nrun = ["true"]\n'
+    made = project(files=timed.files(100) | {"cukiln.toml": timed.RECIPE + on_a_gpu})
+    made.told(made.push())
+    slower = made.repository.commit(timed.files(110))
+    made.told(made.pull(slower))
+    (comment,) = made.api.comments.values()
+    assert "| 100.0 µs | 110.0 µs | +10.0% (+10.0% to +10.0%) | **slower** |" in comment
+    assert "**Benchmarks NOT RUN: 1.**" in comment and "The gate slower failed" in comment
+    assert made.api.states(slower)[-1] == "failure"
+    assert "1 NOT RUN" in made.api.statuses[-1]["description"]
 
 
 @pytest.mark.parametrize(

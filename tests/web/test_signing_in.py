@@ -80,7 +80,7 @@ def test_a_form_needs_the_csrf_token_and_our_own_origin(stranger, service, built
 
 def test_a_role_reaches_no_further_than_in_the_api(stranger, built, new_token):
     form = {"csrf": sign_in(stranger, new_token("viewer")["secret"]), "sample": "attention"}
-    actions = ("cancel", "rebuild", "verify", "tests", "kernels/spills")
+    actions = ("cancel", "rebuild", "verify", "tests", "benchmarks", "kernels/spills")
     for path in ("/new", "/new/preview", *(f"/builds/{built['id']}/{name}" for name in actions)):
         assert "needs the role builder" in stranger.post(path, data=form).text
     form = {"csrf": sign_in(stranger, new_token("builder")["secret"]), "name": "mine"}

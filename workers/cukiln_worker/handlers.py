@@ -12,6 +12,8 @@ from cukiln_worker.jobs.shipped import distrust_shipped_files
 from cukiln_worker.jobs.twin_warnings import warning_of_twins
 from cukiln_worker.test_runner.build_folder import keeping_tree
 from cukiln_worker.test_runner.handler import run_test
+from cukiln_worker.timing.handler import run_trial
+from cukiln_worker.timing.timer import build_timer
 from cukiln_worker.toolchains.resolve import solve_toolchain
 from cukiln_worker.wheels import import_wheel, resolve_requirements
 
@@ -41,4 +43,6 @@ HANDLERS: dict[str, Handler] = {
     "inspect": run_command,
     "driver": keeping_tree(run_driver),
     "test": run_test,
+    "timer": build_timer,
+    "benchmark": run_trial,
 }

@@ -1,7 +1,6 @@
 """The handlers of a wheel's `resolve` and `import` steps."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from cukiln.core.actions.action import Result
 from cukiln.core.digest import key_of
@@ -17,6 +16,7 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import open_sandbox, with_python
 from cukiln_worker.test_runner.bare import provide_bare
+from cukiln_worker.test_runner.handler import within_timeout
 
 
 def resolve_requirements(job: Job) -> Result:
@@ -63,7 +63,7 @@ def import_wheel(job: Job) -> Result:
     terms = job.action.test
     assert terms and terms.runtime
     bare = provide_bare(terms.runtime, job.blobs, job.settings.cache)
-    job = replace(job, limits=replace(job.limits, seconds=min(terms.seconds, job.limits.seconds)))
+    job = within_timeout(job)
     with open_sandbox(job, with_python(job, job.lock, bare)) as session:
         ended = session.run(job.command, job.log.write)
     return bare_result(job, ended)

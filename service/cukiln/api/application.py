@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from cukiln import __version__
 from cukiln.api import (
     artifacts,
+    benchmarks,
     builds,
     catalog,
     errors,
@@ -57,7 +58,7 @@ def create_app(service: Service) -> FastAPI:
     errors.install(app)
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
-    of_builds = (sources, builds, artifacts, kernels, proof)
+    of_builds = (sources, builds, artifacts, kernels, benchmarks, proof)
     for module in (*of_builds, catalog, indexes, tokens, storage, sign_in, projects, operations):
         api.include_router(module.router)
     app.include_router(api)

@@ -147,6 +147,18 @@ async def run_tests(
 ) -> Build:
     """Starts a new build that compiles nothing, and runs the tests that have not passed."""
     new_id = await run_in_threadpool(run_again, service, build, token.id)
+    return await answer_started(new_id, request, response, service, watcher, base_url, wait)
+
+
+async def answer_started(
+    new_id: str,
+    request: Request,
+    response: Response,
+    service: TheService,
+    watcher: TheWatcher,
+    base_url: str,
+    wait: float,
+) -> Build:
     response.headers["Location"] = request.url_for("get_build", id=new_id).path
     row = await run_in_threadpool(views.find_build, service, new_id)
     return await get_build(row, service, watcher, base_url, wait)

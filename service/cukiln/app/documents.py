@@ -91,6 +91,15 @@ class Tests(BaseModel):
     cached: int = Field(default=0, description="Of the passed, those from an earlier run.")
 
 
+class Benchmarks(BaseModel):
+    """Each benchmark counts once for each variant."""
+
+    measured: int = 0
+    not_run: int = 0
+    same_bytes: int = Field(default=0, description="As the baseline's, so they needed no run.")
+    failed: int = 0
+
+
 class LeftOut(BaseModel):
     """Sources that the recipe does not build for one of the requested archs."""
 
@@ -145,6 +154,7 @@ class OneBuild(ResolvedRequest):
     )
     host_compiles: HostCompiles
     tests: Tests
+    benchmarks: Benchmarks
     plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
     draft: bool = Field(description="Some result was taken on likeness, and may not be nvcc's.")
     likenesses: int = Field(description="How many compile steps were taken on likeness.")

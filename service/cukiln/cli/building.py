@@ -27,7 +27,7 @@ class BuildingCommand(TyperCommand):
         except typer.TyperException as error:
             if not as_json:
                 raise
-            remedy = "`cukiln build --help` lists the options."
+            remedy = f"`cukiln {self.name} --help` lists the options."
             raise RefusedError("usage", error.format_message(), remedy) from error
 
 

@@ -10,6 +10,7 @@ from cukiln.cli import summary, terminal
 from cukiln.cli.following import follow
 from cukiln.cli.installing import how_to_install
 from cukiln.cli.problem_printer import ProblemPrinter
+from cukiln.cli.timing_tables import measurements, print_measurements
 from cukiln.client import Build, Client, download
 from cukiln.client.layout import placed_artifacts
 
@@ -29,6 +30,7 @@ def finish(
     as_json: bool,
     root: Path | None = None,
     is_wheel: bool = False,
+    is_for_times: bool = False,
 ) -> NoReturn:
     printer = ProblemPrinter(root)
     build = follow(client, build, out, as_json, printer)
@@ -37,13 +39,18 @@ def finish(
     if out:
         artifacts = download(client, build, out, force=force, notify=terminal.warn)
     else:
-        artifacts = [] if as_json else list(placed_artifacts(client, build))
+        artifacts = [] if as_json or is_for_times else list(placed_artifacts(client, build))
     if as_json:
         terminal.note(summary.outcome(build))
-        terminal.print_json(document_of(build, is_wheel))
+        timed = measurements(client, build.id) if is_for_times and not build.builds else {}
+        terminal.print_json({**document_of(build, is_wheel), **timed})
     else:
         summary.print_builds(build)
         summary.print_artifacts(artifacts, out)
+        for each in build.builds or [build]:
+            if each.benchmarks.measured or each.benchmarks.same_bytes:
+                terminal.say(f"\n{each.label}:" if each.label else "")
+                print_measurements(each.id, measurements(client, each.id), is_whole=False)
         terminal.say(summary.outcome(build))
     if build.publish and build.status == "succeeded":
         wheels = [each.path for each in placed_artifacts(client, build) if "/" not in each.path]

@@ -6,6 +6,13 @@ from typing import Annotated
 import typer
 
 BuildId = Annotated[str, typer.Argument(metavar="ID", help="A build's id, or the start of it.")]
+Source = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A folder, one .cu file, a tar or zip, or a git URL. Default: this folder.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document to stdout.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Artifacts land in DIR/<variant>/.")]
 Force = Annotated[

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cukiln.cli import terminal
+from cukiln.cli.native import resolve_native
 from cukiln.client import Client, upload
 from cukiln.client.manifest import DEFAULT_OUTPUT, Manifest
 from cukiln.core.limits import MAX_JSON_BYTES
 from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
+from cukiln.core.sources.git_urls import is_git_url
 from cukiln.core.text import code_page_warnings, decode_text
 from cukiln.core.wheels.git_version import takes_version_from_git
-
-_GIT_URL = re.compile(r"[a-z][a-z0-9+.-]*://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 
 
 class AskedSource(NamedTuple):
@@ -38,6 +38,31 @@ def recipe_fields(recipe: str | None) -> dict[str, str]:
     return {"recipe_text": _text_of(file)} | (
         {"lock_text": _text_of(lock)} if lock.exists() else {}
     )
+
+
+def project_fields(
+    recipe: str | None,
+    archs: list[str] | None,
+    flags: list[str] | None,
+    build_system: str | None,
+    variables: list[str] | None,
+    targets: list[str] | None,
+    folder: str | None,
+    packages: list[str] | None,
+    force_archs: bool,
+) -> dict[str, Any]:
+    """From the options that `build`, `tune` and `bisect` share."""
+    return {
+        **recipe_fields(recipe),
+        "archs": resolve_native(archs or []),
+        "flags": flags,
+        "build_system": build_system,
+        "variables": variables_of(variables),
+        "targets": targets,
+        "folder": folder,
+        "packages": packages,
+        "force_archs": force_archs or None,
+    }
 
 
 def wants_history(source: str | None, folder: str | None) -> bool:
@@ -93,7 +118,7 @@ def send_source(
     out: Path,
     history: bool = False,
 ) -> AskedSource:
-    if source and _GIT_URL.match(source):
+    if source and is_git_url(source):
         return AskedSource({"git": {"url": source, "ref": ref}})
     if ref is not None:
         raise RefusedError(

@@ -59,7 +59,8 @@ def outcome(build: Build) -> str:
         text += f" ({'; '.join((*made_with, *_python_and_torch(build)))})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
-    return f"{text}.{_tests(build)}"
+    timed = wording.benchmarks(build.benchmarks.raw)
+    return f"{text}.{_tests(build)}" + (f" Benchmarks: {timed}." if timed else "")
 
 
 def print_builds(matrix: Build) -> None:

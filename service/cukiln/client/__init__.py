@@ -6,17 +6,20 @@ with connect() as client:
     download(client, build.id, "out")
 """
 
+from cukiln.client.bisection.search import Bisection, bisect
 from cukiln.client.calls import Client
 from cukiln.client.discovery import connect
 from cukiln.client.document import Document
 from cukiln.client.models import (
     Activity,
     Artifact,
+    Benchmarks,
     Build,
     Compiles,
     LeftOut,
     NewToken,
     PackageIndex,
+    PastTiming,
     Problem,
     PublishedWheel,
     Recipe,
@@ -24,6 +27,8 @@ from cukiln.client.models import (
     Source,
     Step,
     Tests,
+    Time,
+    Timing,
     Token,
     Toolchain,
     ToolchainName,
@@ -49,6 +54,8 @@ from cukiln.core.problems import (
 __all__ = [
     "Activity",
     "Artifact",
+    "Benchmarks",
+    "Bisection",
     "Build",
     "Client",
     "Compiles",
@@ -60,6 +67,7 @@ __all__ = [
     "NewToken",
     "NotFoundError",
     "PackageIndex",
+    "PastTiming",
     "Problem",
     "PublishedWheel",
     "Recipe",
@@ -69,6 +77,8 @@ __all__ = [
     "Source",
     "Step",
     "Tests",
+    "Time",
+    "Timing",
     "Token",
     "TooLargeError",
     "TooManyError",
@@ -80,6 +90,7 @@ __all__ = [
     "Uploaded",
     "Wheel",
     "Worker",
+    "bisect",
     "connect",
     "download",
     "upload",

@@ -15,10 +15,12 @@ from cukiln.client.models import (
     Build,
     NewToken,
     PackageIndex,
+    PastTiming,
     PublishedWheel,
     Recipe,
     ResolvedRequest,
     Step,
+    Timing,
     Token,
     Toolchain,
     Worker,
@@ -169,6 +171,20 @@ class Client:
     def read_artifact(self, build_id: str, path: str) -> bytes:
         with self.stream("GET", f"{build_path(build_id)}/artifacts/{quote(path)}") as answer:
             return answer.read()
+
+    def bench(self, build_id: str, against: str | None = None, variant: str | None = None) -> Build:
+        """Starts a new build that runs this one's benchmarks. `against` is ID or ID:variant."""
+        asked = _given({"against": against, "variant": variant})
+        return Build.parse(
+            self.request("POST", f"{build_path(build_id)}/benchmarks", document=asked)
+        )
+
+    def timings(self, build_id: str, search: str | None = None) -> Iterator[Timing]:
+        return self.pages(Timing, f"{build_path(build_id)}/timings", {"search": search})
+
+    def past_timings(self, build_id: str, number: int) -> Iterator[PastTiming]:
+        """That timing's kernel through the project's builds, the oldest first."""
+        return self.pages(PastTiming, f"{build_path(build_id)}/timings/{number}/history")
 
     def indexes(self) -> Iterator[PackageIndex]:
         return self.pages(PackageIndex, "/indexes")

@@ -63,6 +63,14 @@ class Tests(Document):
 
 
 @dataclass(frozen=True)
+class Benchmarks(Document):
+    measured: int = 0
+    not_run: int = 0
+    same_bytes: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
 class Activity(Document):
     text: str
     done: int
@@ -124,6 +132,7 @@ class Build(ResolvedRequest):
     likenesses: int = field(default=0, kw_only=True)
     matrix: str | None = field(default=None, kw_only=True)
     label: str | None = field(default=None, kw_only=True)
+    benchmarks: Benchmarks = field(default_factory=Benchmarks, kw_only=True)
 
     @property
     def builds(self) -> "tuple[Build, ...]":
@@ -169,6 +178,44 @@ class Artifact(Document):
     executable: bool = False
     link: str | None = None
     """The relative target, if it is a symbolic link. The other fields describe the file there."""
+
+
+@dataclass(frozen=True)
+class Time(Document):
+    build: str
+    variant: str
+    name: str
+    shape: str
+    kernel: int | None
+    nanoseconds: float
+    percentiles: tuple[float, ...]
+    launches: int
+    runs: int
+
+
+@dataclass(frozen=True)
+class Timing(Time):
+    number: int
+    group: int
+    benchmark: str
+    flags: Mapping[str, bool | str]
+    against: Time | None
+    verdict: str | None
+    ratio: float | None
+    low: float | None
+    high: float | None
+    causes: tuple[str, ...]
+    rank: int | None
+    is_tied: bool
+    gpu: str | None
+
+
+@dataclass(frozen=True)
+class PastTiming(Document):
+    build: str
+    created_at: datetime
+    commit: str | None
+    timing: Timing
 
 
 @dataclass(frozen=True)

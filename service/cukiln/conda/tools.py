@@ -28,3 +28,11 @@ def find_tool(name: Tool, settings: Settings) -> Path:
         progress=lambda done, total: None,
     )
     return prefix / "bin" / name
+
+
+def cupti_lock(nvcc_version: str) -> Lock | None:
+    """CUPTI alone, of that CUDA or else of the newest earlier one with the same major version."""
+    major, minor = map(int, nvcc_version.split(".")[:2])
+    paths = (tool_lock_path(f"cupti-{major}.{each}") for each in range(minor, -1, -1))
+    found = next(filter(Path.exists, paths), None)
+    return Lock.model_validate_json(found.read_bytes()) if found else None

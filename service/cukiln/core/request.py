@@ -111,6 +111,8 @@ class BuildRequest(Table):
     no_cache: bool = False
     draft: bool = False
     """A compile whose front end saw nothing new may take an earlier one's result."""
+    tune: bool = False
+    """Rank the variants by their benchmarks, and drop those that fail to build or fail a test."""
     dry_run: bool = False
 
     @model_validator(mode="after")
@@ -231,6 +233,11 @@ class Request(BaseModel):
     """If it is set, this build only starts others and waits for them."""
     follows: str | None = None
     """The id of a build that makes the same CUDA compiles, whose end this one waits for."""
+    tune: bool = False
+    timed_variant: str | None = None
+    """If it is set, no other variant's benchmarks run."""
+    baseline_variant: str | None = None
+    """The baseline's variant for the benchmarks, in place of the one with the same name."""
 
     @property
     def toolchain_follows_torch(self) -> bool:

@@ -43,6 +43,8 @@ class StepRole(StrEnum):
     DRIVER = "driver"
     TEST = "test"
     """It runs a test. The steps that build the test's program are BUILD."""
+    BENCHMARK = "benchmark"
+    """It runs a benchmark's sides in turn."""
     PROBE = "probe"
     """It repeats a compile to measure spills."""
     LIBRARIES = "libraries"

@@ -1,6 +1,6 @@
 """Amounts and lists as people say them, alike in messages, the CLI and the dashboard."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 ABOVE_THE_SOURCES = "The project needs {}, which lies above the folder that was sent."
 """The CLI reads the path back out of this, to name the local folder that holds it."""
@@ -44,3 +44,14 @@ def some(names: Sequence[str], most: int) -> str:
 
 def flag_value(value: bool | str) -> str:
     return "on" if value is True else "off" if value is False else value
+
+
+def benchmarks(counts: Mapping[str, int]) -> str:
+    """From a build's `benchmarks`. Empty if it has none."""
+    words = {
+        "measured": "measured",
+        "same_bytes": "the same bytes as the baseline",
+        "failed": "FAILED",
+        "not_run": "NOT RUN",
+    }
+    return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts.get(key))

@@ -25,6 +25,7 @@ from cukiln.web.pages import (
     projects,
     reference,
     steps,
+    timings,
 )
 from cukiln.web.rendering import STATIC, STATIC_URL, render
 from cukiln.web.signing_in import DetourError, known_visitor, visitor
@@ -48,7 +49,7 @@ def create_dashboard(api: FastAPI) -> ASGIApp:
     _install_errors(app)
 
     pages = APIRouter(dependencies=[Depends(visitor)])
-    of_builds = (new_build, builds, steps, artifacts, kernels, checks, compare)
+    of_builds = (new_build, builds, steps, artifacts, kernels, checks, timings, compare)
     for module in (*of_builds, fleet, indexes, projects, account):
         pages.include_router(module.router)
     app.include_router(pages)

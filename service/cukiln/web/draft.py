@@ -94,12 +94,16 @@ class Draft:
             "baseline": self.text("baseline"),
             "no_cache": bool(self.text("no_cache")),
             "draft": bool(self.text("draft")),
+            "tune": bool(self.text("tune")),
         }
         return validated(BuildRequest, {key: it for key, it in fields.items() if it})
 
 
 def cli_command(asked: BuildRequest) -> str:
-    source, words = asked.source, ["cukiln", "wheel" if asked.wheel else "build"]
+    source, words = (
+        asked.source,
+        ["cukiln", "wheel" if asked.wheel else "tune" if asked.tune else "build"],
+    )
     if source and source.git:
         words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
     elif source:

@@ -7,7 +7,10 @@ from datetime import UTC, datetime
 from markupsafe import Markup, escape
 
 from cukiln.app.documents import Build, ToolCount
+from cukiln.app.timings.documents import BenchmarkRun, Timing
 from cukiln.core import wording
+from cukiln.core.kernels.spelling import brief_name
+from cukiln.core.timing import wording as times
 from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
 
 NOTHING = "\N{EN DASH}"
@@ -36,6 +39,18 @@ def size(amount: float | None) -> str:
 
 def duration(seconds: float | None) -> str:
     return NOTHING if seconds is None else wording.duration(seconds)
+
+
+def change_of(timing: Timing) -> str:
+    return times.change_within(timing.ratio, timing.low, timing.high) if timing.ratio else NOTHING
+
+
+def circumstances(run: BenchmarkRun) -> str:
+    return times.circumstances(run.model_dump())
+
+
+def kernel_time(nanoseconds: float) -> str:
+    return times.time(nanoseconds)
 
 
 def share(count: ToolCount) -> str:
@@ -114,4 +129,5 @@ def _moment(moment: datetime | float) -> datetime:
 FILTERS = (
     *(number, signed, size, duration, share, compiles_so_far, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
+    *(change_of, circumstances, kernel_time, brief_name, times.as_options),
 )

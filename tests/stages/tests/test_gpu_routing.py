@@ -1,25 +1,19 @@
 """Where GPU tests go. These GPU workers are announcements; test_on_a_gpu.py has real ones."""
 
-from contextlib import contextmanager
-from datetime import UTC, datetime
-
 import pytest
+from support.announced import A100, H100, announced, claim
 from support.service import eventually, running_service
 from support.tested import KERNEL, LIBRARY, build_with, counts, run_later, said, shell, summary
 
 from cukiln.app.coordinator import DatabaseCoordinator
-from cukiln.app.engine import fleet, leases
 from cukiln.app.service import Service
 from cukiln.app.submission import submit
 from cukiln.core.actions.action import Result
 from cukiln.core.request import BuildRequest
 from cukiln.core.sources.tree import Entry
-from cukiln.core.test_reports.cases import CASES, Case, Cases, GpuKind
-from cukiln.protocol.messages import Claimant, Worker
+from cukiln.core.test_reports.cases import CASES, Case, Cases
 from cukiln.settings import Settings
 
-A100 = GpuKind(name="A100", capability="8.0", driver="580.1")
-H100 = GpuKind(name="H100", capability="9.0", driver="580.1")
 PROGRAM = {"t": {"sources": ["t.cpp"], "gpu": True}}
 FILES = {"t.cpp": "int run_fill(int); int main() { return run_fill(0) != 42; }"}
 STEP = "default/test:t"
@@ -35,20 +29,6 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="module")
 def inside(service):
     return Service.open(Settings(home=service.home))
-
-
-@contextmanager
-def announced(inside, *gpus):
-    fields = {"executor": "none", "jobs": 0, "memory_bytes": 1, "seen_at": datetime.now(UTC)}
-    fleet.announce(inside, Worker(name="gpus", gpus=list(gpus), **fields))
-    try:
-        yield
-    finally:
-        fleet.leave(inside, "gpus")
-
-
-def claim(inside, gpu):
-    return leases.claim(inside, Claimant("gpus", "none", "gpu", offers=frozenset({gpu.tag})))
 
 
 def hand_in_a_pass(inside, gpu):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cukiln.core.problems import ServiceError
 
-_NVML = "libnvidia-ml.so"
+NVML = "libnvidia-ml.so.1"
 _LIBRARIES = (
     *("libcuda", "libcudadebugger", "libnvidia-ml", "libnvidia-ptxjitcompiler"),
     *("libnvidia-nvvm*", "libnvidia-gpucomp", "libnvidia-tileiras"),
@@ -36,7 +36,7 @@ class Gpu:
 def list_gpus() -> list[Gpu]:
     """Empty where there is no driver. GPUs that this process may not open are left out."""
     try:
-        nvml = ctypes.CDLL(f"{_NVML}.1")
+        nvml = ctypes.CDLL(NVML)
     except OSError:
         return []
     if nvml.nvmlInit_v2():
@@ -82,6 +82,8 @@ def _call(nvml: ctypes.CDLL, function: str, *arguments: object) -> None:
 def _driver_libraries() -> tuple[Path, ...]:
     """They lie beside NVML, which is loaded."""
     mapped = Path("/proc/self/maps").read_text().splitlines()
-    folder = next(Path(line[line.index("/") :]).parent for line in mapped if _NVML in line)
+    folder = next(
+        Path(line[line.index("/") :]).parent for line in mapped if "/libnvidia-ml.so" in line
+    )
     found = (path for name in _LIBRARIES for path in folder.glob(f"{name}.so*"))
     return tuple(sorted(filter(Path.exists, found)))

@@ -1,6 +1,6 @@
 """Runs a test action, reads the reports that it wrote, and judges it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -13,9 +13,10 @@ from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports import junit
 from cukiln.core.test_reports.cases import CASES, Case, Cases
 from cukiln.core.test_reports.judging import ending, judge
+from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import is_publishable, store_file, unpublishable
-from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.results import bare_result, limit_problem
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.gpu_pool import alone_on
@@ -28,9 +29,7 @@ _LOG_END_BYTES = 16 * 1024
 def run_test(job: Job) -> Result:
     terms, cache = job.action.test, job.settings.cache
     assert terms
-    is_own_limit = terms.seconds <= job.limits.seconds
-    if is_own_limit:
-        job = replace(job, limits=replace(job.limits, seconds=terms.seconds))
+    job = within_timeout(job)
     bare = provide_bare(terms.runtime, job.blobs, cache) if terms.runtime else None
     with ExitStack() as held:
         if job.gpu:
@@ -39,20 +38,38 @@ def run_test(job: Job) -> Result:
         with open_sandbox(job, bare) as session:
             ended = session.run(job.command, job.log.write)
     result = bare_result(job, ended)
-    stop = result.problem
-    if stop and ended.stopped == "time" and is_own_limit:
-        stop = replace(stop, remedy=f"Raise `timeout` in tests.{terms.name}, if it needs longer.")
-    every = _written(job)
-    written = {path: file for path, file in every.items() if is_publishable(path)}
+    every, written = _written(job), written_files(job)
     warnings = unpublishable(filter(globs.from_root([*terms.attach, *terms.reports]), every))
     reported, unread = _read_reports(terms.reports, written, ended.status)
-    attached, excess = _attach(job, terms.attach, written)
+    attached, excess = attach(job, terms.attach, written)
     log = job.log.content()[-_LOG_END_BYTES:].decode(errors="replace")
-    fault = stop or unread or excess
+    fault = stop_of(job, ended, "tests") or unread or excess
     cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
     encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()
-    outputs = attached | {CASES: Entry("file", *job.blobs.put(encoded))}
+    outputs = {f"{job.action.folder}/{path}": entry for path, entry in attached.items()}
+    outputs[CASES] = Entry("file", *job.blobs.put(encoded))
     return result.model_copy(update={"outputs": outputs, "problem": problem, "warnings": warnings})
+
+
+def within_timeout(job: Job) -> Job:
+    assert job.action.test
+    seconds = min(job.action.test.seconds, job.limits.seconds)
+    return replace(job, limits=replace(job.limits, seconds=seconds))
+
+
+def stop_of(job: Job, ended: Exit, section: str) -> Problem | None:
+    """The limit that ended the run, if one did."""
+    terms = job.action.test
+    assert terms
+    stop = limit_problem(job.limits, ended.stopped) if ended.stopped else None
+    if stop and ended.stopped == "time" and terms.seconds <= job.limits.seconds:
+        remedy = f"Raise `timeout` in {section}.{terms.name}, if it needs longer."
+        return replace(stop, remedy=remedy)
+    return stop
+
+
+def written_files(job: Job) -> dict[str, Path]:
+    return {path: file for path, file in _written(job).items() if is_publishable(path)}
 
 
 def _written(job: Job) -> dict[str, Path]:
@@ -88,8 +105,8 @@ def _read_reports(
     return cases, None
 
 
-def _attach(
-    job: Job, patterns: Sequence[str], written: dict[str, Path]
+def attach(
+    job: Job, patterns: Sequence[str], written: Mapping[str, Path]
 ) -> tuple[dict[str, Entry], Problem | None]:
     paths = list(filter(globs.from_root(patterns), written))
     size = sum(written[path].stat().st_size for path in paths)
@@ -97,5 +114,4 @@ def _attach(
         limit = f"{MOST_ATTACHMENTS:,} files or {MOST_ATTACHED_BYTES // MIB:,} MiB"
         cause = f"Its attachments are over the limit of {limit}."
         return {}, Problem("error", "too-much-output", cause, "Narrow `attach`.")
-    blobs = job.blobs
-    return {f"{job.action.folder}/{p}": store_file(written[p], blobs) for p in paths}, None
+    return {path: store_file(written[path], job.blobs) for path in paths}, None

@@ -36,11 +36,12 @@ _TOOLCHAINS = {
     "cuda-12.4": ("cuda-version=12.4", "cuda-nvcc", "cuda-cuxxfilt", "gxx_linux-64=12"),
 }
 _TOOLS = {"redis-server": "redis-server", "bwrap": "bubblewrap"}
+_CUPTIS = {name.replace("cuda", "cupti"): specs[0] for name, specs in _TOOLCHAINS.items()}
 
 
 def refresh(names: Sequence[str], settings: Settings) -> None:
     cache, mirror = settings.cache, settings.conda_mirror
-    known = [*_TOOLCHAINS, *_TOOLS]
+    known = [*_TOOLCHAINS, *_TOOLS, *_CUPTIS]
     for name in set(names) - set(known):
         raise RefusedError("unknown-toolchain", f"There is no lock {name}.", suggest(name, known))
     # Solved first and then preferred, so that the locks share these packages on disk.
@@ -49,6 +50,10 @@ def refresh(names: Sequence[str], settings: Settings) -> None:
         if name in _TOOLS:
             packages = solve_packages([_TOOLS[name]], cache, mirror, shared)
             _write(Lock(name=name, packages=packages), tool_lock_path(name))
+        elif name in _CUPTIS:
+            packages = solve_packages(["cuda-cupti", _CUPTIS[name]], cache, mirror)
+            alone = tuple(each for each in packages if each.name == "cuda-cupti")
+            _write(Lock(name=name, packages=alone), tool_lock_path(name))
         else:
             packages = solve_packages([*_COMMON, *_CUDA, *_TOOLCHAINS[name]], cache, mirror, shared)
             _write(_described(name, packages, settings), recipes_folder() / f"locks/{name}.json")

@@ -55,25 +55,6 @@ def flags_of(request: Request) -> dict[str, list[FlagValue]]:
     }
 
 
-def project_history(service: Service, build: Record, most: int) -> list[Record]:
-    """Up to this build, those of its repository or source name that succeeded and are no drafts.
-
-    The oldest comes first.
-    """
-    request = _request(build)
-    with service.database.read() as connection:
-        stored = as_json(connection, builds.c.request)
-        same = (
-            stored["git", "url"].as_string() == request.git.url
-            if request.git
-            else stored["source_name"].as_string() == request.source_name
-        )
-        earlier = (builds.c.seq < build.seq) & (builds.c.status == BuildStatus.SUCCEEDED) & same
-        query = views.LISTED.where(earlier, builds.c.likenesses == 0)
-        query = query.order_by(builds.c.seq.desc()).limit(most - 1)
-        return [*reversed(connection.execute(query).all()), build]
-
-
 def _query(connection: Connection, wanted: Filter) -> Select[*tuple[Any, ...]]:
     request, query = as_json(connection, builds.c.request), views.LISTED
     names = [request[name] for name in ("source_name", "recipe_name", "toolchain_name")]

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cukiln.app.browsing.build_search import project_history
+from cukiln.app.builds.projects import project_history
 from cukiln.app.kernels import report
 from cukiln.app.service import Service
 from cukiln.core.kernels.compare import pair_kernels

@@ -53,7 +53,7 @@ def summed(whole: Build, parts: Sequence[Build]) -> Build:
     left = [part.seconds_left for part in unfinished if part.seconds_left]
     changes: dict[str, Any] = {
         name: _sum([getattr(each, name) for each in (whole, *parts)])
-        for name in ("compiles", "host_compiles", "tests")
+        for name in ("compiles", "host_compiles", "tests", "benchmarks")
     }
     changes |= {
         "builds": list(parts),

@@ -131,6 +131,7 @@ def build_document(connection: Connection, row: Record, base_url: str) -> docume
         draft=row.likenesses > 0,
         likenesses=row.likenesses,
         tests=json.loads(row.tests or "{}"),
+        benchmarks=json.loads(row.benchmarks or "{}"),
         left_out=json.loads(row.left_out),
         problems=decode_problems(row.errors) + decode_problems(row.warnings),
         activity=activity,

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from cukiln.app.builds import views
+from cukiln.app.ci import times
 from cukiln.app.documents import Build, OneBuild, Tests
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
 from cukiln.app.stages import gates
+from cukiln.core import wording
 from cukiln.core.ci.events import Event
-from cukiln.core.ci.markdown import block, code
+from cukiln.core.ci.markdown import block, code, table
 from cukiln.core.kernels.compare import KernelChange
 from cukiln.core.matrix import SKIPPED
 from cukiln.core.problems import RefusedError
@@ -45,6 +47,7 @@ def description(build: Build) -> str:
     details += [", ".join(codes)] if codes else []
     details += [compiles] if build.status == BuildStatus.SUCCEEDED else []
     details += [f"tests: {tests}"] if (tests := _tests(build.tests)) else []
+    details += [f"benchmarks: {t}"] if (t := wording.benchmarks(dict(build.benchmarks))) else []
     # Last, since a forge takes only the start of a long description.
     if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
         details.append(f"host: {host.total:,} compiled, {host.reused:,} from the cache")
@@ -77,7 +80,8 @@ def _matrix(service: Service, build: Build, event: Event) -> Iterator[str]:
 
 def _kernels(service: Service, row: Record, build: OneBuild, event: Event) -> Iterator[str]:
     target, baseline = code(event.target_branch), Request.model_validate_json(row.request).baseline
-    is_whole = build.status == BuildStatus.SUCCEEDED or build.tests.failed
+    yield from times.comment_parts(service, row)
+    is_whole = build.status == BuildStatus.SUCCEEDED or build.tests.failed or row.benchmarks
     if not is_whole and gates.show(service, row).status == "not-run":
         return
     if baseline is None:
@@ -102,8 +106,7 @@ def _kernels(service: Service, row: Record, build: OneBuild, event: Event) -> It
     if changes:
         worst_first = sorted(changes, key=lambda change: not _spills_more(change))
         heading = ("Kernel", "Arch", "Variant", "Change", *_FIGURES.values())
-        rows = [heading, ("---",) * len(heading), *map(_cells, worst_first[:MOST_KERNELS])]
-        yield "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
+        yield table(heading, map(_cells, worst_first[:MOST_KERNELS]))
     if len(changes) > MOST_KERNELS:
         yield f"`cukiln diff {baseline} {build.id}` shows all {len(changes):,}."
 

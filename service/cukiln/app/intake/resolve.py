@@ -11,11 +11,13 @@ from cukiln.app.intake.recipe_choice import FoundRecipe, given_recipe, recipe_am
 from cukiln.app.intake.twin_headers import part_twins
 from cukiln.core import matrix
 from cukiln.core.flags.variants import resolve_flags
+from cukiln.core.limits import MAX_TUNED_VARIANTS, MAX_VARIANTS
 from cukiln.core.plan.fetching import plan_fetches
 from cukiln.core.plan.next_steps import plan_next_steps
 from cukiln.core.plan.recipe_completion import complete
 from cukiln.core.plan.steps import Finished, Plan
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.recipe.conditions import for_variants
 from cukiln.core.recipe.drivers import CURAND, driver_of, driver_packages, uses_clang
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Choice, Combination, Matrix, Pending, Request
@@ -23,6 +25,7 @@ from cukiln.core.sandbox_versions import NEWEST, VERSIONS
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln.core.toolchains.choice import toolchains_in, unresolved_lock
+from cukiln.core.tuning import for_tuning
 from cukiln.core.wheels.project import PythonProject
 from cukiln.store.blobs import BlobStore
 
@@ -61,6 +64,11 @@ def resolve(
         _choices(blobs, asked, found, recipe) if found and is_one else _choices_so_far(blobs, asked)
     )
     choices["warnings"] = (*gathering.warnings, *choices.get("warnings", ()))
+    if tree is not None:
+        recipe = for_variants(recipe, choices["variants"].values())
+        if asked.tune:
+            recipe, warnings = for_tuning(recipe, asked, choices["variants"])
+            choices["warnings"] += warnings
     pending = Pending(asked=gathering.asked, fetches=gathering.fetches, reviewed=reviewed)
     request = Request(
         **choices,
@@ -79,6 +87,7 @@ def resolve(
         other_build_systems=others,
         open_choices=tuple(_open_choices(asked, found, others)) if found and is_one else (),
         backend=backend,
+        tune=asked.tune,
         publish=None if untrusted else asked.publish,
         pending=pending if tree is None else None,
     )
@@ -135,7 +144,8 @@ def _choices(
             "Neither the request nor a recipe names a GPU arch.",
             'Add --arch 80,90a (in JSON, "archs"), or set `archs` in cukiln.toml.',
         )
-    flags = resolve_flags(asked.flags, recipe.flags, archs)
+    most = MAX_TUNED_VARIANTS if asked.tune else MAX_VARIANTS
+    flags = resolve_flags(asked.flags, recipe.flags, archs, most)
     listed = (*found.recipe.packages, *flags.packages, *driver_packages(recipe))
     name = asked.toolchain or recipe.toolchain or wheel_choice.suited_toolchain(asked)
     toolchain = catalog.find_toolchain(name, archs, listed, found.lock_text)

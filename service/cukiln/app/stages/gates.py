@@ -4,25 +4,25 @@ from collections.abc import Callable, Iterator, Mapping
 
 from sqlalchemy import Connection, select
 
-from cukiln.app.builds.matrices import counterpart, is_matrix, refuse_matrix
+from cukiln.app.builds.matrices import counterpart, refuse_matrix
 from cukiln.app.documents import Page
 from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, read_artifacts
 from cukiln.app.engine.stage import Change, Conclusion, Stage
 from cukiln.app.kernels import probes, report
+from cukiln.app.kernels.baselines import baseline_of
 from cukiln.app.kernels.documents import GateReport, GateResult
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.app.timings import slower
 from cukiln.core.actions.action import Action
 from cukiln.core.kernels.gates import SPILL_GATES, Finding, Judged, Side, judge
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.gates import GateName, Gates, Tolerance
 from cukiln.core.request import Request
-from cukiln.core.states import BuildStatus, StepRole
-from cukiln.store.blobs import BlobLostError
+from cukiln.core.states import StepRole
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables.builds import builds
 from cukiln.store.tables.kernels import gate_findings, gate_reports
 
 _PROBE = "spills:"
@@ -63,6 +63,8 @@ class GateChecks(Stage):
                 )
             judged = judge(gates, _side(connection, build.seq, build.request), base)
             problems += report.stored_summary(connection, build.seq).problems
+        if "slower" in judged:
+            judged["slower"] = slower.judge(build, gates)
         for name, each in judged.items():
             problems += _problems(gates, name, each)
         fails = any(problem.severity == "error" for problem in problems)
@@ -95,28 +97,9 @@ def _baseline(of: Build, gates: Gates) -> tuple[Record | None, list[Problem]]:
     relative = [name for name, rule in gates.rules.items() if isinstance(rule, Tolerance)]
     if not relative:
         return None, []
-    build_id = of.request.baseline
-    with of.service.database.read() as connection:
-        build = connection.execute(select(builds).filter_by(id=build_id)).first()
-        reached_gates = build and connection.scalar(select(gate_reports).filter_by(build=build.seq))
-    if build is None:
-        why = f"the baseline {build_id} no longer exists" if build_id else "there is no baseline"
-    elif not BuildStatus(build.status).is_final:
-        why = f"the baseline {build.id} has not ended"
-    elif is_matrix(build):
-        why = f"the baseline {build.id} is a matrix with no build like this one"
-    elif build.likenesses:
-        why = f"the baseline {build.id} is a draft"
-    elif build.status != BuildStatus.SUCCEEDED and not reached_gates:
-        why = f"the baseline {build.id} did not build ({build.status})"
-    else:
-        try:
-            report.make(of.service, build.seq)
-        except BlobLostError:
-            why = f"the artifacts of the baseline {build.id} are no longer stored"
-        else:
-            return build, []
-    cause = f"{', '.join(relative)} did not run, since {why}."
+    if not isinstance(found := baseline_of(of), str):
+        return found, []
+    cause = f"{', '.join(relative)} did not run, since {found}."
     remedy = "Name a finished build with --baseline ID."
     fails = gates.missing_baseline == "fail"
     return None, [Problem("error" if fails else "warning", "no-baseline", cause, remedy)]
@@ -146,7 +129,9 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
             ),
             "Mend it, or waive it under [[gates.waive]]. `cukiln gates ID` lists every finding.",
         )
-    if judged.not_checked or not judged.checked:
+    if name == "slower":
+        yield from slower.gaps(judged)
+    elif judged.not_checked or not judged.checked:
         cause = f"The gate {name} found no machine code to check."
         if judged.not_checked:
             cause = (

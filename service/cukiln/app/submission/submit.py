@@ -21,6 +21,7 @@ from cukiln.core.problems import ConflictError, NotFoundError, Problem, RefusedE
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.request import BuildRequest, Request
 from cukiln.core.sources.urls import AllowList, Url
+from cukiln.store.database import Record
 from cukiln.store.outage import OutageError
 from cukiln.store.tables.builds import builds
 
@@ -79,18 +80,22 @@ def resolved(
     if asked.publish and asked.draft:
         raise RefusedError("draft-published", "A draft is never published.", "Leave --draft out.")
     if asked.baseline:
-        try:
-            baseline = views.find_build(service, asked.baseline)
-        except NotFoundError as error:
-            raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
-        if cause := limits.why_not(baseline, "a baseline"):
-            raise RefusedError("draft-baseline", cause, limits.REMEDY)
-        asked = asked.model_copy(update={"baseline": baseline.id})
+        asked = asked.model_copy(update={"baseline": find_baseline(service, asked.baseline).id})
     request = resolve(service.blobs, asked, untrusted=untrusted, reviewed=reviewed)
     # The worker checks again, with the addresses that it is about to use.
     for fetch in request.pending.fetches.values() if request.pending else ():
         AllowList(service.settings.git_allow).check(Url.parse(fetch.url))
     return with_known_packages(service, request)
+
+
+def find_baseline(service: Service, id_or_prefix: str) -> Record:
+    try:
+        baseline = views.find_build(service, id_or_prefix)
+    except NotFoundError as error:
+        raise RefusedError("unknown-baseline", error.cause, error.remedy) from error
+    if cause := limits.why_not(baseline, "a baseline"):
+        raise RefusedError("draft-baseline", cause, limits.REMEDY)
+    return baseline
 
 
 def planned(service: Service, request: Request) -> NewBuild:

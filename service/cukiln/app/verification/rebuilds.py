@@ -8,7 +8,7 @@ from cukiln import catalog
 from cukiln.app.intake import sources
 from cukiln.app.service import Service
 from cukiln.app.submission.submit import submit_resolved
-from cukiln.core.limits import MAX_VARIANTS
+from cukiln.core.limits import MAX_TUNED_VARIANTS
 from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.drivers import with_driver
 from cukiln.core.request import Request
@@ -29,11 +29,11 @@ class RebuildRequest(BaseModel):
 
 def afresh(request: Request) -> Request:
     """Without checks: they change no byte, and a baseline, a GPU or an index may be gone."""
-    recipe = request.recipe.model_copy(update={"gates": None, "tests": {}})
+    recipe = request.recipe.model_copy(update={"gates": None, "tests": {}, "benchmarks": {}})
     if recipe.wheel:
         recipe = with_driver(recipe, "wheel", check=False)
     fixed = {"recipe": recipe, "baseline": None, "open_choices": (), "publish": None}
-    return request.model_copy(update=fixed | {"no_cache": True, "draft": False})
+    return request.model_copy(update=fixed | {"no_cache": True, "draft": False, "tune": False})
 
 
 def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
@@ -66,7 +66,7 @@ def _check(request: Request, lock: Lock) -> None:
         "is for a wheel, but its lock pins no Python": request.recipe.wheel and not lock.python,
         "has no valid source digest": not re.fullmatch(r"[0-9a-f]{64}", request.source),
         "spells its archs wrongly": tuple(map(str, request.parsed_archs)) != request.archs,
-        "has no variant, or too many": not 0 < len(request.variants) <= MAX_VARIANTS,
+        "has no variant, or too many": not 0 < len(request.variants) <= MAX_TUNED_VARIANTS,
         "misnames a variant": not all(map(_VARIANT_NAME.fullmatch, request.variants)),
         "leaves a flag of its recipe without a value": any(
             request.recipe.flags.keys() - flags.keys() for flags in request.variants.values()

@@ -7,8 +7,7 @@ import typer
 
 from cukiln.cli import options
 from cukiln.cli.building import BuildingCommand, start_and_finish
-from cukiln.cli.native import resolve_native
-from cukiln.cli.request_fields import last_toolchain, recipe_fields, variables_of
+from cukiln.cli.request_fields import last_toolchain, project_fields
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
 app = typer.Typer()
@@ -16,13 +15,7 @@ app = typer.Typer()
 
 @app.command(cls=BuildingCommand)
 def build(
-    source: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="SOURCE",
-            help="A folder, one .cu file, a tar or zip, or a git URL. Default: this folder.",
-        ),
-    ] = None,
+    source: options.Source = None,
     recipe: options.Recipe = None,
     archs: options.Archs = None,
     flags: options.Flags = None,
@@ -57,17 +50,11 @@ def build(
     as_json: options.Json = False,
 ) -> None:
     """Build sources and fetch the artifacts."""
-    asked = {
-        **recipe_fields(recipe),
-        "archs": resolve_native(archs or []),
-        "flags": flags,
+    asked = project_fields(
+        recipe, archs, flags, build_system, variables, targets, folder, packages, force_archs
+    )
+    asked |= {
         "toolchain": last_toolchain(toolchain),
-        "build_system": build_system,
-        "variables": variables_of(variables),
-        "targets": targets,
-        "folder": folder,
-        "packages": packages,
-        "force_archs": force_archs or None,
         "with_libraries": with_libraries or None,
         "only": only,
         "baseline": baseline,

@@ -14,6 +14,7 @@ from cukiln.core.sandbox import SOURCES
 from cukiln.core.sandbox_versions import FIRST, VERSIONS, Traits
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import Terms
+from cukiln.core.timing.results import TrialTerms
 
 KEY_VERSION = 1
 _SOURCE_NAMES = (".cu", ".cpp", ".cc", ".cxx")
@@ -50,6 +51,9 @@ class Action(BaseModel):
     sandbox: int = FIRST
     parted: dict[str, int] = {}
     """Twin headers, by their paths in the tree, and the seconds that their mtimes are later."""
+    trial: TrialTerms | None = None
+    sides: tuple["Action", ...] = ()
+    """A trial's: what it runs in turn. Each also sees the trial's own tree."""
 
     @model_validator(mode="before")
     @classmethod

@@ -39,5 +39,8 @@ POLICIES = {
     "driver": Policy(lane="driver", cached_by_reads=True),
     # Every other test still runs, and all are reported. Reports hold times.
     "test": Policy(stops_build=False, reproducible=False),
+    # An earlier time must never pass for a new one.
+    "benchmark": Policy(cached="never", shared=False, stops_build=False, reproducible=False),
+    "timer": Policy(reproducible=False),
     "inspect": Policy(reproducible=False),
 }

@@ -21,7 +21,7 @@ def changed_macros(request: Request) -> dict[str, str]:
         for variant in request.variants.values()
         for name in changed_flags(variant, declared)
         if (macro := macro_of(name, declared)) and not _TOOLKIT_MACRO.match(macro)
-        if not acts_through_rules(name, declared)
+        if not acts_through_rules(name, declared) and name not in request.recipe.conditions
     }
 
 
@@ -54,6 +54,8 @@ def without_effect(request: Request, artifacts: Mapping[str, str]) -> dict[str, 
         made.setdefault(folder, set()).add((rest, digest))
     found = {}
     for flag in next(iter(request.variants.values())):
+        if flag in request.recipe.conditions:
+            continue
         groups: dict[tuple[FlagValue, ...], list[str]] = {}
         for name, variant in request.variants.items():
             others = tuple(value for key, value in variant.items() if key != flag)

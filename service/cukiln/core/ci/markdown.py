@@ -1,6 +1,7 @@
 """Formats untrusted text as code, so that it cannot trigger links, @-mentions or bot commands."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 _MOST_INLINE = 200
 _MOST_IN_BLOCK = 3000
@@ -30,3 +31,9 @@ def _printable(text: str) -> str:
 
 def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The cells are Markdown already."""
+    lines = (headings, ("---",) * len(headings), *rows)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from cukiln.core.digest import key_of
 from cukiln.core.flags.rules import Rules, is_met, spelt
-from cukiln.core.limits import MAX_VARIANTS
+from cukiln.core.limits import MAX_TUNED_VARIANTS, MAX_VARIANTS
 from cukiln.core.problems import Problem, RefusedError, suggest
+from cukiln.core.recipe.fields import ARCH_OPTION
 from cukiln.core.recipe.flags import Flag
 from cukiln.core.toolchains.arch import Arch
 
@@ -22,7 +23,7 @@ AskedFlags = Mapping[str, Scalar | Sequence[Scalar]] | Sequence[str]
 MAX_NAME_LENGTH = 120
 _PLAIN = Flag()
 MAX_COMBINATIONS = 1024
-"""Before the rules are applied. At most MAX_VARIANTS may remain after them."""
+"""Before the rules are applied. Fewer may remain after them."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class FlagChoice:
 
 
 def resolve_flags(
-    asked: AskedFlags, declared: Mapping[str, Flag], archs: Sequence[Arch]
+    asked: AskedFlags, declared: Mapping[str, Flag], archs: Sequence[Arch], most: int = MAX_VARIANTS
 ) -> FlagChoice:
     """Every possible combination of the asked values over the defaults, by name."""
     rules = Rules(declared, archs)
@@ -55,7 +56,7 @@ def resolve_flags(
         cause, remedy = next(iter(skipped))
         lead = "No combination of these flags is possible. " if len(combinations) > 1 else ""
         raise RefusedError("impossible-flags", lead + cause, remedy)
-    _check_count(len(variants), MAX_VARIANTS)
+    _check_count(len(variants), most)
     warnings += (_skipped(group, combinations, *why) for why, group in skipped.items())
     packages = {
         package
@@ -80,7 +81,8 @@ def _check_count(count: int, most: int) -> None:
     if count > most:
         raise RefusedError(
             "too-many-variants",
-            f"These flags make {count:,} variants; the limit is {MAX_VARIANTS}.",
+            f"These flags make {count:,} variants; the limit is {MAX_VARIANTS}, "
+            f"or {MAX_TUNED_VARIANTS} for `cukiln tune`.",
             "Split the matrix over several builds.",
         )
 
@@ -117,7 +119,7 @@ def variant_name(variant: Variant, declared: Mapping[str, Flag]) -> str:
 
 def macro_of(name: str, declared: Mapping[str, Flag]) -> str | None:
     flag = declared.get(name, _PLAIN)
-    return flag.define or (None if flag.env or flag.variable else name)
+    return flag.define or (None if flag.env or flag.variable or flag.nvcc else name)
 
 
 def acts_through_rules(name: str, declared: Mapping[str, Flag]) -> bool:
@@ -137,6 +139,22 @@ def defines_of(
         for name, value in sorted(variant.items())
         if value is not False and name not in without and (macro := macro_of(name, declared))
     ]
+
+
+def options_of(
+    variant: Variant, declared: Mapping[str, Flag], without: Collection[str] = ()
+) -> list[str]:
+    """What the flags that have `nvcc` stand for."""
+    return [
+        option
+        for name, flag in declared.items()
+        if variant[name] is not False and name not in without
+        for option in _options(flag, variant[name])
+    ]
+
+
+def _options(flag: Flag, value: FlagValue) -> list[str]:
+    return [option.replace("{}", "1" if value is True else str(value)) for option in flag.nvcc]
 
 
 def environment_of(variant: Variant, declared: Mapping[str, Flag]) -> dict[str, str]:
@@ -206,6 +224,9 @@ def _read_value(name: str, given: bool | str, flag: Flag | None) -> FlagValue:
             if flag.choices and wrong
             else "Give it such a value, or `off`.",
         )
+    if flag and value and any(map(ARCH_OPTION.match, " ".join(_options(flag, value)).split())):
+        cause = f"{spelt(name, value)[:300]} gives nvcc an arch, which would overrule the request."
+        raise RefusedError("bad-flag", cause, "Name archs with --arch.")
     return value
 
 

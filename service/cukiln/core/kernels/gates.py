@@ -1,17 +1,16 @@
 """Checks a build's kernels and artifacts against its gates and its baseline."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
 from cukiln.core.kernels.compare import pair_kernels, pair_variants
 from cukiln.core.kernels.rows import Kernel
-from cukiln.core.kernels.spelling import short_name
-from cukiln.core.recipe.gates import Budget, GateName, Gates, Tolerance
+from cukiln.core.kernels.spelling import brief_name, is_named
+from cukiln.core.recipe.gates import Budget, GateName, Gates, Tolerance, Waiver
 from cukiln.core.wheels.names import without_version
 
 SPILL_GATES = ("new_spills", "max_spill_bytes")
@@ -26,8 +25,10 @@ class Finding(BaseModel):
     kernel: str | None
     number: int | None = Field(description="The kernel's, in the build's report.")
     arch: str | None
-    artifact: str
-    before: float | None = Field(description="The baseline's figure, or the budget.")
+    artifact: str = Field(description="Empty for a timed kernel that is in no artifact.")
+    before: float | None = Field(
+        description="The baseline's figure, or the budget. A time is in nanoseconds."
+    )
     after: float
     message: str
     reason: str | None = Field(description="The waiver's.")
@@ -49,6 +50,8 @@ class Judged:
     not_checked: int = 0
     """Kernels that lack the figure, or whose arch or variant the baseline lacks."""
     findings: list[Finding] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    """Why, where the gate can say more than that."""
 
 
 class _Measure(NamedTuple):
@@ -97,8 +100,7 @@ def judge(gates: Gates, head: Side, base: Side | None) -> dict[GateName, Judged]
 
 class _Gate:
     def __init__(self, gates: Gates, name: GateName, rule: Tolerance | Budget) -> None:
-        self._name, self._rule = name, rule
-        self._waivers = [each for each in gates.waive if name in each.gates or not each.gates]
+        self._gates, self._name, self._rule = gates, name, rule
         self.judged = Judged()
 
     def check_kernel(
@@ -126,16 +128,11 @@ class _Gate:
         if worse <= (before * allowed / 100 if self._name == "size_growth" else allowed):
             return
         kernel = subject if isinstance(subject, Kernel) else None
-        waiver = next(
-            (
-                each
-                for each in self._waivers
-                if _matches(each.kernels, subject)
-                and (not each.archs or (kernel and kernel.arch in each.archs))
-            ),
-            None,
+        arch = kernel.arch if kernel else None
+        waiver = waiver_for(self._gates, self._name, arch, *names_of(subject))
+        label = (
+            f"{brief_name(kernel.name)} ({kernel.arch}, {kernel.variant})" if kernel else subject
         )
-        label = f"{_brief(kernel.name)} ({kernel.arch}, {kernel.variant})" if kernel else subject
         against = "the budget is" if isinstance(self._rule, Budget) else "the baseline has"
         figure = f"{after:,.15g} {unit}".replace(" %", "%")
         outcome: Outcome = "failed" if self._rule.action == "fail" else "warned"
@@ -145,7 +142,7 @@ class _Gate:
                 outcome="waived" if waiver else outcome,
                 kernel=kernel.name if kernel else None,
                 number=kernel.number if kernel else None,
-                arch=kernel.arch if kernel else None,
+                arch=arch,
                 artifact=kernel.artifact if kernel else str(subject),
                 before=before,
                 after=after,
@@ -175,16 +172,20 @@ def _earlier_sizes(head: Side, base: Side) -> Iterator[tuple[str, int]]:
             yield path, before
 
 
-def _matches(patterns: Iterable[str], subject: Kernel | str) -> bool:
+def waiver_for(
+    gates: Gates, gate: GateName, arch: str | None, name: str, *aliases: str
+) -> Waiver | None:
+    for each in gates.waive:
+        is_for_it = (gate in each.gates or not each.gates) and (
+            arch in each.archs or not each.archs
+        )
+        if is_for_it and is_named(each.kernels, name, *aliases):
+            return each
+    return None
+
+
+def names_of(subject: Kernel | str) -> tuple[str, ...]:
+    """All that a waiver may call a kernel or an artifact."""
     if isinstance(subject, str):
-        texts = [subject, subject.partition("/")[2], posixpath.basename(subject)]
-    else:
-        short = short_name(subject.name)
-        texts = [subject.name, short, short.partition("<")[0], subject.symbol, subject.source]
-        texts.append(posixpath.basename(subject.source))
-    return any(text == each or fnmatchcase(text, each) for each in patterns for text in texts)
-
-
-def _brief(name: str) -> str:
-    short = short_name(name)
-    return short if len(short) <= 200 else f"{short[:200]}…"
+        return subject, subject.partition("/")[2], posixpath.basename(subject)
+    return subject.name, subject.symbol, subject.source, posixpath.basename(subject.source)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
-from cukiln.core.flags.variants import defines_of, settings_of
+from cukiln.core.flags.variants import defines_of, options_of, settings_of
 from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.flag_variables import flag_variables
 from cukiln.core.plan.meson import meson_script
@@ -146,6 +146,8 @@ def _driver_inputs(request: Request, table: Driver, variant: str, folder: str) -
             send(table.defines, shlex.join(defines), append=True)
         else:
             send(Destination(env="NVCC_APPEND_FLAGS"), _for_nvcc(defines), append=True)
+    if options := options_of(values, declared):
+        send(Destination(env="NVCC_APPEND_FLAGS"), " ".join(options), append=True)
     if table.jobs:
         environment["MAX_JOBS"] = str(table.jobs)
     return DriverInputs(folder, archs, values, variables, environment, request.traits)

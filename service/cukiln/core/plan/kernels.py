@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from cukiln.core.plan.outputs import TablePlanner
+from cukiln.core.plan.outputs import OF_OBJECTS, TablePlanner
 from cukiln.core.plan.steps import LeftOut, Plan
 from cukiln.core.plan.units import Unit, find_units
 from cukiln.core.problems import Problem, RefusedError
@@ -14,10 +14,18 @@ from cukiln.core.toolchains.arch import Arch
 
 def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
     """`trees` holds each variant's sources, with what its generators made."""
+    tables, by_digest = request.recipe.kernels, {tree.digest: tree for tree in trees.values()}
+    wanted = [
+        (variant, name)
+        for variant in trees
+        for name, table in tables.items()
+        if table.is_for(request.variants[variant])
+    ]
     found = {
-        (digest, name): list(find_units(name, kernels, tree, request.recipe.flags))
-        for digest, tree in {tree.digest: tree for tree in trees.values()}.items()
-        for name, kernels in request.recipe.kernels.items()
+        (digest, name): list(
+            find_units(name, tables[name], by_digest[digest], request.recipe.flags)
+        )
+        for digest, name in dict.fromkeys((trees[variant].digest, name) for variant, name in wanted)
     }
     _check_only(request.only, [unit.path for units in found.values() for unit in units])
     if request.only:
@@ -31,19 +39,19 @@ def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> Non
                 for arch in request.parsed_archs
                 if arch not in built
             )
-    for variant, tree in trees.items():
-        for name in request.recipe.kernels:
-            TablePlanner(plan, request, variant, name, tree).plan(found[tree.digest, name])
+    for variant, name in wanted:
+        tree = trees[variant]
+        TablePlanner(plan, request, variant, name, tree).plan(found[tree.digest, name])
     for (_, name), units in found.items():
         _warn_of_idle_sources(plan, request, name, units)
     _check_archs(plan, request, [unit for units in found.values() for unit in units])
 
 
 def _warn_of_idle_sources(plan: Plan, request: Request, name: str, units: Sequence[Unit]) -> None:
-    links = {"object", "archive", "shared"}.intersection(request.recipe.kernels[name].outputs)
+    links = OF_OBJECTS.intersection(request.recipe.kernels[name].outputs)
     if not links and (idle := [unit.path for unit in units if not unit.path.endswith(".cu")]):
         cause = f"kernels.{name} has no output for host code, so {idle[0]} is not built."
-        remedy = "Add object, archive or shared to its `outputs`."
+        remedy = "Add object, archive, shared or program to its `outputs`."
         plan.warnings.append(Problem("warning", "source-not-built", cause, remedy))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from cukiln.core.actions.action import Action
-from cukiln.core.flags.variants import defines_of
+from cukiln.core.flags.variants import defines_of, options_of
 from cukiln.core.plan import embedding
 from cukiln.core.plan.flag_variables import compile_variables, link_variables, spelled_out
 from cukiln.core.plan.steps import Input, Plan, Step
@@ -15,6 +15,8 @@ from cukiln.core.sandbox import OUTPUTS
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.toolchains.arch import Arch
 
+OF_OBJECTS = frozenset({"object", "archive", "shared", "program"})
+"""The outputs that hold host code."""
 _RDC_OPTION = re.compile(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc|--device-c)( |$)")
 
 
@@ -33,15 +35,17 @@ class TablePlanner:
             if archs and unit.path.endswith(".cu"):
                 ptx += self._ptx(unit, archs)
                 cubins += self._device_code(unit, archs)
-            if archs and self._wanted & {"object", "archive", "shared"}:
+            if archs and self._wanted & OF_OBJECTS:
                 objects.append(self._object(unit, archs))
         rdc = any(_RDC_OPTION.search(" ".join(step.action.argv)) for step in objects)
-        if rdc and self._wanted & {"archive", "shared"}:
+        if rdc and self._wanted & {"archive", "shared", "program"}:
             objects.append(self._device_link(objects))
         if objects and "archive" in self._wanted:
             self._archive(objects)
         if objects and "shared" in self._wanted:
             self._shared(objects)
+        if objects and "program" in self._wanted:
+            self._program(objects)
         if cubins and "cubin-archive" in self._wanted:
             self._cubin_archive(cubins)
         if ptx and "ptx-header" in self._wanted:
@@ -88,16 +92,17 @@ class TablePlanner:
         publish: bool = True,
         counted: Sequence[Arch] | None = None,
     ) -> Step:
-        recipe = self._request.recipe
+        recipe, flags = self._request.recipe, self._request.variants[self._variant]
         # No variant in the output's name, so that equal commands of two variants are one action.
         output = f"{OUTPUTS}/{posixpath.basename(path)}"
         argv = (
             "nvcc",
             *self._kernels.nvcc,
             *unit.options,
+            *options_of(flags, recipe.flags, unit.without_flags),
             *(["-rdc=true"] if self._kernels.rdc else []),
             *(arch.gencode for arch in archs),
-            *defines_of(self._request.variants[self._variant], recipe.flags, unit.without_flags),
+            *defines_of(flags, recipe.flags, unit.without_flags),
             *(f"-I{folder}" for folder in self._kernels.include),
             *mode,
             "-o",
@@ -143,6 +148,12 @@ class TablePlanner:
         argv += ["-Xcompiler=-static-libstdc++,-static-libgcc", f"-Xlinker=-soname={name}"]
         argv += ["-o", f"{OUTPUTS}/{name}", *(f"./{member.path}" for member in inputs)]
         self._link([name], [*argv, *self._kernels.link], inputs)
+
+    def _program(self, objects: Sequence[Step]) -> None:
+        inputs = _members(objects)
+        argv = ["nvcc", "--no-device-link", *self._gencodes(objects)]
+        argv += ["-o", f"{OUTPUTS}/{self._name}", *(f"./{member.path}" for member in inputs)]
+        self._link([self._name], [*argv, *self._kernels.link], inputs)
 
     def _cubin_archive(self, cubins: Sequence[Step]) -> None:
         symbols = embedding.symbols_for(self._name, self._kernels.symbols, cubins)

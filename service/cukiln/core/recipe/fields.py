@@ -4,6 +4,7 @@ import math
 import posixpath
 import re
 import shlex
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -19,6 +20,7 @@ from pydantic import (
 from cukiln.core.sources import globs
 from cukiln.core.toolchains.arch import parse_archs
 
+ARCH_OPTION = re.compile(r"--?(arch|gencode|code|gpu-architecture|gpu-code|generate-code)\b")
 _PASSES_ON = re.compile(r"-X\w+|--\w+-options")
 _SEVERAL = re.compile(rf"(?!({_PASSES_ON.pattern})=)-[\w+=-]+\s+--?[A-Za-z]")
 
@@ -61,7 +63,7 @@ def _for_nvcc(options: tuple[str, ...]) -> tuple[str, ...]:
     for before, option in pairwise(("", *options)):
         if _SEVERAL.match(option) and not _PASSES_ON.fullmatch(before):
             raise ValueError(f'"{option}" is several options; make each an item of the list')
-        if re.match(r"--?(arch|gencode|code|gpu-architecture|gpu-code|generate-code)\b", option):
+        if ARCH_OPTION.match(option):
             raise ValueError(f"{option} would overrule the request; name archs in `archs`")
     return options
 
@@ -89,3 +91,11 @@ Value = Annotated[Text, BeforeValidator(number_as_text, json_schema_input_type=s
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class Conditional(Table):
+    when: Identifier | None = None
+    """A flag. The variants in which it is off go without this table."""
+
+    def is_for(self, variant: Mapping[str, bool | str]) -> bool:
+        return self.when is None or variant.get(self.when, False) is not False

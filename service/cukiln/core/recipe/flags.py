@@ -20,6 +20,7 @@ from cukiln.core.recipe.fields import (
     OR_ONE,
     Archs,
     Identifier,
+    NvccOptions,
     Table,
     Text,
     Value,
@@ -61,11 +62,13 @@ class Flag(Table):
     max: FiniteFloat | None = None
     default: Setting = False
     define: Identifier | None = None
-    """The macro. With none of `define`, `env` and `variable`, it is the flag's own name."""
+    """The macro. With no `define`, `env`, `variable` or `nvcc`, it is the flag's own name."""
     env: Identifier | None = None
     """An environment variable: 1 for on, unset for off, or else the value."""
     variable: Identifier | None = None
     """A make or CMake variable."""
+    nvcc: NvccOptions = ()
+    """Options that nvcc gets unless the flag is off. `{}` stands for its value."""
     needs: Annotated[tuple[Need, ...], BeforeValidator(listed), OR_ONE] = ()
     """Flags that must be set for this one to be: NAME, NAME=VALUE or NAME=off."""
     implies: dict[Identifier, Setting] = {}

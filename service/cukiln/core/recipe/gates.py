@@ -1,5 +1,6 @@
 """The [gates] table of a recipe."""
 
+import re
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,6 +12,7 @@ GateName = Literal[
     "register_growth",
     "occupancy_loss",
     "size_growth",
+    "slower",
     "max_registers",
     "max_spill_bytes",
     "max_stack_bytes",
@@ -21,6 +23,7 @@ GateName = Literal[
 ]
 GATE_NAMES: tuple[GateName, ...] = get_args(GateName)
 GateAction = Literal["fail", "warn"]
+_PERCENT = re.compile(r"\s*([0-9]+(?:\.[0-9]+)?)\s*%\s*")
 Limit = Annotated[float, Field(ge=0, le=2**53, strict=True)]
 
 
@@ -43,6 +46,24 @@ def _spelt_out(value: object) -> object:
     return {"limit": value} if isinstance(value, int | float) else value
 
 
+def _in_percent(value: object) -> object:
+    if isinstance(value, dict) and "limit" in value:
+        return value | {"limit": _in_percent(value["limit"])}
+    if isinstance(value, str) and (found := _PERCENT.fullmatch(value)):
+        return float(found[1])
+    if isinstance(value, str) and value not in ("off", *get_args(GateAction)):
+        raise ValueError('write a percentage such as "3%", or "fail", "warn" or "off"')
+    return value
+
+
+Percent = Annotated[str, Field(pattern=f"^{_PERCENT.pattern}$")]
+InPercent = Annotated[
+    Tolerance | None,
+    BeforeValidator(
+        lambda value: _spelt_out(_in_percent(value)),
+        json_schema_input_type=Tolerance | GateAction | Limit | Percent | None,
+    ),
+]
 Relative = Annotated[
     Tolerance | None,
     BeforeValidator(_spelt_out, json_schema_input_type=Tolerance | GateAction | Limit | None),
@@ -54,7 +75,7 @@ Fixed = Annotated[
 
 class Waiver(Table):
     kernels: Annotated[Words, Field(min_length=1)]
-    """Patterns for a kernel's name, symbol or source, or for an artifact's path."""
+    """Patterns for a kernel's name, symbol or source, an artifact's path or a benchmark."""
     gates: Annotated[tuple[GateName, ...], BeforeValidator(listed), OR_ONE] = ()
     """With none, every gate."""
     archs: Archs = ()
@@ -67,8 +88,10 @@ class Gates(Table):
     register_growth: Relative = None
     occupancy_loss: Relative = None
     """In percentage points."""
-    size_growth: Relative = None
+    size_growth: InPercent = None
     """Of a kernel's code and of an artifact, in percent."""
+    slower: InPercent = None
+    """Of a kernel's time in a benchmark, in percent."""
     max_registers: Fixed = None
     max_spill_bytes: Fixed = None
     max_stack_bytes: Fixed = None

@@ -8,6 +8,7 @@ from cukiln.core.recipe.build_systems import Bazel, CMake, Command, Make, Meson
 from cukiln.core.recipe.fields import (
     OR_ONE,
     Archs,
+    Conditional,
     Identifier,
     Name,
     NvccOptions,
@@ -23,12 +24,20 @@ from cukiln.core.recipe.gates import Gates
 from cukiln.core.recipe.must_equal import MustEqual
 from cukiln.core.recipe.paths import PathMap
 from cukiln.core.recipe.sources import Download, GitOptions, PinnedFile
-from cukiln.core.recipe.tests import Test
+from cukiln.core.recipe.tests import Benchmark, Test
 from cukiln.core.recipe.wheel import Wheel
 from cukiln.core.sandbox_versions import SandboxVersion
 
 Output = Literal[
-    "cubin", "ptx", "fatbin", "object", "archive", "shared", "cubin-archive", "ptx-header"
+    "cubin",
+    "ptx",
+    "fatbin",
+    "object",
+    "archive",
+    "shared",
+    "cubin-archive",
+    "ptx-header",
+    "program",
 ]
 
 
@@ -57,20 +66,20 @@ class FileRule(Table):
     """Flags whose macros and environment variables these sources do not get."""
 
 
-class Kernels(Table):
+class Kernels(Conditional):
     sources: Annotated[Paths, Field(min_length=1)]
     exclude: Paths = ()
     include: Words = ()
     nvcc: NvccOptions = ()
     link: Words = ()
-    """Options for linking the shared library."""
+    """Options for linking the shared library or the program."""
     outputs: Annotated[tuple[Output, ...], BeforeValidator(listed), Field(min_length=1), OR_ONE] = (
         "cubin",
     )
     archs: Archs = ()
     """Build these sources for no other arch."""
     rdc: bool = False
-    """Relocatable device code, device-linked into the archive and the shared library."""
+    """Relocatable device code, device-linked into the libraries and the program."""
     symbols: Literal["arch", "xxd"] = "arch"
     """A cubin-archive's names: PATH_ARCH, or as `xxd -i cubin/FILE.cu.cubin` gives them."""
     files: tuple[FileRule, ...] = ()
@@ -103,6 +112,7 @@ class Recipe(Table):
     must_equal: tuple[MustEqual, ...] = ()
     gates: Gates | None = None
     tests: dict[Name, Test] = {}
+    benchmarks: dict[Name, Benchmark] = {}
     make: Make | None = None
     cmake: CMake | None = None
     bazel: Bazel | None = None
@@ -110,6 +120,16 @@ class Recipe(Table):
     command: Command | None = None
     wheel: Wheel | None = None
     """Beside another build, it is read only when a wheel is asked for."""
+
+    @property
+    def conditions(self) -> set[str]:
+        """The flags that some table's `when` names."""
+        tables = (*self.kernels.values(), *self.tests.values(), *self.benchmarks.values())
+        return {table.when for table in tables if table.when}
+
+    @property
+    def runs_outputs(self) -> bool:
+        return bool(self.tests or self.benchmarks)
 
 
 def loose_kernels(sources: str, include: tuple[str, ...]) -> dict[str, Kernels]:

@@ -1,16 +1,16 @@
-"""A recipe's [tests.*] tables."""
+"""A recipe's [tests.*] and [benchmarks.*] tables."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
 from cukiln.core.recipe.fields import (
     Archs,
+    Conditional,
     Identifier,
     NvccOptions,
     Paths,
     SourcePath,
-    Table,
     Value,
     Words,
 )
@@ -18,7 +18,9 @@ from cukiln.core.recipe.fields import (
 _FOR_PROGRAMS = ("args", "include", "nvcc", "link", "libraries", "archs", "bare")
 
 
-class Test(Table):
+class Test(Conditional):
+    noun: ClassVar[str] = "test"
+
     sources: Paths = ()
     """Compiled into one program, which is linked with the variant's libraries."""
     args: Words = ()
@@ -72,3 +74,24 @@ class Test(Table):
         if self.bare is not None:
             return self.bare
         return self.gpu and bool(self.sources) and not self.sanitizer
+
+
+class Benchmark(Test):
+    noun: ClassVar[str] = "benchmark"
+
+    report: Paths = ()
+    """Google Benchmark's or NVBench's JSON, from `folder`. Its times replace those of launches."""
+    gpu: StrictBool = True
+    """Only one with a `report` can do without."""
+    sanitizer: None = None
+    """For tests only."""
+    kernels: Words = ()
+    """Patterns for the kernels, or the report's cases, that count. By default, all."""
+    seconds: float = Field(default=8, gt=0, allow_inf_nan=False)
+    """How long a comparison may go on while it is unsure. It has four runs a side at least."""
+
+    @model_validator(mode="after")
+    def _can_be_timed(self) -> Self:
+        if not (self.gpu or self.report):
+            raise ValueError("with no GPU there is no launch to time, so it needs a `report`")
+        return self

@@ -43,12 +43,15 @@ def for_request(recipe: Recipe, asked: BuildRequest) -> tuple[Recipe, tuple[Prob
     kept: dict[str, object] = {"wheel": recipe.wheel or Wheel()}
     if not others:
         return recipe.model_copy(update=kept), ()
-    dropped = {"kernels": {}, "tests": {}, "must_equal": (), "with_libraries": False}
+    dropped: dict[str, object] = {name: {} for name in ("kernels", "tests", "benchmarks")}
+    dropped |= {"must_equal": (), "with_libraries": False}
+    if recipe.gates:
+        dropped["gates"] = recipe.gates.model_copy(update={"slower": None})
     message = f"The recipe's [{others[0]}] is no part of the wheel, and neither are its checks."
     remedy = "To test the wheel, give it a recipe of its own, and name that with --recipe."
     warnings = [Problem("warning", "other-build-left-out", message, remedy)]
     changed = recipe.model_copy(update=dict.fromkeys(TABLES) | dropped | kept)
-    return changed, tuple(warnings if recipe.tests or recipe.must_equal else ())
+    return changed, tuple(warnings if recipe.runs_outputs or recipe.must_equal else ())
 
 
 def uses_torch(table: Wheel, project: PythonProject) -> bool:

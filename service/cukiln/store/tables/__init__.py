@@ -12,6 +12,7 @@ from cukiln.store.tables import (
     monitoring,
     proof,
     storage,
+    timings,
 )
 from cukiln.store.tables.columns import metadata
 
@@ -28,4 +29,5 @@ __all__ = [
     "monitoring",
     "proof",
     "storage",
+    "timings",
 ]

@@ -60,6 +60,8 @@ builds = Table(
     # For a build of a matrix: the `seq` of the build that stands for them all, and its own name.
     Column("matrix", Integer),
     Column("label", Text),
+    # The counts of its benchmarks, once they are reported.
+    Column("benchmarks", Text),
     Index("builds_by_matrix", "matrix"),
     Index("builds_by_status", "status", "served_at"),
     Index("builds_by_status_and_age", "status", "seq"),

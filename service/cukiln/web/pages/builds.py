@@ -13,6 +13,7 @@ from cukiln.app.browsing import (
     source_lines,
     timeline,
 )
+from cukiln.app.builds.projects import project_history
 from cukiln.app.engine import advance
 from cukiln.app.paging import Paging
 from cukiln.app.stages import gates
@@ -63,7 +64,7 @@ def overview(page: ThePage) -> Response:
     errors = [problem for problem in build.problems if problem.severity == "error"]
     checks = verifying.list_verifications(service, row, Paging(limit=1)).items
     is_verifying = bool(checks) and checks[0].outcome is None
-    earlier = build_search.project_history(service, row, 2)[:-1]
+    earlier = project_history(service, row, 2)[:-1]
     return page.render(
         "overview.html",
         squares=squares,

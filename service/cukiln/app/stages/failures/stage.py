@@ -8,6 +8,7 @@ from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Stage
 from cukiln.app.intake.gathering import files_of, gaps_in
 from cukiln.app.stages.failures.amending import amended
+from cukiln.app.stages.failures.dropping import without_failed_variants
 from cukiln.core.diagnosis.evidence import Project
 from cukiln.core.diagnosis.failures import FailedStep, diagnose
 from cukiln.core.toolchains.lock import Lock
@@ -35,6 +36,8 @@ class Failures(Stage):
         problems, amendments = diagnose(project, failures)
         if restart := amended(build, amendments, {each.role for each in failed}):
             return restart
+        if dropping := without_failed_variants(build, failed):
+            return dropping
         # An empty submodule or an LFS pointer was a warning, until something failed for it.
         causes = list(gaps.causes_of("\n".join(problem.message for problem in problems)))
         return Change(problems=[*problems, *causes], withdrawn={cause.code for cause in causes})

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Conclusion
-from cukiln.app.stages.tests.gpu_choice import NOT_RUN
+from cukiln.app.running.gpu_choice import NOT_RUN
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.tests.runs import below
-from cukiln.core.problems import Problem
+from cukiln.core.problems import Problem, Severity
 from cukiln.core.request import Request
 from cukiln.core.sources.tree import Entry
 from cukiln.core.states import BuildStatus, Reuse, StepRole, StepState
@@ -93,7 +93,9 @@ def _problems(
         if problem.code != NOT_RUN:
             on = f" on {group[0].gpu}" if group[0].gpu else ""
             message = f"The test {name} failed in variant {variants}{on}: {problem.message}"
-            yield Problem("error", problem.code, message, problem.remedy, group[0].step)
+            # Tuning leaves such a variant out, and goes on with the others.
+            severity: Severity = "warning" if request.tune else "error"
+            yield Problem(severity, problem.code, message, problem.remedy, group[0].step)
             continue
         is_required = request.recipe.tests[name].required
         subject = f"The required test {name}" if is_required else f"The test {name}"

@@ -41,7 +41,9 @@ class Wheels(Stage):
             return None
         if not (finished := build.steps_with(StepRole.WHEEL)):
             return Change(_finishing(build))
-        if not (table.check or build.request.recipe.tests) or build.steps_with(StepRole.IMPORT):
+        if not (table.check or build.request.recipe.runs_outputs) or build.steps_with(
+            StepRole.IMPORT
+        ):
             return None
         plan = Plan()
         plan_runtime(plan, build.request)

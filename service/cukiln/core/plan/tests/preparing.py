@@ -11,7 +11,7 @@ from cukiln.core.sources.tree import Tree
 
 def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None:
     """Refuses a test with no sources before anything is compiled, and keeps build folders."""
-    if not request.recipe.tests:
+    if not request.recipe.runs_outputs:
         return
     drivers = [step for step in plan.steps.values() if step.action.kind == "driver"]
     # A wheel's tests see it installed, and must not find its modules in the build folder.
@@ -19,10 +19,13 @@ def prepare_for_tests(plan: Plan, request: Request, trees: Mapping[str, Tree]) -
         action = step.action.changed(keeps_tree=True)
         plan.steps[step.name] = step.model_copy(update={"action": action})
     # A build system may yet write a test's sources.
-    for tree in () if drivers else {tree.digest: tree for tree in trees.values()}.values():
-        for name, test in request.recipe.tests.items():
-            if test.sources:
-                sources_of(name, test, tree)
+    tables, checked = [*request.recipe.tests.items(), *request.recipe.benchmarks.items()], set()
+    for variant, tree in () if drivers else trees.items():
+        for number, (name, table) in enumerate(tables):
+            is_program = table.sources and table.is_for(request.variants[variant])
+            if is_program and (tree.digest, number) not in checked:
+                checked.add((tree.digest, number))
+                sources_of(name, table, tree)
 
 
 def generated_trees(request: Request, source: Tree, finished: Finished) -> dict[str, Tree]:

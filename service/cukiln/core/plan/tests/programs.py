@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cukiln import __version__
 from cukiln.core.actions.action import Action
-from cukiln.core.flags.variants import defines_of
+from cukiln.core.flags.variants import defines_of, options_of
 from cukiln.core.plan.flag_variables import compile_variables, link_variables, spelled_out
 from cukiln.core.plan.steps import Input, Plan, Step
 from cukiln.core.plan.tests.names import RUNTIME_STEP, program_step, run_step
@@ -66,9 +66,13 @@ class Built:
         return [path for path in self.artifacts if path.endswith(".so") or ".so." in path]
 
 
-def plan_programs(plan: Plan, request: Request, built: Built) -> None:
-    for name, test in request.recipe.tests.items():
-        if test.sources and has_archs(request, test):
+def plan_programs(plan: Plan, request: Request, built: Built, tables: Mapping[str, Test]) -> None:
+    for name, test in tables.items():
+        if (
+            test.sources
+            and test.is_for(request.variants[built.variant])
+            and has_archs(request, test)
+        ):
             objects = _objects(plan, request, built, name, test)
             _link(plan, request, built, name, test, objects)
             if test.is_bare:
@@ -83,7 +87,7 @@ def sources_of(name: str, test: Test, tree: Tree) -> list[str]:
     try:
         return [unit.path for unit in find_units(name, Kernels(sources=test.sources), tree, {})]
     except RefusedError as error:
-        cause = error.cause.replace(f"kernels.{name}", f"tests.{name}")
+        cause = error.cause.replace(f"kernels.{name}", f"{test.noun}s.{name}")
         raise RefusedError(error.code, cause, error.remedy) from error
 
 
@@ -103,6 +107,7 @@ def _objects(plan: Plan, request: Request, built: Built, name: str, test: Test) 
     folders = [*test.include, *(folder for table in tables for folder in table.include)]
     options = (
         *((tables[0].nvcc if tables else ()) if test.nvcc is None else test.nvcc),
+        *options_of(request.variants[built.variant], request.recipe.flags),
         *_code_options(request, test),
         *defines_of(request.variants[built.variant], request.recipe.flags),
         *(f"-I{each}" for each in dict.fromkeys([*folders, *map(posixpath.dirname, headers)])),
@@ -121,7 +126,7 @@ def _objects(plan: Plan, request: Request, built: Built, name: str, test: Test) 
         )
         # With no `source`, it is not counted among the build's compiles.
         step = Step(
-            name=f"{run_step(built.variant, name)}/{path}.o",
+            name=f"{run_step(built.variant, name, test)}/{path}.o",
             variant=built.variant,
             action=spelled_out(action),
             archs=tuple(map(str, _archs(request, test))),
@@ -160,7 +165,7 @@ def _link(
         outputs=(f"{OUTPUTS}/{PROGRAM}",),
         paths=request.recipe.paths,
     )
-    step_name = program_step(built.variant, name)
+    step_name = program_step(built.variant, name, test)
     plan.add(Step(name=step_name, variant=built.variant, action=action, inputs=tuple(objects)))
 
 
@@ -178,7 +183,7 @@ def _libraries(built: Built, name: str, test: Test) -> list[str]:
         if not (matched := list(filter(globs.by_path_or_name([pattern]), built.artifacts))):
             raise RefusedError(
                 "no-match",
-                f"`{pattern}` in tests.{name}.libraries matches no artifact.",
+                f"`{pattern}` in {test.noun}s.{name}.libraries matches no artifact.",
                 f"They are, for example, {', '.join(list(built.artifacts)[:3])}.",
             )
         found += matched

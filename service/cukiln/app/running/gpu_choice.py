@@ -1,18 +1,52 @@
-"""Chooses, among the GPUs that workers have, one that can run a test's code."""
+"""Chooses, among the GPUs that workers have, one that can run a test's or a benchmark's code."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 
+from cukiln.app.engine import fleet
+from cukiln.app.engine.records import Build
 from cukiln.binaries.runs_on import Machine, blob_runs_on
+from cukiln.core.plan.tests.names import program_step
+from cukiln.core.plan.tests.programs import PROGRAM, Built, has_archs
+from cukiln.core.plan.tests.runs import below
 from cukiln.core.problems import Problem, RefusedError
+from cukiln.core.recipe.tests import Test
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.cases import GpuKind
 from cukiln.store.blobs import BlobStore
 
 NOT_RUN = "not-run"
+FIRST_WORKER_SECONDS = 15
+"""How long a build waits for a first worker before it takes it that there is no GPU. A cached
+build can get as far as its tests before the worker of a new service has joined."""
 
 
 def not_run(cause: str, remedy: str = "") -> Problem:
     return Problem("error", NOT_RUN, cause, remedy)
+
+
+def offered_gpus(build: Build, tables: Iterable[Test]) -> list[GpuKind] | None:
+    """None while it is too early to say."""
+    workers = fleet.live_workers(build.service)
+    is_new = time.time() - build.created_at < FIRST_WORKER_SECONDS
+    if is_new and not workers and any(table.gpu for table in tables):
+        return None
+    return list({gpu for each in workers for gpu in each.gpus})
+
+
+def place_for(
+    build: Build, built: Built, name: str, table: Test, kinds: Sequence[GpuKind]
+) -> GpuKind | Problem | None:
+    """The GPU, or why it is not run, or None if any worker will do."""
+    if not has_archs(build.request, table):
+        return not_run(f"It is only for {', '.join(map(str, table.archs))}.", "Ask for that arch.")
+    if not table.gpu:
+        return None
+    if build.request.untrusted:
+        return not_run("An untrusted build gets no GPU.", "Build it from a branch of your own.")
+    made = below(build.finished.get(program_step(built.variant, name, table)))
+    program = [made[path]] if (path := f"{PROGRAM}/{name}") in made else []
+    return choose_gpu(build.service.blobs, kinds, program, list(built.artifacts.values()))
 
 
 def choose_gpu(

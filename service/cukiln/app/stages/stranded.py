@@ -6,8 +6,9 @@ from cukiln.app.engine import fleet
 from cukiln.app.engine.entries import Outcome
 from cukiln.app.engine.locking import editing
 from cukiln.app.engine.records import STEP_RECORDS, StepRecord, read_steps
+from cukiln.app.engine.stage import Stage
+from cukiln.app.running.gpu_choice import not_run
 from cukiln.app.service import Service
-from cukiln.app.stages.tests.gpu_choice import not_run
 from cukiln.core.actions.action import Result
 from cukiln.core.states import ACTIVE, StepState
 from cukiln.store.tables.builds import builds, steps
@@ -16,7 +17,12 @@ _QUEUED = (steps.c.state == StepState.QUEUED, steps.c.lane == "gpu")
 _IS_ACTIVE = steps.c.build.in_(select(builds.c.seq).where(builds.c.status.in_(ACTIVE)))
 
 
-def give_up(service: Service) -> None:
+class StrandedSteps(Stage):
+    def sweep(self, service: Service) -> None:
+        _give_up(service)
+
+
+def _give_up(service: Service) -> None:
     with service.database.read() as connection:
         queued = list(map(StepRecord, connection.execute(STEP_RECORDS.where(_IS_ACTIVE, *_QUEUED))))
     offered = {gpu for each in fleet.live_workers(service) for gpu in each.gpus} if queued else ()

@@ -1,0 +1,1 @@
+"""Finds the first commit that fails, by building some of those between a good and a bad one."""

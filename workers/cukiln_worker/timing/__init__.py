@@ -1,0 +1,1 @@
+"""Runs benchmarks: builds the timer, and runs the sides of a trial in turn."""
