@@ -96,7 +96,7 @@ def test_tune_ranks_the_sample_and_rejects_a_planted_wrong_variant(shell):
     files["src/softmax.cuh"] = files["src/softmax.cuh"].replace(right, f"(DECAY ? {right} : 1.f)")
     files["cukiln.toml"] += '[flags.DECAY]\ndefault = "1"\n[flags.PTXAS]\nnvcc = "-Xptxas=-O{}"\n'
     shell.write(files)
-    flags = ("DECAY=1,0", "HALF_ACCUMULATION=on,off", "PTXAS=1,3,99")
+    flags = ("DECAY=1,0", "HALF_ACCUMULATION=on,off", "PTXAS=1,3,none")
     tuned = shell.json("tune", *OPTIONS, *(f"--flag={each}" for each in flags))
     print(shell.run("timings", tuned["id"]).stdout)
     rejected = [run["variant"] for run in tuned["runs"] if run["outcome"] == "rejected"]

@@ -41,7 +41,7 @@ def run_trial(job: Job) -> Result:
             for number in order:
                 if job.cancelled.is_set():
                     break
-                outcome = sides[number].run(f"{terms.origins[number]}, round {trial.rounds}")
+                outcome = sides[number].run(terms.origins[number], trial.rounds)
                 if isinstance(outcome, Problem):
                     failures[number] = outcome
                     trial.drop(number)

@@ -12,6 +12,7 @@ from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Entry
 from cukiln.core.test_reports.judging import judge
 from cukiln.core.timing.reports import LARGEST_REPORTS, read_reports
+from cukiln.core.timing.results import Origin
 from cukiln.core.timing.samples import Run, UnreadableTimesError, read_launches
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
@@ -55,7 +56,7 @@ class Side:
         """Of its first run, by their paths from its folder."""
         self._has_run = False
 
-    def run(self, heading: str) -> Run | Problem:
+    def run(self, origin: Origin, round_number: int) -> Run | Problem:
         """The log gets the output of the first run, and of one that fails."""
         job, is_first, end = self._job, not self._has_run, bytearray()
         self._has_run = True
@@ -65,9 +66,9 @@ class Side:
             if is_first:
                 job.log.write(output)
 
-        job.log.write(f"== {heading}\n".encode())
+        job.log.write(f"== {origin}, round {round_number}\n".encode())
         with open_sandbox(job, self._toolchain) as session:
-            job.meter.show(f"Timing {heading}")
+            job.meter.show(f"Timing {self._terms.name}, round {round_number}")
             ended = session.run(job.command, write)
         fault, written = stop_of(job, ended, "benchmarks"), written_files(job)
         if is_first:
