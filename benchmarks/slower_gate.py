@@ -18,12 +18,12 @@ _KERNELS = """#include <cuda_runtime.h>
 extern const char build_name[] = "%(name)s";
 __global__ void arithmetic(float* out) {
   float x = threadIdx.x;
-  for (int i = 0; i < %(arithmetic)d * 100; ++i) x = x * 1.0001f + 0.5f;
+  for (int i = 0; i < %(arithmetic)d * 128; ++i) x = x * 1.0001f + 0.5f;
   out[blockIdx.x * blockDim.x + threadIdx.x] = x;
 }
 __global__ void copying(const float4* from, float4* to) {
   const int step = gridDim.x * blockDim.x;
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < %(copying)d * 85000; i += step) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < %(copying)d * 120000; i += step) {
     to[i] = from[i];
   }
 }

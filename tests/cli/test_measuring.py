@@ -89,6 +89,20 @@ def test_bisect_finds_a_failing_test_or_build(shell, repository, fault, sought):
     assert (found["first_bad"], found["sought"]) == (commits[2], sought)
 
 
+def test_bisect_works_where_a_missing_baseline_is_an_error_and_runs_no_hook(shell, repository):
+    strict = {"cukiln.toml": RECIPE + 'missing_baseline = "fail"\n'}
+    commits = history(repository, strict, SLOW)[1:]
+    hook = repository.folder / ".git/hooks/post-index-change"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\ntouch {hook}.ran\n")
+    hook.chmod(0o755)
+    assert bisect(shell, "project", commits)["first_bad"] == commits[1]
+    assert not hook.with_suffix(".ran").exists()
+    ends = ("--good", commits[0], "--bad", commits[1])
+    refused = shell.json("bisect", "project", *ends, "--toolchain", "cuda-99", status=2)
+    assert refused["code"] == "unknown-toolchain"
+
+
 def test_bisect_names_the_candidates_when_it_cannot_tell(shell, repository):
     commits = history(repository, BROKEN, SLOW)
     found = bisect(shell, "project", commits, status=1)

@@ -25,6 +25,7 @@ LOWEST = {
         GET /new  POST /new  POST /new/preview  POST /new/upload
         POST /builds/*/cancel  POST /builds/*/rebuild  POST /builds/*/kernels/spills
         POST /builds/*/tests  POST /builds/*/verify
+        POST /builds/*/benchmarks  POST ~/builds/*/benchmarks
     """,
     "admin": """
         GET ~/tokens  POST ~/tokens  DELETE ~/tokens/*  GET ~/audit

@@ -113,8 +113,8 @@ def launch(name, blocks, threads=256):
     return Subject(name, Shape((blocks, 1, 1), (threads, 1, 1), 0))
 
 
-def pairs(before, after):
-    return [(row.get(0), row.get(1)) for row in match({0: before, 1: after})]
+def pairs(before, after, is_edited=False):
+    return [(row.get(0), row.get(1)) for row in match({0: before, 1: after}, is_edited)]
 
 
 def test_the_same_launches_pair_whatever_their_order():
@@ -126,6 +126,11 @@ def test_a_retuned_kernel_pairs_by_order_and_not_by_a_shape_that_happens_to_be_e
     for old, new in (("void k<64>()", "void k<32>()"), ("k()", "k()")):
         before, after = [launch(old, 16), launch(old, 32)], [launch(new, 32), launch(new, 64)]
         assert pairs(before, after) == list(zip(before, after, strict=True))
+
+
+def test_an_edited_benchmarks_equal_shapes_pair():
+    a, b, c = (launch("k()", blocks) for blocks in (1, 2, 4))
+    assert pairs([b, c], [a, b], is_edited=True) == [(b, b), (c, None), (None, a)]
 
 
 def test_an_added_size_leaves_the_others_paired_by_shape():

@@ -9,7 +9,7 @@ import pytest
 from cukiln.core.timing.intervals import FEWEST_ROUNDS, _student, compare
 from cukiln.core.timing.results import Origin, TrialTerms
 from cukiln.core.timing.samples import Run, Sample, Shape, Subject
-from cukiln.core.timing.trial import OTHERS, OVERALL, Trial
+from cukiln.core.timing.trial import OVERALL, TOTAL, Trial
 
 RUN_SECONDS = 0.35
 SHAPE = Shape((128, 1, 1), (256, 1, 1), 0)
@@ -147,13 +147,31 @@ def test_hundreds_of_variants_are_ranked_and_the_clear_losers_rest():
     assert runs.total() < 300 * 5
 
 
-def test_a_kernel_that_was_split_is_compared_with_its_parts():
-    rows, _ = run_trial([{"kept": 1e5, "whole": 1e5}, {"kept": 1e5, "a": 6e4, "b": 6e4}], 1)
-    compared = {row[1].name: row[1].difference for row in rows if len(row) == 2}
-    assert compared.keys() == {"kept", OTHERS}
-    assert (compared[OTHERS].verdict, round(compared[OTHERS].ratio, 1)) == ("slower", 1.2)
+@pytest.mark.parametrize(
+    "after", [{"kept": 1e5, "a": 6e4, "b": 8e4}, {"kept": 1e5, "whole": 9e4, "reduce": 5e4}]
+)
+def test_a_kernel_that_was_split_is_caught_by_the_total(after):
+    (total, *_), _ = run_trial([{"kept": 1e5, "whole": 1e5}, after], 1)
+    found = total[1].difference
+    assert (total[1].name, found.verdict, round(found.ratio, 1)) == (TOTAL, "slower", 1.2)
 
 
-def test_a_kernel_that_is_only_added_is_compared_with_nothing():
-    rows, _ = run_trial([{"kept": 1e5}, {"kept": 1e5, "new": 1e5}], 1)
+def test_a_kernel_that_an_edited_benchmark_adds_is_compared_with_nothing():
+    rows, _ = run_trial([{"kept": 1e5}, {"kept": 1e5, "new": 1e5}], 1, is_edited=True)
     assert [(row[1].name, len(row)) for row in rows] == [("kept", 2), ("new", 1)]
+
+
+def test_a_variant_with_a_second_kernel_is_ranked_by_both():
+    sides = [{"k": 1e5}, {"k": 1.2e5}, {"k": 5e4, "reduce": 9e4}]
+    (total, *_), _ = run_trial(sides, 1, ranks=True)
+    assert [total[side].rank for side in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("counts", "names"), [([20] * 4, [TOTAL, "k"]), ([20, 21, 20, 19], ["k"])])
+def test_more_launches_count_unless_the_benchmark_chooses_their_number_as_it_runs(counts, names):
+    origins = (Origin(variants=("a",)), Origin(variants=("b",)))
+    trial = Trial(TrialTerms(origins=origins, seconds=8))
+    for count in counts:
+        for side in trial.next_round(0):
+            trial.add(side, Run({Subject("k", SHAPE): Sample.of([1e5] * (count if side else 10))}))
+    assert [row[1].name for row in trial.results()] == names

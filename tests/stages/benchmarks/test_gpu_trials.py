@@ -113,6 +113,14 @@ def test_a_gpu_that_joins_later_times_both_builds_and_the_cause_is_named(
     assert (tmp_path / "libgcc_s.so.1").read_bytes().startswith(b"\x7fELF")
 
 
+def test_a_change_within_the_timers_ticks_but_beyond_the_gate_is_no_pass(service, inside, base):
+    with announced(inside, A100):
+        build = build_for(service, 8, wait=0, baseline=base["id"])
+        hand_in(inside, 10_240, 11_264)
+        build = service.finish(build)
+    assert ending(build) == ("succeeded", "gate-incomplete") and "too short" in said(build)
+
+
 def test_a_trial_is_not_run_if_its_gpu_leaves(service, inside, base):
     with announced(inside, A100):
         later = time_again(service, base, wait=0)

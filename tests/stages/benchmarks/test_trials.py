@@ -4,7 +4,17 @@ import re
 
 import pytest
 from support.tested import run_later, said, shell
-from support.timed import BENCHMARK, LIBRARY, build_timed, ending, files, runs, time_again, timings
+from support.timed import (
+    BENCHMARK,
+    LIBRARY,
+    PROGRAM,
+    build_timed,
+    ending,
+    files,
+    runs,
+    time_again,
+    timings,
+)
 
 GATED = {"gates": {"slower": "2%"}}
 
@@ -103,6 +113,11 @@ def test_variants_with_no_baseline_are_compared_with_the_default_or_as_asked(ser
     assert (timing["verdict"], round(timing["ratio"], 3)) == ("faster", 0.667)
 
 
+def test_with_no_default_variant_the_plainest_is_the_reference(service):
+    build = build_timed(service, 100, flags=["A", "COST=150,off"])
+    assert {t["against"]["variant"] for t in timings(service, build) if t["ratio"]} == {"a"}
+
+
 def test_a_benchmark_that_fails_fails_the_build_but_a_baselines_only_warns(service, base):
     broken = build_timed(service, -1, baseline=base["id"])
     assert ending(broken) == ("failed", "benchmark-failed") and "no such size" in said(broken)
@@ -129,6 +144,21 @@ def test_a_baseline_that_lacks_the_benchmark_is_named(service, base):
     assert ending(build) == ("succeeded", "benchmark-not-compared", "gate-incomplete")
 
 
+@pytest.mark.parametrize(("table", "status"), [({}, "succeeded"), ({"required": True}, "failed")])
+def test_a_case_that_the_baseline_lacks_is_not_passed_in_silence(service, base, table, status):
+    renamed = {"bench.cpp": PROGRAM.replace("fill", "fill2")}
+    build = build_timed(service, 300, renamed, table=table, recipe=GATED, baseline=base["id"])
+    assert ending(build) == (status, "gate-incomplete") and "fill2 (b, default) has no" in said(
+        build
+    )
+    assert gate(service, build)[1:] == (1, 1) and runs(service, build)[0]["is_edited"]
+
+
+def test_missing_baseline_also_covers_one_that_lacks_the_benchmark(service, base):
+    recipe = {"gates": {"slower": 2, "missing_baseline": "fail"}, "benchmarks": {"new": BENCHMARK}}
+    assert build_timed(service, 103, recipe=recipe, baseline=base["id"])["status"] == "failed"
+
+
 def test_a_variant_that_fails_a_test_is_not_timed(service):
     build = build_timed(service, 100, recipe={"tests": {"t": shell("false")}})
     assert [run["outcome"] for run in runs(service, build)] == ["rejected"]
@@ -143,7 +173,7 @@ def test_attachments_are_published_and_a_rebuild_still_verifies(service):
 
 def test_history_has_each_build_of_the_project_that_timed_the_kernel(service):
     recipe = {"kernels": LIBRARY, "benchmarks": {"b": BENCHMARK}}
-    for name, cost in (("ours", 100), ("theirs", 90), ("ours", 103), ("ours", 150)):
+    for name, cost in (("ours", 100), ("theirs", 90), ("ours", 103), ("ours", 100), ("ours", 150)):
         build = service.build(source={"files": files(cost), "name": name}, recipe=recipe)
     (timing,) = timings(service, build, "fill")
     past = service.items(f"/builds/{build['id']}/timings/{timing['number']}/history")

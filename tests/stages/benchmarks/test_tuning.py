@@ -41,6 +41,11 @@ def test_tuning_fails_if_no_variant_is_left(service, costs, code):
     assert status == "failed" and code in codes
 
 
+def test_the_flags_to_copy_include_those_that_all_the_ranked_share(service):
+    build = build_timed(service, 1, flags={"COST": ["100", "1+"], "STAGES": "2"}, tune=True)
+    assert timings(service, build)[0]["flags"] == {"COST": "100", "STAGES": "2"}
+
+
 def test_without_tuning_one_broken_variant_fails_the_build(service):
     assert build_timed(service, 1, flags={"COST": ["100", "1+"]})["status"] == "failed"
 

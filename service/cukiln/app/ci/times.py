@@ -45,7 +45,7 @@ def _cells(timing: Timing) -> tuple[str, ...]:
     assert old and timing.ratio
     is_other = old.variant != timing.variant
     return (
-        code(brief_name(timing.name) + timing.shape),
+        code(brief_name(timing.name) + timing.shape if timing.shape else timing.name),
         code(f"{old.variant} → {timing.variant}" if is_other else timing.variant),
         wording.time(old.nanoseconds),
         wording.time(timing.nanoseconds),

@@ -64,7 +64,8 @@ class GateChecks(Stage):
             judged = judge(gates, _side(connection, build.seq, build.request), base)
             problems += report.stored_summary(connection, build.seq).problems
         if "slower" in judged:
-            judged["slower"] = slower.judge(build, gates)
+            judged["slower"], gaps = slower.judge(build, gates)
+            problems += gaps
         for name, each in judged.items():
             problems += _problems(gates, name, each)
         fails = any(problem.severity == "error" for problem in problems)
@@ -129,9 +130,7 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
             ),
             "Mend it, or waive it under [[gates.waive]]. `cukiln gates ID` lists every finding.",
         )
-    if name == "slower":
-        yield from slower.gaps(judged)
-    elif judged.not_checked or not judged.checked:
+    if name != "slower" and (judged.not_checked or not judged.checked):
         cause = f"The gate {name} found no machine code to check."
         if judged.not_checked:
             cause = (

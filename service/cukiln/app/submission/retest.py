@@ -26,7 +26,8 @@ def run_again(service: Service, build: Record, token: str | None) -> str:
     request = Request.model_validate_json(build.request)
     refuse_matrix(build, "tests")
     _check(build, request, "tests")
-    return _start(service, build, request, token)
+    whole = request.model_copy(update={"timed_variant": None, "baseline_variant": None})
+    return _start(service, build, whole, token)
 
 
 def time_again(service: Service, build: Record, asked: AskedBenchmarks, token: str | None) -> str:

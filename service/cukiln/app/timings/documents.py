@@ -29,6 +29,7 @@ class BenchmarkRun(BaseModel):
     outcome: Outcome = Field(description="rejected: the variant failed a test, and was not timed.")
     reason: str = Field(default="", description="Why it has no time, or no comparison.")
     against: str | None = Field(default=None, description="The baseline's side, as ID:variant.")
+    is_edited: bool = Field(default=False, description="Its own files are not the baseline's.")
     step: str | None = None
     gpu: GpuKind | None = None
     conditions: Conditions | None = None
@@ -60,7 +61,9 @@ class Timing(Time):
     number: int = Field(default=0, description="Its place in the build's list; names it in URLs.")
     group: int = Field(description="Shared by the timings of one kernel in one trial.")
     benchmark: str
-    flags: FlagValues = Field(description="Those that differ among the build's variants.")
+    flags: FlagValues = Field(
+        description="All but those that are at their default in every variant."
+    )
     against: Time | None = Field(default=None, description="Measured in turn with it.")
     verdict: Verdict | None = None
     ratio: float | None = Field(default=None, description="Above 1 is slower.")

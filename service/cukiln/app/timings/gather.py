@@ -11,6 +11,7 @@ from cukiln.app.kernels import report
 from cukiln.app.kernels.gather import with_occupancy
 from cukiln.app.running.gpu_choice import NOT_RUN
 from cukiln.app.timings.documents import BenchmarkRun, Outcome, Time, Timing
+from cukiln.core.flags.variants import changed_flags
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import NotFoundError, Problem
 from cukiln.core.states import StepRole
@@ -22,7 +23,6 @@ from cukiln.store.blobs import BlobLostError
 
 SAME_BYTES, REJECTED = "same-bytes", "rejected"
 """The codes of the problems with which such a benchmark's step is skipped."""
-BASELINE_FAILED = "The baseline's side failed:"
 _UNMEASURED: dict[str, Outcome] = {
     SAME_BYTES: "same-bytes",
     REJECTED: "rejected",
@@ -36,6 +36,8 @@ class Gathered:
         self.runs: list[BenchmarkRun] = []
         self.faults: list[tuple[BenchmarkRun, Problem]] = []
         """Why each of the runs that has no time has none."""
+        self.without_baseline: list[BenchmarkRun] = []
+        """Those whose baseline's side failed."""
         self.timings: list[Timing] = []
         self._build, self._kernels_of = build, cache(self._read_kernels)
         self._groups = count(1)
@@ -74,9 +76,10 @@ class Gathered:
                     run.outcome, run.reason = _UNMEASURED.get(fault.code, "failed"), fault.message
                     self.faults.append((run, fault))
                 elif origins[0].baseline and 0 in failures:
-                    run.reason = f"{BASELINE_FAILED} {failures[0].message}"
+                    run.reason = f"The baseline's side failed: {failures[0].message}"
+                    self.without_baseline.append(run)
                 elif origins[0].baseline:
-                    run.against = str(origins[0])
+                    run.against, run.is_edited = str(origins[0]), bool(trial and trial.is_edited)
                 elif variant != origin.variants[0]:
                     run.reason = f"It is the same bytes as {origin.variants[0]}, and has its times."
                 self.runs.append(run)
@@ -91,11 +94,16 @@ class Gathered:
         for side, measured in row.items():
             for variant in () if origins[side].baseline else origins[side].variants:
                 flags = self._build.request.variants[variant]
+                changed = changed_flags(flags, self._build.request.recipe.flags)
                 timing = Timing(
                     **dict(self._time(self._build.id, variant, measured, gpu)),
                     group=group,
                     benchmark=name,
-                    flags={flag: flags[flag] for flag in self._varied},
+                    flags={
+                        key: it
+                        for key, it in flags.items()
+                        if key in changed or key in self._varied
+                    },
                     rank=measured.rank,
                     gpu=gpu.name if gpu else None,
                 )

@@ -1,41 +1,55 @@
 """The gate `slower`: judges the times that were measured in turn with the baseline's."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from cukiln.app.engine.records import Build
-from cukiln.app.timings.documents import Timing
+from cukiln.app.timings.documents import BenchmarkRun, Timing
 from cukiln.app.timings.gather import Gathered
 from cukiln.core.kernels.gates import Finding, Judged, names_of, waiver_for
 from cukiln.core.kernels.spelling import brief_name
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.gates import Gates
 from cukiln.core.timing import wording
+from cukiln.core.timing.trial import TOTAL
 
 _MOST_NAMED = 5
 
 
-def judge(build: Build, gates: Gates) -> Judged:
+class _Gap(NamedTuple):
+    """Something that the gate could not judge."""
+
+    cause: str
+    remedy: str
+    must_fail: bool
+
+
+def judge(build: Build, gates: Gates) -> tuple[Judged, list[Problem]]:
+    """The problems are about what it could not judge."""
     assert gates.slower
-    gathered, judged, limit = Gathered(build), Judged(), 1 + gates.slower.limit / 100
-    paired = [each for each in gathered.timings if each.against and each.against.build != build.id]
-    compared = {(each.benchmark, each.variant) for each in paired}
+    gathered, judged, gaps = Gathered(build), Judged(), list[_Gap]()
+    tables, limit = build.request.recipe.benchmarks, 1 + gates.slower.limit / 100
+    runs = {(run.benchmark, run.variant): run for run in gathered.runs}
+    summed = {(each.benchmark, each.variant) for each in gathered.timings if each.name == TOTAL}
     for run in gathered.runs:
-        if run.outcome == "same-bytes":
-            judged.checked += 1
-        elif (run.benchmark, run.variant) not in compared:
-            why = (
-                "was not compared with the baseline" if run.outcome == "measured" else "was NOT RUN"
-            )
-            judged.reasons.append(f"The benchmark {run.benchmark} ({run.variant}) {why}.")
-    for timing in paired:
-        assert timing.against and timing.ratio
+        judged.checked += run.outcome == "same-bytes"
+        if run.outcome != "same-bytes" and not run.against:
+            is_alone = run.outcome == "measured"
+            why = "was not compared with the baseline" if is_alone else "was NOT RUN"
+            lacks_baseline = is_alone and gates.missing_baseline == "fail"
+            cause = f"The benchmark {run.benchmark} ({run.variant}) {why}."
+            gaps.append(_Gap(cause, "", tables[run.benchmark].required or lacks_baseline))
+    for timing in gathered.timings:
+        run = runs[timing.benchmark, timing.variant]
+        if not run.against or (not timing.against and (run.benchmark, run.variant) in summed):
+            continue
         kernel = gathered.kernel_of(timing)
         names = (timing.name, timing.benchmark, *(names_of(kernel) if kernel else ()))
         waiver = waiver_for(gates, "slower", kernel.arch if kernel else None, *names)
-        if timing.verdict == "unsure" and (timing.high or limit + 1) > limit and not waiver:
-            judged.reasons.append(f"It is unsure whether this is slower: {_told(timing)}")
+        if doubt := _doubt(timing, run, limit):
+            gaps += [] if waiver else [_Gap(*doubt, tables[run.benchmark].required)]
             continue
         judged.checked += 1
+        assert timing.against and timing.ratio
         if timing.verdict == "slower" and timing.ratio > limit:
             causes = f" Likely cause: {'; '.join(timing.causes)}." if timing.causes else ""
             fails = gates.slower.action == "fail"
@@ -53,29 +67,48 @@ def judge(build: Build, gates: Gates) -> Judged:
                     reason=waiver.reason if waiver else None,
                 )
             )
-    judged.not_checked = len(judged.reasons)
-    return judged
+    judged.not_checked = len(gaps)
+    may_fail = gates.slower.action == "fail"
+    return judged, [_incomplete(judged, gaps, may_fail)] if gaps or not judged.checked else []
 
 
-def gaps(judged: Judged) -> Iterator[Problem]:
-    """Only a warning, as for a test that is not run. `required` on a benchmark makes it fail."""
-    if judged.checked and not judged.reasons:
-        return
-    reasons = judged.reasons[:_MOST_NAMED] or ["No benchmark ran."]
-    if (more := len(judged.reasons) - _MOST_NAMED) > 0:
-        reasons.append(f"… and {more:,} more")
+def _doubt(timing: Timing, run: BenchmarkRun, limit: float) -> tuple[str, str] | None:
+    """Why the verdict does not answer the gate, with a remedy."""
+    if not (old := timing.against) or timing.ratio is None:
+        return f"{_named(timing)} has no counterpart in the baseline.", ""
+    if run.is_edited and (old.name, old.shape) != (timing.name, timing.shape):
+        return f"Both the benchmark and this launch have changed: {_told(timing)}", ""
+    if timing.verdict == "unsure" and (timing.high is None or timing.high > limit):
+        remedy = "Raise the benchmark's `seconds`, or leave noisy kernels out with `kernels`."
+        return f"It is unsure whether this is slower: {_told(timing)}", remedy
+    if timing.verdict == "same" and timing.ratio > limit:
+        return f"This is too short for the GPU's timer: {_told(timing)}", "Give it more work."
+    return None
+
+
+def _incomplete(judged: Judged, gaps: list[_Gap], may_fail: bool) -> Problem:
+    causes = [each.cause for each in gaps[:_MOST_NAMED]] or ["No benchmark ran."]
+    if (more := len(gaps) - _MOST_NAMED) > 0:
+        causes.append(f"… and {more:,} more.")
     state = "is incomplete" if judged.checked else "was NOT RUN"
-    remedy = "`cukiln timings ID` has the details."
-    if any(reason.startswith("It is unsure") for reason in judged.reasons):
-        remedy += " Raise the benchmark's `seconds`, or leave noisy kernels out with `kernels`."
-    cause = " ".join([f"The gate slower {state}.", *reasons])
-    yield Problem("warning", "gate-incomplete", cause, remedy)
+    remedies = dict.fromkeys(filter(None, (each.remedy for each in gaps)))
+    return Problem(
+        "error" if may_fail and any(each.must_fail for each in gaps) else "warning",
+        "gate-incomplete",
+        " ".join([f"The gate slower {state}.", *causes]),
+        " ".join([*remedies, "`cukiln timings ID` has the details."]),
+    )
+
+
+def _named(timing: Timing) -> str:
+    name = brief_name(timing.name) + timing.shape if timing.shape else timing.name[:200]
+    return f"{name} ({timing.benchmark}, {timing.variant})"
 
 
 def _told(timing: Timing) -> str:
     assert timing.against and timing.ratio
     return (
-        f"{brief_name(timing.name)}{timing.shape} ({timing.benchmark}, {timing.variant}) takes "
+        f"{_named(timing)} takes "
         f"{wording.time(timing.nanoseconds)}, and the baseline's "
         f"{wording.time(timing.against.nanoseconds)}: "
         f"{wording.change_within(timing.ratio, timing.low, timing.high)}."

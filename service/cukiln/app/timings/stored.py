@@ -1,5 +1,7 @@
 """Serves what a build's benchmarks measured, and one kernel's time through a project's builds."""
 
+from collections.abc import Mapping
+
 from sqlalchemy import select
 
 from cukiln.app.builds.matrices import refuse_matrix
@@ -66,7 +68,18 @@ def history(service: Service, build: Record, number: int) -> list[PastTiming]:
             )
             if timing.against and timing.against.build != each.id:
                 series = {series_of(timing), series_of(timing, timing.against)}
-    return found[::-1]
+    return _without_repeats(found[::-1], {each.id: _state_of(each) for each in earlier})
+
+
+def _without_repeats(points: list[PastTiming], states: Mapping[str, object]) -> list[PastTiming]:
+    """An old commit that was measured again must not pass for the project's newest state."""
+    firsts = {states[each.build]: each.build for each in reversed(points)}
+    return [p for p in points if p is points[-1] or firsts[states[p.build]] == p.build]
+
+
+def _state_of(build: Record) -> object:
+    request = Request.model_validate_json(build.request)
+    return request.source, request.toolchain, _commit_of(build), request.recipe.model_dump_json()
 
 
 def _commit_of(build: Record) -> str | None:

@@ -56,7 +56,8 @@ def find_first_bad(
         culprit = next(each for each in found.tried if each.commit == found.first_bad)
         terminal.say(f"The first commit that fails {found.sought} is {culprit.commit}")
         terminal.say(f"  {terminal.one_line(culprit.subject)}\n\n{culprit.reason}")
-        terminal.say(f"\n`cukiln show {culprit.build}` has its build.")
+        if culprit.build:
+            terminal.say(f"\n`cukiln show {culprit.build}` has its build.")
     else:
         terminal.say(f"The first commit that fails {found.sought} is one of these:")
         tried = [each for each in found.tried if each.commit in found.candidates]

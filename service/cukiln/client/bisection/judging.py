@@ -8,7 +8,7 @@ from cukiln.client.models import Build
 
 Verdict = Literal["good", "bad", "skipped"]
 _PLANNING, _BUILD = "to be planned", "the build"
-_PASSED = {"succeeded": True, "measured": True, "same-bytes": True, "failed": False}
+_HAS_PASSED_BY_STATE = {"succeeded": True, "measured": True, "same-bytes": True, "failed": False}
 
 
 class Checks(NamedTuple):
@@ -30,13 +30,15 @@ def refused(cause: str) -> Checks:
 
 
 def checks_of(client: Client, build: Build) -> Checks:
-    errors = [each.message for each in build.problems if each.severity == "error"]
-    reason = "\n".join(errors or [each.message for each in build.problems])
+    errors = [each for each in build.problems if each.severity == "error"]
+    reason = "\n".join(each.message for each in errors or build.problems)
     if build.refused or build.status not in ("succeeded", "failed"):
         return Checks({_PLANNING: False} if build.refused else {}, reason, build.id)
     passed = dict(_of_recipe(client, build))
     # Whatever fails a build, and is none of those checks, counts as the build itself.
-    has_built = build.status == "succeeded" or False in passed.values()
+    # The good commit has no baseline, which `missing_baseline` may make an error.
+    codes = {each.code for each in errors}
+    has_built = codes <= {"no-baseline", "gate-incomplete"} or False in passed.values()
     return Checks({_PLANNING: True, _BUILD: has_built, **passed}, reason, build.id)
 
 
@@ -45,9 +47,12 @@ def _of_recipe(client: Client, build: Build) -> Iterator[tuple[str, bool | None]
     for step in client.steps(build.id):
         if step.kind == "test":
             name = step.name.rpartition(":")[2]
-            yield f"the test {name} ({step.variant})", _PASSED.get(step.state)
+            yield f"the test {name} ({step.variant})", _HAS_PASSED_BY_STATE.get(step.state)
     for run in client.request("GET", f"{path}/benchmarks")["runs"]:
-        yield f"the benchmark {run['benchmark']} ({run['variant']})", _PASSED.get(run["outcome"])
+        yield (
+            f"the benchmark {run['benchmark']} ({run['variant']})",
+            _HAS_PASSED_BY_STATE.get(run["outcome"]),
+        )
     for gate in client.request("GET", f"{path}/gates")["gates"]:
         # An unsure time is no answer, while a kernel that the baseline lacks cannot have grown.
         is_open = gate["status"] == "not-run" or (gate["gate"] == "slower" and gate["not_checked"])

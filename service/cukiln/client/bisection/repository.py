@@ -14,7 +14,13 @@ from cukiln.core.sources.git_urls import is_git_url
 
 # Git exports these to hooks, and they would turn every command to that repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-_PLAIN = ("core.fsmonitor=false", "core.sparseCheckout=false", "submodule.recurse=false")
+_PLAIN = (
+    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.hooksPath=/dev/null",
+    "submodule.recurse=false",
+)
 _SUBMODULE = "160000 commit "
 
 
@@ -61,6 +67,9 @@ class Repository:
         copy = self._scratch / "files"
         shutil.rmtree(copy, ignore_errors=True)
         _export(self._root, commit, copy)
+        if not (copy / self._prefix).is_dir():
+            cause = f"The commit {commit[:12]} has no folder {self._prefix}."
+            raise RefusedError("no-source", cause, "Name a later commit, or the repository's root.")
         return {
             "digest": upload(client, copy / self._prefix).digest,
             "name": f"{self._name}@{commit[:8]}",
@@ -71,7 +80,7 @@ def _export(repository: Path, commit: str, folder: Path) -> None:
     """As a checkout of that commit would be, with the submodules that are checked out now."""
     # A repository of its own tells the upload which files are tracked despite a .gitignore.
     _git(repository, "init", "--quiet", "--template=", str(folder))
-    settings = (word for each in (*_PLAIN, "core.splitIndex=false") for word in ("-c", each))
+    settings = (word for each in _PLAIN for word in ("-c", each))
     reading = (*settings, f"--work-tree={folder}", "read-tree", "--reset", "-u", commit)
     _git(repository, *reading, index=folder / ".git/index")
     for entry in _git(repository, "ls-tree", "-r", "-z", commit).split("\0"):

@@ -121,6 +121,10 @@ class _Search:
             source = self.repository.source_at(self.client, commit)
             build = self.client.submit(**self.asked, source=source, baseline=self.baseline)
         except RefusedError as error:
+            # The request itself may be at fault, and then its own remedy is the one to give.
+            if self.baseline is None:
+                cause = f"The good commit cannot be built. {error.cause}"
+                raise RefusedError(error.code, cause, error.remedy) from error
             return refused(error.cause)
         build = self.wait(build)
         if build.status == "cancelled":

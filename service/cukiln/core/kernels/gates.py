@@ -50,8 +50,6 @@ class Judged:
     not_checked: int = 0
     """Kernels that lack the figure, or whose arch or variant the baseline lacks."""
     findings: list[Finding] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-    """Why, where the gate can say more than that."""
 
 
 class _Measure(NamedTuple):

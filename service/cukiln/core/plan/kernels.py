@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from cukiln.core.plan.outputs import OF_OBJECTS, TablePlanner
+from cukiln.core.plan.outputs import HOST_CODE_OUTPUTS, TablePlanner
 from cukiln.core.plan.steps import LeftOut, Plan
 from cukiln.core.plan.units import Unit, find_units
 from cukiln.core.problems import Problem, RefusedError
@@ -48,7 +48,7 @@ def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> Non
 
 
 def _warn_of_idle_sources(plan: Plan, request: Request, name: str, units: Sequence[Unit]) -> None:
-    links = OF_OBJECTS.intersection(request.recipe.kernels[name].outputs)
+    links = HOST_CODE_OUTPUTS.intersection(request.recipe.kernels[name].outputs)
     if not links and (idle := [unit.path for unit in units if not unit.path.endswith(".cu")]):
         cause = f"kernels.{name} has no output for host code, so {idle[0]} is not built."
         remedy = "Add object, archive, shared or program to its `outputs`."

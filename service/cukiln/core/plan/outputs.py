@@ -15,8 +15,7 @@ from cukiln.core.sandbox import OUTPUTS
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.toolchains.arch import Arch
 
-OF_OBJECTS = frozenset({"object", "archive", "shared", "program"})
-"""The outputs that hold host code."""
+HOST_CODE_OUTPUTS = frozenset({"object", "archive", "shared", "program"})
 _RDC_OPTION = re.compile(r"(^| )((-rdc|--relocatable-device-code)[= ]true|-dc|--device-c)( |$)")
 
 
@@ -35,7 +34,7 @@ class TablePlanner:
             if archs and unit.path.endswith(".cu"):
                 ptx += self._ptx(unit, archs)
                 cubins += self._device_code(unit, archs)
-            if archs and self._wanted & OF_OBJECTS:
+            if archs and self._wanted & HOST_CODE_OUTPUTS:
                 objects.append(self._object(unit, archs))
         rdc = any(_RDC_OPTION.search(" ".join(step.action.argv)) for step in objects)
         if rdc and self._wanted & {"archive", "shared", "program"}:

@@ -41,6 +41,8 @@ class TrialTerms(BaseModel):
     kernels: tuple[str, ...] = ()
     limit: float | None = None
     """The gate's, as 0.03 for 3%."""
+    is_edited: bool = False
+    """The benchmark's own files are not the baseline's, so it may do other work."""
     ranks: bool = False
     """Each side is compared with the fastest, and not with the first."""
 

@@ -8,8 +8,8 @@ from cukiln.core.timing.pairing import Matched, match
 from cukiln.core.timing.results import PERCENTILES, SideTime, TrialTerms
 from cukiln.core.timing.samples import Run, Sample, Subject
 
-OTHERS = "(the other kernels together)"
-"""Where a kernel was renamed, split or fused, this row compares the old with the new."""
+TOTAL = "(all launches together)"
+"""Compares sides that launch different things, as when a kernel was split, fused or renamed."""
 OVERALL = "(all kernels)"
 """In a ranking: the geometric mean."""
 MOST_ROUNDS = 200
@@ -76,26 +76,36 @@ class Trial:
         def row_of(matched: Matched) -> _Row:
             return {side: (subject, series[side][subject]) for side, subject in matched.items()}
 
-        rows = list(map(row_of, match({side: list(each) for side, each in series.items()})))
-        whole = [row for row in rows if len(row) == len(series)]
-        if others := self._others([row for row in rows if len(row) < len(series)]):
-            rows, whole = [*rows, others], [*whole, others]
-        return [_overall(whole), *rows] if self._terms.ranks and len(whole) > 1 else rows
+        subjects = {side: list(each) for side, each in series.items()}
+        rows = list(map(row_of, match(subjects, self._terms.is_edited)))
+        is_alike = all(len(row) == len(series) and len(_counts(row)) == 1 for row in rows)
+        # An edited benchmark may well launch more, and that is no fault of the kernels.
+        if not (is_alike or self._terms.is_edited) and (total := self._total(series)):
+            return [total, *rows]
+        is_whole = all(len(row) == len(series) for row in rows)
+        return [_overall(rows), *rows] if self._terms.ranks and is_whole and rows[1:] else rows
 
-    def _others(self, rows: Sequence[_Row]) -> _Row | None:
-        """None unless each side has kernels of its own, and launches them equally often in each
-        run. A harness that fills a fixed time would make any two sums equal."""
+    def _total(self, series: Mapping[int, Mapping[Subject, dict[int, Sample]]]) -> _Row | None:
+        """None unless each side launches the same in every run. A harness that fills a fixed time
+        would make any two sums equal."""
         summed: _Row = {}
-        for side, runs in self._runs.items():
-            own = [row[side][1] for row in rows if side in row and row[side][0].shape]
-            if not own or any(
-                len(each) < len(runs) or len({sample.count for sample in each.values()}) > 1
-                for each in own
-            ):
+        for side, subjects in series.items():
+            runs, own = self._runs[side], subjects.values()
+            is_steady = all(
+                subject.shape
+                and len(each) == len(runs)
+                and len(_counts({side: (subject, each)})) == 1
+                for subject, each in subjects.items()
+            )
+            if not is_steady:
                 return None
             totals = {n: sum(each[n].nanoseconds * each[n].count for each in own) for n in runs}
-            summed[side] = Subject(OTHERS), {n: Sample.of([total]) for n, total in totals.items()}
+            summed[side] = Subject(TOTAL), {n: Sample.of([total]) for n, total in totals.items()}
         return summed
+
+
+def _counts(row: _Row) -> set[int]:
+    return {sample.count for _, samples in row.values() for sample in samples.values()}
 
 
 def _overall(rows: Sequence[_Row]) -> _Row:

@@ -10,7 +10,7 @@ _UNITS = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (0, "ns"))
 
 
 def time(nanoseconds: float) -> str:
-    size, unit = next(each for each in _UNITS if nanoseconds >= each[0])
+    size, unit = next(each for each in _UNITS if nanoseconds >= each[0] * 0.99995)
     amount = nanoseconds / (size or 1)
     return f"{amount:,.{1 if amount >= 100 else 2}f} {unit}"
 

@@ -1,11 +1,14 @@
 """The baseline's side of a trial: its stored programs, which are never built again."""
 
+from typing import NamedTuple
+
 from cukiln.app.engine.records import Build
 from cukiln.app.kernels.baselines import baseline_of
 from cukiln.app.running.built import built_variants
 from cukiln.app.running.gpu_choice import place_for
 from cukiln.core.actions.action import Action
 from cukiln.core.kernels.compare import pair_variants
+from cukiln.core.plan.benchmarks import flags_changed
 from cukiln.core.plan.steps import Plan
 from cukiln.core.plan.tests.names import RUNTIME_STEP, program_step
 from cukiln.core.plan.tests.programs import Built
@@ -21,6 +24,12 @@ NOT_COMPARED = "benchmark-not-compared"
 _NAMES_SHOWN = 8
 
 
+class OldSide(NamedTuple):
+    origin: Origin
+    action: Action
+    built: Built
+
+
 class Baseline:
     def __init__(self, of: Build, plan: Plan) -> None:
         self._of, self._plan = of, plan
@@ -29,7 +38,7 @@ class Baseline:
         self._built: dict[str, Built] = {}
         self._build = self._find() if of.request.baseline else ""
 
-    def side(self, name: str, variant: str, gpu: GpuKind | None) -> tuple[Origin, Action] | None:
+    def side(self, name: str, variant: str, gpu: GpuKind | None) -> OldSide | None:
         found = self._side(name, variant, gpu)
         if not isinstance(found, str):
             return found
@@ -60,10 +69,10 @@ class Baseline:
             return f"the files of the baseline {row.id} are no longer stored"
         return build
 
-    def _side(self, name: str, variant: str, gpu: GpuKind | None) -> tuple[Origin, Action] | str:
+    def _side(self, name: str, variant: str, gpu: GpuKind | None) -> OldSide | str:
         if isinstance(old := self._build, str):
             return old
-        if (built := self._built.get(self._counterpart(variant))) is None:
+        if (built := self._built.get(self._counterpart(old, variant))) is None:
             return f"the baseline {old.id} lacks that variant"
         table, own = (
             self._of.request.recipe.benchmarks[name],
@@ -79,12 +88,12 @@ class Baseline:
         if gpu and isinstance(place_for(old, built, name, table, [gpu]), Problem):
             return f"the baseline {old.id} has no code for {gpu.name}"
         action = run_action(self._plan, old.request, built, name, table, old.finished, gpu)
-        return Origin(variants=(built.variant,), baseline=old.id), action
+        return OldSide(Origin(variants=(built.variant,), baseline=old.id), action, built)
 
-    def _counterpart(self, variant: str) -> str:
+    def _counterpart(self, baseline: Build, variant: str) -> str:
         request = self._of.request
         if request.baseline_variant:
             return request.baseline_variant
         pairs = pair_variants(self._built, [variant] if request.timed_variant else request.variants)
         olds = [old for old, new in pairs if new == variant]
-        return min(olds, key=lambda old: old != "default", default="")
+        return min(olds, key=lambda old: flags_changed(baseline.request, old), default="")

@@ -11,7 +11,14 @@ from cukiln.app.running.gpu_choice import place_for
 from cukiln.app.stages.benchmarks.baseline import Baseline
 from cukiln.app.timings.gather import REJECTED, SAME_BYTES
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.plan.benchmarks import TIMER_STEP, contents_of, plan_timer, plan_trial
+from cukiln.core.plan.benchmarks import (
+    TIMER_STEP,
+    contents_of,
+    flags_changed,
+    own_files,
+    plan_timer,
+    plan_trial,
+)
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.plan.tests.names import run_step
 from cukiln.core.plan.tests.programs import Built, plan_programs
@@ -38,9 +45,10 @@ def next_steps(build: Build, kinds: Sequence[GpuKind]) -> Change | None:
         part_twins(build.service.blobs, plan)
         return Change(plan)
     trials = _Trials(build, kinds)
+    # The plainest variant comes first, as the others are compared with the first.
+    variants.sort(key=lambda built: flags_changed(request, built.variant))
     for name, table in request.recipe.benchmarks.items():
-        # The default variant comes first, as the others are compared with the first.
-        for built in sorted(variants, key=lambda built: built.variant != "default"):
+        for built in variants:
             if not table.is_for(request.variants[built.variant]):
                 continue
             if test := failed.get(built.variant):
@@ -59,7 +67,7 @@ class _Trials:
         self._build, self._kinds, self._plan = build, kinds, Plan()
         self._baseline = Baseline(build, self._plan)
         self._skipped: list[Outcome] = []
-        self._pairs: list[tuple[str, dict[Origin, Action]]] = []
+        self._pairs: list[tuple[str, dict[Origin, Action], bool]] = []
         self._unpaired: dict[tuple[str, GpuKind | None], dict[str, tuple[list[str], Action]]] = {}
         """By benchmark and GPU, and then by contents."""
 
@@ -69,14 +77,18 @@ class _Trials:
         gpu = place if isinstance(place, GpuKind) else None
         own = self._action(name, built, gpu)
         contents = self._contents(name, own)
-        origin, old = self._baseline.side(name, built.variant, gpu) or (None, None)
-        if old and self._contents(name, old) == contents:
-            cause = f"It is the same bytes as {origin}, so nothing was run."
+        old = self._baseline.side(name, built.variant, gpu)
+        if old and self._contents(name, old.action) == contents:
+            cause = f"It is the same bytes as {old.origin}, so nothing was run."
             self.skip(name, built, Problem("warning", SAME_BYTES, cause))
         elif isinstance(place, Problem):
             self.skip(name, built, place)
-        elif origin and old:
-            self._pairs.append((name, {origin: old, Origin(variants=(built.variant,)): own}))
+        elif old:
+            trees = self._plan.trees
+            before = own_files(table, old.built, old.action, trees[old.action.tree])
+            is_edited = before != own_files(table, built, own, trees[own.tree])
+            sides = {old.origin: old.action, Origin(variants=(built.variant,)): own}
+            self._pairs.append((name, sides, is_edited))
         else:
             alike = self._unpaired.setdefault((name, gpu), {})
             alike.setdefault(contents, ([], own))[0].append(built.variant)
@@ -94,14 +106,14 @@ class _Trials:
         request, trials = self._build.request, list(self._pairs)
         for (name, _), alike in self._unpaired.items():
             sides = {Origin(variants=tuple(names)): action for names, action in alike.values()}
-            trials.append((name, sides))
-        needs_timer = any(not request.recipe.benchmarks[name].report for name, _ in trials)
+            trials.append((name, sides, False))
+        needs_timer = any(not request.recipe.benchmarks[name].report for name, _, _ in trials)
         if needs_timer and TIMER_STEP not in self._build.steps:
             plan_timer(first := Plan(), request)
             return Change(first)
         timer = below(self._build.finished.get(TIMER_STEP))
-        for name, sides in trials:
-            plan_trial(self._plan, request, name, sides, timer)
+        for name, sides, is_edited in trials:
+            plan_trial(self._plan, request, name, sides, timer, is_edited)
         warnings = self._baseline.warnings()
         return Change(self._plan, self._skipped, warnings) if self._plan.steps else None
 

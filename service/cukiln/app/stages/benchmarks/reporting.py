@@ -9,7 +9,7 @@ from cukiln.app.engine.records import Build
 from cukiln.app.engine.stage import Conclusion
 from cukiln.app.stages.benchmarks.baseline import NOT_COMPARED
 from cukiln.app.timings.documents import BenchmarkReport, BenchmarkRun
-from cukiln.app.timings.gather import BASELINE_FAILED, Gathered
+from cukiln.app.timings.gather import Gathered
 from cukiln.app.timings.stored import series_of
 from cukiln.core.plan.tests.runs import below, runs_asked_for
 from cukiln.core.problems import Problem, Severity
@@ -113,11 +113,10 @@ def _faults(build: Build, gathered: Gathered) -> Iterator[Problem]:
 
 
 def _doubts(gathered: Gathered) -> Iterator[Problem]:
-    for run in gathered.runs:
-        if run.outcome == "measured" and run.reason.startswith(BASELINE_FAILED):
-            cause = f"The benchmark {run.benchmark} ({run.variant}) is not compared. {run.reason}"
-            remedy = "The baseline's program runs with this build's arguments."
-            yield Problem("warning", NOT_COMPARED, cause, remedy, run.step)
+    for run in gathered.without_baseline:
+        cause = f"The benchmark {run.benchmark} ({run.variant}) is not compared. {run.reason}"
+        remedy = "The baseline's program runs with this build's arguments."
+        yield Problem("warning", NOT_COMPARED, cause, remedy, run.step)
     if any(run.conditions and run.conditions.other_processes for run in gathered.runs):
         cause = "Another program was on the GPU during the benchmarks, and may have slowed them."
         yield Problem("warning", "gpu-shared", cause, "Give the worker a GPU of its own.")
