@@ -180,6 +180,11 @@ def test_history_has_each_build_of_the_project_that_timed_the_kernel(service):
     assert [round(each["timing"]["nanoseconds"] / 1000) for each in past] == [100, 103, 150]
 
 
+def test_a_percentage_with_no_quotes_gets_its_remedy(service):
+    refused = service.refusal(files(1), recipe_text="[gates]\nslower = 2.5%\n")
+    assert refused["remedy"] == 'Put it in quotes: "2.5%".'
+
+
 def test_a_narrowed_build_times_nothing(service):
     build = build_timed(service, 100, only=["k.cu"])
     assert (build["benchmarks"]["not_run"], build["status"]) == (1, "succeeded")

@@ -60,6 +60,8 @@ def _syntax_remedy(error: str, text: str) -> str:
     culprit = line[column : column + 1]
     if not (culprit.isascii() or culprit.isalpha()):
         return f"Type it again: it has a {unicodedata.name(culprit, 'foreign character').lower()}."
+    if culprit == "%" and (number := re.search(r"[0-9.]{1,20} ?$", line[:column])):
+        return f'Put it in quotes: "{number[0].strip()}%".'
     for word in re.finditer(r"\w+", line[: column + 100]):
         is_text = re.fullmatch(r"\d+[af]|sm_\w+", word[0]) or not word[0].isascii()
         if is_text and word.start() <= column < word.end():
