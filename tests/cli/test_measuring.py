@@ -83,12 +83,14 @@ def test_bisect_finds_the_slow_commit_past_broken_ones_and_leaves_the_checkout(s
         ({"cukiln.toml": "["}, "to be planned"),
     ],
 )
+@pytest.mark.system
 def test_bisect_finds_a_failing_test_or_build(shell, repository, fault, sought):
     commits = history(repository, None, fault, None, None)
     found = bisect(shell, "project", commits)
     assert (found["first_bad"], found["sought"]) == (commits[2], sought)
 
 
+@pytest.mark.system
 def test_bisect_works_where_a_missing_baseline_is_an_error_and_runs_no_hook(shell, repository):
     strict = {"cukiln.toml": RECIPE + 'missing_baseline = "fail"\n'}
     commits = history(repository, strict, SLOW)[1:]
@@ -103,12 +105,14 @@ def test_bisect_works_where_a_missing_baseline_is_an_error_and_runs_no_hook(shel
     assert refused["code"] == "unknown-toolchain"
 
 
+@pytest.mark.system
 def test_bisect_names_the_candidates_when_it_cannot_tell(shell, repository):
     commits = history(repository, BROKEN, SLOW)
     found = bisect(shell, "project", commits, status=1)
     assert (found["first_bad"], set(found["candidates"])) == (None, set(commits[1:]))
 
 
+@pytest.mark.system
 def test_bisect_refuses_ends_that_are_not_as_said(shell, repository):
     commits = history(repository, None, BROKEN, None)
     for ends, code in [
@@ -120,6 +124,7 @@ def test_bisect_refuses_ends_that_are_not_as_said(shell, repository):
         assert bisect(shell, "project", ends, status=2)["code"] == code
 
 
+@pytest.mark.system
 def test_bisect_builds_tracked_files_that_are_ignored_and_each_commits_submodule(shell, repository):
     inner = Repository(repository.folder / "inner", "")
     repository.add_submodule("inner", "../absent", inner.commit({"test.sh": "true"}))
