@@ -38,7 +38,8 @@ def run_test(job: Job) -> Result:
         with open_sandbox(job, bare) as session:
             ended = session.run(job.command, job.log.write)
     result = bare_result(job, ended)
-    every, written = _written(job), written_files(job)
+    every = written_files(job)
+    written = publishable(every)
     warnings = unpublishable(filter(globs.from_root([*terms.attach, *terms.reports]), every))
     reported, unread = _read_reports(terms.reports, written, ended.status)
     attached, excess = attach(job, terms.attach, written)
@@ -68,11 +69,11 @@ def stop_of(job: Job, ended: Exit, section: str) -> Problem | None:
     return stop
 
 
+def publishable(written: Mapping[str, Path]) -> dict[str, Path]:
+    return {path: file for path, file in written.items() if is_publishable(path)}
+
+
 def written_files(job: Job) -> dict[str, Path]:
-    return {path: file for path, file in _written(job).items() if is_publishable(path)}
-
-
-def _written(job: Job) -> dict[str, Path]:
     """By path from the test's folder. A report that came with the sources is not among them."""
     prefix = f"{job.action.folder}/"
     changed = [p for p in job.workspace.changes() if p.startswith(prefix)]

@@ -17,7 +17,13 @@ from cukiln.core.timing.samples import Run, UnreadableTimesError, read_launches
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
-from cukiln_worker.test_runner.handler import attach, stop_of, within_timeout, written_files
+from cukiln_worker.test_runner.handler import (
+    attach,
+    publishable,
+    stop_of,
+    within_timeout,
+    written_files,
+)
 from cukiln_worker.timing.timer import INJECTED
 
 _LOG_END_BYTES = 16 * 1024
@@ -70,7 +76,7 @@ class Side:
         with open_sandbox(job, self._toolchain) as session:
             job.meter.show(f"Timing {self._terms.name}, round {round_number}")
             ended = session.run(job.command, write)
-        fault, written = stop_of(job, ended, "benchmarks"), written_files(job)
+        fault, written = stop_of(job, ended, "benchmarks"), publishable(written_files(job))
         if is_first:
             self.attachments, excess = attach(job, self._terms.attach, written)
             fault = fault or excess
