@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     blob_cache_mb: int = Field(default=10_240, gt=0)
     keep_days: float = Field(default=90, ge=0)
     keep_mb: int | None = Field(default=None, gt=0)
+    remains_mb: int = Field(default=1024, ge=0)
+    """How much of what a failed step left is kept for `cukiln shell`."""
+    remains_days: float = Field(default=7, gt=0)
     keep_packages: bool | None = None
     gc_seconds: float = Field(default=6 * 3600, ge=0)
     gc_grace_seconds: float = Field(default=3600, ge=0)

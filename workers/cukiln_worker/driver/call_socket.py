@@ -24,7 +24,7 @@ _LARGEST_REQUEST = 8 * MIB
 _LARGEST_REPORT = 64 * MIB
 _LARGE_FILE = MIB // 2
 _MOST_CALLERS = 512
-_FRAME, _SIZE, _REPORT = struct.Struct("<cQ"), struct.Struct("<Q"), struct.Struct("<5Q")
+_FRAME, _SIZE, _REPORT = struct.Struct("<cQ"), struct.Struct("<Q"), struct.Struct("<6Q")
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Report(NamedTuple):
 
     exit_status: int
     peak_memory: int
+    cpu_seconds: float
     streams: Streams
     trace: bytes | None
     """None if it was too large, and then so may the streams have been."""
@@ -89,11 +90,12 @@ class Caller:
         report = self._message(_LARGEST_REPORT)
         if len(report) < _REPORT.size:
             raise CallerLeftError
-        status, memory, *sizes = _REPORT.unpack_from(report)
+        status, memory, microseconds, *sizes = _REPORT.unpack_from(report)
         parts = io.BytesIO(report[_REPORT.size :])
         stdout, stderr, trace = (parts.read(min(size, _LARGEST_REPORT)) for size in sizes)
         is_whole = len(report) < _LARGEST_REPORT
-        return Report(status, memory, Streams(stdout, stderr), trace if is_whole else None)
+        streams = Streams(stdout, stderr)
+        return Report(status, memory, microseconds / 1e6, streams, trace if is_whole else None)
 
     def release(self) -> None:
         self._send(_frame(b"X"))

@@ -8,7 +8,9 @@ from threading import Event
 
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Result
+from cukiln.core.actions.usage import Usage
 from cukiln.core.compilers import nvcc
+from cukiln.core.drivers.journal import JournalCall
 from cukiln.core.drivers.reach import LAUNCHERS
 from cukiln.core.drivers.record import RECORD, Compile, DriverRecord
 from cukiln.core.drivers.timetable import STARTING_AGAIN
@@ -19,6 +21,7 @@ from cukiln_worker.driver.call_socket import SHIM_SOURCE
 from cukiln_worker.driver.calls import Calls
 from cukiln_worker.driver.configure import configure
 from cukiln_worker.driver.course import Course, keep_timetable, last_timetable
+from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_folder import LiveFolder
 from cukiln_worker.driver.opened_files import OpenedFiles
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
@@ -43,12 +46,12 @@ _NO_NETWORK = {
 def run_driver(job: Job) -> Result:
     last, slots = last_timetable(job), job.coordinator.fleet_slots()
     jobs = parallelism.chosen(job, last, slots)
-    course = Course(job, last, slots)
-    result, doubt = _run_once(job, course, jobs)
+    course, journal = Course(job, last, slots), JournalKeeper(job.blobs, slots)
+    result, doubt = _run_once(job, course, jobs, journal)
     if starts_again := bool(doubt) and not job.cancelled.is_set():
         job.log.write(f"\n{STARTING_AGAIN} With {jobs.ahead}, {doubt}.\n".encode(errors="replace"))
         course = Course(job, course.timetable(is_whole=False), slots)
-        result, _ = _run_once(job, course, jobs._replace(ahead=None))
+        result, _ = _run_once(job, course, jobs._replace(ahead=None), journal)
     table = course.timetable(is_whole=result.succeeded)
     keep_timetable(job, table.after_a_run(needed_its_order=starts_again and result.succeeded))
     counts = course.host_compiles
@@ -57,7 +60,9 @@ def run_driver(job: Job) -> Result:
     return result.model_copy(update={"host_compiles": counts if counts.total else None})
 
 
-def _run_once(job: Job, course: Course, jobs: parallelism.Jobs) -> tuple[Result, str | None]:
+def _run_once(
+    job: Job, course: Course, jobs: parallelism.Jobs, journal: JournalKeeper
+) -> tuple[Result, str | None]:
     """The result, and any reason to doubt that fewer commands at once would give the same."""
     blobs, tree = job.blobs, job.blobs.tree(job.action.tree)
     toolchain = install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)
@@ -77,7 +82,7 @@ def _run_once(job: Job, course: Course, jobs: parallelism.Jobs) -> tuple[Result,
                 is_checked=job.action.traits.checks_calls,
                 is_unopened=opened.is_unopened,
             )
-            run = Run.of(job, snapshot, opened, course, jobs)
+            run = Run.of(job, snapshot, opened, course, jobs, journal)
             calls = Calls(run)
             ended = calls.serve(lambda: _commands(run, calls, session))
         result = _result(run, calls, ended)
@@ -106,8 +111,13 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
         return Command(argv, job.action.folder, environment)
 
     def execute(write: Callable[[bytes], None]) -> Exit:
-        with calls.configuring():
-            return session.run(command(job.action.configure, jobs.usual), write)
+        before = session.cpu_seconds
+        noted = JournalCall(output="configure", kind="configure", place="in-place")
+        with calls.configuring(), run.journal.noting(noted):
+            ended = session.run(command(job.action.configure, jobs.usual), write)
+        noted.seconds = noted.ended_at - noted.asked_at
+        noted.usage = Usage(cpu_seconds=round(session.cpu_seconds - before, 4))
+        return ended
 
     if job.action.configure:
         ended = configure(run, calls.cache, execute)
@@ -120,10 +130,11 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
 def _result(run: Run, calls: Calls, ended: Exit) -> Result:
     job, snapshot = run.job, run.snapshot
     result = bare_result(job, ended)
-    if not result.succeeded and ended.stopped not in ("output", "cancelled"):
-        result = _with_named_files(result, job, snapshot)
-    if not result.succeeded:
+    if ended.stopped in ("output", "cancelled"):
         return result
+    result = result.model_copy(update={"journal": run.journal.store(snapshot)})
+    if not result.succeeded:
+        return _with_named_files(result, job, snapshot)
     try:
         return result.model_copy(update=_outputs(run, calls))
     except BadOutputError as error:

@@ -8,12 +8,14 @@ from cukiln.core import sandbox
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
+from cukiln.core.drivers.journal import JournalCall
 from cukiln.core.drivers.record import Compile
 from cukiln.core.drivers.travel import can_travel, environment_that_matters, seems_to_travel
 from cukiln.core.plan.steps import Step
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
 from cukiln_worker.driver.call_socket import Asked, Caller
+from cukiln_worker.driver.journal import note_result
 from cukiln_worker.driver.needs import Needs
 from cukiln_worker.driver.relay import Trip
 from cukiln_worker.driver.run import Run
@@ -34,12 +36,16 @@ class NvccCalls:
         parsed = nvcc.parse(asked.arguments, asked.folder, run.snapshot.text_of)
         run.macros |= parsed.macros
         can = can_travel(parsed, asked.environment) if self._checks else seems_to_travel(parsed)
-        if not (can and run.course.has_room_for_steps):
+        if not parsed.inputs:
             caller.leave_to_itself(forced)
             return
-        made = posixpath.normpath(parsed.absolute(parsed.last("o") or parsed.inputs[0]))
-        with run.course.call(made) as call:
-            result, is_reused = self._as_a_step(asked, parsed, made in run.urgent)
+        noted = _for_the_journal(parsed, is_probe=not run.course.has_begun)
+        if not (can and run.course.has_room_for_steps):
+            with run.journal.noting(noted):
+                caller.leave_to_itself(forced)
+            return
+        with run.journal.noting(noted), run.course.call(noted.output) as call:
+            result, is_reused = self._as_a_step(asked, parsed, noted)
             if result and result.succeeded:
                 timed = run.timed(result, posixpath.normpath(parsed.absolute(parsed.inputs[0])))
                 call.succeeded(result, timed, is_reused=is_reused)
@@ -51,7 +57,7 @@ class NvccCalls:
             caller.leave_to_itself(forced)
 
     def _as_a_step(
-        self, asked: Asked, parsed: nvcc.NvccCall, is_urgent: bool
+        self, asked: Asked, parsed: nvcc.NvccCall, noted: JournalCall
     ) -> tuple[Result | None, bool]:
         """Its result and whether that was reused, or None if the call must run in place."""
         run, new_label = self._run, cache(self._run.course.new_label)
@@ -65,13 +71,15 @@ class NvccCalls:
         for tries in range(1, _MOST_TRIES + 1):
             named = {*map(posixpath.basename, words), *self._needs.file_names.copy()}
             step, result, is_reused = run.relay.run(
-                Trip(step_on, named, asked.mapped, parsed.links, is_urgent)
+                Trip(step_on, named, asked.mapped, parsed.links, noted.output in run.urgent)
             )
             with run.snapshot.lock:
                 lack = self._needs.lack_of(step.action, asked, result)
             if lack is None:
                 run.step_reads.note(result)
                 run.compiles.append(Compile(step=step, result=result))
+                noted.place, noted.label = "step", step.name
+                note_result(noted, result)
                 return result, is_reused
             stays = lack.needs_the_driver or tries == _MOST_TRIES
             run.withdraw(step, result, "in place" if stays else "again", lack.reason)
@@ -121,6 +129,20 @@ class NvccCalls:
             source=sources or None,
             archs=archs_of(parsed, self._job.lock.archs) if sources else (),
         )
+
+
+def _for_the_journal(parsed: nvcc.NvccCall, *, is_probe: bool) -> JournalCall:
+    def absolute(path: str) -> str:
+        return posixpath.normpath(parsed.absolute(path))
+
+    return JournalCall(
+        output=absolute(parsed.last("o") or parsed.inputs[0]),
+        kind="compile",
+        argv=("nvcc", *parsed.spelled_out) if parsed.compiles and not is_probe else (),
+        folder=parsed.folder,
+        inputs=tuple(map(absolute, parsed.inputs)),
+        links=parsed.links,
+    )
 
 
 def _shown(parsed: nvcc.NvccCall, tree: Tree) -> str:

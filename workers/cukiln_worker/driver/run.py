@@ -14,6 +14,7 @@ from cukiln.core.sandbox import SOURCES
 from cukiln_worker.driver.call_socket import Caller, CallerLeftError
 from cukiln_worker.driver.course import Course
 from cukiln_worker.driver.early_reads import EarlyReads
+from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_files import LiveFiles
 from cukiln_worker.driver.opened_files import OpenedFiles
 from cukiln_worker.driver.parallelism import Jobs
@@ -35,6 +36,7 @@ class Run:
     relay: Relay
     course: Course
     jobs: Jobs
+    journal: JournalKeeper
     compiles: list[Compile] = field(default_factory=list)
     """The nvcc calls that were steps."""
     macros: set[str] = field(default_factory=set)
@@ -44,13 +46,19 @@ class Run:
 
     @classmethod
     def of(
-        cls, job: Job, snapshot: Snapshot, opened: OpenedFiles, course: Course, jobs: Jobs
+        cls,
+        job: Job,
+        snapshot: Snapshot,
+        opened: OpenedFiles,
+        course: Course,
+        jobs: Jobs,
+        journal: JournalKeeper,
     ) -> Self:
         files, looks_ahead = LiveFiles(snapshot), jobs.ahead is not None
         early = EarlyReads(snapshot, files, is_on=looks_ahead)
         relay = Relay(job, snapshot, gathers=looks_ahead)
         steps = StepReads(job.blobs, opened, early)
-        return cls(job, snapshot, files, opened, early, steps, relay, course, jobs)
+        return cls(job, snapshot, files, opened, early, steps, relay, course, jobs, journal)
 
     @property
     def looks_ahead(self) -> bool:

@@ -42,6 +42,10 @@ class Session(Protocol):
     @property
     def peak_memory(self) -> int: ...
 
+    @property
+    def cpu_seconds(self) -> float:
+        """Of all its processes that have ended."""
+
     def run(self, command: Command, write: Callable[[bytes], None]) -> Exit:
         """Runs to the end with no stdin, passing stdout and stderr to `write` as they come."""
 

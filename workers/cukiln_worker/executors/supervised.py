@@ -1,8 +1,8 @@
 """The worker's end of a session with the supervisor, the program inside every sandbox.
 
 It knows nothing of how the sandbox was started. The supervisor's frames are: R, ready; O, output;
-M, peak memory; X, a command's status; S, the limit that was passed; E, the end, and whether
-anything had been left behind.
+C, CPU time; M, peak memory; X, a command's status; S, the limit that was passed; E, the end, and
+whether anything had been left behind.
 """
 
 import struct
@@ -59,6 +59,7 @@ class SupervisedSession:
         """`environment` is for every command. One that sets LD_LIBRARY_PATH only adds to it."""
         self._environment = environment
         self.peak_memory = 0
+        self.cpu_seconds = 0.0
         self.tidy = False
         """It ended cleanly: it was not stopped, and it left nothing behind."""
         self._channel = channel
@@ -129,6 +130,8 @@ class SupervisedSession:
         del self._buffer[:end]
         if kind == b"O":
             write(body)
+        elif kind == b"C":
+            self.cpu_seconds = int.from_bytes(body, "little") / 1e6
         elif kind == b"M":
             self.peak_memory = int.from_bytes(body, "little")
         elif kind == b"S":

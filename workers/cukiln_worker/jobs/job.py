@@ -4,12 +4,13 @@ A job never changes. A wrapper that gives a handler something more passes on a c
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
 
 from cukiln.core.actions.action import Action, Result
+from cukiln.core.actions.usage import CompilePhase, Usage
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.toolchains.lock import Lock
 from cukiln.protocol.coordinator import Coordinator
@@ -29,6 +30,8 @@ class Meter:
 
     def __init__(self) -> None:
         self.peak_memory = 0
+        self._cpu_seconds = 0.0
+        self._phases: dict[CompilePhase, dict[str, float]] = {}
         self.outlook: Callable[[], Outlook | None] = lambda: None
         self.start()
 
@@ -39,6 +42,16 @@ class Meter:
 
     def show(self, text: str, done: int = 0, total: int = 0) -> None:
         self.activity = Activity(text=text, done=done, total=total)
+
+    def add_cpu(self, seconds: float, phases: Iterable[tuple[CompilePhase, str, float]]) -> None:
+        self._cpu_seconds += seconds
+        for phase, arch, part in phases:
+            by_arch = self._phases.setdefault(phase, {})
+            by_arch[arch] = round(by_arch.get(arch, 0) + part, 4)
+
+    def usage(self, slots: int) -> Usage | None:
+        total = round(self._cpu_seconds, 4)
+        return Usage(cpu_seconds=total, phases=self._phases, slots=slots) if total else None
 
     @property
     def seconds(self) -> float:

@@ -12,6 +12,7 @@ from cukiln.pypi.install import environment_folder, install_environment
 from cukiln.stored_packages import restore_packages
 from cukiln_worker.executors.base import Command, Session
 from cukiln_worker.jobs.job import Job
+from cukiln_worker.jobs.phase_times import ask_for_phase_times, phase_times
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.provide import provide
 
@@ -89,6 +90,8 @@ def open_sandbox(
         workspace.diverted = {}
     else:
         workspace.reset(*laid)
+    if job.action.kind in ("compile", "driver"):
+        ask_for_phase_times(workspace)
     borrowed = job.workspaces.shared.borrow(*laid, job.lease.build_id)
     with (
         borrowed if only_reads_sources else nullcontext() as shared,
@@ -103,3 +106,4 @@ def open_sandbox(
             session.run(Command(["/bin/sh", "-c", forks]), lambda output: None)
         yield session
         job.meter.peak_memory = max(job.meter.peak_memory, session.peak_memory)
+    job.meter.add_cpu(session.cpu_seconds, phase_times(workspace))

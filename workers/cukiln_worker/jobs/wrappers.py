@@ -8,6 +8,7 @@ from cukiln import logs
 from cukiln.core.actions.action import Result
 from cukiln.core.problems import RefusedError
 from cukiln.store.outage import OutageError, retry_through_outage
+from cukiln_worker.jobs.capacity import COMPILE
 from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.results import require_room
 
@@ -24,6 +25,15 @@ def logged(handler: Handler) -> Handler:
             return handler(job)
         finally:
             log.info("The step ended", extra={"seconds": job.meter.seconds})
+
+    return handle
+
+
+def metered(handler: Handler) -> Handler:
+    def handle(job: Job) -> Result:
+        result = handler(job)
+        slots = job.share.capacity.slots.get(COMPILE, 0)
+        return result.model_copy(update={"usage": job.meter.usage(slots)})
 
     return handle
 

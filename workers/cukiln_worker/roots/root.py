@@ -38,6 +38,11 @@ STATING_VERSION = {f"{CUDA}/version.txt": _CUDA_VERSION}
 """Without this link Meson looks for the version in a header, and follows no link to a folder."""
 ANY_SIZE = "/tmp/.cukiln-any-size"
 """sizes.c makes this file when a program may have learnt sizes unseen."""
+PHASE_TIMES = "/tmp/.cukiln-phase-times"
+"""See phase_times.c."""
+TERMINAL = f"{OWN}/terminal"
+TERMINAL_SOCKET = "/tmp/.cukiln-terminal"
+"""Where terminal.c finds `cukiln shell`."""
 NVCC_TURN = "/dev/shm/.nvcc-turn"
 SUPERVISOR = f"{OWN}/supervisor"
 DRIVER = f"{OWN}/driver"
@@ -79,13 +84,14 @@ SYSTEM_ARCHIVERS = {
 }
 """For a host or an image. A conda prefix has its own wrapped in place."""
 COMPILED = {
-    PRELOAD: ("-shared", "-fPIC", "steady.c", "-ldl"),
+    PRELOAD: ("-shared", "-fPIC", "steady.c", "phase_times.c", "-ldl"),
     FIRST_PRELOAD: ("-shared", "-fPIC", "-nostdlib", "fixed_pid.c"),
     TRACER: ("-shared", "-fPIC", "trace.c", "-ldl"),
     WATCHER: ("-shared", "-fPIC", "watch.c", "sizes.c", "-ldl"),
     HUGE_PAGES: ("-shared", "-fPIC", "huge_pages.c"),
     LINES: ("lines.c",),
     LOCAL_NVCC: ("nvcc.c",),
+    TERMINAL: ("terminal.c",),
     SUPERVISOR: ("supervisor.c", "processes.c", "workspace.c", "capabilities.c"),
 }
 _DEFINES = {
@@ -98,6 +104,8 @@ _DEFINES = {
     "PRELOAD": f'"{PRELOAD}"',
     "TRACER": f'"{TRACER}"',
     "ANY_SIZE": f'"{ANY_SIZE}"',
+    "PHASE_TIMES": f'"{PHASE_TIMES}"',
+    "TERMINAL_SOCKET": f'"{TERMINAL_SOCKET}"',
     "SUPERVISOR": f'"{SUPERVISOR}"',
     "OBJECT_PID": f'"{OBJECT_PID}"',
     "NVCC_TURN": f'"{NVCC_TURN}"',

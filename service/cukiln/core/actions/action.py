@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from cukiln.core.actions.policy import POLICIES, Lane, Policy
 from cukiln.core.actions.reads import Reads
+from cukiln.core.actions.usage import Usage
 from cukiln.core.digest import key_of
 from cukiln.core.problems import Problem
 from cukiln.core.sandbox import SOURCES
@@ -136,6 +137,8 @@ class Result(BaseModel):
     that is not known: the log was cut, or release 0.1.0 stored it."""
     seconds: float = 0
     peak_memory: int = 0
+    usage: Usage | None = None
+    """None where an earlier release stored it, or no sandbox ran."""
     problem: Problem | None = None
     """Why it failed, where the exit status and the log do not say."""
     warnings: tuple[Problem, ...] = ()
@@ -159,6 +162,10 @@ class Result(BaseModel):
     """Its entries in the phase cache."""
     call_keys: str | None = None
     """A driver's: the digest of a JSON list of its own calls' keys in the compile cache."""
+    journal: str | None = None
+    """A driver's: the digest of its `Journal`."""
+    remains: str | None = None
+    """A failure's: the digest of its `Remains`. They are kept for less long than the build."""
     cacheable: bool = True
     """False where the same action may rightly give another result next time."""
     likenesses: tuple[Likeness, ...] = ()
@@ -189,4 +196,4 @@ class Result(BaseModel):
     @property
     def blobs(self) -> list[str]:
         files = [entry.content for entry in self.outputs.values() if entry.is_file]
-        return [*files, *filter(None, (self.log, self.reach, self.call_keys))]
+        return [*files, *filter(None, (self.log, self.reach, self.call_keys, self.journal))]

@@ -65,6 +65,11 @@ class NvccCall:
         return [word for argument in self.arguments for word in argument.words]
 
     @property
+    def spelled_out(self) -> list[str]:
+        """The words of the same command with no options file."""
+        return [w for each in self.arguments if each.name != "optf" for w in _on_command_line(each)]
+
+    @property
     def inputs(self) -> list[str]:
         return self.options.get(INPUT, [])
 
@@ -74,8 +79,13 @@ class NvccCall:
         return [path for path in self.inputs if all_are or path.endswith(_DEVICE_SOURCES)]
 
     @property
+    def sources(self) -> list[str]:
+        device = set(self.device_sources)
+        return [path for path in self.inputs if path in device or path.endswith(_HOST_SOURCES)]
+
+    @property
     def compiles(self) -> bool:
-        return bool(self.device_sources) or any(p.endswith(_HOST_SOURCES) for p in self.inputs)
+        return bool(self.sources)
 
     @property
     def links(self) -> bool:

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.memory import expected_memory
+from cukiln.core.actions.usage import Usage
 from cukiln.core.compilers import gcc
 from cukiln.core.compilers.gcc_parts import parts_of
 from cukiln.core.drivers.record import InPlace
@@ -23,6 +24,7 @@ from cukiln_worker.driver.course import Call
 from cukiln_worker.driver.host.effects import UnrepeatableError
 from cukiln_worker.driver.host.results import NEW_DATE, HostResults
 from cukiln_worker.driver.host.work import Work
+from cukiln_worker.driver.journal import note_result
 from cukiln_worker.driver.needs import Lack, Needs
 from cukiln_worker.driver.relay import Trip
 from cukiln_worker.driver.run import Run
@@ -47,12 +49,15 @@ class HostCalls:
             caller.run_in_parts(parts, parsed.absolute(work.target))
             return
         name = parsed.absolute(work.target) + (" -E" if parsed.only_preprocesses else "")
-        with run.course.call(name, 0 if parsed.only_preprocesses else len(parsed.sources)) as call:
+        compiles = 0 if parsed.only_preprocesses else len(parsed.sources)
+        with run.journal.noting(work.noted) as noted, run.course.call(name, compiles) as call:
             stored = self._results.look_up(work, call)
             if is_reused := bool(stored and run.deliver(caller, stored)):
-                result = stored
+                result, noted.place = stored, "reused"
             else:
                 result = self._elsewhere(caller, work, call) or self._in_place(caller, work, call)
+            if result:
+                note_result(noted, result)
             if result and result.succeeded:
                 timed = run.timed(result, parsed.absolute("".join(parsed.sources[:1])))
                 timed.action, timed.key = work.action, work.key
@@ -127,6 +132,7 @@ class HostCalls:
             run.withdraw(step, result, "in place", reason)
             return None
         run.step_reads.note(result)
+        work.noted.place, work.noted.label = "step", label
         if not result.succeeded:
             run.note_failure()
         elif self._job.lease.writes_cache:
@@ -156,7 +162,9 @@ class HostCalls:
                 stdout_bytes=len(report.streams.stdout),
                 seconds=seconds,
                 peak_memory=report.peak_memory,
+                usage=Usage(cpu_seconds=report.cpu_seconds),
             )
+            work.noted.place, work.noted.label = "in-place", None
             trace = None if report.trace is None else Trace.recorded(report.trace)
             if trace:
                 self._results.note_reads(work, trace, changed)
@@ -166,17 +174,18 @@ class HostCalls:
                 try:
                     if trace is None or log != report.streams.log:
                         raise UnrepeatableError("it printed or read too much")
-                    self._results.remember_run(work, result, trace, changed)
+                    result = self._results.remember_run(work, result, trace, changed)
                 except UnrepeatableError as error:
                     work.plain = str(error).encode(errors="backslashreplace").decode()
         if result.succeeded and not work.parsed.only_preprocesses and run.course.has_room_for_steps:
             action = work.action.changed(tree=job.action.tree)
             step = work.step(run.course.new_label(work.target), action)
+            work.noted.label = step.name
             reason = work.why
             if work.plain and work.plain != reason:
                 reason += f" (not cached, as {work.plain})"
             # Its messages are in the driver's log already.
-            shown = result.model_copy(update={"log": None, "stdout_bytes": None})
+            shown = result.model_copy(update={"log": None, "stdout_bytes": None, "reads": None})
             run.in_place.append(InPlace(step=step, result=shown, why=reason))
         caller.release()
         return result

@@ -78,8 +78,8 @@ class HostResults:
 
     def remember_run(
         self, work: Work, result: Result, trace: Trace, changed: dict[str, int]
-    ) -> None:
-        """For a call that has succeeded in place. Raises UnrepeatableError."""
+    ) -> Result:
+        """For a call that has succeeded in place. Adds its reads, or raises UnrepeatableError."""
         snapshot, parsed = self._run.snapshot, work.parsed
         with snapshot.lock:
             snapshot.refresh(work.asked.mapped)
@@ -95,10 +95,9 @@ class HostResults:
         # The tracer would be blind in a compiler that it could not enter.
         if not trace.paths() or not all(outputs.values()):
             raise UnrepeatableError("it left no trace, or an output cannot be stored")
-        reads = stored_reads(self._job, work.target, seen)
-        self._cache.remember(
-            work.key, result.model_copy(update={"reads": reads, "outputs": outputs})
-        )
+        result = result.model_copy(update={"reads": stored_reads(self._job, work.target, seen)})
+        self._cache.remember(work.key, result.model_copy(update={"outputs": outputs}))
+        return result
 
     def note_reads(self, work: Work, trace: Trace, changed: dict[str, int]) -> None:
         """For a call that has run in place, whatever came of it."""

@@ -9,6 +9,7 @@ from cukiln.core.actions.action import Action
 from cukiln.core.compilers import gcc
 from cukiln.core.compilers.tracing import why_untraceable
 from cukiln.core.digest import key_of
+from cukiln.core.drivers.journal import JournalCall
 from cukiln.core.drivers.travel import variables_given
 from cukiln.core.plan.steps import Step
 from cukiln.core.sandbox import SOURCES
@@ -59,6 +60,19 @@ class Work:
     @property
     def language(self) -> str:
         return posixpath.splitext("".join(self.parsed.sources[:1]))[1]
+
+    @cached_property
+    def noted(self) -> JournalCall:
+        """Its line in the driver's journal."""
+        parsed = self.parsed
+        return JournalCall(
+            output=parsed.absolute(self.target),
+            kind="host-compile" if parsed.sources else "host-link",
+            argv=(self.asked.name, *parsed.words) if parsed.sources else (),
+            folder=parsed.folder,
+            inputs=tuple(map(parsed.absolute, parsed.inputs)),
+            links=parsed.links,
+        )
 
     def step(self, label: str, action: Action) -> Step:
         paths = map(self.parsed.absolute, self.parsed.sources)

@@ -11,6 +11,7 @@
  * A frame on stdout is a letter, a 32-bit size and a body (see executors/supervised.py).
  * Commands write to a pipe of their own, and can neither signal nor open this process. */
 
+#include "cpu_time.h"
 #include "supervisor.h"
 
 #include <errno.h>
@@ -65,6 +66,15 @@ static void send_frame(char kind, const void *body, uint32_t size) {
 
 static void send_number(char kind, uint64_t number) { send_frame(kind, &number, sizeof number); }
 
+/* Of this process and of all that have ended so far. */
+static void send_usage(void) {
+    struct rusage own, commands;
+    getrusage(RUSAGE_SELF, &own);
+    getrusage(RUSAGE_CHILDREN, &commands);
+    send_number('C', cpu_microseconds(&own) + cpu_microseconds(&commands));
+    send_number('M', peak);
+}
+
 static void hand_back(bool unlock) {
     if (worker_user >= 0 && (unlock || geteuid() == 0))
         give_workspace(worker_user, worker_group, unlock);
@@ -74,7 +84,7 @@ static _Noreturn void finish(const char *stop) {
     bool untidy = kill_everything();
     hand_back(true);
     untidy |= ipc_is_left();
-    send_number('M', peak);
+    send_usage();
     if (stop) send_frame('S', stop, strlen(stop));
     send_number('E', untidy);
     exit(0);
@@ -201,7 +211,7 @@ static void run(char *request, size_t size) {
     close(ends[0]);
     enforce_limits(true);
     hand_back(false);
-    send_number('M', peak);
+    send_usage();
     send_number('X', status);
 }
 

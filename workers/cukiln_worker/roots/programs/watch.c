@@ -3,6 +3,7 @@
  * In gcc and clang it hands the call to the worker before the compiler starts. So no compiler is
  * moved or wrapped, and a call is seen by whichever name or path it was made. */
 
+#include "cpu_time.h"
 #include "worker_link.h"
 
 #include <signal.h>
@@ -60,8 +61,8 @@ static int exit_code(int status) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-/* The report is a message of five 64-bit numbers (exit status, peak memory, and the sizes of
- * stdout, stderr and the trace), and then those three. */
+/* The report is a message of six 64-bit numbers (exit status, peak memory, microseconds of CPU, and
+ * the sizes of stdout, stderr and the trace), and then those three. */
 static _Noreturn void run_and_report(char **argv, bool is_traced) {
     char trace[] = "/tmp/.cukiln-trace-XXXXXX";
     int files[3] = {syscall(SYS_memfd_create, "stdout", 1), syscall(SYS_memfd_create, "stderr", 1),
@@ -78,8 +79,9 @@ static _Noreturn void run_and_report(char **argv, bool is_traced) {
 
     int code = exit_code(status);
     struct content parts[] = {content_of(files[0]), content_of(files[1]), content_of(files[2])};
-    uint64_t size = 5 * sizeof size + parts[0].size + parts[1].size + parts[2].size;
-    uint64_t head[] = {size, code, usage.ru_maxrss * 1024, parts[0].size, parts[1].size, parts[2].size};
+    uint64_t size = 6 * sizeof size + parts[0].size + parts[1].size + parts[2].size;
+    uint64_t head[] = {size, code, usage.ru_maxrss * 1024, cpu_microseconds(&usage),
+                       parts[0].size, parts[1].size, parts[2].size};
     send_all(head, sizeof head);
     for (int index = 0; index < 3; index++) send_all(parts[index].data, parts[index].size);
     /* The worker stores the outputs before the caller can change them. */

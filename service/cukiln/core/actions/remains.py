@@ -1,0 +1,25 @@
+"""What a failed step left in its sandbox, kept so that `cukiln shell` can show it."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from cukiln.core.sources.tree import Entry
+
+
+class Left(NamedTuple):
+    entry: Entry
+    mode: int
+    modified_ns: int
+    """Exact, since Ninja compares it with the time that it has noted."""
+
+
+class Remains(BaseModel):
+    entries: dict[str, Left]
+    """What it made or changed, by absolute path. As the first field, it tells collection that
+    this document lists users' files, which name no further blobs."""
+    removed: list[str] = []
+    omitted: list[str] = []
+    """The first few of the files that were past the limit."""
+    omitted_count: int = 0
+    limit_bytes: int = 0
