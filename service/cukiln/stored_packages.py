@@ -51,12 +51,12 @@ def restore_packages(
         return
     if install_folder(lock, settings.cache, sandbox.TOOLCHAIN, traits).exists():
         return
-    lacking = _restore(settings, blobs, lock, progress)
+    lacking = copy_stored(settings, blobs, lock, progress)
     try:
         _download(settings, lock, lock.archives, progress)
     except ServiceError:
         deadline = time.monotonic() + STALLED_SECONDS
-        while still := _restore(settings, blobs, lock, progress):
+        while still := copy_stored(settings, blobs, lock, progress):
             if still < lacking:
                 lacking, deadline = still, time.monotonic() + STALLED_SECONDS
             if time.monotonic() > deadline or cancelled.wait(1):
@@ -80,8 +80,8 @@ def _download(
         download_wheels(wheels, lock.python.version, settings, progress)
 
 
-def _restore(settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress) -> int:
-    """Returns how many archives are still lacking."""
+def copy_stored(settings: Settings, blobs: BlobStore, lock: Lock, progress: Progress) -> int:
+    """Puts the store's archives into this machine's cache. Returns how many are still lacking."""
     cache = settings.cache
     wanted = uncached(lock.archives, cache)
     absent = blobs.missing(package.sha256 for package in wanted)

@@ -16,7 +16,10 @@ OPEN = """
 # Any other GET is a viewer's.
 LOWEST = {
     "nobody": OPEN,
-    "viewer": "POST ~/builds/*/artifacts/pack  POST ~/sign-in-codes  POST /sign-out",
+    "viewer": """
+        POST ~/builds/*/artifacts/pack  POST ~/builds/*/sandbox/pack
+        POST ~/builds/*/compile-commands/pack  POST ~/sign-in-codes  POST /sign-out
+    """,
     "builder": """
         POST ~/sources  POST ~/sources/trees  POST ~/sources/blobs  POST ~/recipes/flags
         POST ~/builds  POST ~/builds/*/cancel  POST ~/builds/*/tests  POST ~/rebuilds

@@ -181,6 +181,8 @@ def test_script_in_names_logs_and_test_output_stays_text_on_a_phone_too(visit, s
         (f"{url}/log?q=onerror", f"error: {SCRIPT}"),
         (f"{url}/steps", f"{name}.cubin"),
         (f"{url}/artifacts", f"{name}.cubin"),
+        (f"{url}/profile", f"{name}.cu"),
+        (f"{url}/profile/units", f"{name}.cu"),
         (f"{url}/kernels/1", f"{name}.cu"),
         (f"{url}/tests", "<script>window.hit=1</script>"),
         *((f"{url}{tab}", SCRIPT) for tab in ("", "/kernels", "/gates", "/proof")),
@@ -189,6 +191,20 @@ def test_script_in_names_logs_and_test_output_stays_text_on_a_phone_too(visit, s
         assert text in page.get_by_role("main").inner_text(), path
         assert page.locator("main :is(img, script)").count() == 0, path
         assert page.evaluate("!window.hit && document.body.scrollWidth <= innerWidth"), path
+
+
+def test_a_profile_leads_to_a_units_time_trace_and_to_perfettos_file(visit, service):
+    build = service.build({"k.cu": '#include "shared.h"\n' + kernel(), "shared.h": ""})
+    page = visit(f"/builds/{build['id']}")
+    click(page, "link", "Profile")
+    expect(page.locator("#critical-path")).to_contain_text("k.cu")
+    expect(page.locator("#costs")).to_contain_text("sm_80")
+    expect(page.locator("#headers")).to_contain_text("shared.h")
+    with page.expect_download() as download:
+        click(page, "link", "Trace for Perfetto")
+    assert json.loads(download.value.path().read_text())["traceEvents"]
+    click(page, "link", "time trace")
+    expect(page.get_by_role("main")).to_contain_text("cuda_runtime.h")
 
 
 def test_an_admin_manages_tokens_and_projects(visit, service):

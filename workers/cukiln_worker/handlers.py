@@ -27,7 +27,7 @@ def run_command(job: Job) -> Result:
 
 def run_generator(job: Job) -> Result:
     with open_sandbox(job) as session:
-        distrust_shipped_files(job)
+        distrust_shipped_files(job.workspace.root, job.blobs.tree(job.action.tree), job.action)
         ended = session.run(job.command, job.log.write)
     return result_with_outputs(job, ended)
 

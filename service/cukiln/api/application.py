@@ -15,12 +15,14 @@ from cukiln.api import (
     indexes,
     kernels,
     operations,
+    profiles,
     projects,
     proof,
     sign_in,
     sources,
     storage,
     tokens,
+    workstation,
 )
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
@@ -58,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
     errors.install(app)
 
     api = APIRouter(prefix=PREFIX, dependencies=[Depends(viewer)], responses=errors.RESPONSES)
-    of_builds = (sources, builds, artifacts, kernels, benchmarks, proof)
+    of_builds = (sources, builds, artifacts, kernels, benchmarks, proof, profiles, workstation)
     for module in (*of_builds, catalog, indexes, tokens, storage, sign_in, projects, operations):
         api.include_router(module.router)
     app.include_router(api)

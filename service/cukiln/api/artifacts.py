@@ -42,7 +42,11 @@ async def pack_artifacts(request: Request, build: TheBuild, service: TheService)
         service.blobs.prefetch(wanted)
         return {digest: service.blobs.path(digest) for digest in wanted}
 
-    return StreamingResponse(_tar(await run_in_threadpool(locate)), media_type="application/x-tar")
+    return pack_of(await run_in_threadpool(locate))
+
+
+def pack_of(files: Mapping[str, Path]) -> Response:
+    return StreamingResponse(_tar(files), media_type="application/x-tar")
 
 
 def blob_headers(sha256: str) -> dict[str, str]:

@@ -1,14 +1,12 @@
 """Routes for a build's kernels and gates, for where an artifact runs, and for diffs."""
 
-import asyncio
-import time
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import TheBuild, ThePaging, TheService, builder
+from cukiln.api.inspecting import Wait, until_ready
 from cukiln.app.builds import views
 from cukiln.app.documents import Page
 from cukiln.app.inspections import listings
@@ -33,10 +31,7 @@ from cukiln.core.kernels.rows import Kernel, as_csv
 from cukiln.core.limits import GIB, MIB
 from cukiln.core.problems import TooLargeError
 
-_POLL_SECONDS = 0.1
-Wait = Annotated[float, Query(ge=0, le=120, description="Seconds to wait for a worker.")]
 Side = Annotated[str, Query(max_length=5000, description="ID, or ID:variant.")]
-_Answer = TypeVar("_Answer", Listing, CodeDiff, Measurement)
 
 router = APIRouter(tags=["kernels"])
 
@@ -90,7 +85,7 @@ def get_kernel_summary(build: TheBuild, service: TheService) -> KernelSummary:
 @router.post("/builds/{id}/kernels/spills", dependencies=[Depends(builder)])
 async def measure_spills(build: TheBuild, service: TheService, wait: Wait = 0) -> Measurement:
     """Repeats each compile that lacked -Xptxas=-v. Post again while it is pending."""
-    return await _until_ready(lambda: listings.measure_spills(service, build), wait)
+    return await until_ready(lambda: listings.measure_spills(service, build), wait)
 
 
 @router.get("/builds/{id}/kernels/{number}")
@@ -102,7 +97,7 @@ def get_kernel(build: TheBuild, service: TheService, number: int) -> Kernel:
 async def get_listing(
     build: TheBuild, service: TheService, number: int, language: listings.Language, wait: Wait = 0
 ) -> Listing:
-    return await _until_ready(lambda: listings.listing(service, build, number, language), wait)
+    return await until_ready(lambda: listings.listing(service, build, number, language), wait)
 
 
 @router.get("/builds/{id}/gates")
@@ -154,13 +149,4 @@ async def get_code_diff(
     old = await run_in_threadpool(views.find_build, service, before.partition(":")[0])
     new = await run_in_threadpool(views.find_build, service, after.partition(":")[0])
     sides = (old, before_kernel), (new, after_kernel)
-    return await _until_ready(lambda: listings.code_diff(service, *sides), wait)
-
-
-async def _until_ready(ask: Callable[[], _Answer], seconds: float) -> _Answer:
-    started = time.monotonic()
-    while (answer := await run_in_threadpool(ask)).status == "pending":
-        if (waited := time.monotonic() - started) >= seconds:
-            break
-        await asyncio.sleep(min(_POLL_SECONDS + waited / 10, seconds - waited))
-    return answer
+    return await until_ready(lambda: listings.code_diff(service, *sides), wait)

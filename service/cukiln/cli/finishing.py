@@ -1,6 +1,7 @@
 """The common end of `build` and `watch`: follow, fetch, report, and exit as the build did."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,8 +12,11 @@ from cukiln.cli.following import follow
 from cukiln.cli.installing import how_to_install
 from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.cli.timing_tables import measurements, print_measurements
-from cukiln.client import Build, Client, download
+from cukiln.client import Build, Client, CukilnError, download
 from cukiln.client.layout import placed_artifacts
+
+LONG_BUILD_SECONDS = 20
+_SLOWEST_NAMED = 3
 
 
 def document_of(build: Build, is_wheel: bool) -> Mapping[str, Any]:
@@ -51,10 +55,26 @@ def finish(
             if each.benchmarks.measured or each.benchmarks.same_bytes:
                 terminal.say(f"\n{each.label}:" if each.label else "")
                 print_measurements(each.id, measurements(client, each.id), is_whole=False)
+        _name_slowest_units(client, build)
         terminal.say(summary.outcome(build))
     if build.publish and build.status == "succeeded":
         wheels = [each.path for each in placed_artifacts(client, build) if "/" not in each.path]
         terminal.note(how_to_install(build.publish, wheels))
     if any(problem.step for problem in build.problems if problem.severity == "error"):
         terminal.note(f"The whole log: cukiln logs {build.id}")
+        if build.status == "failed" and not build.refused:
+            terminal.note(f"A shell in the failed step: cukiln shell {build.id}")
     raise typer.Exit(summary.exit_status(build))
+
+
+def _name_slowest_units(client: Client, build: Build) -> None:
+    if build.status != "succeeded" or not (build.started_at and build.finished_at):
+        return
+    if (build.finished_at - build.started_at).total_seconds() < LONG_BUILD_SECONDS:
+        return
+    from cukiln.cli.profile_tables import slowest_in_a_line
+
+    # An older service has no profiles, and neither has a matrix.
+    with suppress(CukilnError):
+        if (profile := client.profile(build.id)).slowest:
+            terminal.say(slowest_in_a_line(profile, _SLOWEST_NAMED))

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 from cukiln.client.document import Document
@@ -27,6 +27,10 @@ from cukiln.client.models import (
 )
 from cukiln.client.transport import ANSWER_SECONDS, Answer, Body, Query, Transport
 from cukiln.core.problems import RefusedError
+
+if TYPE_CHECKING:
+    # Imported when they are used: making the classes would slow every cached build down.
+    from cukiln.client.profiles import HeaderCosts, Profile, ProfileUnit, TimeTrace
 
 PREFIX = "/api/v1"
 PAGE_SIZE = 1000
@@ -185,6 +189,33 @@ class Client:
     def past_timings(self, build_id: str, number: int) -> Iterator[PastTiming]:
         """That timing's kernel through the project's builds, the oldest first."""
         return self.pages(PastTiming, f"{build_path(build_id)}/timings/{number}/history")
+
+    def profile(self, build_id: str) -> "Profile":
+        from cukiln.client.profiles import Profile
+
+        return Profile.parse(self.request("GET", f"{build_path(build_id)}/profile"))
+
+    def profile_units(self, build_id: str) -> Iterator["ProfileUnit"]:
+        """The slowest first."""
+        from cukiln.client.profiles import ProfileUnit
+
+        return self.pages(ProfileUnit, f"{build_path(build_id)}/profile/units")
+
+    def header_costs(self, build_id: str, most: int = PAGE_SIZE) -> "HeaderCosts":
+        from cukiln.client.profiles import HeaderCosts
+
+        path, query = f"{build_path(build_id)}/profile/headers", {"limit": min(most, PAGE_SIZE)}
+        return HeaderCosts.parse(self.request("GET", path, query=query))
+
+    def time_trace(self, build_id: str, unit: str) -> "TimeTrace":
+        """Waits while a worker repeats the compile. `unit` is its step or its source."""
+        from cukiln.client.profiles import TimeTrace
+
+        path = f"{build_path(build_id)}/profile/time-trace"
+        query: Query = {"unit": unit, "wait": LONG_POLL_SECONDS}
+        while (answer := self.request("GET", path, query=query))["status"] == "pending":
+            pass
+        return TimeTrace.parse(answer)
 
     def indexes(self) -> Iterator[PackageIndex]:
         return self.pages(PackageIndex, "/indexes")

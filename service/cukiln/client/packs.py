@@ -13,7 +13,7 @@ from typing import IO, cast
 from cukiln.client.calls import Client, build_path
 from cukiln.client.manifest import PARTIAL
 from cukiln.client.models import Artifact
-from cukiln.client.transport import CHUNK_BYTES
+from cukiln.client.transport import CHUNK_BYTES, Query
 from cukiln.core.limits import MIB
 from cukiln.core.problems import RefusedError, ServiceError
 
@@ -56,10 +56,10 @@ def fetch(client: Client, build_id: str, artifacts: Sequence[Artifact], folder: 
             pending.setdefault(artifact.sha256, []).append(artifact)
     for parent in {artifact.path.rpartition("/")[0] for artifact in artifacts}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    digests = list(pending)
+    digests, route = list(pending), f"{build_path(build_id)}/artifacts/pack"
     try:
         for start in range(0, len(digests), PACK_BLOBS):
-            for digest, content in _members(client, build_id, digests[start : start + PACK_BLOBS]):
+            for digest, content in members(client, route, digests[start : start + PACK_BLOBS]):
                 if digest in pending:
                     first, *twins = pending.pop(digest)
                     _write(content, first, folder)
@@ -77,9 +77,10 @@ def fetch(client: Client, build_id: str, artifacts: Sequence[Artifact], folder: 
             fetch(client, build_id, [replace(artifact, link=None)], folder)
 
 
-def _members(client: Client, build_id: str, digests: list[str]) -> Iterator[tuple[str, IO[bytes]]]:
-    path = f"{build_path(build_id)}/artifacts/pack"
-    with client.stream("POST", path, document={"digests": digests}) as answer:
+def members(
+    client: Client, route: str, digests: list[str], query: Query | None = None
+) -> Iterator[tuple[str, IO[bytes]]]:
+    with client.stream("POST", route, query=query, document={"digests": digests}) as answer:
         with tarfile.open(fileobj=cast(IO[bytes], answer), mode="r|", bufsize=CHUNK_BYTES) as pack:
             for member in pack:
                 if member.isfile() and (content := pack.extractfile(member)):

@@ -6,6 +6,16 @@ ABOVE_THE_SOURCES = "The project needs {}, which lies above the folder that was 
 """The CLI reads the path back out of this, to name the local folder that holds it."""
 
 
+NOTHING_RAN = "no unit, as while a build is queued or a toolchain is installed"
+
+
+def unknown_headers(compiles: int) -> str:
+    return (
+        f"The headers of {count(compiles, 'compile')} are not known, as nothing records what a "
+        "compile reads with --no-cache or as plain nvcc."
+    )
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

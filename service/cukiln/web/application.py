@@ -22,6 +22,7 @@ from cukiln.web.pages import (
     indexes,
     kernels,
     new_build,
+    profiles,
     projects,
     reference,
     steps,
@@ -49,7 +50,7 @@ def create_dashboard(api: FastAPI) -> ASGIApp:
     _install_errors(app)
 
     pages = APIRouter(dependencies=[Depends(visitor)])
-    of_builds = (new_build, builds, steps, artifacts, kernels, checks, timings, compare)
+    of_builds = (new_build, builds, steps, artifacts, kernels, checks, timings, profiles, compare)
     for module in (*of_builds, fleet, indexes, projects, account):
         pages.include_router(module.router)
     app.include_router(pages)

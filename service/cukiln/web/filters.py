@@ -129,5 +129,5 @@ def _moment(moment: datetime | float) -> datetime:
 FILTERS = (
     *(number, signed, size, duration, share, compiles_so_far, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
-    *(change_of, circumstances, kernel_time, brief_name, times.as_options),
+    *(change_of, circumstances, kernel_time, brief_name, times.as_options, wording.unknown_headers),
 )

@@ -1,7 +1,6 @@
 """The worker's end of the socket on which a driver's compilers call. See programs/worker_link.h."""
 
 import io
-import os
 import socket
 import struct
 import threading
@@ -17,6 +16,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.sources.tree import Entry
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln_worker.compile.streams import Streams
+from cukiln_worker.executors.sockets import listener_at
 
 SHIM_SOURCE = Path(__file__).with_name("shim.c")
 _NAME = ".cukiln-calls"
@@ -185,15 +185,7 @@ def listening(tmp: Path, blobs: BlobStore, answer: Callable[[Caller], None]) -> 
                 thread = serving[channel] = threading.Thread(target=serve, args=(channel,))
                 thread.start()
 
-    with socket.socket(socket.AF_UNIX) as listener:
-        # By descriptor, since a socket's address is too short for a deep workspace.
-        folder = os.open(tmp, os.O_PATH)
-        try:
-            listener.bind(f"/proc/self/fd/{folder}/{_NAME}")
-        finally:
-            os.close(folder)
-        (tmp / _NAME).chmod(0o666)
-        listener.listen(_MOST_CALLERS)
+    with listener_at(tmp / _NAME, _MOST_CALLERS) as listener:
         (accepting := threading.Thread(target=accept, daemon=True)).start()
         try:
             yield

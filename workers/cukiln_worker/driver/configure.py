@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.actions.reads import observe
+from cukiln.core.actions.reads import observe, observed_by
 from cukiln.core.digest import key_of
 from cukiln.core.drivers.record import Compile, InPlace
 from cukiln.core.plan.steps import Step
@@ -24,7 +24,7 @@ from cukiln.store.blobs import BlobLostError
 from cukiln_worker.driver.call_cache import CallCache
 from cukiln_worker.driver.processor import this_processor
 from cukiln_worker.driver.run import Run
-from cukiln_worker.driver.source_reads import observed_by, reads_so_far
+from cukiln_worker.driver.source_reads import reads_so_far
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.removal import remove
 from cukiln_worker.roots.root import ANY_SIZE
@@ -146,7 +146,7 @@ def _restore(run: Run, result: Result) -> list[str]:
     """Returns what has changed instead, if anything has."""
     job, blobs = run.job, run.job.blobs
     assert result.reads and result.log
-    seen, tree = observed_by(blobs, result.reads), blobs.tree(job.action.tree)
+    seen, tree = observed_by(blobs.get, result.reads), blobs.tree(job.action.tree)
     changes = why.changed_reads(seen, partial(observe, tree))
     if changes := changes or why.changed_shape(result.reads, tree):
         return changes

@@ -21,6 +21,7 @@ from cukiln_worker.driver.call_socket import SHIM_SOURCE
 from cukiln_worker.driver.calls import Calls
 from cukiln_worker.driver.configure import configure
 from cukiln_worker.driver.course import Course, keep_timetable, last_timetable
+from cukiln_worker.driver.environment import driver_environment
 from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_folder import LiveFolder
 from cukiln_worker.driver.opened_files import OpenedFiles
@@ -36,11 +37,6 @@ from cukiln_worker.jobs.outputs import BadOutputError
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
-
-_NO_NETWORK = {
-    **dict.fromkeys(("http_proxy", "https_proxy"), f"http://{sandbox.NO_PROXY}"),
-    "no_proxy": f"localhost,127.0.0.1,::1,{sandbox.HOSTNAME}",
-}
 
 
 def run_driver(job: Job) -> Result:
@@ -72,7 +68,7 @@ def _run_once(
         with open_sandbox(job, toolchain) as session:
             sources = job.workspace.root / "src"
             age_old_binaries(sources, tree, job.action)
-            distrust_shipped_files(job)
+            distrust_shipped_files(job.workspace.root, tree, job.action)
             opened = watching.enter_context(closing(OpenedFiles(sources, tree)))
             snapshot = Snapshot(
                 watching.enter_context(closing(LiveFolder(sources))),
@@ -107,8 +103,7 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
     job, jobs = run.job, run.jobs
 
     def command(argv: Sequence[str], count: int) -> Command:
-        environment = _NO_NETWORK | parallelism.variables(job, count) | job.action.environment
-        return Command(argv, job.action.folder, environment)
+        return Command(argv, job.action.folder, driver_environment(job.action, count))
 
     def execute(write: Callable[[bytes], None]) -> Exit:
         before = session.cpu_seconds

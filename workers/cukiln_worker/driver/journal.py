@@ -7,14 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from cukiln.core.actions.action import Result
-from cukiln.core.actions.reads import reached
+from cukiln.core.actions.reads import observed_by, reached
 from cukiln.core.drivers.journal import Journal, JournalCall
 from cukiln.core.drivers.reach import is_bulky
 from cukiln.core.limits import GIB
 from cukiln.core.sources.tree import Entry
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln_worker.driver.snapshot import Snapshot
-from cukiln_worker.driver.source_reads import observed_by
 
 _SOURCE_NAME = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|ipp|tcc|def)$")
 _PRECOMPILED = (".gch", ".pch", ".pcm", ".gcm")
@@ -62,7 +61,7 @@ class JournalKeeper:
             if (reads := call.reads) is None or not call.argv:
                 continue
             with suppress(BlobLostError):
-                seen = reads.own if reads.common in commons else observed_by(self._blobs, reads)
+                seen = reads.own if reads.common in commons else observed_by(self._blobs.get, reads)
                 commons.add(reads.common)
                 read.update(reached(*each) for each in seen.items() if each[1])
         return read

@@ -7,6 +7,7 @@ from functools import cache
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.compilers import nvcc
+from cukiln.core.compilers.clangd import include_variables
 from cukiln.core.compilers.nvcc_archs import archs_of, with_archs
 from cukiln.core.drivers.journal import JournalCall
 from cukiln.core.drivers.record import Compile
@@ -39,7 +40,7 @@ class NvccCalls:
         if not parsed.inputs:
             caller.leave_to_itself(forced)
             return
-        noted = _for_the_journal(parsed, is_probe=not run.course.has_begun)
+        noted = _for_the_journal(asked, parsed, is_probe=not run.course.has_begun)
         if not (can and run.course.has_room_for_steps):
             with run.journal.noting(noted):
                 caller.leave_to_itself(forced)
@@ -131,7 +132,7 @@ class NvccCalls:
         )
 
 
-def _for_the_journal(parsed: nvcc.NvccCall, *, is_probe: bool) -> JournalCall:
+def _for_the_journal(asked: Asked, parsed: nvcc.NvccCall, *, is_probe: bool) -> JournalCall:
     def absolute(path: str) -> str:
         return posixpath.normpath(parsed.absolute(path))
 
@@ -140,6 +141,7 @@ def _for_the_journal(parsed: nvcc.NvccCall, *, is_probe: bool) -> JournalCall:
         kind="compile",
         argv=("nvcc", *parsed.spelled_out) if parsed.compiles and not is_probe else (),
         folder=parsed.folder,
+        variables=include_variables(asked.environment),
         inputs=tuple(map(absolute, parsed.inputs)),
         links=parsed.links,
     )

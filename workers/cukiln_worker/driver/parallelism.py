@@ -34,11 +34,6 @@ def chosen(job: Job, last: Timetable, slots: int) -> Jobs:
     return Jobs(usual)
 
 
-def variables(job: Job, count: int) -> dict[str, str]:
-    jobs = job.action.environment.get("MAX_JOBS") or str(count)
-    return {"MAX_JOBS": jobs, "CMAKE_BUILD_PARALLEL_LEVEL": jobs, "MAKEFLAGS": f"-j{jobs}"}
-
-
 def may_be_to_blame(job: Job, course: Course, result: Result) -> bool:
     """Whether a run that looked ahead might have passed with fewer commands at once."""
     if result.succeeded or (result.problem and result.problem.code == "timed-out"):

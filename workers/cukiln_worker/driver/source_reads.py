@@ -1,10 +1,9 @@
 """What a driver, or its configure, has seen of the sources: their shape, and the opened files."""
 
-import json
 import os
 
 from cukiln.core.actions.action import Result
-from cukiln.core.actions.reads import Reads, reached, shape_of, sizes_of
+from cukiln.core.actions.reads import Reads, observed_by, reached, shape_of, sizes_of
 from cukiln.core.digest import canonical_json
 from cukiln.core.drivers.sizes import size_question
 from cukiln.core.sandbox import SOURCES
@@ -35,11 +34,6 @@ def reads_so_far(job: Job, opened: OpenedFiles, snapshot: Snapshot) -> Reads:
     )
 
 
-def observed_by(blobs: BlobStore, reads: Reads) -> dict[str, str]:
-    common: dict[str, str] = json.loads(blobs.get(reads.common))
-    return common | reads.own
-
-
 class StepReads:
     """Counts what a driver's steps read on other workers as read by the driver."""
 
@@ -52,7 +46,7 @@ class StepReads:
             self._opened.note(None)
             return
         try:
-            seen = reads.own if reads.common in self._noted else observed_by(self._blobs, reads)
+            seen = reads.own if reads.common in self._noted else observed_by(self._blobs.get, reads)
         except BlobLostError:
             self._opened.note(None)
         else:

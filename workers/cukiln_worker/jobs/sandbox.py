@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from cukiln.conda.download import Progress
-from cukiln.core.sandbox import LINKER_VIEW, PYTHON, TOOLCHAIN
 from cukiln.core.toolchains.lock import Lock
 from cukiln.pypi.install import environment_folder, install_environment
 from cukiln.stored_packages import restore_packages
@@ -14,25 +13,19 @@ from cukiln_worker.executors.base import Command, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.phase_times import ask_for_phase_times, phase_times
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.provide import provide
+from cukiln_worker.roots.provide import provide_for, pythons_root
 
 _FEWEST_PIDS, _PID_SPREAD = 3, 29
-_PYTHONS_MOUNT_POINT = {f"{PYTHON}/mount-point": "/tmp"}
-"""A mapped path gets its folder made, which the environment then covers."""
 
 
 def install_toolchain(
     job: Job, lock: Lock, shim: Path | None = None, more_paths: Mapping[str, str] = {}
 ) -> InstalledToolchain:
     traits, show = job.action.traits, _showing(job, lock.name)
-    has_view = job.action.linker_sees_toolchain and lock.kind == "conda"
-    paths = {**more_paths, **job.action.paths} | ({LINKER_VIEW: TOOLCHAIN} if has_view else {})
-    if lock.python:
-        paths |= _PYTHONS_MOUNT_POINT
     with job.share.installing(job.action.toolchain, job.cancelled):
         own = lock.with_python(None) if lock.python else lock
         restore_packages(job.settings, job.blobs, own, show, job.cancelled, traits)
-        installed = provide(lock, job.settings, show, shim=shim, paths=paths, traits=traits)
+        installed = provide_for(job.action, lock, job.settings, show, shim, more_paths)
     return with_python(job, lock, installed)
 
 
@@ -56,8 +49,7 @@ def python_folder(job: Job) -> Path | None:
 
 
 def _pythons_root(job: Job) -> Path:
-    """Docker mounts the folder, and an engine may see the worker's home but not its cache."""
-    return job.settings.home if job.executor().name == "docker" else job.settings.cache
+    return pythons_root(job.settings, job.executor().name)
 
 
 def _showing(job: Job, name: str) -> Progress:

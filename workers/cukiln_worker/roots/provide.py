@@ -6,6 +6,7 @@ from pathlib import Path
 from cukiln.conda.download import Progress
 from cukiln.conda.install import install_lock
 from cukiln.core import sandbox
+from cukiln.core.actions.action import Action
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox_versions import NEWEST, VERSIONS, Traits
 from cukiln.core.toolchains.lock import Lock
@@ -22,6 +23,30 @@ from cukiln_worker.roots.root import (
     build_root,
     conda_gcc,
 )
+
+_PYTHONS_MOUNT_POINT = {f"{sandbox.PYTHON}/mount-point": "/tmp"}
+"""A mapped path gets its folder made, which the environment then covers."""
+
+
+def provide_for(
+    action: Action,
+    lock: Lock,
+    settings: Settings,
+    progress: Progress,
+    shim: Path | None = None,
+    more_paths: Mapping[str, str] = {},
+) -> InstalledToolchain:
+    """With the action's paths and traits. The caller adds the lock's Python environment."""
+    has_view = action.linker_sees_toolchain and lock.kind == "conda"
+    paths = {**more_paths, **action.paths}
+    paths |= {sandbox.LINKER_VIEW: sandbox.TOOLCHAIN} if has_view else {}
+    paths |= _PYTHONS_MOUNT_POINT if lock.python else {}
+    return provide(lock, settings, progress, shim=shim, paths=paths, traits=action.traits)
+
+
+def pythons_root(settings: Settings, executor: str) -> Path:
+    """Docker mounts the folder, and an engine may see the worker's home but not its cache."""
+    return settings.home if executor == "docker" else settings.cache
 
 
 def provide(

@@ -20,6 +20,7 @@ from cukiln.app.retention import cache_rows, roots
 from cukiln.app.retention.cache_rows import CacheEntry
 from cukiln.app.retention.documents import Collection, CollectionRequest
 from cukiln.app.retention.marks import Marks
+from cukiln.app.retention.remains import expired_remains
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
 from cukiln.core.limits import MIB
@@ -57,6 +58,10 @@ class Collector:
         with self._database.read() as connection:
             leased = select(func.min(runs.c.started_at)).filter_by(state=RunState.LEASED)
             self._new_since = min(now, connection.scalar(leased) or now) - settings.gc_grace_seconds
+            pinned = set(connection.scalars(select(pins.c.build)))
+            self._old_remains = expired_remains(
+                connection, now - settings.remains_days * DAY, pinned
+            )
         self._listing = service.blobs.listing()
         self._marks = Marks(service.blobs, self._listing)
         self._marked: set[tuple[int, int]] = set()
@@ -120,7 +125,8 @@ class Collector:
 
     def _named_by(self, seqs: list[int]) -> set[str]:
         with self._database.read() as connection:
-            return {digest for seq in seqs for digest in roots.named_by_build(connection, seq)}
+            named = {digest for seq in seqs for digest in roots.named_by_build(connection, seq)}
+        return named - self._old_remains
 
     def _delete_builds(self, seqs: list[int]) -> int:
         with self._database.read() as connection:

@@ -1,6 +1,7 @@
 """What a compile saw of a tree: each path that it looked at, whether it was there or not."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict
@@ -28,6 +29,11 @@ class Reads(BaseModel):
     @property
     def key(self) -> str:
         return key_of(self.model_dump(exclude_none=True))
+
+
+def observed_by(get_blob: Callable[[str], bytes], reads: Reads) -> dict[str, str]:
+    common: dict[str, str] = json.loads(get_blob(reads.common))
+    return common | reads.own
 
 
 class Files(Protocol):

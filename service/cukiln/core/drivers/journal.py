@@ -24,6 +24,8 @@ class JournalCall(BaseModel):
     argv: tuple[str, ...] = ()
     """A compile's, with options files spelled out. A probe of configure has none."""
     folder: str = ""
+    variables: dict[str, str] = {}
+    """Those that add to its include path."""
     inputs: tuple[str, ...] = ()
     """Absolute paths: a compile's sources, or what a link names."""
     links: bool = False

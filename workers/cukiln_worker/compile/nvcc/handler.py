@@ -8,11 +8,12 @@ from dataclasses import replace
 from functools import partial
 
 from cukiln.core.actions.action import Action, Result
+from cukiln.core.actions.nvcc_call import call_of
 from cukiln.core.compilers import nvcc
 from cukiln.core.compilers.nvcc_caching import can_replay, why_plain
 from cukiln.core.compilers.shortcuts import MUTATION_TESTED, Shortcut
 from cukiln.core.problems import CukilnError
-from cukiln.core.sandbox import SOURCES, TOOLCHAIN
+from cukiln.core.sandbox import TOOLCHAIN
 from cukiln_worker.compile.nvcc import shortcuts
 from cukiln_worker.compile.nvcc.diversion import diversions, may_share_sources
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, parse_dryrun
@@ -61,17 +62,7 @@ def run_nvcc(job: Job) -> Result:
 
 
 def _read_call(job: Job) -> nvcc.NvccCall:
-    action, blobs = job.action, job.blobs
-
-    def read(path: str) -> str | None:
-        inside = path.removeprefix(f"{SOURCES}/")
-        entry = blobs.tree(action.tree).file_at(inside) if inside != path else None
-        if entry is None or entry.size > nvcc.MOST_OPTIONS_BYTES:
-            return None
-        return blobs.get(entry.content).decode(errors="replace")
-
-    words = nvcc.with_added_flags(action.argv[1:], action.environment)
-    return nvcc.parse(words, action.folder, read)
+    return call_of(job.action, job.blobs.tree, job.blobs.get)
 
 
 def _source(call: nvcc.NvccCall) -> str:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Result
-from cukiln.core.actions.reads import reached
+from cukiln.core.actions.reads import observed_by, reached
 from cukiln.core.drivers.reach import Reach
 from cukiln.core.limits import MIB
 from cukiln.core.sandbox import SOURCES
@@ -17,7 +17,6 @@ from cukiln_worker.driver.host import sight
 from cukiln_worker.driver.host.effects import Examiner, UnrepeatableError
 from cukiln_worker.driver.host.work import Work
 from cukiln_worker.driver.run import Run
-from cukiln_worker.driver.source_reads import observed_by
 
 NEW_DATE = "__TIMESTAMP__ may give the date of a file that the build made"
 _RESTORED_PER_SECOND = 500 * MIB
@@ -38,7 +37,9 @@ class HostResults:
             run.snapshot.refresh(work.asked.mapped)
         for result in entries:
             with suppress(BlobLostError):
-                seen = observed_by(self._job.blobs, result.reads) if result.reads else {"/": "?"}
+                seen = (
+                    observed_by(self._job.blobs.get, result.reads) if result.reads else {"/": "?"}
+                )
                 with run.snapshot.lock:
                     found = self._sight.changes(seen, work.variables)
                     if (first := next(found, None)) is None:
@@ -58,7 +59,7 @@ class HostResults:
     def step_used_a_new_date(self, result: Result) -> bool:
         """On another worker, every file has the date of the sources. Hold the snapshot's lock."""
         with suppress(BlobLostError):
-            seen = observed_by(self._job.blobs, result.reads) if result.reads else {}
+            seen = observed_by(self._job.blobs.get, result.reads) if result.reads else {}
             return self._sight.uses_a_new_date(seen)
         return True
 
@@ -68,7 +69,9 @@ class HostResults:
         blobs = self._job.blobs
         reach = Reach.model_validate_json(blobs.get(result.reach))
         made = {path.removeprefix(f"{SOURCES}/") for path in result.outputs}
-        seen = {p: found for p, found in observed_by(blobs, result.reads).items() if p not in made}
+        seen = {
+            p: found for p, found in observed_by(blobs.get, result.reads).items() if p not in made
+        }
         questions = {*sight.variable_questions(reach.variables), *reach.scratch}
         questions |= {*map(sight.twins_question, reach.twins), *(sight.OUTPUT + p for p in made)}
         with self._run.snapshot.lock:

@@ -7,6 +7,7 @@ from typing import Self
 
 from cukiln.core.actions.action import Action
 from cukiln.core.compilers import gcc
+from cukiln.core.compilers.clangd import include_variables
 from cukiln.core.compilers.tracing import why_untraceable
 from cukiln.core.digest import key_of
 from cukiln.core.drivers.journal import JournalCall
@@ -70,6 +71,7 @@ class Work:
             kind="host-compile" if parsed.sources else "host-link",
             argv=(self.asked.name, *parsed.words) if parsed.sources else (),
             folder=parsed.folder,
+            variables=include_variables(self.asked.environment),
             inputs=tuple(map(parsed.absolute, parsed.inputs)),
             links=parsed.links,
         )

@@ -1,0 +1,1 @@
+"""Describes a build to a user's own machine: a step's sandbox, and commands for an editor."""

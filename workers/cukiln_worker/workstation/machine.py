@@ -1,0 +1,68 @@
+"""The user's machine, and how it comes by a build's toolchain."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cukiln.conda.download import uncached
+from cukiln.conda.install import install_folder
+from cukiln.core import sandbox
+from cukiln.core.actions.action import Action
+from cukiln.core.problems import CukilnError
+from cukiln.core.toolchains.lock import Lock
+from cukiln.pypi.install import environment_folder, install_environment
+from cukiln.settings import Settings
+from cukiln.stored_packages import copy_stored
+from cukiln_worker.roots.host import this_host
+from cukiln_worker.roots.installed import InstalledToolchain
+from cukiln_worker.roots.provide import provide_for
+from cukiln_worker.workstation.served_files import ServedFiles
+
+
+@dataclass(frozen=True)
+class Machine:
+    settings: Settings
+    files: ServedFiles
+    tell: Callable[[str], None]
+    """Prints a line for the user."""
+
+    def install(
+        self,
+        action: Action,
+        lock: Lock,
+        pythons_root: Path,
+        shim: Path | None = None,
+        more_paths: Mapping[str, str] = {},
+    ) -> InstalledToolchain:
+        """From the farm's copies of its packages where it has them, else from their channel."""
+        settings, own = self.settings, lock.with_python(None)
+        place = install_folder(lock, settings.cache, sandbox.TOOLCHAIN, action.traits)
+        if own.archives and not place.exists():
+            self._fetch_packages(own)
+        installed = provide_for(action, lock, settings, _quietly, shim, more_paths)
+        if (python := lock.python) is None:
+            return installed
+        if not (folder := environment_folder(python, pythons_root)).exists():
+            name = f"Python {python.version} and its packages"
+            self._fetch_packages(Lock(name=name, python=python))
+            install_environment(python, settings, pythons_root, _quietly)
+        return replace(installed, python=folder)
+
+    def _fetch_packages(self, lock: Lock) -> None:
+        self.tell(f"Installing {lock.name} on this machine. This happens once.")
+        wanted = [each.sha256 for each in uncached(lock.archives, self.settings.cache)]
+        self.files.prefetch(wanted)
+        copy_stored(self.settings, self.files, lock, _quietly)
+        self.files.remove(wanted, math.inf)
+
+
+def has_same_host_toolchain(lock: Lock) -> bool:
+    try:
+        return this_host().identity == lock.identity
+    except CukilnError:
+        return False
+
+
+def _quietly(done: int, total: int) -> None:
+    """One line has said what is going on."""
