@@ -40,6 +40,8 @@ __global__ void sum(float* out) {
   *out += __reduce_add_sync(~0u, 1);
 #endif
 }
+using namespace std;
+float on_host(size_t n, int i) { return max(n, n) + min(i, 2u) + max(i, i) + rsqrtf(2); }
 void launch(float* out) { each<<<1, 32>>>([=] __device__() { *out = 1; }); sum<<<1, 32>>>(out); }
 """,
     "src/host.cpp": """#include <omp.h>

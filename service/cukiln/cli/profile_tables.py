@@ -24,9 +24,12 @@ def print_profile(profile: Profile, units: Sequence[ProfileUnit], most: int) -> 
     if memory := profile.memory:
         terminal.say(
             f"Peak memory: at most {wording.size(memory.peak)} at once. The largest unit took "
-            f"{wording.size(memory.largest.peak_memory or 0)}: {memory.largest.name}."
+            f"{wording.size(memory.largest.peak_memory or 0)}: {_label(memory.largest, profile)}."
         )
-    rows = ((duration(unit.seconds), *_cpu(unit.cpu), _memory(unit), unit.name) for unit in units)
+    rows = (
+        (duration(unit.seconds), *_cpu(unit.cpu), _memory(unit), _label(unit, profile))
+        for unit in units
+    )
     _section("Slowest units", ("TIME", *_CPU_HEADS, "MEMORY", "UNIT"), rows)
     _print_path(profile, most)
     _print_slots(profile)
@@ -42,7 +45,7 @@ def _print_path(profile: Profile, most: int) -> None:
     _section(
         f"Critical path: {duration(profile.critical_seconds)}, however many slots there are{cut}",
         ("START", "TIME", "UNIT"),
-        ((duration(unit.start), duration(unit.seconds), unit.name) for unit in longest),
+        ((duration(unit.start), duration(unit.seconds), _label(unit, profile)) for unit in longest),
     )
 
 
@@ -90,8 +93,16 @@ def print_time_trace(trace: TimeTrace, most: int) -> None:
 
 
 def slowest_in_a_line(profile: Profile, most: int) -> str:
-    named = (f"{u.source or u.name} ({duration(u.seconds)})" for u in profile.slowest[:most])
+    named = (f"{_label(u, profile)} ({duration(u.seconds)})" for u in profile.slowest[:most])
     return f"Slowest: {', '.join(named)}. More: cukiln profile {profile.build}"
+
+
+def _label(unit: ProfileUnit, profile: Profile) -> str:
+    """A project's own build names a step after its object, which says less than the source."""
+    if not (unit.source and "@" in unit.name):
+        return unit.name
+    has_variants = sum(bool(cost.name) for cost in profile.variants) > 1
+    return f"{unit.source} in {unit.variant}" if has_variants else unit.source
 
 
 def _cpu(cpu: CpuTime | None) -> list[str]:

@@ -68,8 +68,8 @@ class _Paths:
         arguments = [
             program,
             *(("-iquote", str(beside)) if self._files.has_copies else ()),
-            *self._arguments(iter(words), command.directory),
             *self._toolchain.options(is_cuda="-xcuda" in words),
+            *self._arguments(iter(words), command.directory),
             *self._fallbacks,
             *("-c", str(file)),
         ]

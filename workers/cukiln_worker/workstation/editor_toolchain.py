@@ -20,6 +20,7 @@ from cukiln_worker.workstation.machine import Machine, has_same_host_toolchain
 
 _ASKED_FOR_BY_CLANG = ("curand_mtgp32_kernel.h", "texture_fetch_functions.h")
 """clang includes these in every CUDA source. One is cuRAND's, and CUDA 13 dropped the other."""
+_HOST_MATH = Path(__file__).with_name("nvcc_host_math.h")
 _ONLY_IN_GCC = ("omp.h", "quadmath.h")
 _FROM_GCC = '#define __malloc__(...)\n#include "%s"\n#undef __malloc__\n'
 """clang has that attribute only without arguments."""
@@ -63,13 +64,13 @@ class EditorToolchain:
         return None
 
     def options(self, *, is_cuda: bool) -> list[str]:
-        cuda = [f"--cuda-path={self._cuda}"] if is_cuda else []
-        return [*self._system, *cuda, "-idirafter", str(self._stand_ins)]
+        cuda = [f"--cuda-path={self._cuda}", "-include", str(self._stand_ins / _HOST_MATH.name)]
+        return [*self._system, *(cuda if is_cuda else ()), "-idirafter", str(self._stand_ins)]
 
     def _make_stand_ins(self, cache: Path) -> Path:
         """gcc's own folder stays out, since clang cannot read its stdatomic.h or its intrinsics."""
         own = Path(self._ask("-print-file-name=include").strip()).resolve()
-        texts = dict.fromkeys(_ASKED_FOR_BY_CLANG, "")
+        texts = dict.fromkeys(_ASKED_FOR_BY_CLANG, "") | {_HOST_MATH.name: _HOST_MATH.read_text()}
         texts |= {name: _FROM_GCC % (own / name) for name in _ONLY_IN_GCC if (own / name).exists()}
 
         def fill(folder: Path) -> None:

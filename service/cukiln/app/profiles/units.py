@@ -1,5 +1,6 @@
 """Reads the work that a build really did, from its steps' runs and its drivers' journals."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -75,9 +76,9 @@ def _has_run(row: Record) -> bool:
 
 
 def _of_run(row: Record, record: StepRecord, clock: _Clock) -> Unit:
-    """The time in which the worker installed a toolchain is left out."""
+    """Without the time in which the worker installed a toolchain, if the result has its own."""
     step, result = record.step, record.result
-    start = clock(max(row.finished_at - result.seconds, row.started_at))
+    start = clock(max(row.finished_at - (result.seconds or math.inf), row.started_at))
     return Unit(
         name=step.name,
         kind=step.action.kind,
@@ -122,12 +123,13 @@ def _in_place(driver: Unit, call: JournalCall, clock: _Clock) -> Unit:
     is_step = call.label is not None and not driver.has_failed
     name = f"{driver.name}@{call.label or call.output.removeprefix(f'{SOURCES}/')}"
     sources = call.inputs if call.kind == "host-compile" and not call.links else ()
+    started_at = call.started_at or call.asked_at
     return Unit(
         name=name,
         kind=call.kind,
         variant=driver.variant,
-        start=clock(max(call.ended_at - call.seconds, call.asked_at)),
-        end=clock(call.ended_at),
+        start=clock(started_at),
+        end=clock(min(started_at + call.seconds, call.ended_at)),
         asked=clock(call.asked_at),
         step=name if is_step else driver.name,
         driver=driver.name,

@@ -30,6 +30,8 @@ class JournalCall(BaseModel):
     """Absolute paths: a compile's sources, or what a link names."""
     links: bool = False
     asked_at: float = 0
+    started_at: float = 0
+    """For one that ran in place: when it had got a slot."""
     ended_at: float = 0
     seconds: float = 0
     """Of its run, without the wait for a slot. This and the next two may be an earlier run's."""

@@ -152,7 +152,7 @@ class HostCalls:
                 with run.snapshot.lock:
                     run.snapshot.refresh()
                     changed.clear()
-                started = time.monotonic()
+                started, work.noted.started_at = time.monotonic(), time.time()
                 report = caller.run_in_place(is_traced=is_kept or run.looks_ahead)
                 seconds = round(time.monotonic() - started, 3)
             log = report.streams.log[: job.limits.log_bytes]
