@@ -71,6 +71,33 @@ def test_a_recipes_build_has_each_arch_variant_and_header(service, tmp_path):
 
 
 @system
+def test_a_headers_cost_stays_when_the_phase_cache_serves_its_compiles(service):
+    recipe = '[kernels.k]\nsources = ["k.cu"]\noutputs = ["cubin", "archive"]\n'
+    files = {"k.cu": '#include "k.h"\n' + kernel(), "k.h": "", "cukiln.toml": recipe}
+    first, edited = service.build(files), service.build(files | {"k.h": "// a comment"})
+    ran, served = profile(service, first)["cpu"], profile(service, edited)["cpu"]
+    assert served["cicc"] == 0
+    assert profile(service, first, "/headers")["cpu_seconds"] <= ran["total"]
+    spared = profile(service, edited, "/headers")["cpu_seconds"] - served["total"]
+    assert spared > 0.8 * ran["cicc"]
+
+
+@system
+def test_configure_and_a_compile_that_cannot_leave_its_sandbox_are_accounted_for(service):
+    lists = (
+        "cmake_minimum_required(VERSION 3.24)\nproject(p CUDA)\nadd_custom_target(k ALL COMMAND "
+        "nvcc -arch=sm_80 -c /src/k.cu -o /tmp/k.o COMMAND cp /tmp/k.o k.o)\n"
+    )
+    build = service.build({"CMakeLists.txt": f"{lists}# {uuid.uuid4()}", "k.cu": kernel()})
+    found = profile(service, build)
+    (configure,) = (each["cpu"] for each in found["slowest"] if each["kind"] == "configure")
+    (own,) = (each["cpu"] for each in found["archs"] if each["name"] == "sm_80")
+    assert configure["cicc"] > 0
+    assert configure["cicc"] + own["cicc"] == pytest.approx(found["cpu"]["cicc"], abs=0.01)
+    assert found["untimed"] == profile(service, build, "/headers")["unknown"] == 1
+
+
+@system
 @pytest.mark.parametrize("no_cache", [False, True])
 def test_the_parts_add_up_to_what_the_kernel_counted(tmp_path, no_cache):
     with running_service(tmp_path, executor="bubblewrap") as own:

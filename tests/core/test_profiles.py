@@ -88,8 +88,8 @@ def test_no_slices_of_a_trace_overlap_on_a_thread(units):
 
 def test_a_phases_arch_is_one_of_its_units():
     both = unit("k", 0, 1, archs=("sm_80", "compute_80", "sm_90a", "compute_120"))
-    found = [arch_of(both, target) for target in ("80", "90", "90a", "120", "")]
-    assert found == ["sm_80", "sm_90a", "sm_90a", "compute_120", ""]
+    found = [arch_of(both, target) for target in ("80", "90", "90a", "120", "52", "")]
+    assert found == ["sm_80", "sm_90a", "sm_90a", "compute_120", "", ""]
 
 
 def test_a_time_trace_counts_nested_time_once():

@@ -119,6 +119,18 @@ def test_a_failed_make_has_its_commands_and_the_header_that_it_wrote_beside_the_
         assert editor.errors(user.folder / "k.cu") == ["Use of undeclared identifier 'typo'"]
 
 
+def test_two_projects_of_one_repository_keep_their_own_generated_files(user):
+    headers = []
+    for name in ("one", "two"):
+        rules = f"all:\n\ttouch {name}.h; nvcc -arch=sm_80 -include {name}.h -c k.cu\n"
+        user.write({f"{name}/Makefile": rules, f"{name}/k.cu": kernel()})
+        build = user.json(*BUILD, "--folder", name)
+        (entry,) = json.loads(user.run("compile-commands", build["id"], cwd=name).stdout)
+        assert entry["file"] == str(user.folder / name / "k.cu")
+        headers += [Path(word) for word in entry["arguments"] if word.endswith(f"/{name}.h")]
+    assert [header.exists() for header in headers] == [True, True]
+
+
 def test_a_variant_is_chosen_and_the_sources_are_found_or_copied(service, user, tmp_path):
     build = service.build({"k.cu": kernel()}, flags={"WIDE": [True, False]})
     arguments = ("compile-commands", build["id"])

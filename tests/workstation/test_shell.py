@@ -1,4 +1,5 @@
 import io
+import os
 import signal
 import subprocess
 import tarfile
@@ -103,6 +104,10 @@ def test_a_command_has_pipes_and_ends_at_a_signal(under_each_executor, failed):
         "no-such-program" in user.run("shell", failed, "--", "no-such-program", status=127).stderr
     )
 
+    closed = user.start("shell", failed, "--", "cat", preexec_fn=lambda: os.closerange(0, 2))
+    assert closed.communicate(timeout=120)[0] == ""
+    assert closed.returncode == 0
+
     with user.start("shell", failed, "--", "yes") as endless:
         endless.stdout.readline()
         endless.stdout.close()
@@ -187,6 +192,7 @@ def test_a_program_runs_with_its_own_library_among_the_artifacts(service, user):
         "rm -f libk.so* app; readlink /out/artifacts/default/libk.so; /out/artifacts/default/app"
     )
     assert inside(user, build, script, "--artifacts", status=42).stdout == "libk.so.1\n"
+    assert "only its artifacts and generated sources" in inside(user, build, "true").stderr
     refused = user.run("shell", build, "--gpu", status=2, env={"CUDA_VISIBLE_DEVICES": ""})
     assert "shows no GPU" in refused.stderr
 
@@ -230,6 +236,13 @@ def test_a_farm_supplies_the_toolchain_and_keeps_files_within_its_limits(tmp_pat
         ran = inside(user, old, "test ! -e why.log && test -e gone.txt")
         assert "left are gone" in ran.stderr
         assert inside(user, pinned, "cat why.log").stdout == "details\n"
+
+
+@system
+def test_the_files_of_a_service_in_the_same_home_are_not_copied(service, user, failed):
+    ran = inside(user, failed, "cat why.log", env={"CUKILN_HOME": str(service.home)})
+    assert ran.stdout == "details\n"
+    assert list(service.home.glob("served/??/*")) == []
 
 
 def test_only_the_sandboxs_own_files_are_sent(service, failed):

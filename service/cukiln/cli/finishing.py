@@ -62,9 +62,14 @@ def finish(
         terminal.note(how_to_install(build.publish, wheels))
     if any(problem.step for problem in build.problems if problem.severity == "error"):
         terminal.note(f"The whole log: cukiln logs {build.id}")
-        if build.status == "failed" and not build.refused:
+        if _has_failed_in_a_sandbox(client, build):
             terminal.note(f"A shell in the failed step: cukiln shell {build.id}")
     raise typer.Exit(summary.exit_status(build))
+
+
+def _has_failed_in_a_sandbox(client: Client, build: Build) -> bool:
+    failed = (step for each in build.builds or [build] for step in client.steps(each.id, "failed"))
+    return any(step.exit_status for step in failed)
 
 
 def _name_slowest_units(client: Client, build: Build) -> None:

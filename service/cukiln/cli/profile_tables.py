@@ -21,6 +21,8 @@ def print_profile(profile: Profile, units: Sequence[ProfileUnit], most: int) -> 
         terminal.say(f"CPU time: {duration(cpu.total)} ({', '.join(shares)}).")
     elif profile.units:
         terminal.say("Its CPU time was not measured. A build with --no-cache measures it.")
+    if profile.untimed:
+        terminal.say(wording.untimed_compiles(profile.untimed))
     if memory := profile.memory:
         terminal.say(
             f"Peak memory: at most {wording.size(memory.peak)} at once. The largest unit took "
@@ -89,7 +91,7 @@ def print_time_trace(trace: TimeTrace, most: int) -> None:
             (duration(c.seconds), duration(c.own_seconds), f"{c.count:,}", c.name[:_LONGEST_NAME])
             for c in costs[:most]
         )
-        _section(f"By {title}", ("TIME", "OWN", "COUNT", title.upper()), rows)
+        _section(f"By {title}", ("TIME", "OWN", "EVENTS", title.upper()), rows)
 
 
 def slowest_in_a_line(profile: Profile, most: int) -> str:

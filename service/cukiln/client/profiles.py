@@ -64,6 +64,7 @@ class Profile(Document):
     seconds: float
     units: int
     reused: int
+    untimed: int
     cpu: CpuTime | None
     slowest: tuple[ProfileUnit, ...]
     critical_path: tuple[ProfileUnit, ...]

@@ -6,13 +6,20 @@ ABOVE_THE_SOURCES = "The project needs {}, which lies above the folder that was 
 """The CLI reads the path back out of this, to name the local folder that holds it."""
 
 
-NOTHING_RAN = "no unit, as while a build is queued or a toolchain is installed"
+NOTHING_RAN = "no unit (queuing, installing a toolchain or storing files)"
 
 
 def unknown_headers(compiles: int) -> str:
     return (
         f"The headers of {count(compiles, 'compile')} are not known, as nothing records what a "
-        "compile reads with --no-cache or as plain nvcc."
+        "compile reads with --no-cache, as plain nvcc, or in its build tool's sandbox."
+    )
+
+
+def untimed_compiles(compiles: int) -> str:
+    return (
+        f"{count(compiles, 'nvcc call')} had to run in the build tool's sandbox, and cannot be "
+        "timed one by one. Such a call is in the CPU time, but its slot counts as idle."
     )
 
 

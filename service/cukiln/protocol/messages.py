@@ -112,3 +112,5 @@ class PhaseEntry(BaseModel):
     """How much of the log's start was stdout. The rest was stderr."""
     variables: tuple[str, ...] = ()
     """Those that it, or a phase that ran beside it, asked for."""
+    cpu_seconds: float = 0
+    """Its even share of what it and those phases took."""

@@ -58,6 +58,7 @@ class CompileCommands(WithToolchain):
     """With the sandbox's paths. `cukiln compile-commands` turns them into a machine's own."""
 
     variant: str
+    project: str = Field(description="Tells apart the recipes and folders of one repository.")
     commands: list[CompileCommand]
     paths: dict[str, str] = Field(description="The recipe's `[paths]`.")
     sources: dict[str, Entry] = Field(description="What was sent: kind, SHA-256 and size.")

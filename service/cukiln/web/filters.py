@@ -130,4 +130,5 @@ FILTERS = (
     *(number, signed, size, duration, share, compiles_so_far, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
     *(change_of, circumstances, kernel_time, brief_name, times.as_options, wording.unknown_headers),
+    wording.untimed_compiles,
 )

@@ -34,6 +34,7 @@ from cukiln_worker.driver.unstable_options import find_unstable_options
 from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
+from cukiln_worker.jobs.phase_times import OF_CONFIGURE, phase_times, set_aside_as_configures
 from cukiln_worker.jobs.results import bare_result
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
@@ -112,6 +113,7 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
             ended = session.run(command(job.action.configure, jobs.usual), write)
         noted.seconds = noted.ended_at - noted.asked_at
         noted.usage = Usage(cpu_seconds=round(session.cpu_seconds - before, 4))
+        set_aside_as_configures(job.workspace)
         return ended
 
     if job.action.configure:
@@ -127,6 +129,7 @@ def _result(run: Run, calls: Calls, ended: Exit) -> Result:
     result = bare_result(job, ended)
     if ended.stopped in ("output", "cancelled"):
         return result
+    run.journal.split_configure(phase_times(job.workspace, OF_CONFIGURE))
     result = result.model_copy(update={"journal": run.journal.store(snapshot)})
     if not result.succeeded:
         return _with_named_files(result, job, snapshot)

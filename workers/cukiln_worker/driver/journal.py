@@ -3,11 +3,12 @@
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.reads import observed_by, reached
+from cukiln.core.actions.usage import PhaseTime, summed
 from cukiln.core.drivers.journal import Journal, JournalCall
 from cukiln.core.drivers.reach import is_bulky
 from cukiln.core.limits import GIB
@@ -18,6 +19,7 @@ from cukiln_worker.driver.snapshot import Snapshot
 _SOURCE_NAME = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|ipp|tcc|def)$")
 _PRECOMPILED = (".gch", ".pch", ".pcm", ".gcm")
 _MOST_GENERATED_BYTES = GIB
+_MOST_UNREAD = 2000
 
 
 class JournalKeeper:
@@ -35,6 +37,12 @@ class JournalKeeper:
         finally:
             call.ended_at = time.time()
 
+    def split_configure(self, times: Iterable[PhaseTime]) -> None:
+        """Gives the last configure the phases of its probes."""
+        last = next((call for call in reversed(self._calls) if call.kind == "configure"), None)
+        if last and last.usage and (phases := summed(times)):
+            last.usage = last.usage.model_copy(update={"phases": phases})
+
     def store(self, snapshot: Snapshot) -> str:
         """The sandbox must have ended."""
         with self._blobs.batch():
@@ -45,14 +53,16 @@ class JournalKeeper:
     def _generated(self, snapshot: Snapshot) -> Iterator[tuple[str, Entry]]:
         """By name too, since a compile that failed or was never made has left no reads."""
         snapshot.refresh()
-        read, room = self._read_paths(), _MOST_GENERATED_BYTES
-        for path, status in sorted(snapshot.folder.present.items()):
-            is_source = stat.S_ISREG(status.mode) and (path in read or _SOURCE_NAME.search(path))
-            if not (is_source or stat.S_ISLNK(status.mode)) or not snapshot.is_made(path):
-                continue
-            is_text = not (is_bulky(path) or path.endswith(_PRECOMPILED))
-            if is_text and status.size <= room and (entry := snapshot.entry(path)):
-                room -= status.size
+        present, read, room = snapshot.folder.present, self._read_paths(), _MOST_GENERATED_BYTES
+        made = [path for path in present if snapshot.is_made(path) and _may_be_text(path)]
+        links = {path for path in made if stat.S_ISLNK(present[path].mode)}
+        files = {path for path in made if stat.S_ISREG(present[path].mode)}
+        unread = sorted(filter(_SOURCE_NAME.search, files - read), key=lambda p: (p.count("/"), p))
+        if all(call.reads for call in self._calls if call.argv):
+            del unread[_MOST_UNREAD:]
+        for path in (*sorted(links | files & read), *unread):
+            if present[path].size <= room and (entry := snapshot.entry(path)):
+                room -= present[path].size
                 yield path, entry
 
     def _read_paths(self) -> set[str]:
@@ -65,6 +75,10 @@ class JournalKeeper:
                 commons.add(reads.common)
                 read.update(reached(*each) for each in seen.items() if each[1])
         return read
+
+
+def _may_be_text(path: str) -> bool:
+    return not (is_bulky(path) or path.endswith(_PRECOMPILED))
 
 
 def note_result(call: JournalCall, result: Result) -> None:

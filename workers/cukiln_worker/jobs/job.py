@@ -10,7 +10,7 @@ from functools import cached_property
 from threading import Event
 
 from cukiln.core.actions.action import Action, Result
-from cukiln.core.actions.usage import CompilePhase, Usage
+from cukiln.core.actions.usage import PhaseTime, Usage, summed
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.toolchains.lock import Lock
 from cukiln.protocol.coordinator import Coordinator
@@ -24,34 +24,47 @@ from cukiln_worker.jobs.workspace import Workspace
 from cukiln_worker.jobs.workspaces import Workspaces
 from cukiln_worker.roots.gpus import Gpu
 
+_KEY_START = 12
+
 
 class Meter:
     """What a job is doing, and what it has used."""
 
     def __init__(self) -> None:
         self.peak_memory = 0
-        self._cpu_seconds = 0.0
-        self._phases: dict[CompilePhase, dict[str, float]] = {}
+        self._cpu_seconds = self._served_seconds = 0.0
+        self._phases: list[PhaseTime] = []
+        self._cacheable: dict[str, float] = {}
         self.outlook: Callable[[], Outlook | None] = lambda: None
         self.start()
 
     def start(self) -> None:
         """Ends the preparations, whose time is not the action's."""
         self.activity: Activity | None = None
-        self._started = time.monotonic()
+        self._started, self._started_at = time.monotonic(), time.time()
 
     def show(self, text: str, done: int = 0, total: int = 0) -> None:
         self.activity = Activity(text=text, done=done, total=total)
 
-    def add_cpu(self, seconds: float, phases: Iterable[tuple[CompilePhase, str, float]]) -> None:
+    def add_cpu(self, seconds: float, phases: Iterable[PhaseTime]) -> None:
         self._cpu_seconds += seconds
-        for phase, arch, part in phases:
-            by_arch = self._phases.setdefault(phase, {})
-            by_arch[arch] = round(by_arch.get(arch, 0) + part, 4)
+        self._phases += phases
+
+    def add_cacheable_phase(self, key: str, seconds: float, *, is_served: bool) -> None:
+        self._cacheable[key[:_KEY_START]] = seconds
+        self._served_seconds += seconds * is_served
 
     def usage(self, slots: int) -> Usage | None:
-        total = round(self._cpu_seconds, 4)
-        return Usage(cpu_seconds=total, phases=self._phases, slots=slots) if total else None
+        if not self._cpu_seconds:
+            return None
+        return Usage(
+            cpu_seconds=round(self._cpu_seconds, 4),
+            phases=summed(self._phases),
+            served_seconds=round(self._served_seconds, 4),
+            cacheable_phases=self._cacheable,
+            started_at=self._started_at,
+            slots=slots,
+        )
 
     @property
     def seconds(self) -> float:

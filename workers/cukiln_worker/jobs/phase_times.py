@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from cukiln.core.actions.usage import ANY_ARCH, CompilePhase
+from cukiln.core.actions.usage import ANY_ARCH, CompilePhase, PhaseTime
 from cukiln.core.limits import MIB
 from cukiln_worker.jobs.workspace import Workspace
 from cukiln_worker.roots.root import PHASE_TIMES
 
+OF_CONFIGURE = f"{PHASE_TIMES}-of-configure"
 _MOST_BYTES = 16 * MIB
 _LINE = re.compile(r"^(\S+) (\S+) (\d{1,15})$", re.MULTILINE)
 _ARCH = re.compile(r"(?:sm|compute|lto)_(\d{2,3}[af]?)|(\d{2,3})0")
@@ -23,9 +25,17 @@ def ask_for_phase_times(workspace: Workspace) -> None:
     (workspace.root / PHASE_TIMES.lstrip("/")).touch()
 
 
-def phase_times(workspace: Workspace) -> Iterator[tuple[CompilePhase, str, float]]:
-    """Each with its arch and its seconds. The session must be over."""
-    if (file := workspace.locate(PHASE_TIMES)) is None or not file.is_file():
+def set_aside_as_configures(workspace: Workspace) -> None:
+    """The sandbox may still be running, so nothing is read and no link is followed."""
+    file = workspace.root / PHASE_TIMES.lstrip("/")
+    with suppress(OSError):
+        file.rename(workspace.root / OF_CONFIGURE.lstrip("/"))
+        file.touch(exist_ok=False)
+
+
+def phase_times(workspace: Workspace, path: str = PHASE_TIMES) -> Iterator[PhaseTime]:
+    """The session must be over."""
+    if (file := workspace.locate(path)) is None or not file.is_file():
         return
     with file.open(errors="replace") as stream:
         lines = _LINE.findall(stream.read(_MOST_BYTES))

@@ -1,6 +1,7 @@
 """The program behind `cukiln shell` and `cukiln compile-commands`. Its one argument is JSON."""
 
 import json
+import os
 import signal
 import sys
 import tarfile
@@ -21,9 +22,15 @@ from cukiln_worker.workstation.machine import Machine
 from cukiln_worker.workstation.served_files import ServedFiles
 from cukiln_worker.workstation.shell import open_shell
 
+_LAST_STREAM = 2
+
 
 def main() -> int:
     terminal.prepare()
+    # A closed stream's number would go to the next socket, which the shell would then relay.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= _LAST_STREAM:
+        pass
+    os.close(spare)
     try:
         return _run(**json.loads(sys.argv[1]))
     except KeyboardInterrupt:
@@ -56,7 +63,7 @@ def _run(route: str, build_id: str, query: dict[str, str | None], **options: Any
                 client, f"{build_path(answer['build'])}/{route}/pack", digests, query
             )
 
-        machine = Machine(settings, ServedFiles(settings.home / "served", fetch), terminal.note)
+        machine = Machine(settings, ServedFiles(settings.home, fetch), terminal.note)
         machine.files.prune()
         if route == "sandbox":
             described = StepSandbox.model_validate(answer)

@@ -23,7 +23,7 @@ def local_commands(
 ) -> list[dict[str, object]]:
     own = _own_folder(machine, described, source)
     # One place for a project's builds, so that an editor's index of it stays good.
-    name = key_of(str(own or described.build), described.variant)[:16]
+    name = key_of(str(own or described.build), described.project, described.variant)[:16]
     files = EditorFiles(
         described.sources, described.generated, own, machine.settings.home / "editor" / name
     )
@@ -42,6 +42,10 @@ def _own_folder(machine: Machine, described: CompileCommands, given: Path | None
     sent = [path for path in compiled if path in described.sources] or list(described.sources)
     if any((folder / path).exists() for path in sent):
         return folder
+    for parent in () if given else folder.parents:
+        if 2 * sum((parent / path).exists() for path in sent) > len(sent):
+            machine.tell(f"The build's sources are in {parent}.")
+            return parent
     cause = f"{folder} has none of the build's sources, such as {some(sent[:2], 2)}."
     if given:
         raise RefusedError("wrong-source", cause, "Give --source the folder that was built.")

@@ -18,12 +18,21 @@ Fetch = Callable[[list[str]], Iterator[tuple[str, IO[bytes]]]]
 class ServedFiles(BlobStore):
     """Only `prefetch` asks the service."""
 
-    def __init__(self, folder: Path, fetch: Fetch) -> None:
-        super().__init__(folder)
+    def __init__(self, home: Path, fetch: Fetch) -> None:
+        super().__init__(home / "served")
         self._fetch = fetch
+        # What a service in this same home has stored is read where it is.
+        self._local = BlobStore(home / "blobs") if (home / "blobs/incoming").is_dir() else None
+
+    def path(self, digest: str) -> Path:
+        if self._local and self._local.is_intact(digest):
+            return self._local.path(digest)
+        return super().path(digest)
 
     def prefetch(self, digests: Iterable[str]) -> None:
-        lacking = sorted(d for d in set(digests) if is_digest(d) and not self.reserve(d))
+        wanted = set(filter(is_digest, digests))
+        elsewhere = self._local.lost(wanted) if self._local else wanted
+        lacking = sorted(digest for digest in elsewhere if not self.reserve(digest))
         for start in range(0, len(lacking), _AT_ONCE):
             for _, content in self._fetch(lacking[start : start + _AT_ONCE]):
                 self.put_stream(content)

@@ -65,6 +65,10 @@ class Profile(BaseModel):
     seconds: float
     units: int = Field(description="How many ran.")
     reused: int = Field(description="How many more came from a cache.")
+    untimed: int = Field(
+        description="Compiles that had to run in their build tool's sandbox, and are no units. "
+        "Their CPU time is in the sums, but their slots count as idle."
+    )
     cpu: CpuTime | None = Field(description="Null if nothing ran, or an earlier release ran it.")
     slowest: list[ProfileUnit] = Field(description="The first few of /profile/units.")
     critical_path: list[ProfileUnit]
@@ -78,7 +82,7 @@ class Profile(BaseModel):
 class HeaderCost(BaseModel):
     path: str
     compiles: int = Field(description="How many read it, in all variants.")
-    cpu_seconds: float = Field(description="What those took when they last ran.")
+    cpu_seconds: float = Field(description="What those take with nothing cached.")
 
 
 class HeaderCosts(BaseModel):

@@ -32,7 +32,11 @@ def header_costs(service: Service, build: Record, paging: Paging) -> HeaderCosts
     """Reused compiles count too, so a build that compiled nothing has the same answer."""
     matrices.refuse_matrix(build, "profiles")
     with service.database.read() as connection:
-        compiles = list(_compiles(service.blobs, read_steps(connection, build.seq)))
+        compiles = list(
+            _compiles(
+                service.blobs, sorted(read_steps(connection, build.seq), key=lambda each: each.name)
+            )
+        )
     by_common = defaultdict[str, list[_Compile]](list)
     for each in compiles:
         if each.reads:
@@ -71,26 +75,31 @@ def header_costs(service: Service, build: Record, paging: Paging) -> HeaderCosts
 
 
 def _compiles(blobs: BlobStore, steps: Iterable[StepRecord]) -> Iterator[_Compile]:
-    steps = list(steps)
+    steps, counted = list(steps), set[str]()
+
+    def cost(usage: Usage | None, seconds: float) -> float:
+        """With nothing cached. A phase that serves several compiles would still run only once."""
+        if usage is None:
+            return seconds
+        shared = sum(part for key, part in usage.cacheable_phases.items() if key in counted)
+        counted.update(usage.cacheable_phases)
+        return max(usage.cpu_seconds + usage.served_seconds - shared, 0)
+
     drivers = (each for each in steps if each.role == StepRole.DRIVER)
     journals = {each.name: found for each in drivers if (found := journal_of(blobs, each.result))}
     for journal in journals.values():
-        # A driver that started again has made some calls twice, and the first was the real run.
-        calls = {c.output: c for c in reversed(journal.calls) if c.argv and c.seconds}
+        # A driver that started again has made some calls twice.
+        calls = {call.output: call for call in journal.calls if call.argv}
         for call in calls.values():
             sources = frozenset(path.removeprefix(f"{SOURCES}/") for path in call.inputs)
-            yield _Compile(sources, call.reads, _cost(call.usage, call.seconds))
+            yield _Compile(sources, call.reads, cost(call.usage, call.seconds))
     for each in steps:
         if each.parent in journals or each.state != StepState.SUCCEEDED:
             continue
         if each.step.action.kind in ("compile", "host-compile") and each.role != StepRole.PROBE:
             result, source = each.result, each.step.source or ""
             sources = frozenset((source, *source.split()))
-            yield _Compile(sources, result.reads, _cost(result.usage, result.seconds))
-
-
-def _cost(usage: Usage | None, seconds: float) -> float:
-    return usage.cpu_seconds if usage else seconds
+            yield _Compile(sources, result.reads, cost(result.usage, result.seconds))
 
 
 def _files(seen: Mapping[str, str]) -> set[str]:

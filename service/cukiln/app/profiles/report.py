@@ -42,6 +42,7 @@ def show(service: Service, build: Record) -> Profile:
         seconds=round(work.seconds, 3),
         units=len(units),
         reused=work.reused,
+        untimed=work.untimed,
         cpu=_cpu(work.runs, work.in_place),
         slowest=list(map(_document, units[:SLOWEST])),
         critical_path=list(map(_document, path)),
@@ -107,8 +108,7 @@ def _arch_costs(work: Work) -> list[Cost]:
     for unit in work.every:
         for phase, by_arch in unit.phases.items():
             for target, seconds in by_arch.items():
-                # A driver's own are mostly probes, for whatever arch nvcc takes by default.
-                costs[arch_of(unit, target) if unit.archs else ANY_ARCH][phase] += seconds
+                costs[arch_of(unit, target)][phase] += seconds
     if (whole := _cpu(work.runs, work.in_place)) is None:
         return []
     shared = costs.pop(ANY_ARCH, {})

@@ -11,6 +11,7 @@ from cukiln.app.engine.records import StepRecord
 from cukiln.app.service import Service
 from cukiln.core.drivers.journal import Journal, JournalCall
 from cukiln.core.profile.units import TOOL, Unit
+from cukiln.core.request import Request
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.states import NO_RUN
 from cukiln.store.database import Record
@@ -29,6 +30,7 @@ class Work:
     """What ran in a driver's sandbox."""
     slots: int
     reused: int
+    untimed: int
 
     @property
     def every(self) -> list[Unit]:
@@ -50,15 +52,20 @@ def read_work(service: Service, build: Record) -> Work:
     ran = {row.run: row for row in sorted(rows, key=lambda row: row.reuse is None) if _has_run(row)}
     records = [(row, StepRecord(row)) for row in ran.values()]
     runs = {record.name: _of_run(row, record, clock) for row, record in records}
-    in_place, fleet, reused = list[Unit](), 0, sum(row.reuse in NO_RUN for row in rows)
+    in_place, fleet, calls = list[Unit](), 0, list[JournalCall]()
+    archs = {arch for unit in runs.values() for arch in unit.archs}
+    archs.update(Request.model_validate_json(build.request).archs)
     for _, record in records:
         if journal := journal_of(service.blobs, record.result):
             in_place += _of_journal(runs[record.name], journal, runs, clock)
             fleet = max(fleet, journal.slots)
-            reused += sum(call.place == "reused" for call in journal.calls)
+            calls += journal.calls
+            runs[record.name].archs = tuple(sorted(archs))
+    reused = sum(row.reuse in NO_RUN for row in rows) + sum(c.place == "reused" for c in calls)
+    untimed = sum(call.place == "unwatched" and bool(call.argv) for call in calls)
     by_worker = {unit.worker: unit.usage.slots for unit in runs.values() if unit.usage}
     slots = max(fleet, sum(by_worker.values()))
-    return Work(seconds, list(runs.values()), in_place, slots, reused)
+    return Work(seconds, list(runs.values()), in_place, slots, reused, untimed)
 
 
 @dataclass(frozen=True)
@@ -76,15 +83,19 @@ def _has_run(row: Record) -> bool:
 
 
 def _of_run(row: Record, record: StepRecord, clock: _Clock) -> Unit:
-    """Without the time in which the worker installed a toolchain, if the result has its own."""
+    """Without the time in which the worker installed a toolchain, or stored a failure's files."""
     step, result = record.step, record.result
-    start = clock(max(row.finished_at - (result.seconds or math.inf), row.started_at))
+    if result.usage and result.usage.started_at:
+        started_at = result.usage.started_at
+    else:
+        started_at = max(row.finished_at - (result.seconds or math.inf), row.started_at)
+    start = clock(started_at)
     return Unit(
         name=step.name,
         kind=step.action.kind,
         variant=step.variant,
         start=start,
-        end=clock(row.finished_at),
+        end=clock(min(started_at + (result.seconds or math.inf), row.finished_at)),
         asked=start,
         step=step.name,
         driver=step.parent,

@@ -12,7 +12,9 @@ from cukiln.core import wording
 from cukiln.core.actions.action import Action
 from cukiln.core.actions.nvcc_call import call_of
 from cukiln.core.compilers.clangd import clang_commands
+from cukiln.core.digest import key_of
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
+from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.sources.tree import Entry
@@ -52,7 +54,7 @@ def describe(
         for file, arguments in clang_commands(argv, folder, variables, lock, device):
             if file.startswith(f"{SOURCES}/") and file not in commands:
                 commands[file] = CompileCommand(directory=folder, file=file, arguments=arguments)
-    sources = blobs.tree(request.source)
+    sources, driver = blobs.tree(request.source), driver_of(request.recipe)
     generated = {p: entry for p, entry in gathered.files.items() if sources.get(p) != entry}
     lost = blobs.missing(entry.content for entry in generated.values() if entry.is_file)
     if gone := sorted(path for path, entry in generated.items() if entry.content in lost):
@@ -64,6 +66,7 @@ def describe(
         lock=json.loads(encoded),
         notes=gathered.notes,
         variant=variant,
+        project=key_of(request.recipe_name, driver and (driver[0], driver[1].folder))[:16],
         commands=[commands[file] for file in sorted(commands)],
         paths=request.recipe.paths,
         sources=dict(sources),
@@ -128,7 +131,7 @@ def _one_arch(spelling: str | None) -> Arch | None:
 def _nothing_compiled(build: Record) -> ConflictError:
     if BuildStatus(build.status).is_final:
         cause, remedy = (
-            f"Build {build.id} ended before any compile.",
+            f"Build {build.id} has no compile to list.",
             f"See `cukiln show {build.id}`.",
         )
     else:

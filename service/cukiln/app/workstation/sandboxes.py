@@ -26,6 +26,10 @@ from cukiln.store.database import Record
 _KEEP_REMAINS = ("driver", "generate", "link", "test", "import")
 _FOLDER = Entry("folder")
 _MOST_NAMED = 3
+_NO_BUILD_FOLDER = (
+    "Of what the build made, only its artifacts and generated sources are here. "
+    "The command above makes the rest again."
+)
 
 
 def describe(
@@ -91,6 +95,8 @@ class _Files:
         if not (fresh or self._add_remains(record)):
             self._add_generated(record)
             self._add_outputs(record)
+            if action.kind == "driver":
+                self.notes.append(_NO_BUILD_FOLDER)
 
     def of_call(self, record: StepRecord, driver: StepRecord, fresh: bool) -> None:
         """A call that ran in its driver's sandbox has no snapshot, only the driver's tree."""

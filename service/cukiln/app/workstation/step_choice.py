@@ -6,7 +6,7 @@ from cukiln.app.builds import matrices
 from cukiln.app.engine.records import StepRecord, decode_problems, read_steps
 from cukiln.app.service import Service
 from cukiln.core.problems import ConflictError, NotFoundError, suggest
-from cukiln.core.states import BuildStatus, StepRole, StepState
+from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
 
 _OUTSIDE = ("fetch", "solve", "resolve")
@@ -40,8 +40,8 @@ def _default(build: Record, steps: Mapping[str, StepRecord]) -> StepRecord:
     for each in (*blamed, *(each for each in ordered if not each.parent)):
         if each.state == StepState.FAILED:
             return each
-    for role in (StepRole.DRIVER, StepRole.BUILD):
-        if found := next((each for each in ordered if each.role == role), None):
+    for kind in ("driver", "compile", "generate"):
+        if found := next((each for each in ordered if each.step.action.kind == kind), None):
             return found
     raise ConflictError(
         "no-sandbox",
@@ -56,4 +56,8 @@ def named_step(build: Record, name: str, steps: Mapping[str, StepRecord]) -> Ste
     near = suggest(name, steps)
     is_short = len(steps) <= _MOST_LISTED or near.startswith("Did")
     remedy = near if steps and is_short else f"`cukiln show {build.id}` lists the steps."
+    if (driver := name.partition("@")[0]) in steps and not near.startswith(
+        f"Did you mean {driver}@"
+    ):
+        remedy = f"If it ran as a part of {driver}, name that."
     raise NotFoundError("unknown-step", f"This build has no step {name[:300]!r}.", remedy)

@@ -1,15 +1,13 @@
 """A unit is one piece of a build's work, such as a compile, a link or a test."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from cukiln.core.actions.usage import ANY_ARCH, CompilePhase, Usage
+from cukiln.core.actions.usage import ANY_ARCH, CompilePhase, Phases, Usage
 from cukiln.core.toolchains.arch import arch_named
 
 TOOL = "tool"
 """The kind of a stretch in which a driver had no call of a compiler open."""
-
-Phases = Mapping[CompilePhase, Mapping[str, float]]
 
 
 @dataclass(eq=False)
@@ -57,9 +55,12 @@ def by_phase(units: Iterable[Unit]) -> dict[CompilePhase, float]:
 
 
 def arch_of(unit: Unit, target: str) -> str:
-    """The unit's arch for a phase's, which does not tell PTX from machine code or 90 from 90a."""
+    """The unit's arch for a phase's, which does not tell PTX from machine code or 90 from 90a.
+
+    A probe has none of its own, since it is for whatever arch nvcc takes by default.
+    """
     if target == ANY_ARCH:
         return ANY_ARCH
     named = arch_named(f"sm_{target}")
     alike = [arch for arch in map(arch_named, unit.archs) if arch.number == named.number]
-    return str(min(alike, key=lambda arch: (arch.real != named, arch.virtual), default=named))
+    return str(min(alike, key=lambda arch: (arch.real != named, arch.virtual), default=ANY_ARCH))

@@ -64,10 +64,14 @@ class CachedPhases:
         except BlobLostError:
             return False
         self._runner.trace.add(VARIABLE, entry.variables)
+        self._job.meter.add_cacheable_phase(item.exact[0].name, entry.cpu_seconds, is_served=True)
         item.phase.status, item.phase.said = 0, Streams.from_log(said, entry.stdout_bytes or 0)
         return True
 
-    def store(self, ran: Sequence[Cacheable], variables: Collection[str]) -> None:
+    def store(
+        self, ran: Sequence[Cacheable], variables: Collection[str], cpu_seconds: float
+    ) -> None:
+        """`cpu_seconds` are each phase's."""
         blobs, entries = self._job.blobs, {}
         for item in ran:
             if (contents := self._contents(item)) is None:
@@ -78,7 +82,9 @@ class CachedPhases:
                 log=blobs.put(said.log).digest if said.log else None,
                 stdout_bytes=len(said.stdout),
                 variables=tuple(sorted(variables)),
+                cpu_seconds=cpu_seconds,
             )
+            self._job.meter.add_cacheable_phase(item.exact[0].name, cpu_seconds, is_served=False)
             for keys in [item.exact] if said.log else self._lists(item):
                 if key := _first_fit(keys, contents.values()):
                     entries[key] = entry

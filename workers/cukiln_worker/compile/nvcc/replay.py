@@ -181,7 +181,7 @@ class Replay:
             phases = [item.phase for item in missed]
             is_idle = early and phases and runner.has_lanes_for(len(phases) + 1)
             beside = early.begin() if early and is_idle else []
-            asked_for = set[str]()
+            asked_for, before = set[str](), runner.cpu_seconds
             try:
                 with runner.trace.noting(VARIABLE) as asked_for:
                     runner.run(phases, beside)
@@ -189,7 +189,8 @@ class Replay:
                 if lease.writes_cache:
                     # What ptxas made of a PTX that was taken on likeness stays out of the cache.
                     real = [i for i in missed if i.phase.tool != "ptxas" or not self.likenesses]
-                    cache.store(real, asked_for)
+                    each = (runner.cpu_seconds - before) / max(len(phases) + len(beside), 1)
+                    cache.store(real, asked_for, round(each, 4))
                     self._draft.offer([item for item in real if item.blind])
         self._ran += phases
 

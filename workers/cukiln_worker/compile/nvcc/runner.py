@@ -55,6 +55,10 @@ class Runner:
         }
         self.file(f"/tmp/{_TEMP_RESERVATION}").touch()
 
+    @property
+    def cpu_seconds(self) -> float:
+        return self._session.cpu_seconds
+
     def absolute(self, path: str) -> str:
         # Bazel has PWD name the folder so, and line info then does too.
         return posixpath.join(self._job.action.folder, path.removeprefix("/proc/self/cwd/"))
