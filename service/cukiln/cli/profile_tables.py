@@ -45,7 +45,7 @@ def _print_path(profile: Profile, most: int) -> None:
     longest = sorted(sorted(path, key=lambda unit: -unit.seconds)[:most], key=lambda u: u.start)
     cut = f". The {most} longest of its {len(path):,} units" if len(path) > most else ""
     _section(
-        f"Critical path: {duration(profile.critical_seconds)}, however many slots there are{cut}",
+        f"Critical path: {duration(profile.critical_seconds)}{cut}",
         ("START", "TIME", "UNIT"),
         ((duration(unit.start), duration(unit.seconds), _label(unit, profile)) for unit in longest),
     )

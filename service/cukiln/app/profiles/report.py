@@ -134,9 +134,13 @@ def _slots(work: Work, stretches: Sequence[Stretch]) -> Slots:
         return {name: round(figure, 3) for name, figure in figures.items()}
 
     def running(lull: Stretch) -> str | None:
-        shares = ((min(u.end, lull.end) - max(u.start, lull.start), u.name) for u in units)
-        seconds, name = max(shares, default=(0, None))
-        return name if seconds > lull.seconds / 4 else None
+        """Or else a driver, which may have been busy with calls that were all reused."""
+        for among in (units, work.runs):
+            shares = ((min(u.end, lull.end) - max(u.start, lull.start), u.name) for u in among)
+            seconds, name = max(shares, default=(0, None))
+            if seconds > lull.seconds / 4:
+                return name
+        return None
 
     long = [s for s in lulls(stretches, work.slots) if s.seconds >= _SHORTEST_LULL * work.seconds]
     return Slots(
