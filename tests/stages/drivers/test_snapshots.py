@@ -110,9 +110,10 @@ def test_collection_leaves_a_large_build_its_sources_and_what_its_compiles_read(
 
 def test_a_listing_of_an_untraced_compile_says_that_its_files_were_collected(own, settings):
     blobs = Service.open(Settings(**settings)).blobs
-    script = "echo 777 > value.h; nvcc -arch=sm_80 -cubin k.cu"
-    recipe = shell_recipe(script, "k.cubin")
-    build = own.build({"k.cu": kernel(READS_VALUE)}, recipe=recipe, no_cache=True)
+    # Not named as a header, since those are kept for editors.
+    script = "echo 777 > value.txt; nvcc -arch=sm_80 -cubin k.cu"
+    recipe, source = shell_recipe(script, "k.cubin"), kernel(READS_VALUE.replace(".h", ".txt"))
+    build = own.build({"k.cu": source}, recipe=recipe, no_cache=True)
     collect_until_gone(own, blobs, b"777\n")
     (row,) = own.items(f"/builds/{build['id']}/kernels")
     answer = own.http.get(f"/builds/{build['id']}/kernels/{row['number']}/ptx")

@@ -29,6 +29,8 @@ def keeping_remains(handler: Handler) -> Handler:
         result = handler(job)
         if result.succeeded or job.cancelled.is_set() or not job.settings.remains_mb:
             return result
+        if result.problem and result.problem.code == "too-much-output":
+            return result
         job.meter.show("Keeping the failed step's files")
         try:
             return result.model_copy(update={"remains": _store(job)})
