@@ -245,6 +245,18 @@ def test_the_files_of_a_service_in_the_same_home_are_not_copied(service, user, f
     assert list(service.home.glob("served/??/*")) == []
 
 
+@system
+def test_a_matrix_leads_to_its_failed_build_in_each_store(collectable, tmp_path):
+    source = "#if __CUDACC_VER_MAJOR__ == 12\n#error too old\n#endif\n" + kernel()
+    files = {"Makefile": "all:\n\techo why > why.log; nvcc -arch=sm_80 -c k.cu\n", "k.cu": source}
+    with running_service(**collectable) as own:
+        matrix = failing(own, files, toolchain="cuda-13.0,cuda-12.9")
+        user = Shell(tmp_path, own.env | {"CUKILN_HOME": str(tmp_path / "user")})
+        shown = inside(user, matrix, "cat why.log; nvcc --version").stdout
+    assert shown.startswith("why\n")
+    assert "release 12.9" in shown
+
+
 def test_only_the_sandboxs_own_files_are_sent(service, failed):
     other = service.submit({"other.cu": kernel("bad")}, wait=800)["id"]
     foreign = service.http.get(f"/builds/{other}/sandbox").json()["sources"]["other.cu"][1]

@@ -7,6 +7,7 @@ from threading import Thread
 
 import docker
 import pytest
+from cli.commandline import Shell
 from support.cuda_image import IMAGE
 from support.host_code import HOST_CODE, unstable, verified
 from support.make_rules import EXPECTED, seen_in_each
@@ -58,6 +59,18 @@ def site(
         home, env={"DOCKER_HOST": docker_host}, executor="docker", image_allow=f"{registry}/ours"
     ) as service:
         yield service
+
+
+def test_a_shell_opens_in_an_image_and_an_editor_gets_other_headers(
+    site, cuda_11_toolchain, docker_host, tmp_path
+):
+    build = site.build({"k.cu": kernel()}, toolchain=cuda_11_toolchain)["id"]
+    own = {"CUKILN_HOME": str(tmp_path / "home"), "DOCKER_HOST": docker_host}
+    user = Shell(tmp_path, site.env | own)
+    assert "release 11.8" in user.run("shell", build, "--", "nvcc", "--version").stdout
+    listed = user.run("compile-commands", build)
+    assert "cuda-12.4's stand in" in listed.stderr
+    assert "--cuda-path=" in listed.stdout
 
 
 def test_texture_references_are_sent_to_cuda_11_where_they_build(site, cuda_11_toolchain):
