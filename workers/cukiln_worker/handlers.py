@@ -6,7 +6,6 @@ from cukiln_worker.compile.whole_command import run_host_compile
 from cukiln_worker.driver.handler import run_driver
 from cukiln_worker.fetch.handler import fetch_sources
 from cukiln_worker.jobs.job import Handler, Job
-from cukiln_worker.jobs.remains import keeping_remains
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
@@ -36,14 +35,14 @@ HANDLERS: dict[str, Handler] = {
     "solve": solve_toolchain,
     "fetch": fetch_sources,
     "resolve": resolve_requirements,
-    "import": keeping_remains(import_wheel),
+    "import": import_wheel,
     "compile": warning_of_twins(run_compile),
     "host-compile": run_host_compile,
-    "generate": keeping_remains(run_generator),
-    "link": keeping_remains(run_command),
+    "generate": run_generator,
+    "link": run_command,
     "inspect": run_command,
-    "driver": keeping_remains(keeping_tree(run_driver)),
-    "test": keeping_remains(run_test),
+    "driver": keeping_tree(run_driver),
+    "test": run_test,
     "timer": build_timer,
     "benchmark": run_trial,
 }

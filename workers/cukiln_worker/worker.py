@@ -32,6 +32,7 @@ from cukiln_worker.jobs.capacity import COMPILE, Capacity
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.memory import available_memory
+from cukiln_worker.jobs.remains import keeping_remains
 from cukiln_worker.jobs.workspaces import Workspaces
 from cukiln_worker.jobs.wrappers import in_workspace, logged, metered, waiting_out_outages
 from cukiln_worker.test_runner.gpu_pool import GpuPool, visible_gpus
@@ -192,7 +193,7 @@ class Worker:
     def _run(self, job: Job) -> None:
         coordinator, lease = self._coordinator, job.lease
         try:
-            handler = metered(in_workspace(HANDLERS[job.action.kind]))
+            handler = metered(in_workspace(keeping_remains(HANDLERS[job.action.kind])))
             result = waiting_out_outages(logged(handler))(job)
         except RefusedError as error:
             coordinator.finish(lease, Result(problem=error.problem(), blame="request"))

@@ -23,11 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def keeping_remains(handler: Handler) -> Handler:
-    """The handler must open a sandbox before it returns."""
+    """For the kinds of action whose policy asks for it."""
 
     def handle(job: Job) -> Result:
         result = handler(job)
-        if result.succeeded or job.cancelled.is_set() or not job.settings.remains_mb:
+        is_wanted = job.action.policy.keeps_remains and job.settings.remains_mb
+        if result.succeeded or job.cancelled.is_set() or not is_wanted:
             return result
         if result.problem and result.problem.code == "too-much-output":
             return result

@@ -23,7 +23,6 @@ from cukiln.protocol.workstation import ARTIFACTS, StepSandbox
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
 
-_KEEP_REMAINS = ("driver", "generate", "link", "test", "import")
 _FOLDER = Entry("folder")
 _MOST_NAMED = 3
 _NO_BUILD_FOLDER = (
@@ -143,7 +142,7 @@ class _Files:
             self.notes.append(f"No longer stored: {wording.some(gone, _MOST_NAMED)}.")
 
     def _add_remains(self, record: StepRecord) -> bool:
-        if record.state != StepState.FAILED or record.step.action.kind not in _KEEP_REMAINS:
+        if record.state != StepState.FAILED or not record.step.action.policy.keeps_remains:
             return False
         if not record.result.remains:
             self.notes.append(f"The files that {record.name} left were not kept.")

@@ -9,8 +9,6 @@ from cukiln.core.problems import ConflictError, NotFoundError, suggest
 from cukiln.core.states import BuildStatus, StepState
 from cukiln.store.database import Record
 
-_OUTSIDE = ("fetch", "solve", "resolve")
-"""The kinds of action that run in no sandbox."""
 _MOST_LISTED = 12
 
 
@@ -24,7 +22,7 @@ def choose_step(
         steps = {each.name: each for each in read_steps(connection, build.seq)}
     matrices.refuse_matrix(build, "sandboxes")
     chosen = _default(build, steps) if name is None else named_step(build, name, steps)
-    if chosen.step.action.kind in _OUTSIDE:
+    if not chosen.step.action.policy.is_sandboxed:
         raise ConflictError(
             "no-sandbox",
             f"The step {chosen.name} needs the network, so it runs in no sandbox.",

@@ -19,26 +19,30 @@ class Policy(NamedTuple):
     """When it fails."""
     reproducible: bool = True
     """A rebuild must give the same outputs."""
+    is_sandboxed: bool = True
+    """False for what needs the network."""
+    keeps_remains: bool = False
+    """When it fails, the files that it left are stored for `cukiln shell`."""
 
 
 POLICIES = {
     # A branch moves, and so may the allow-list.
-    "fetch": Policy(cached="never", shared=False, reproducible=False),
+    "fetch": Policy(cached="never", shared=False, reproducible=False, is_sandboxed=False),
     # Done once, so that a rebuild keeps its toolchain.
-    "solve": Policy(cached="always", reproducible=False),
-    "resolve": Policy(reproducible=False),
-    "import": Policy(reproducible=False),
-    "generate": Policy(),
+    "solve": Policy(cached="always", reproducible=False, is_sandboxed=False),
+    "resolve": Policy(reproducible=False, is_sandboxed=False),
+    "import": Policy(reproducible=False, keeps_remains=True),
+    "generate": Policy(keeps_remains=True),
     "compile": Policy(cached_by_reads=True),
-    "link": Policy(),
+    "link": Policy(keeps_remains=True),
     # A driver's worker keeps the cache of these three itself.
     "host-compile": Policy(),
     "host-link": Policy(),
     "configure": Policy(reproducible=False),
     # It waits for its own compiles, so it must not take one of their slots.
-    "driver": Policy(lane="driver", cached_by_reads=True),
+    "driver": Policy(lane="driver", cached_by_reads=True, keeps_remains=True),
     # Every other test still runs, and all are reported. Reports hold times.
-    "test": Policy(stops_build=False, reproducible=False),
+    "test": Policy(stops_build=False, reproducible=False, keeps_remains=True),
     # An earlier time must never pass for a new one.
     "benchmark": Policy(cached="never", shared=False, stops_build=False, reproducible=False),
     "timer": Policy(reproducible=False),

@@ -8,6 +8,7 @@ from cukiln.api import builds as api_builds
 from cukiln.app.browsing import step_logs, step_search
 from cukiln.app.builds import views
 from cukiln.app.paging import Paging
+from cukiln.core.actions.policy import POLICIES
 from cukiln.core.states import StepState
 from cukiln.web.build_pages import ThePage, Words
 
@@ -36,9 +37,11 @@ def show_step(
 ) -> Response:
     row = views.find_step(page.service, page.row.seq, name)
     log = step_logs.StepLog(page.service.blobs, row)
+    step = views.step_document(row)
     return page.render(
         "step.html",
-        step=views.step_document(row),
+        step=step,
+        has_sandbox=POLICIES[step.kind].is_sandboxed,
         window=log.window(at),
         window_bytes=step_logs.WINDOW_BYTES,
         is_lost=log.is_lost,
