@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.actions.reads import observe, observed_by
+from cukiln.core.actions.remains import Left
 from cukiln.core.digest import key_of
 from cukiln.core.drivers.record import Compile, InPlace
 from cukiln.core.plan.steps import Step
@@ -36,15 +36,8 @@ Execute = Callable[[Callable[[bytes], None]], Exit]
 """Runs the command, with this for its output."""
 
 
-class _Written(NamedTuple):
-    entry: Entry
-    mode: int
-    modified_ns: int
-    """As it was, since Ninja has noted it in a file of its own."""
-
-
 class _Configured(BaseModel):
-    written: dict[str, _Written]
+    written: dict[str, Left]
     removed: list[str]
     started_ns: int
     ended_ns: int
@@ -126,7 +119,7 @@ def _outputs(run: Run, started_ns: int) -> dict[str, Entry] | None:
                 return None
             if entry.kind == "link":
                 entry = Entry("link", snapshot.folder.read_link(path))
-            written[path] = _Written(entry, stat.S_IMODE(status.mode), status.modified_ns)
+            written[path] = Left(entry, stat.S_IMODE(status.mode), status.modified_ns)
         removed = sorted(snapshot.removed())
     listing = _Configured(
         written=written,

@@ -23,9 +23,10 @@ class EditorFiles:
         copies: Path,
     ) -> None:
         """`own` is the user's folder, if it has the sources."""
-        self.tree = checked_tree(Tree(sent).overlaid(generated))
+        sent = Tree(sent)
+        self.tree = checked_tree(sent.overlaid(generated))
         self._own, self._copies = own, copies
-        filled = {f for f in ("", *Tree(sent).folders) if own and _has_files(own / f)}
+        filled = {f for f in ("", *sent.folders) if own and _has_files(own / f)}
         self._copied = self.tree.where(
             lambda path: path in generated or posixpath.dirname(path) not in filled
         )

@@ -27,14 +27,14 @@ def lay_over(
 ) -> None:
     """Takes the absolute paths of a sandbox whose workspace is at `root`."""
     for path in filter(_is_writable, removed):
-        if all(_is_real_folder(root / parent) for parent in parents_of(path[1:])):
+        if _has_real_parents(root, path[1:]):
             remove(root / path[1:])
     laid = {path[1:]: written[path] for path in sorted(written) if _is_writable(path)}
     for path, left in laid.items():
         write_entry(root, path, left.entry, blobs)
     # Afterwards, since a new file moves its folder's time.
     for path, (entry, mode, modified_ns) in laid.items():
-        if not all(_is_real_folder(root / parent) for parent in parents_of(path)):
+        if not _has_real_parents(root, path):
             continue
         if not (root / path).is_symlink():
             needed = stat.S_IRWXU if entry.kind == "folder" else stat.S_IRUSR
@@ -63,6 +63,10 @@ def _is_writable(path: str) -> bool:
     check_path(path.removeprefix("/"))
     top, _, below = path[1:].partition("/")
     return path.startswith("/") and top in MOUNTS and bool(below)
+
+
+def _has_real_parents(root: Path, path: str) -> bool:
+    return all(_is_real_folder(root / parent) for parent in parents_of(path))
 
 
 def _is_real_folder(path: Path) -> bool:

@@ -1,7 +1,7 @@
 """What an edit of each header would cost: the CPU time of the compiles that read it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -32,11 +32,8 @@ def header_costs(service: Service, build: Record, paging: Paging) -> HeaderCosts
     """Reused compiles count too, so a build that compiled nothing has the same answer."""
     matrices.refuse_matrix(build, "profiles")
     with service.database.read() as connection:
-        compiles = list(
-            _compiles(
-                service.blobs, sorted(read_steps(connection, build.seq), key=lambda each: each.name)
-            )
-        )
+        steps = sorted(read_steps(connection, build.seq), key=lambda each: each.name)
+    compiles = list(_compiles(service.blobs, steps))
     by_common = defaultdict[str, list[_Compile]](list)
     for each in compiles:
         if each.reads:
@@ -74,8 +71,8 @@ def header_costs(service: Service, build: Record, paging: Paging) -> HeaderCosts
     )
 
 
-def _compiles(blobs: BlobStore, steps: Iterable[StepRecord]) -> Iterator[_Compile]:
-    steps, counted = list(steps), set[str]()
+def _compiles(blobs: BlobStore, steps: Sequence[StepRecord]) -> Iterator[_Compile]:
+    counted = set[str]()
 
     def cost(usage: Usage | None, seconds: float) -> float:
         """With nothing cached. A phase that serves several compiles would still run only once."""

@@ -36,20 +36,20 @@ _COURSE = 120
 def show(service: Service, build: Record) -> Profile:
     work = _work(service, build)
     units, path = _slowest_first(work), critical_path(work.every)
-    stretches = occupancy(work.every, work.seconds)
+    stretches, cpu = occupancy(work.every, work.seconds), _cpu(work.runs, work.in_place)
     return Profile(
         build=build.id,
         seconds=round(work.seconds, 3),
         units=len(units),
         reused=work.reused,
         untimed=work.untimed,
-        cpu=_cpu(work.runs, work.in_place),
+        cpu=cpu,
         slowest=list(map(_document, units[:SLOWEST])),
         critical_path=list(map(_document, path)),
         critical_seconds=round(sum(unit.seconds for unit in path), 3),
         slots=_slots(work, stretches) if work.slots else None,
         memory=_memory(work, stretches),
-        archs=_arch_costs(work),
+        archs=_arch_costs(work, cpu) if cpu else [],
         variants=_variant_costs(work),
     )
 
@@ -103,14 +103,12 @@ def _split(total: float, phases: Mapping[CompilePhase, float]) -> CpuTime:
     return CpuTime(total=round(total, 3), other=round(other, 3), **rounded)
 
 
-def _arch_costs(work: Work) -> list[Cost]:
+def _arch_costs(work: Work, whole: CpuTime) -> list[Cost]:
     costs = defaultdict[str, dict[CompilePhase, float]](lambda: by_phase([]))
     for unit in work.every:
         for phase, by_arch in unit.phases.items():
             for target, seconds in by_arch.items():
                 costs[arch_of(unit, target)][phase] += seconds
-    if (whole := _cpu(work.runs, work.in_place)) is None:
-        return []
     shared = costs.pop(ANY_ARCH, {})
     own = [Cost(name=arch, cpu=_split(sum(parts.values()), parts)) for arch, parts in costs.items()]
     rest = _split(whole.total - sum(cost.cpu.total for cost in own), shared)

@@ -64,10 +64,10 @@ def _traced(blobs: BlobStore, record: StepRecord) -> Action:
     if not (step.action.kind == "compile" and step.archs and record.state == StepState.SUCCEEDED):
         cause = f"{step.name} is not a compile of device code that succeeded."
         raise ConflictError("no-time-trace", cause, "Name one of those: nvcc traces no other.")
-    version = Lock.model_validate_json(blobs.get(step.action.toolchain)).nvcc
-    if tuple(map(int, version.split(".")[:2])) < FIRST_NVCC:
+    lock = Lock.model_validate_json(blobs.get(step.action.toolchain))
+    if lock.release < FIRST_NVCC:
         first = ".".join(map(str, FIRST_NVCC))
-        cause = f"The build's nvcc is {version}, and time traces came with {first}."
+        cause = f"The build's nvcc is {lock.nvcc}, and time traces came with {first}."
         raise ConflictError(
             "no-time-trace", cause, f"Build with --toolchain cuda-{first} or later."
         )

@@ -7,13 +7,14 @@ from typing import NamedTuple
 from cukiln.app.builds import matrices
 from cukiln.app.builds.journals import journal_of
 from cukiln.app.engine.records import StepRecord, read_steps
+from cukiln.app.kernels.report import check_variant
 from cukiln.app.service import Service
 from cukiln.core import wording
 from cukiln.core.actions.action import Action
 from cukiln.core.actions.nvcc_call import call_of
 from cukiln.core.compilers.clangd import clang_commands
 from cukiln.core.digest import key_of
-from cukiln.core.problems import ConflictError, NotFoundError, RefusedError, suggest
+from cukiln.core.problems import ConflictError, RefusedError
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.request import Request
 from cukiln.core.sandbox import SOURCES
@@ -39,9 +40,8 @@ def describe(
 ) -> CompileCommands:
     matrices.refuse_matrix(build, "compile commands")
     request, blobs = Request.model_validate_json(build.request), service.blobs
-    if variant is not None and variant not in request.variants:
-        cause = f"This build has no variant {variant[:200]!r}."
-        raise NotFoundError("unknown-variant", cause, suggest(variant, request.variants))
+    if variant is not None:
+        check_variant(build, variant)
     variant, device = variant or next(iter(request.variants), ""), _one_arch(arch)
     with service.database.read() as connection:
         steps = sorted(read_steps(connection, build.seq), key=lambda each: each.name)

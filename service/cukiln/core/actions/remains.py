@@ -8,6 +8,7 @@ from cukiln.core.sources.tree import Entry
 
 
 class Left(NamedTuple):
+    # A file as a command left it. Configure's cached files are stored in this form too.
     entry: Entry
     mode: int
     modified_ns: int

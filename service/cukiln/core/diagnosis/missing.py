@@ -147,7 +147,7 @@ def _package_amendment(project: Project, need: Need, library: Library) -> Amendm
 
 
 def _lacks_old_nvtx(project: Project) -> bool:
-    return tuple(map(int, project.lock.nvcc.split(".")[:2])) > _LAST_WITH_OLD_NVTX
+    return project.lock.release > _LAST_WITH_OLD_NVTX
 
 
 def _old_nvtx(project: Project, need: Need) -> Finding:

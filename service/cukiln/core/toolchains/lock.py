@@ -92,6 +92,11 @@ class Lock(BaseModel):
     """For a wheel. The sandbox shows it at `sandbox.PYTHON`."""
 
     @property
+    def release(self) -> tuple[int, ...]:
+        """nvcc's major and minor version."""
+        return tuple(map(int, self.nvcc.split(".")[:2]))
+
+    @property
     def archives(self) -> tuple[Archive, ...]:
         """Every file that it is installed from."""
         python = self.python
