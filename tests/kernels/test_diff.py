@@ -31,6 +31,26 @@ def test_a_kernel_that_only_moved_to_another_file_has_not_changed(service, shell
     assert diff["before"]["unpaired_variants"] == ["heavy"]
 
 
+def test_spills_that_nobody_measured_are_unknown_until_they_are(service, shell):
+    quiet = {"recipe": recipe(nvcc=[]), "archs": ["90"], "flags": {"HEAVY": [True, False]}}
+    build = service.build({"k.cu": SPILLING}, **quiet)
+    sides = (f"{build['id']}:default", f"{build['id']}:heavy")
+    said = shell.run("diff", *sides)
+    assert "spills unknown" in said.stdout and " ? " in said.stdout
+    assert "2 kernels are not known" in said.stderr and "--measure-spills" in said.stderr
+    diff = shell.json("diff", *sides, "--measure-spills")
+    assert diff["spills_unknown"] == 0 and diff["deltas"]["spill_stores"] > 0
+
+
+def test_what_a_failed_build_lacks_has_neither_come_nor_gone(service, shell, matrix):
+    failed = service.submit({"k.cu": "broken"}, wait=800, recipe=recipe(), archs=["80", "90"])
+    for sides in ((matrix["id"], failed["id"]), (failed["id"], matrix["id"])):
+        diff = shell.json("diff", *sides)
+        assert (diff["kernels"], diff["artifacts"], diff["not_compared"]) == ([], [], 4)
+    text = shell.run("diff", *sides, "--exit-code", status=1).stdout
+    assert "ended before all was built" in text and "0 the same, 4 not compared" in text
+
+
 def test_an_unknown_variant_is_refused_with_the_nearest(shell, matrix):
     said = shell.run("diff", matrix["id"], f"{matrix['id']}:heav", status=2)
     assert "Did you mean heavy?" in said.stderr

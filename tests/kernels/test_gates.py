@@ -92,10 +92,12 @@ def test_a_missing_baseline_is_said_and_may_fail(service, gated):
     assert gated({"new_spills": "fail", "missing_baseline": "fail"})["status"] == "failed"
 
 
-def test_an_arch_that_the_baseline_lacks_is_said_to_be_unchecked(gated):
+def test_an_arch_that_the_baseline_lacks_is_said_to_be_unchecked(service, gated):
     base = gated(None, heavy=False, archs=["80"])
     head = gated({"new_spills": "fail"}, baseline=base["id"])
     assert codes(head) == [("warning", "gate-incomplete")]
+    [gate] = service.http.get(f"/builds/{head['id']}/gates").json()["gates"]
+    assert (gate["status"], gate["checked"], gate["not_checked"]) == ("not-checked", 3, 3)
 
 
 @pytest.mark.parametrize(("action", "status"), [("fail", "failed"), ("warn", "succeeded")])

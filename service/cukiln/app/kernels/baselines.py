@@ -9,7 +9,6 @@ from cukiln.core.states import BuildStatus
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
-from cukiln.store.tables.kernels import gate_reports
 
 
 def baseline_of(of: Build) -> Record | str:
@@ -19,7 +18,6 @@ def baseline_of(of: Build) -> Record | str:
             counterpart(connection, of.request) or of.request.baseline
         )
         build = connection.execute(select(builds).filter_by(id=build_id)).first()
-        reached_gates = build and connection.scalar(select(gate_reports).filter_by(build=build.seq))
     if build is None:
         return f"the baseline {build_id} no longer exists" if build_id else "there is no baseline"
     if not BuildStatus(build.status).is_final:
@@ -28,7 +26,7 @@ def baseline_of(of: Build) -> Record | str:
         return f"the baseline {build.id} is a matrix with no build like this one"
     if build.likenesses:
         return f"the baseline {build.id} is a draft"
-    if build.status != BuildStatus.SUCCEEDED and not (reached_gates or build.benchmarks):
+    if not report.is_complete(of.service, build):
         return f"the baseline {build.id} did not build ({build.status})"
     try:
         report.make(of.service, build.seq)

@@ -29,6 +29,7 @@ class _Side:
         self._service = service
         self.build = views.find_build(service, build_id)
         report.ensure(service, self.build)
+        self.is_complete = report.is_complete(service, self.build)
         self.request = Request.model_validate_json(self.build.request)
         if colon:
             report.check_variant(self.build, variant)
@@ -49,9 +50,12 @@ class _Side:
 
     def document(self, paired: list[str]) -> DiffSide:
         left = [name for name in self.variants if name not in paired]
-        is_draft = self.build.likenesses > 0
         return DiffSide(
-            build=self.build.id, variants=paired, unpaired_variants=left, draft=is_draft
+            build=self.build.id,
+            variants=paired,
+            unpaired_variants=left,
+            draft=self.build.likenesses > 0,
+            complete=self.is_complete,
         )
 
 
@@ -76,7 +80,7 @@ class Comparison:
             figures = ("spill_stores", "registers", "code_bytes")
             return tuple(-_moved(change, figure) for figure in figures)
 
-        changes = (compare.kernel_change(*pair) for pair in self._pairs)
+        changes = (compare.kernel_change(*pair) for pair in self._compared)
         return sorted(filter(None, changes), key=harm)
 
     @cached_property
@@ -87,6 +91,7 @@ class Comparison:
             )
             for old, new in self._variants
             for change in _file_changes(self._before.artifacts(old), self._after.artifacts(new))
+            if self._is_known(change.size_before, change.size_after)
         ]
 
     @cached_property
@@ -105,9 +110,20 @@ class Comparison:
             added=counts["added"],
             removed=counts["removed"],
             changed=counts["changed"],
-            unchanged=len(self._pairs) - len(self.kernels),
+            unchanged=len(self._compared) - len(self.kernels),
+            not_compared=len(self._pairs) - len(self._compared),
+            spills_unknown=sum(change.spills_unknown for change in self.kernels),
             deltas={name: sum(_moved(change, name) for change in self.kernels) for name in _SUMMED},
         )
+
+    def _is_known(self, before: object | None, after: object | None) -> bool:
+        """What an incomplete build lacks has neither come nor gone."""
+        sides = ((self._before, before), (self._after, after))
+        return all(side.is_complete or found is not None for side, found in sides)
+
+    @cached_property
+    def _compared(self) -> list[compare.Pair]:
+        return [pair for pair in self._pairs if self._is_known(*pair)]
 
     @cached_property
     def _pairs(self) -> list[compare.Pair]:

@@ -20,7 +20,7 @@ from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus
 from cukiln.core.toolchains.arch import arch_named, parse_archs
 from cukiln.store.database import Record, upsert
-from cukiln.store.tables.kernels import UNKNOWN, kernel_reports, kernels
+from cukiln.store.tables.kernels import UNKNOWN, gate_reports, kernel_reports, kernels
 from cukiln.taking_turns import taking_turns
 
 Sort = Literal[
@@ -130,6 +130,14 @@ def make(service: Service, seq: int) -> None:
             if draft.rows:
                 connection.execute(insert(kernels), draft.rows)
             save_summary(connection, seq, counted)
+
+
+def is_complete(service: Service, build: Record) -> bool:
+    """Whether all was built. A build may still have failed after that, by one of its checks."""
+    if build.status == BuildStatus.SUCCEEDED or build.tests or build.benchmarks:
+        return True
+    with service.database.read() as connection:
+        return connection.scalar(select(gate_reports).filter_by(build=build.seq)) is not None
 
 
 def lock_of(seq: int) -> str:

@@ -8,6 +8,7 @@ import typer
 from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
 from cukiln.client import Client, Document, connect
+from cukiln.client.calls import build_path
 from cukiln.core import wording
 
 app = typer.Typer()
@@ -34,6 +35,9 @@ def diff(
     search: Annotated[
         str, typer.Option(metavar="TEXT", help="Only kernels whose name or source holds this.")
     ] = "",
+    measure: Annotated[
+        bool, typer.Option("--measure-spills", help="Run ptxas where -Xptxas=-v was lacking.")
+    ] = False,
     wide: Annotated[bool, typer.Option("--wide", help="Whole names, and every file.")] = False,
     exit_code: Annotated[
         bool, typer.Option("--exit-code", help="Exit with 1 if a kernel or an artifact differs.")
@@ -43,6 +47,8 @@ def diff(
     """Compare two builds, or two variants, kernel by kernel."""
     sides = {"before": before, "after": after}
     with connect(terminal.note) as client:
+        for side in sides.values() if measure else ():
+            when_ready(client, "POST", f"{build_path(side.partition(':')[0])}/kernels/spills")
         summary = client.request("GET", "/diff", query=sides)
         changes = [
             dict(change.raw)
@@ -54,6 +60,7 @@ def diff(
             _print_request(summary, wide)
             _print_files("Artifacts", artifacts, len(artifacts), wide)
             _print_kernels(summary, changes, wide)
+            _print_totals(summary)
         for change in changes:
             if sass and change["change"] == "changed":
                 change["code"] = _code_diff(client, sides, change)
@@ -61,7 +68,7 @@ def diff(
                     _print_code(change, wide)
     if as_json:
         terminal.print_json({**summary, "kernels": changes, "artifacts": artifacts})
-    if exit_code and (changes or artifacts):
+    if exit_code and (changes or artifacts or summary.get("not_compared")):
         raise typer.Exit(1)
 
 
@@ -83,6 +90,7 @@ def _print_request(summary: Any, wide: bool) -> None:
         left = ", ".join(side["unpaired_variants"])
         compared = ", ".join(dict.fromkeys(side["variants"]))
         notes = " (draft)" * side.get("draft", False) + (f" (not compared: {left})" if left else "")
+        notes += " (ended before all was built)" * (not side.get("complete", True))
         terminal.say(f"{mark}: {side['build']}:{compared}{notes}")
     changes = [change for change in summary["request"] if change["what"] != "source"]
     if changes:
@@ -119,24 +127,41 @@ def _with_delta(before: float | None, after: float | None) -> str:
     return f"{figure(after)} ({round(after - before, 2):+,.15g})"
 
 
+def _kernel_figure(change: Any, name: str) -> str:
+    figures = [change[side][name] for side in ("before", "after") if change[side]]
+    if None in figures and not _latest(change)["arch"].startswith("compute_"):
+        return " -> ".join(dict.fromkeys("?" if each is None else figure(each) for each in figures))
+    return _with_delta(figures[0], figures[-1])
+
+
 def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
     texts = ["arch", "variant"] if len(set(summary["after"]["variants"])) > 1 else ["arch"]
     rows = [("", "#", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
     for change in changes:
-        old, new, kernel = change["before"] or {}, change["after"] or {}, _latest(change)
-        figures = (_with_delta(old.get(name), new.get(name)) for name in _COLUMNS.values())
+        kernel = _latest(change)
+        figures = (_kernel_figure(change, name) for name in _COLUMNS.values())
         name = kernel_name(kernel["name"], wide) + (f" in {kernel['source']}" if wide else "")
         mark = _MARKS[change["change"]]
         rows.append((mark, kernel["number"], *(kernel[text] for text in texts), *figures, name))
     if changes:
         terminal.say("\nKernels")
         terminal.print_table(rows, "  ")
-    deltas = summary["deltas"]
+
+
+def _print_totals(summary: Any) -> None:
+    deltas, unknown = summary["deltas"], summary.get("spills_unknown")
+    left = f", {count:,} not compared" if (count := summary.get("not_compared")) else ""
+    spills = "unknown" if unknown else f"{deltas['spill_stores']:+,.0f}"
     terminal.say(
         f"\n{wording.count(summary['changed'], 'kernel')} changed, {summary['added']:,} added, "
-        f"{summary['removed']:,} removed, {summary['unchanged']:,} the same. "
-        f"Code {deltas['code_bytes']:+,.0f} bytes; spills {deltas['spill_stores']:+,.0f}."
+        f"{summary['removed']:,} removed, {summary['unchanged']:,} the same{left}. "
+        f"Code {deltas['code_bytes']:+,.0f} bytes; spills {spills}."
     )
+    if unknown:
+        terminal.note(
+            f"The spills of {wording.count(unknown, 'kernel')} are not known. For those that the "
+            "builds compiled, add --measure-spills."
+        )
 
 
 def _print_code(change: Any, wide: bool) -> None:

@@ -25,16 +25,26 @@ Change = Literal["added", "removed", "changed"]
 
 
 class KernelChange(BaseModel):
-    change: Change
-    before: Kernel | None
-    after: Kernel | None
-    deltas: dict[str, float] = Field(description="After less before, for each figure that moved.")
+    change: Change = Field(description="Whether the kernel came, went or is in both.")
+    before: Kernel | None = Field(description="Null for a kernel that was added.")
+    after: Kernel | None = Field(description="Null for a kernel that was removed.")
+    deltas: dict[str, float] = Field(
+        description="After less before, for each figure that is known on both sides and moved."
+    )
+
+    @property
+    def spills_unknown(self) -> bool:
+        """PTX has no spills, and the same code has the same ones, whatever they are."""
+        sides = [kernel for kernel in (self.before, self.after) if kernel and not kernel.is_ptx]
+        if len(sides) == 2 and sides[0].code_digest == sides[1].code_digest:
+            return False
+        return any(kernel.spills is None for kernel in sides)
 
 
 class RequestChange(BaseModel):
     what: str = Field(description="Such as toolchain, flags.STORE_P or recipe.kernels.k.nvcc.")
-    before: Any
-    after: Any
+    before: Any = Field(description="Its value in the first build, or null where it is unset.")
+    after: Any = Field(description="Its value in the second build, or null where it is unset.")
 
 
 def pair_variants(before: Collection[str], after: Collection[str]) -> list[tuple[str, str]]:
