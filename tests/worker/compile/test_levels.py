@@ -26,6 +26,18 @@ def test_an_edit_recompiles_only_what_read_it_and_says_why(service):
     assert (b["reuse"], b["worker"]) == ("compile", None)
 
 
+def test_another_projects_files_explain_nothing(service):
+    def why(project, source, **headers):
+        files = {"w.cu": source} | {f"{name}.h": text for name, text in headers.items()}
+        return only_step(service, service.build(source={"files": files, "name": project}))["why"]
+
+    ours, theirs = kernel(name="ours"), kernel(name="theirs")
+    why(theirs[:60], '#include "a.h"\n' + theirs, a="")
+    assert why(ours[:60], ours) == "first built for sm_80"
+    why(theirs[:60], '#include "a.h"\n' + theirs, a="// edited")
+    assert why(ours[:60], ours + "// edited") == "w.cu changed"
+
+
 def test_an_unused_define_runs_no_compiler_and_brings_the_diagnostics_back(service):
     files = {"unused.cu": kernel("int idle; *out = 1;")}
     first = service.build(files)

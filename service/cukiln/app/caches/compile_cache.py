@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 
 from sqlalchemy import Connection, bindparam, delete, select
@@ -83,11 +84,12 @@ def repeatable(blobs: BlobStore, action: Action, result: Result) -> Action | Non
 
 
 class Lookup:
-    """`hits` holds results by action key, and `changes` what is no longer as a miss read it."""
+    """`hits` holds results by action key, and `changes` explains a miss."""
 
     def __init__(self, connection: Connection, blobs: BlobStore, actions: Iterable[Action]) -> None:
         self.hits: dict[str, Result] = {}
-        self.changes: dict[str, list[str]] = {}
+        self._lost: set[str] = set()
+        self._unfitting: dict[str, list[Reads]] = {}
         self._blobs = blobs
         self._common_changes: dict[tuple[str, str], list[str]] = {}
         self._observers: dict[str, Callable[[str], str]] = {}
@@ -102,20 +104,35 @@ class Lookup:
             if lost.isdisjoint(result.blobs):
                 self.hits[key] = result
             else:
-                self.changes.setdefault(key, [why.LOST])
+                self._lost.add(key)
+
+    def changes(self, action: Action, earlier_tree: str) -> list[str]:
+        """What is no longer as this command read it in that tree, which is its own project's.
+
+        Other projects may have run the same command, on files that explain nothing here.
+        """
+        if action.key in self._lost:
+            return [why.LOST]
+        for reads in self._unfitting.get(action.key, ()):
+            # With that tree collected, the newest is the best guess.
+            with suppress(BlobLostError):
+                if self._changes(reads, earlier_tree):
+                    continue
+            return self._changes(reads, action.tree)
+        return []
 
     def _try(self, action: Action, newest_first: Iterable[Result]) -> None:
         for result in newest_first:
-            if not result.can_serve(action):
+            if not (result.reads and result.can_serve(action)):
                 continue
             try:
-                changes = self._changes(result.reads, action.tree) if result.reads else ["?"]
+                changes = self._changes(result.reads, action.tree)
             except BlobLostError:
                 continue
             if not changes:
                 self._fitting[action.key] = result
                 return
-            self.changes.setdefault(action.key, changes)
+            self._unfitting.setdefault(action.key, []).append(result.reads)
 
     def _changes(self, reads: Reads, digest: str) -> list[str]:
         tree = self._blobs.tree(digest)

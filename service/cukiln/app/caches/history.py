@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, select
 
+from cukiln.app.caches.compile_cache import Lookup
 from cukiln.core.actions import why
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.actions.memory import ASSUMED_MEMORY, expected_memory
@@ -58,14 +59,13 @@ class History:
             for row in connection.execute(_ROWS, {"identities": batch})
         }
 
-    def forecast(self, identity: str, step: Step, action: Action, changes: list[str]) -> Forecast:
-        """`changes` are those among the files that this very command read before, if known."""
-        last, changes = self._rows.get(identity), [step.why] if step.why else changes
-        if last is None:
+    def forecast(self, identity: str, step: Step, action: Action, by_reads: Lookup) -> Forecast:
+        if (last := self._rows.get(identity)) is None:
             first = f"first built for {', '.join(step.archs)}" if step.archs else "first run"
             seconds = ASSUMED_SECONDS * max(len(step.archs), 1)
-            return Forecast(seconds, ASSUMED_MEMORY, why.in_a_line(changes) or first)
+            return Forecast(seconds, ASSUMED_MEMORY, step.why or first)
         before = Action.model_validate_json(last.action)
+        changes = [step.why] if step.why else by_reads.changes(action, before.tree)
         if changes == [why.RESHAPED]:
             changes = self._files(before, action) or changes
         changes = changes or why.changed_command(before, action) or self._files(before, action)

@@ -69,8 +69,8 @@ class Dispatch:
         ]
         self._misses = []
         for step, action in missed:
-            identity, changes = identities[step.name], by_reads.changes.get(action.key, [])
-            forecast = past.forecast(identity, step, action, changes)
+            identity = identities[step.name]
+            forecast = past.forecast(identity, step, action, by_reads)
             self._misses.append(self._miss(step.name, action, identity, forecast))
 
     def apply(self, ledger: Ledger) -> bool:

@@ -8,6 +8,7 @@ from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Tree
 
 _MOST_NAMED = 4
+_LONGEST_WORD = 100
 LOST = "its stored result was lost"
 RESHAPED = "a file came, went, was emptied or filled, or has another mode"
 
@@ -44,22 +45,30 @@ def changed_files(before: Tree, now: Tree) -> list[str]:
 
 def changed_command(before: Action, now: Action) -> list[str]:
     def words(action: Action) -> list[str]:
-        return [
-            *action.configure,
-            *action.argv,
-            *(f"{name}={value}" for name, value in action.environment.items()),
-        ]
+        variables = (f"{name}={value}" for name, value in action.environment.items())
+        return list(dict.fromkeys([*_words(action.configure), *_words(action.argv), *variables]))
 
     old, new = words(before), words(now)
     old_set, new_set = set(old), set(new)
     changes = ["the toolchain changed"] if before.toolchain != now.toolchain else []
-    changes += [f"{word} was added" for word in new if word not in old_set]
-    changes += [f"{word} was dropped" for word in old if word not in new_set]
+    changes += [f"{_shortened(word)} was added" for word in new if word not in old_set]
+    changes += [f"{_shortened(word)} was dropped" for word in old if word not in new_set]
     moved = {path for path, _ in before.parted.items() ^ now.parted.items()}
     changes += [f"the twin header {path} has another mtime" for path in sorted(moved)]
     if not changes and before.command_key != now.command_key:
         changes.append("the command changed")
     return changes
+
+
+def _words(command: tuple[str, ...]) -> list[str]:
+    """A script counts as its words, so that a change names only those that differ."""
+    if command[:2] != ("sh", "-c"):
+        return list(command)
+    return [word.strip("'\";") for argument in command for word in argument.split()]
+
+
+def _shortened(word: str) -> str:
+    return word if len(word) <= _LONGEST_WORD else f"{word[:_LONGEST_WORD]}…"
 
 
 def in_a_line(changes: Iterable[str]) -> str:
