@@ -1,6 +1,7 @@
 """Turns bytes into text, and into JSON's values. A library decides the encoding of each."""
 
 import json
+import re
 from typing import Any
 
 from cukiln.core.problems import Problem
@@ -9,6 +10,8 @@ _ENCODINGS = ["utf-8", "windows-1252", "iso-8859-1"]
 """For text with no byte order mark. The last takes any byte, so statistics never decide: they
 misread a short file with a few accented letters, even one in UTF-8."""
 _SHOWN_AROUND = 20
+# XML cannot hold ESC, so pytest, ctest and Catch2 each spell it out in their JUnit files.
+_TERMINAL_CODE = re.compile(r"(\x1b|#x1B|\[NON-XML-CHAR-0x1B\]|\\x1B)\[[0-9;?]*[A-Za-z]")
 
 
 class BadJsonError(ValueError):
@@ -20,6 +23,11 @@ class BadJsonError(ValueError):
 def decode_text(content: bytes) -> str:
     """For a file that a person saved with an editor. Never for a source that is to be compiled."""
     return _decoded(content)[0]
+
+
+def without_colour(output: str) -> str:
+    """A program's output, without the codes that colour a terminal or move its cursor."""
+    return _TERMINAL_CODE.sub("", output)
 
 
 def code_page_warnings(name: str, content: bytes) -> tuple[Problem, ...]:

@@ -1,7 +1,6 @@
 """Reads a window of a step's log, and searches a build's logs."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +14,7 @@ from cukiln.app.paging import Paging, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
 from cukiln.core.states import StepState
+from cukiln.core.text import without_colour
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
@@ -25,7 +25,6 @@ TAIL_BYTES = 2_000
 MOST_HITS = 200
 _AROUND_HIT = 200
 _EMPTY = digest_of(b"")
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -129,4 +128,4 @@ def _pieces(row: Record) -> list[str]:
 
 
 def _text(content: bytes) -> str:
-    return _ESCAPES.sub("", content.decode(errors="replace")).replace("\0", "\ufffd")
+    return without_colour(content.decode(errors="replace")).replace("\0", "\ufffd")

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from cukiln.core.text import without_colour
+
 MAX_LINES = 40
 MAX_LINE_LENGTH = 1000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _NOISE = re.compile(r"ptxas info|\s+\d+ bytes stack frame|\d+ errors? detected in the compilation")
 # FindCUDA runs each compile through a script, whose CMake Error only repeats that nvcc failed.
 CONFIGURE_ERROR = re.compile(r"CMake Error(?! at \S*_generated_)|meson\.build:\d+:\d+: ERROR")
@@ -24,7 +25,7 @@ _END_OF_PIPS_QUOTE = "[end of output]"
 
 def lines_of(log: bytes) -> list[str]:
     """Short lines and no blank ones, which the rules' patterns need to stay linear."""
-    lines = _COLOUR.sub("", log.decode(errors="replace")).splitlines()
+    lines = without_colour(log.decode(errors="replace")).splitlines()
     return [line[:MAX_LINE_LENGTH] for line in lines if line.strip() and not _NOISE.match(line)]
 
 

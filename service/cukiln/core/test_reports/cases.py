@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from cukiln.core import sandbox
+from cukiln.core.text import without_colour
 
 KIND = "test"
 CASES = f"{sandbox.OUTPUTS}/cases.json"
@@ -18,6 +19,7 @@ REPORTS = "test-reports"
 GPU_PREFIX = "gpu:"
 
 Outcome = Literal["passed", "failed", "skipped", "not_run"]
+_Output = Annotated[str, AfterValidator(without_colour)]
 
 
 class GpuKind(BaseModel):
@@ -57,8 +59,8 @@ class Case(BaseModel):
     name: str
     outcome: Outcome
     seconds: float = 0
-    message: str = ""
-    detail: str = ""
+    message: _Output = ""
+    detail: _Output = ""
 
 
 class Cases(BaseModel):

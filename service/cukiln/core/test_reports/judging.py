@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from cukiln.core.problems import Problem
 from cukiln.core.test_reports.cases import Case
+from cukiln.core.text import without_colour
 
 _CASES_NAMED = 5
 _LINES_SHOWN = 15
@@ -26,7 +27,8 @@ def judge(
     """
     cases = list(reported or ())
     failed = [case for case in cases if case.outcome == "failed"]
-    end = "\n".join(line[:_LONGEST_LINE] for line in log.strip().splitlines()[-_LINES_SHOWN:])
+    lines = without_colour(log).strip().splitlines()
+    end = "\n".join(line[:_LONGEST_LINE] for line in lines[-_LINES_SHOWN:])
     if fault is None and status and not failed:
         fault = Problem("error", "test-failed", ending(status), _remedy(status, end))
     if fault is None and reported is not None and not failed:
@@ -66,7 +68,7 @@ def _nothing_ran(cases: Sequence[Case]) -> Problem | None:
 def _list(failed: Sequence[Case], total: int) -> str:
     lines = [f"{len(failed):,} of {total:,} cases failed."]
     for case in failed[:_CASES_NAMED]:
-        said = " ".join((case.message or case.detail).split())[:_LONGEST_LINE]
+        said = " ".join(without_colour(case.message or case.detail).split())[:_LONGEST_LINE]
         lines.append(f"{case.suite}.{case.name}: {said}".lstrip(".").removesuffix(": "))
     if len(failed) > _CASES_NAMED:
         lines.append(f"… and {len(failed) - _CASES_NAMED:,} more")
