@@ -37,6 +37,12 @@ def toolchains() -> dict[str, Lock]:
     return {lock.name: lock for lock in (Lock.model_validate_json(f.read_bytes()) for f in files)}
 
 
+@cache
+def archs() -> tuple[Arch, ...]:
+    """Those for which some bundled toolchain makes machine code."""
+    return parse_archs(arch for lock in toolchains().values() for arch in lock.archs)
+
+
 @dataclass(frozen=True)
 class FoundToolchain:
     name: str

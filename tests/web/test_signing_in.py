@@ -81,7 +81,8 @@ def test_a_form_needs_the_csrf_token_and_our_own_origin(stranger, service, built
 def test_a_role_reaches_no_further_than_in_the_api(stranger, built, new_token):
     form = {"csrf": sign_in(stranger, new_token("viewer")["secret"]), "sample": "attention"}
     actions = ("cancel", "rebuild", "verify", "tests", "benchmarks", "kernels/spills")
-    for path in ("/new", "/new/preview", *(f"/builds/{built['id']}/{name}" for name in actions)):
+    paths = ("/new", "/new/preview", "/compare/spills")
+    for path in (*paths, *(f"/builds/{built['id']}/{name}" for name in actions)):
         assert "needs the role builder" in stranger.post(path, data=form).text
     form = {"csrf": sign_in(stranger, new_token("builder")["secret"]), "name": "mine"}
     for path in ("/tokens", "/projects"):
@@ -95,6 +96,32 @@ def test_a_code_signs_in_once_and_leaves_the_address(stranger, service):
     stranger.cookies.clear()
     assert "already used" in stranger.get(f"/?code={code}", follow_redirects=True).text
     assert not stranger.cookies
+
+
+def test_a_code_signs_in_its_own_token_in_place_of_another(stranger, service, new_token):
+    sign_in(stranger, new_token("viewer")["secret"])
+    code = service.http.post("/sign-in-codes").json()["code"]
+    assert stranger.get(f"/tokens?code={code}", follow_redirects=True).status_code == 200
+
+
+@pytest.mark.parametrize("action", ["rebuild", "verify"])
+def test_a_form_that_is_sent_twice_is_acted_on_once(stranger, service, built, action):
+    def send(once):
+        answer = stranger.post(f"{page}/{action}", data=form | {"once": once}, headers=sender)
+        service.finish(newest := next(service.items("/builds")))
+        return newest["id"], answer.headers["location"]
+
+    form, page = {"csrf": sign_in(stranger, service.token)}, f"/builds/{built['id']}"
+    sender = {"Referer": service.url + page}
+    started, _ = send("a")
+    assert send("a") == (started, page)
+    assert send("b")[0] != started
+
+
+def test_a_refused_form_is_refused_again_with_its_reason(stranger, service, built):
+    form = {"csrf": sign_in(stranger, service.token), "once": "a"}
+    for _ in range(2):
+        assert "has no tests" in stranger.post(f"/builds/{built['id']}/tests", data=form).text
 
 
 @pytest.mark.system

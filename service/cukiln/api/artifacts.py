@@ -6,23 +6,28 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
+import fastapi
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import Field
 
 from cukiln.api.access import TheBuild, ThePaging, TheService
 from cukiln.api.bodies import json_body, read_model
 from cukiln.app.builds import views
 from cukiln.app.documents import Artifact, Page
+from cukiln.app.service import Service
 from cukiln.core.problems import NotFoundError
 from cukiln.core.recipe.fields import Table
 from cukiln.store.blobs import CHUNK_BYTES
+from cukiln.store.database import Record
 
 router = APIRouter(prefix="/builds/{id}/artifacts", tags=["artifacts"])
+KnownETag = Annotated[str, Header(description="An ETag that you hold; if it fits, you get 304.")]
 
 
 class Wanted(Table):
-    digests: list[str]
+    digests: list[str] = Field(description="The SHA-256 of each artifact that is wanted.")
 
 
 @router.get("")
@@ -61,9 +66,16 @@ def blob_headers(sha256: str) -> dict[str, str]:
 @router.head("/{path:path}", include_in_schema=False)
 @router.get("/{path:path}", response_class=FileResponse)
 def get_artifact(
-    build: TheBuild, service: TheService, path: str, if_none_match: Annotated[str, Header()] = ""
+    build: TheBuild,
+    service: TheService,
+    path: Annotated[str, fastapi.Path(description="As the list of artifacts gives it.")],
+    if_none_match: KnownETag = "",
 ) -> Response:
     """The ETag is the SHA-256. Range requests work."""
+    return download(service, build, path, posixpath.basename(path), if_none_match)
+
+
+def download(service: Service, build: Record, path: str, name: str, if_none_match: str) -> Response:
     artifact = views.find_artifact(service, build.seq, path)
     headers = blob_headers(artifact.sha256)
     if headers["ETag"] in if_none_match or if_none_match == "*":
@@ -71,7 +83,7 @@ def get_artifact(
     return FileResponse(
         service.blobs.path(artifact.sha256),
         media_type="application/octet-stream",
-        filename=posixpath.basename(path),
+        filename=name,
         headers=headers,
     )
 

@@ -1,12 +1,12 @@
-"""A build request as the form holds it, and the commands that would ask for the same."""
+"""A build request as the form holds it."""
 
-import json
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
+from cukiln.core.toolchains.arch import Arch, parse_archs
 from cukiln.web.signing_in import Form
 from cukiln.web.validation import validated
 
@@ -38,10 +38,18 @@ class Draft:
         return self.text("sample" if self.origin == "sample" else "recipe")
 
     @property
-    def archs(self) -> list[str]:
-        archs = self.form.getlist("arch")
-        newest = archs[-1].replace("sm_", "compute_") if archs and self.text("ptx") else None
-        return [*archs, newest] if newest else archs
+    def ticked_archs(self) -> list[str]:
+        return self.form.getlist("arch")
+
+    def archs(self, of_recipe: list[str]) -> list[str]:
+        """What to ask for; none leaves them to the recipe."""
+        if not self.text("ptx"):
+            return self.ticked_archs
+        if not (archs := parse_archs(self.ticked_archs or of_recipe)):
+            cause = "PTX of the newest arch is asked for, but no arch is ticked."
+            raise RefusedError("no-arch", cause, "Tick at least one arch.")
+        # Without the suffix: no later GPU runs the PTX of 90a.
+        return [*map(str, archs), str(Arch(archs[-1].number).ptx)]
 
     @property
     def flags(self) -> dict[str, str]:
@@ -97,47 +105,3 @@ class Draft:
             "tune": bool(self.text("tune")),
         }
         return validated(BuildRequest, {key: it for key, it in fields.items() if it})
-
-
-def cli_command(asked: BuildRequest) -> str:
-    source, words = (
-        asked.source,
-        ["cukiln", "wheel" if asked.wheel else "tune" if asked.tune else "build"],
-    )
-    if source and source.git:
-        words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
-    elif source:
-        name = next(iter(source.files or ()), source.name or ".")
-        words.append(f"./{name}" if name.startswith("-") else name)
-    options: dict[str, list[object]] = {
-        "--recipe": [asked.recipe],
-        "--arch": [",".join(str(arch).removeprefix("sm_") for arch in asked.archs)],
-        "--toolchain": [asked.toolchain],
-        "--flag": list(asked.flags),
-        "--only": list(asked.only),
-        "--build-system": [asked.build_system],
-        "--folder": [asked.folder],
-        "--set": [f"{name}={value}" for name, value in asked.variables.items()],
-        "--target": list(asked.targets),
-        "--package": list(asked.packages),
-        "--baseline": [asked.baseline],
-    }
-    if wheel := asked.wheel:
-        options |= {"--python": [",".join(wheel.python)], "--torch": [",".join(wheel.torch)]}
-        options["--config-setting"] = [f"{key}={it}" for key, it in wheel.config_settings.items()]
-        options["--publish"] = [asked.publish]
-    for option, values in options.items():
-        words += [word for value in values if value for word in (option, str(value))]
-    switches = {
-        "--force-archs": asked.force_archs,
-        "--with-libraries": asked.with_libraries,
-        "--no-cache": asked.no_cache,
-        "--draft": asked.draft,
-    }
-    return shlex.join([*words, *(switch for switch, is_on in switches.items() if is_on)])
-
-
-def curl_command(asked: BuildRequest, base_url: str) -> str:
-    body = json.dumps(asked.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)
-    url = shlex.quote(f"{base_url}/api/v1/builds")
-    return f'curl {url} \\\n  -H "Authorization: Bearer $CUKILN_TOKEN" \\\n  -d {shlex.quote(body)}'

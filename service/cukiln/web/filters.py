@@ -10,6 +10,7 @@ from cukiln.app.documents import Build, ToolCount
 from cukiln.app.timings.documents import BenchmarkRun, Timing
 from cukiln.core import wording
 from cukiln.core.kernels.spelling import brief_name
+from cukiln.core.text import without_colour
 from cukiln.core.timing import wording as times
 from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
 
@@ -62,6 +63,11 @@ def compiles_so_far(build: Build) -> str:
     return wording.compiles_so_far(cuda.done, host.done, cuda.reused + host.reused)
 
 
+def reused_share(build: Build) -> str:
+    counted = build.compiles.done if build.totals_may_grow else build.compiles.total
+    return f"{100 * build.compiles.reused // counted}%" if counted else NOTHING
+
+
 def since(start: datetime | float, end: datetime | None = None) -> float:
     return max((end.timestamp() if end else time.time()) - _moment(start).timestamp(), 0)
 
@@ -93,6 +99,7 @@ def found(text: str, words: str) -> Markup:
 
 
 def log_text(text: str, words: str = "") -> Markup:
+    text = without_colour(text)
     if words:
         return found(text, words)
     parts, end = [], 0
@@ -127,7 +134,7 @@ def _moment(moment: datetime | float) -> datetime:
 
 
 FILTERS = (
-    *(number, signed, size, duration, share, compiles_so_far, since, stamp, ago),
+    *(number, signed, size, duration, share, compiles_so_far, reused_share, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
     *(change_of, circumstances, kernel_time, brief_name, times.as_options, wording.unknown_headers),
     wording.untimed_compiles,

@@ -1,5 +1,6 @@
 """Fills in the templates. Every value is escaped unless it is already markup."""
 
+import secrets
 import shlex
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ def render(
     page = _templates.get_template(template).render(
         values,
         here=here,
+        once=secrets.token_hex(8),
         path=request.scope["path"],
         query=request.query_params,
         theme=request.cookies.get("cukiln-theme"),

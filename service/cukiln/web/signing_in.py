@@ -1,6 +1,7 @@
 """Authenticates by session cookie, one-time code or bearer token, and guards forms from CSRF."""
 
 import hmac
+import re
 from dataclasses import dataclass
 from typing import Annotated
 from urllib.parse import parse_qsl, quote, urlencode
@@ -21,6 +22,8 @@ from cukiln.core.problems import ForbiddenError, RefusedError, UnauthorizedError
 
 MAX_FORM_BYTES = 8 * MIB
 _MOST_FIELDS = 5000
+# Browsers read //host and /\host as other sites.
+_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 Form = ImmutableMultiDict[str, str]
 
 
@@ -38,12 +41,17 @@ class Visitor:
     """Empty with a bearer token, which no browser sends by itself."""
 
 
+def own_page(wanted: str) -> str:
+    return wanted if _OWN_PAGE.fullmatch(wanted) else "/"
+
+
 def cookie_name(request: Request) -> str:
     # Browsers share a host's cookies between its ports, and one machine may run several services.
     return f"cukiln-{request.url.port}" if request.url.port else "cukiln"
 
 
 def start_session(request: Request, service: Service, token: Token, target: str) -> Response:
+    end_session(request, service)
     response = RedirectResponse(target, 303)
     response.set_cookie(
         cookie_name(request),
@@ -54,6 +62,10 @@ def start_session(request: Request, service: Service, token: Token, target: str)
         secure=(service.settings.public_url or str(request.url)).startswith("https:"),
     )
     return response
+
+
+def end_session(request: Request, service: Service) -> None:
+    sessions.end(service, request.cookies.get(cookie_name(request), ""))
 
 
 def known_visitor(request: Request, service: TheService) -> Visitor | None:
@@ -78,10 +90,11 @@ def visitor(
     here = quote(request.scope["path"]) + (f"?{query}" if query else "")
     if request.method == "GET" and (code := request.query_params.get("code")):
         token = sessions.redeem(service, code)
+        # A new session for the same token would void the forms in the visitor's other tabs.
+        if token and not (known and known.token.id == token.id):
+            raise DetourError(start_session(request, service, token, here))
         if known:
             raise DetourError(RedirectResponse(here, 303))
-        if token:
-            raise DetourError(start_session(request, service, token, here))
         raise DetourError(RedirectResponse(f"/sign-in?{urlencode({'next': here, 'used': 1})}", 303))
     if known:
         return known

@@ -9,7 +9,7 @@ from cukiln.app.service import Service
 from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
-from cukiln.core.toolchains.arch import Arch, parse_archs
+from cukiln.core.toolchains.arch import Arch
 from cukiln.web.draft import Draft
 
 _COMMON = ("70", "75", "80", "86", "89", "90", "90a", "100", "100a", "120")
@@ -47,20 +47,19 @@ class Survey:
             self.fault = error
 
     def _resolve(self, service: Service, draft: Draft) -> None:
-        # The form may still hold an arch or a flag that the latest choice has just disabled.
-        lacking = {choice.name for choice in self.arch_choices if choice.lacking_because}
-        archs = [arch for arch in draft.archs if arch.replace("compute_", "sm_") not in lacking]
         flags = []
         if draft.recipe or not (draft.origin == "git" or self.missing):
             unset = flag_form(service.blobs, draft.request([], []))
             self.recipe_archs, self.fields = unset.archs, unset.flags
             flags = _flags(draft, self.fields)
+            archs = draft.archs(self.recipe_archs)
             self.fields = flag_form(service.blobs, draft.request(flags, archs)).flags
+            # The form may still hold a flag that the latest choice has just disabled.
             flags = _flags(draft, [field for field in self.fields if not field.fixed_because])
         if not self.fields:
             flags = draft.text("defines").split()
         if not self.missing:
-            self.asked = draft.request(flags, archs)
+            self.asked = draft.request(flags, draft.archs(self.recipe_archs))
             self.resolved = submit.dry_run(service, self.asked)
 
 
@@ -71,7 +70,6 @@ def _flags(draft: Draft, fields: list[FlagField]) -> list[str]:
 
 def _arch_choices(toolchain: str) -> list[ArchChoice]:
     locks = catalog.toolchains()
-    known = parse_archs(arch for lock in locks.values() for arch in lock.archs)
 
     def reason(arch: Arch) -> str | None:
         if toolchain not in locks or str(arch) in locks[toolchain].archs:
@@ -79,4 +77,4 @@ def _arch_choices(toolchain: str) -> list[ArchChoice]:
         able = [name for name, lock in locks.items() if str(arch) in lock.archs]
         return f"Not in {toolchain}; use {able[-1]}"
 
-    return [ArchChoice(str(arch), reason(arch)) for arch in known]
+    return [ArchChoice(str(arch), reason(arch)) for arch in catalog.archs()]

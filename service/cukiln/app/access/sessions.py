@@ -1,4 +1,7 @@
-"""Browser sessions and one-time sign-in codes. Each is valid only while its token is."""
+"""Browser sessions, one-time sign-in codes, and the forms that were sent.
+
+A session or a code is valid only while its token is.
+"""
 
 import secrets
 import time
@@ -49,6 +52,20 @@ def redeem(service: Service, code: str) -> Token | None:
 def end(service: Service, session: str) -> None:
     with service.database.write() as connection:
         connection.execute(delete(sessions).filter_by(secret_digest=digest_of_secret(session)))
+
+
+def claim_form(service: Service, key: str) -> bool:
+    """False if the form with this key has been acted on already."""
+    with service.database.write(f"form {key}") as connection:
+        if connection.scalar(
+            select(sessions.c.kind).filter_by(secret_digest=digest_of_secret(key))
+        ):
+            return False
+        row = {"secret_digest": digest_of_secret(key), "kind": "form", "token_digest": ""}
+        connection.execute(
+            insert(sessions), row | {"expires_at": time.time() + LIFETIMES["session"]}
+        )
+    return True
 
 
 def _token(connection: Connection, secret: str, kind: Kind) -> Token | None:

@@ -1,10 +1,11 @@
-"""Finds and counts a build's artifacts."""
+"""Finds, names and counts a build's artifacts."""
 
 from sqlalchemy import func, select
 
 from cukiln.app import documents
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
 from cukiln.store.tables.builds import artifacts, steps
 
@@ -21,6 +22,20 @@ def search(
             query = query.where(artifacts.c.path.icontains(words, autoescape=True))
         rows, cursor = paging.fetch(connection, query, artifacts.c.path)
     return [(documents.Artifact.model_validate(r._asdict()), r.archs or []) for r in rows], cursor
+
+
+def download_name(service: Service, build: Record, path: str) -> str:
+    """Its file name, after the folders and the matrix's label that tell it from its namesakes."""
+    *folders, name = path.split("/")
+    if name.endswith(".whl"):
+        # pip reads a wheel's name.
+        return name
+    is_namesake = artifacts.c.path.endswith(f"/{name}", autoescape=True)
+    with service.database.read() as connection:
+        namesakes = select(artifacts.c.path).filter_by(build=build.seq).where(is_namesake)
+        shared = set(folders).intersection(*(p.split("/") for p in connection.scalars(namesakes)))
+    telling = [each for each in folders if each not in shared]
+    return "-".join(filter(None, [build.label, *telling, name]))
 
 
 def totals(service: Service, seq: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Select, or_
+from sqlalchemy import Connection, Select, or_, select
 
 from cukiln.app.builds import views
 from cukiln.app.documents import Build, Page
@@ -16,6 +16,7 @@ from cukiln.core.toolchains.arch import parse_archs
 from cukiln.store.database import Record
 from cukiln.store.json_fields import as_json
 from cukiln.store.tables.builds import builds
+from cukiln.store.tables.ci import project_builds
 
 _MOST_WORDS = 10
 
@@ -26,6 +27,10 @@ class Filter:
     """Each must be in the id, source, commit, ref, recipe or toolchain."""
     status: BuildStatus | None = None
     arch: str = ""
+    project: str = ""
+    """The name of the CI project that started it."""
+    has_kernel_report: bool = False
+    """It has ended, and does not stand for a matrix."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,13 @@ def _query(connection: Connection, wanted: Filter) -> Select[*tuple[Any, ...]]:
         query = query.where(or_(*(text.icontains(word, autoescape=True) for text in texts)))
     for arch in parse_archs([wanted.arch]):
         query = query.where(request["archs"].as_string().contains(f'"{arch}"', autoescape=True))
+    if wanted.project:
+        its_builds = select(project_builds.c.build).filter_by(project=wanted.project)
+        query = query.where(or_(builds.c.seq.in_(its_builds), builds.c.matrix.in_(its_builds)))
+    if wanted.has_kernel_report:
+        query = query.where(
+            builds.c.finished_at.is_not(None), request["matrix"].as_string().is_(None)
+        )
     return query.where(builds.c.status == wanted.status) if wanted.status else query
 
 

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import case, func, select
 
@@ -19,6 +20,7 @@ from cukiln.store.tables.caches import history
 DAYS = 7
 _SAVINGS_SECONDS = 3600
 _LISTING_SECONDS = 300
+_QUICK_LISTING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,12 @@ class Savings:
 class Storage:
     blobs: int
     blob_bytes: int
+    counted_at: float
+    seconds: float
+    """How long the counting took."""
+
+
+_counted = WeakKeyDictionary[BlobStore, Storage]()
 
 
 def queue(service: Service) -> Counter[str]:
@@ -43,35 +51,48 @@ def queue(service: Service) -> Counter[str]:
 
 
 def running(service: Service) -> list[Record]:
-    """Each running step's `name`, `build`, `lane`, `worker` and `started_at`."""
+    """Each run's `lane`, `worker` and `started_at`, and the `name` and `build` of one step.
+
+    Equal steps of several builds share a run.
+    """
     query = (
-        select(steps.c.name, steps.c.lane, builds.c.id.label("build"))
+        select(steps.c.run, steps.c.name, steps.c.lane, builds.c.id.label("build"))
         .add_columns(runs.c.worker, runs.c.started_at)
         .join(builds, builds.c.seq == steps.c.build)
         .join(runs, runs.c.id == steps.c.run)
         .where(builds.c.finished_at.is_(None), steps.c.state == StepState.RUNNING)
     )
     with service.database.read() as connection:
-        return list(connection.execute(query.order_by(runs.c.started_at)))
+        rows = connection.execute(query.order_by(runs.c.started_at, builds.c.seq.desc()))
+        return list({row.run: row for row in rows}.values())
 
 
 def savings(service: Service) -> Savings:
     """Of the last days; worked out anew when a build has ended."""
-    with service.database.read() as connection:
-        latest = connection.scalar(select(func.max(builds.c.finished_at)))
-    return _savings(service.database, latest, _period(_SAVINGS_SECONDS))
+    return _savings(service.database, _last_ending(service), int(time.time() // _SAVINGS_SECONDS))
 
 
 def storage(service: Service) -> Storage:
-    return _storage(service.blobs, _period(_LISTING_SECONDS))
+    """Counted anew when a build has ended, unless the store is so large that this is slow."""
+    now = time.time()
+    if last := _counted.get(service.blobs):
+        is_worth_it = (
+            last.seconds < _QUICK_LISTING_SECONDS and _last_ending(service) > last.counted_at
+        )
+        if not is_worth_it and now < last.counted_at + _LISTING_SECONDS:
+            return last
+    sizes = [listed.size for listed in service.blobs.listing().values()]
+    _counted[service.blobs] = Storage(len(sizes), sum(sizes), now, time.time() - now)
+    return _counted[service.blobs]
 
 
-def _period(seconds: int) -> int:
-    return int(time.time() // seconds)
+def _last_ending(service: Service) -> float:
+    with service.database.read() as connection:
+        return connection.scalar(select(func.max(builds.c.finished_at))) or 0
 
 
 @lru_cache(maxsize=1)
-def _savings(database: Database, _latest: float | None, _period: int) -> Savings:
+def _savings(database: Database, _latest: float, _period: int) -> Savings:
     recent = builds.c.finished_at > time.time() - DAYS * 86400
     with database.read() as connection:
         # A reused result keeps its first run's seconds, unless the phase cache served it.
@@ -88,9 +109,3 @@ def _savings(database: Database, _latest: float | None, _period: int) -> Savings
             .where(recent, steps.c.reuse.is_not(None))
         ).one()
     return Savings(count, seconds or 0)
-
-
-@lru_cache(maxsize=1)
-def _storage(blobs: BlobStore, _period: int) -> Storage:
-    sizes = [listed.size for listed in blobs.listing().values()]
-    return Storage(len(sizes), sum(sizes))

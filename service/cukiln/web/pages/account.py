@@ -1,29 +1,28 @@
 """Signing in and out, and the tokens that an admin manages."""
 
-import re
-
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import TheService
 from cukiln.api.tokens import TokenRequest
-from cukiln.app.access import sessions, tokens
+from cukiln.app.access import tokens
 from cukiln.core.problems import UnauthorizedError
+from cukiln.web.once import ONCE
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import (
     TheForm,
     admin,
     checked_form,
     cookie_name,
+    end_session,
+    own_page,
     read_form,
     start_session,
 )
 from cukiln.web.validation import validated
 
 _SIGN_IN_BYTES = 20_000
-# Browsers read //host and /\host as other sites.
-_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 router = APIRouter()
 public_router = APIRouter()
@@ -38,7 +37,7 @@ def sign_in_page(request: Request, next: str = "/", used: bool = False) -> Respo
 @public_router.post("/sign-in")
 async def sign_in(request: Request, service: TheService) -> Response:
     form = await read_form(request, _SIGN_IN_BYTES)
-    target = form["next"] if _OWN_PAGE.fullmatch(form.get("next", "")) else "/"
+    target = own_page(form.get("next", ""))
     try:
         token = await run_in_threadpool(tokens.authenticate, service, form.get("token", "").strip())
     except UnauthorizedError as error:
@@ -48,7 +47,7 @@ async def sign_in(request: Request, service: TheService) -> Response:
 
 @router.post("/sign-out", dependencies=[Depends(checked_form)])
 def sign_out(request: Request, service: TheService) -> Response:
-    sessions.end(service, request.cookies.get(cookie_name(request), ""))
+    end_session(request, service)
     response = RedirectResponse("/sign-in", 303)
     response.delete_cookie(cookie_name(request))
     return response
@@ -59,7 +58,7 @@ def list_tokens(request: Request, service: TheService) -> Response:
     return render(request, "tokens.html", tokens=tokens.list_tokens(service), created=None)
 
 
-@router.post("/tokens", dependencies=[Depends(admin)])
+@router.post("/tokens", dependencies=[Depends(admin), ONCE])
 def create_token(request: Request, service: TheService, form: TheForm) -> Response:
     given = {name: form[name] for name in TokenRequest.model_fields if form.get(name)}
     asked = validated(TokenRequest, given)

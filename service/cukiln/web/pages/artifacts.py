@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Response
 
 from cukiln.api import artifacts, kernels, proof
+from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import artifact_search
 from cukiln.app.builds import views
 from cukiln.binaries.runs_on import Machine
@@ -10,10 +11,17 @@ from cukiln.core.problems import RefusedError
 from cukiln.web.build_pages import ThePage, Words
 
 router = APIRouter(prefix="/builds/{id}")
-router.get("/files/{path:path}")(artifacts.get_artifact)
 router.get("/bundle")(proof.get_bundle)
 router.get("/provenance")(proof.get_provenance)
 router.get("/sbom")(proof.get_sbom)
+
+
+@router.get("/files/{path:path}")
+def download(
+    build: TheBuild, service: TheService, path: str, if_none_match: artifacts.KnownETag = ""
+) -> Response:
+    name = artifact_search.download_name(service, build, path)
+    return artifacts.download(service, build, path, name, if_none_match)
 
 
 @router.get("/artifacts")

@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
+from cukiln import catalog
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import (
     artifact_search,
@@ -23,6 +24,7 @@ from cukiln.core.request import Request as StoredRequest
 from cukiln.core.states import BuildStatus
 from cukiln.core.toolchains.arch import arch_named
 from cukiln.web.build_pages import ThePage, Words
+from cukiln.web.once import ONCE
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import BUILDERS_FORM, Builder
 
@@ -39,27 +41,29 @@ def list_builds(
     q: Words = "",
     status: BuildStatus | Literal[""] = "",
     arch: Words = "",
+    project: Words = "",
     cursor: str | None = None,
 ) -> Response:
-    wanted = build_search.Filter(q, status or None, arch)
+    wanted = build_search.Filter(q, status or None, arch, project)
     page = build_search.search(service, wanted, Paging(cursor, _BUILDS_A_PAGE))
     archs = {name for each in page.items for name in each.build.archs}
+    archs |= {str(kind) for arch in catalog.archs() for kind in (arch, arch.ptx)}
     return render(
         request,
         "builds.html",
         page=page,
         statuses=list(BuildStatus),
-        archs=sorted(archs, key=arch_named),
+        archs=sorted(archs, key=lambda name: (arch_named(name).virtual, arch_named(name))),
+        project=project,
         is_filtered=wanted != build_search.Filter(),
     )
 
 
 @router.get("/builds/{id}")
 def overview(page: ThePage) -> Response:
-    service, row, build = page.service, page.row, page.build
+    service, row, build, request = page.service, page.row, page.build, page.request
     if build.combinations:
         return page.render("matrix.html")
-    request = StoredRequest.model_validate_json(row.request)
     squares = grid.squares(service, row)
     errors = [problem for problem in build.problems if problem.severity == "error"]
     checks = verifying.list_verifications(service, row, Paging(limit=1)).items
@@ -88,7 +92,7 @@ def cancel(build: TheBuild, service: TheService) -> Response:
     return RedirectResponse(f"/builds/{build.id}", 303)
 
 
-@router.post("/builds/{id}/rebuild", dependencies=BUILDERS_FORM)
+@router.post("/builds/{id}/rebuild", dependencies=[*BUILDERS_FORM, ONCE])
 def rebuild(build: TheBuild, service: TheService, token: Builder) -> Response:
     request = StoredRequest.model_validate_json(build.request)
     again = submit.submit_resolved(service, request, token.id)

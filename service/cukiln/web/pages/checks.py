@@ -8,8 +8,8 @@ from cukiln.app.browsing import outcomes
 from cukiln.app.stages import gates
 from cukiln.app.submission.retest import run_again
 from cukiln.app.verification import placement, verifying
-from cukiln.core.request import Request
 from cukiln.web.build_pages import ThePage, Words
+from cukiln.web.once import ONCE
 from cukiln.web.signing_in import BUILDERS_FORM, Builder
 
 router = APIRouter(prefix="/builds/{id}")
@@ -22,11 +22,10 @@ def show_tests(page: ThePage, q: Words = "", outcome: Words = "") -> Response:
         "tests.html",
         tests=tests,
         cases=page.paging.cut(outcomes.cases_of(tests, q, outcome)),
-        has_tests=bool(Request.model_validate_json(page.row.request).recipe.tests),
     )
 
 
-@router.post("/tests", dependencies=BUILDERS_FORM)
+@router.post("/tests", dependencies=[*BUILDERS_FORM, ONCE])
 def run_tests(build: TheBuild, service: TheService, token: Builder) -> Response:
     return RedirectResponse(f"/builds/{run_again(service, build, token.id)}/tests", 303)
 
@@ -45,14 +44,14 @@ def show_proof(page: ThePage) -> Response:
     is_verifying = any(check.outcome is None for check in checks.items)
     return page.render(
         "proof.html",
-        request=Request.model_validate_json(page.row.request),
+        request=page.request,
         place=place,
         checks=checks,
         is_live=is_verifying or not page.build.status.is_final,
     )
 
 
-@router.post("/verify", dependencies=BUILDERS_FORM)
+@router.post("/verify", dependencies=[*BUILDERS_FORM, ONCE])
 def verify(build: TheBuild, service: TheService, token: Builder) -> Response:
     verifying.start(service, build, token.id)
     return RedirectResponse(f"/builds/{build.id}/proof", 303)

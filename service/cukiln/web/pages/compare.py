@@ -13,9 +13,10 @@ from cukiln.app.kernels import report
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.paging import Paging
 from cukiln.core.problems import RefusedError
-from cukiln.core.states import BuildStatus
 from cukiln.web.build_pages import ROWS, Words
-from cukiln.web.rendering import render
+from cukiln.web.pages.kernels import measure_and_go
+from cukiln.web.rendering import link, render
+from cukiln.web.signing_in import BUILDERS_FORM
 
 _OFFERED_BUILDS = 30
 _MOST_ROWS = 3000
@@ -35,11 +36,13 @@ def compare(
     service: TheService,
     before: Words = "",
     after: Words = "",
+    q: Words = "",
     cursor: str | None = None,
 ) -> Response:
-    succeeded = build_search.Filter(status=BuildStatus.SUCCEEDED)
-    offered = build_search.search(service, succeeded, Paging(limit=_OFFERED_BUILDS)).items
-    sides = {"before": before, "after": after, "offered": [each.build for each in offered]}
+    wanted = build_search.Filter(q, has_kernel_report=True)
+    found = build_search.search(service, wanted, Paging(limit=_OFFERED_BUILDS))
+    offered = [each.build for each in found.items]
+    sides = {"before": before, "after": after, "offered": offered, "has_older": bool(found.next)}
     if not (before and after):
         return render(request, "compare.html", 200, diff=None, fault=None, **sides)
     try:
@@ -56,6 +59,12 @@ def compare(
         artifacts=comparison.artifacts[:ROWS],
         **sides,
     )
+
+
+@router.post("/spills", dependencies=BUILDERS_FORM)
+def measure_spills(service: TheService, before: Words, after: Words) -> Response:
+    builds = [views.find_build(service, side.partition(":")[0]) for side in (before, after)]
+    return measure_and_go(service, builds, link("/compare", before=before, after=after))
 
 
 @router.get("/code")

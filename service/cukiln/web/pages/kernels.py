@@ -11,7 +11,9 @@ from cukiln.app.browsing import kernel_history
 from cukiln.app.inspections import listings
 from cukiln.app.kernels import report
 from cukiln.app.kernels.documents import Listing
+from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError
+from cukiln.store.database import Record
 from cukiln.web.build_pages import ThePage
 from cukiln.web.charts import line_chart
 from cukiln.web.signing_in import BUILDERS_FORM
@@ -31,15 +33,20 @@ def list_kernels(page: ThePage, selection: api_kernels.TheSelection) -> Response
         summary=report.summary(page.service, page.row),
         kernels=report.list_kernels(page.service, page.row, selection, page.paging),
         selection=selection,
+        is_complete=report.is_complete(page.service, page.row),
     )
 
 
 @router.post("/kernels/spills", dependencies=BUILDERS_FORM)
 def measure_spills(build: TheBuild, service: TheService) -> Response:
+    return measure_and_go(service, [build], f"/builds/{build.id}/kernels?sort=spills&descending=1")
+
+
+def measure_and_go(service: Service, builds: list[Record], target: str) -> Response:
     """The page posts again while it is pending, which starts nothing twice."""
-    if listings.measure_spills(service, build).status == "pending":
+    if "pending" in [listings.measure_spills(service, build).status for build in builds]:
         return Response(status_code=202)
-    return RedirectResponse(f"/builds/{build.id}/kernels?sort=spills&descending=1", 303)
+    return RedirectResponse(target, 303)
 
 
 @router.get("/kernels/{number}")

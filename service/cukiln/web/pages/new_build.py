@@ -1,7 +1,6 @@
 """The form that starts a build. Each change posts it back, so its rules live in one place."""
 
 import posixpath
-import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +20,8 @@ from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.web.build_pages import Words
-from cukiln.web.draft import DEFAULT_FILE, ORIGINS, Draft, cli_command, curl_command
+from cukiln.web.commands import cli_command, curl_command
+from cukiln.web.draft import DEFAULT_FILE, ORIGINS, Draft
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import Builder, Form, TheForm, TheVisitor, builder, check_csrf
 from cukiln.web.survey import Survey
@@ -52,8 +52,8 @@ def start_build(
     survey = Survey(service, draft)
     if not (survey.asked and survey.resolved):
         return _form(request, draft, survey, base_url, 422)
-    # With the form's key, a double click starts one build.
-    key = draft.text("key") and draft.text("key") + survey.asked.model_dump_json()
+    # As an idempotency key, so that a form that is sent twice leads to its one build.
+    key = draft.text("once") and draft.text("once") + survey.asked.model_dump_json()
     build_id = submit.submit(service, survey.asked, token.id, key or None)
     return RedirectResponse(f"/builds/{build_id}", 303)
 
@@ -101,5 +101,4 @@ def _form(
         default_file=DEFAULT_FILE,
         recipes=api_catalog.list_recipes(Paging()).items,
         toolchains=catalog.toolchains().values(),
-        key=draft.text("key") or secrets.token_hex(8),
     )

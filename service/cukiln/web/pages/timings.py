@@ -7,9 +7,9 @@ from cukiln.api.access import TheBuild, TheService
 from cukiln.app.submission.retest import time_again
 from cukiln.app.timings import stored
 from cukiln.app.timings.documents import AskedBenchmarks
-from cukiln.core.request import Request
 from cukiln.web.build_pages import ThePage, Words
 from cukiln.web.charts import box_plots, line_chart
+from cukiln.web.once import ONCE
 from cukiln.web.signing_in import BUILDERS_FORM, Builder, TheForm
 from cukiln.web.validation import validated
 
@@ -21,18 +21,16 @@ router = APIRouter(prefix="/builds/{id}")
 
 @router.get("/benchmarks")
 def show_benchmarks(page: ThePage, q: Words = "") -> Response:
-    request = Request.model_validate_json(page.row.request)
     return page.render(
         "benchmarks.html",
         report=stored.show(page.service, page.row),
         timings=stored.list_timings(page.service, page.row, page.paging, q),
-        has_benchmarks=bool(request.recipe.benchmarks),
-        baseline=request.baseline,
+        baseline=page.request.baseline,
         box_plots=box_plots,
     )
 
 
-@router.post("/benchmarks", dependencies=BUILDERS_FORM)
+@router.post("/benchmarks", dependencies=[*BUILDERS_FORM, ONCE])
 def run_benchmarks(build: TheBuild, service: TheService, token: Builder, form: TheForm) -> Response:
     asked = validated(AskedBenchmarks, {"against": form.get("against", "").strip() or None})
     return RedirectResponse(

@@ -1,6 +1,8 @@
-// The theme switch, copy buttons, confirmations and the key for search.
+// The theme switch, copy buttons, the sending of forms and the key for search.
 
 const YEAR_SECONDS = 365 * 86400;
+const REPEAT_MILLISECONDS = 10_000;
+let lastSent;
 
 function switchTheme() {
   const root = document.documentElement;
@@ -36,6 +38,14 @@ async function postUntilDone(form) {
   else form.submit();
 }
 
+// A second click would drop the answer to the first, which may hold a secret that is shown once.
+function isRepeat(form) {
+  const what = `${form.getAttribute("action")} ${new URLSearchParams(new FormData(form))}`;
+  if (lastSent?.what === what && Date.now() - lastSent.at < REPEAT_MILLISECONDS) return true;
+  lastSent = { what, at: Date.now() };
+  return false;
+}
+
 document.addEventListener("click", ({ target }) => {
   if (target.closest("[data-theme-switch]")) switchTheme();
   if (target.closest("[data-copy]")) copy(target.closest("[data-copy]"));
@@ -44,10 +54,15 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
-  if ("repeat" in form.dataset) {
+  else if ("repeat" in form.dataset) {
     event.preventDefault();
     postUntilDone(form);
-  }
+  } else if (form.method === "post" && isRepeat(form)) event.preventDefault();
+});
+
+// A page that Back brings out of the browser's memory has been opened anew, so its forms work again.
+addEventListener("pageshow", ({ persisted }) => {
+  for (const field of persisted ? document.getElementsByName("once") : []) field.value = Math.random();
 });
 
 document.addEventListener("keydown", (event) => {

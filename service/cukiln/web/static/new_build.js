@@ -5,8 +5,29 @@ const form = document.getElementById("new-build");
 const state = document.getElementById("upload-state");
 let uploading;
 
+const sections = () => [...form.querySelectorAll("details")];
+const render = (body) => show("/new/preview", { method: "POST", body });
+
+// A browser brings back only the fields that the empty form has, so the page's history holds them all.
+function remember() {
+  const fields = new URLSearchParams(new FormData(form));
+  const open = sections().map((section) => section.open);
+  history.replaceState({ fields: String(fields), open, upload: state.textContent }, "");
+  return fields;
+}
+
+function restore(saved) {
+  const fields = new URLSearchParams(saved.fields);
+  fields.set("csrf", form.elements.csrf.value);
+  sections().forEach((section, index) => (section.open = saved.open[index]));
+  if (fields.get("digest")) state.textContent = saved.upload;
+  // Until the answer has replaced it, which also ends this.
+  form.inert = true;
+  render(fields);
+}
+
 function preview() {
-  later(() => show("/new/preview", { method: "POST", body: new URLSearchParams(new FormData(form)) }));
+  later(() => render(remember()));
 }
 
 function setUpload(digest, name, words) {
@@ -16,11 +37,14 @@ function setUpload(digest, name, words) {
   preview();
 }
 
-async function upload(file) {
+async function upload(field) {
+  const [file] = field.files;
+  if (!file) return;
+  // Emptied, since a browser tells of no change when the same file is chosen again.
+  field.value = "";
   uploading?.abort();
   const mine = (uploading = new AbortController());
-  setUpload("", "", file ? `Uploading ${file.name}…` : "");
-  if (!file) return;
+  setUpload("", "", `Uploading ${file.name}…`);
   try {
     const answer = await fetch(`/new/upload?${new URLSearchParams({ name: file.name })}`, {
       method: "POST",
@@ -31,12 +55,12 @@ async function upload(file) {
     const { digest, detail } = await answer.json();
     setUpload(digest ?? "", file.name, digest ? `${file.name} is uploaded.` : detail);
   } catch {
-    if (!mine.signal.aborted) setUpload("", "", "The upload failed. Reload the page, and try again.");
+    if (!mine.signal.aborted) setUpload("", "", "The upload failed. Choose the file again.");
   }
 }
 
 form.addEventListener("input", ({ target }) => {
-  if (target.type === "file") upload(target.files[0]);
+  if (target.type === "file") upload(target);
   else preview();
 });
 
@@ -44,7 +68,5 @@ form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 });
 
-// Going back restores the fields, but not what the server made of them.
-addEventListener("pageshow", () => {
-  if (performance.getEntriesByType("navigation")[0]?.type === "back_forward") preview();
-});
+form.addEventListener("submit", remember);
+if (history.state) restore(history.state);

@@ -1,0 +1,70 @@
+"""The commands that ask for the same build as the form does."""
+
+import json
+import posixpath
+import shlex
+
+from cukiln.core.request import BuildRequest
+
+
+def cli_command(asked: BuildRequest) -> str:
+    command = _cukiln_call(asked)
+    if not (asked.source and asked.source.files):
+        return command
+    # In a new folder, so that no file of the user's is overwritten.
+    [(name, text)] = asked.source.files.items()
+    steps = ['cd "$(mktemp -d)"', f"cat > {shlex.quote(name)}", command]
+    if folder := posixpath.dirname(name):
+        steps.insert(1, shlex.join(["mkdir", "-p", "--", folder]))
+    return _with_input(f"({' && '.join(steps)})", text)
+
+
+def _cukiln_call(asked: BuildRequest) -> str:
+    source = asked.source
+    words = ["cukiln", "wheel" if asked.wheel else "tune" if asked.tune else "build"]
+    if source and source.git:
+        words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
+    elif source:
+        name = next(iter(source.files or ()), source.name or ".")
+        words.append(f"./{name}" if name.startswith("-") else name)
+    options: dict[str, list[object]] = {
+        "--recipe": [asked.recipe],
+        "--arch": [",".join(str(arch).removeprefix("sm_") for arch in asked.archs)],
+        "--toolchain": [asked.toolchain],
+        "--flag": list(asked.flags),
+        "--only": list(asked.only),
+        "--build-system": [asked.build_system],
+        "--folder": [asked.folder],
+        "--set": [f"{name}={value}" for name, value in asked.variables.items()],
+        "--target": list(asked.targets),
+        "--package": list(asked.packages),
+        "--baseline": [asked.baseline],
+    }
+    if wheel := asked.wheel:
+        options |= {"--python": [",".join(wheel.python)], "--torch": [",".join(wheel.torch)]}
+        options["--config-setting"] = [f"{key}={it}" for key, it in wheel.config_settings.items()]
+        options["--publish"] = [asked.publish]
+    for option, values in options.items():
+        words += [word for value in values if value for word in (option, str(value))]
+    switches = {
+        "--force-archs": asked.force_archs,
+        "--with-libraries": asked.with_libraries,
+        "--no-cache": asked.no_cache,
+        "--draft": asked.draft,
+    }
+    return shlex.join([*words, *(switch for switch, is_on in switches.items() if is_on)])
+
+
+def curl_command(asked: BuildRequest, base_url: str) -> str:
+    body = json.dumps(asked.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False)
+    url = shlex.quote(f"{base_url}/api/v1/builds")
+    command = f'curl {url} \\\n  -H "Authorization: Bearer $CUKILN_TOKEN" \\\n  --data-binary @-'
+    return _with_input(command, body)
+
+
+def _with_input(command: str, text: str) -> str:
+    """As a here-document, since Linux refuses an argument of over 128 kB."""
+    end = "END"
+    while end in text:
+        end += f"_{len(end)}"
+    return "\n".join([f"{command} <<'{end}'", text.removesuffix("\n"), end])
