@@ -58,12 +58,20 @@ builder = _needs(Role.BUILDER)
 admin = _needs(Role.ADMIN)
 
 
-def _build(service: TheService, build_id: Annotated[str, Path(alias="id")]) -> Record:
+_BuildId = Annotated[
+    str, Path(alias="id", description="The build's id, or a unique start of 3 characters or more.")
+]
+
+
+def _build(service: TheService, build_id: _BuildId) -> Record:
     return views.find_build(service, build_id)
 
 
 async def _paging(
-    cursor: str | None = None, limit: Annotated[int, Query(ge=1, le=MOST_ITEMS)] = DEFAULT_ITEMS
+    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    limit: Annotated[
+        int, Query(ge=1, le=MOST_ITEMS, description="The most items in the page.")
+    ] = DEFAULT_ITEMS,
 ) -> Paging:
     return Paging(cursor, limit)
 

@@ -72,6 +72,7 @@ def create_app(service: Service) -> FastAPI:
 
     @app.get("/healthz", tags=["service"])
     async def health() -> Health:
+        """Answers for as long as the API's process runs."""
         return Health(version=__version__)
 
     return app

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import BaseUrl, Builder, TheBuild, ThePaging, TheService
@@ -45,7 +45,13 @@ def list_timings(
     build: TheBuild,
     service: TheService,
     page: ThePaging,
-    search: Annotated[str, Query(max_length=10_000)] = "",
+    search: Annotated[
+        str,
+        Query(
+            max_length=10_000,
+            description="Words that must all be in the benchmark, variant or name.",
+        ),
+    ] = "",
 ) -> Page[Timing]:
     """The slower first. A ranking is by kernel, with the fastest variant first."""
     return stored.list_timings(service, build, page, search)
@@ -53,7 +59,10 @@ def list_timings(
 
 @router.get("/timings/{number}/history")
 def list_past_timings(
-    build: TheBuild, service: TheService, number: int, page: ThePaging
+    build: TheBuild,
+    service: TheService,
+    number: Annotated[int, Path(description="The timing's `number`.")],
+    page: ThePaging,
 ) -> Page[PastTiming]:
     """That kernel in the project's good builds up to this one, the oldest first."""
     return page.cut(stored.history(service, build, number))

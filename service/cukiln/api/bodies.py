@@ -95,7 +95,9 @@ def json_body(model: type[BaseModel]) -> dict[str, Any]:
     def inline(node: dict[str, Any]) -> Any:
         if "$ref" not in node:
             return node
-        return json.loads(json.dumps(parts[node["$ref"].split("/")[-1]]), object_hook=inline)
+        part = json.loads(json.dumps(parts[node["$ref"].split("/")[-1]]), object_hook=inline)
+        # A field's own description says more than its type's.
+        return part | ({"description": node["description"]} if "description" in node else {})
 
     content = {"application/json": {"schema": json.loads(json.dumps(schema), object_hook=inline)}}
     return {"requestBody": {"required": True, "content": content}}

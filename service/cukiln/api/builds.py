@@ -22,7 +22,10 @@ from cukiln.core.request import BuildRequest
 from cukiln.core.states import BuildStatus, StepState
 
 LONGEST_WAIT = 86400
-Wait = Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the end.")]
+Wait = Annotated[
+    float,
+    Query(ge=0, le=LONGEST_WAIT, description="The most seconds to wait for the build to end."),
+]
 
 router = APIRouter(prefix="/builds", tags=["builds"])
 
@@ -41,8 +44,15 @@ async def create_build(
     watcher: TheWatcher,
     base_url: BaseUrl,
     wait: Wait = 0,
-    idempotency_key: Annotated[str | None, Header()] = None,
+    idempotency_key: Annotated[
+        str | None,
+        Header(
+            description="Makes a retry safe: the same token, key and body give the same "
+            "build. Another body gets 409."
+        ),
+    ] = None,
 ) -> Response:
+    """Starts a build. With `wait`, it answers once the build has ended or the time is up."""
     asked = await read_model(request, BuildRequest)
     if asked.dry_run:
         resolved = await run_in_threadpool(submit.dry_run, service, asked)
@@ -56,7 +66,12 @@ async def create_build(
 
 @router.get("")
 def list_builds(
-    service: TheService, page: ThePaging, base_url: BaseUrl, status: BuildStatus | None = None
+    service: TheService,
+    page: ThePaging,
+    base_url: BaseUrl,
+    status: Annotated[
+        BuildStatus | None, Query(description="Only the builds that have it.")
+    ] = None,
 ) -> Page[Build]:
     """The newest first."""
     return views.list_builds(service, page, base_url, status)
@@ -66,6 +81,7 @@ def list_builds(
 async def get_build(
     build: TheBuild, service: TheService, watcher: TheWatcher, base_url: BaseUrl, wait: Wait = 0
 ) -> Build:
+    """Its request, its progress and its problems."""
     if wait:
         await watcher.until_final(build, wait)
     return await run_in_threadpool(views.show_build, service, build.seq, base_url)
@@ -80,8 +96,12 @@ def cancel_build(build: TheBuild, service: TheService, base_url: BaseUrl) -> Bui
 
 @router.get("/{id}/steps")
 def list_steps(
-    build: TheBuild, service: TheService, page: ThePaging, state: StepState | None = None
+    build: TheBuild,
+    service: TheService,
+    page: ThePaging,
+    state: Annotated[StepState | None, Query(description="Only the steps that are in it.")] = None,
 ) -> Page[Step]:
+    """Each action of the build, with its full command."""
     return step_search.search(service, build.seq, step_search.Filter(state=state), page)
 
 
@@ -90,10 +110,10 @@ def get_log(
     build: TheBuild,
     service: TheService,
     watcher: TheWatcher,
-    step: str | None = None,
-    follow: bool = False,
+    step: Annotated[str | None, Query(description="A step's name. Default: all steps.")] = None,
+    follow: Annotated[bool, Query(description="Keep sending until the build ends.")] = False,
 ) -> StreamingResponse:
-    """Plain text. With `follow`, it goes on until the build ends."""
+    """The steps' logs as plain text, in the order in which they ended."""
     reader = LogReader(service, build.seq, step)
 
     async def text() -> AsyncIterator[bytes]:
@@ -113,7 +133,12 @@ async def get_events(
     service: TheService,
     watcher: TheWatcher,
     base_url: BaseUrl,
-    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+    last_event_id: Annotated[
+        int,
+        Header(
+            ge=0, lt=2**31, description="The id of the last `step` event seen, to go on after it."
+        ),
+    ] = 0,
 ) -> EventSourceResponse:
     """Server-sent events: `step` for each step that ran, and `build` at each change."""
 

@@ -22,6 +22,7 @@ router = APIRouter(tags=["service"])
 
 @router.get("/recipes")
 def list_recipes(page: ThePaging) -> Page[documents.Recipe]:
+    """The bundled recipes."""
     return page.cut(
         [
             documents.Recipe(
@@ -43,6 +44,7 @@ def get_recipe_schema() -> dict[str, Any]:
 
 @router.get("/toolchains")
 def list_toolchains(page: ThePaging) -> Page[documents.Toolchain]:
+    """The bundled toolchains."""
     return page.cut(
         [
             documents.Toolchain(
@@ -59,6 +61,7 @@ def list_toolchains(page: ThePaging) -> Page[documents.Toolchain]:
 
 @router.get("/workers")
 def list_workers(service: TheService, page: ThePaging) -> Page[Worker]:
+    """The workers that have lately reported to the service."""
     return page.cut(fleet.live_workers(service))
 
 

@@ -8,7 +8,7 @@ from html import escape
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import FileResponse
 from packaging.utils import canonicalize_name
 
@@ -24,17 +24,21 @@ from cukiln.core.problems import UnauthorizedError
 _JSON, _HTML = "application/vnd.pypi.simple.v1+json", "application/vnd.pypi.simple.v1+html"
 _META = {"api-version": "1.1"}
 _METADATA = ".metadata"
+_Index = Annotated[str, Path(description="The package index's name.")]
+_Project = Annotated[str, Path(description="The Python package's name.")]
 
 router = APIRouter(prefix="/indexes", tags=["indexes"])
 
 
 @router.get("")
 def list_indexes(service: TheService, page: ThePaging, base_url: BaseUrl) -> Page[PackageIndex]:
+    """Each index to which a build has published a wheel."""
     return page.cut(listing.list_indexes(service, base_url))
 
 
 @router.get("/{index}/wheels")
-def list_wheels(service: TheService, index: str, page: ThePaging) -> Page[PublishedWheel]:
+def list_wheels(service: TheService, index: _Index, page: ThePaging) -> Page[PublishedWheel]:
+    """In the order of their file names."""
     return listing.list_wheels(service, index, page)
 
 
@@ -62,7 +66,9 @@ _simple = APIRouter(tags=["indexes"], dependencies=[Depends(_installer)])
 
 
 @_simple.get("/simple/", response_class=Response)
-def simple_index(request: Request, service: TheService, index: str, flavour: Flavour) -> Response:
+def simple_index(
+    request: Request, service: TheService, index: _Index, flavour: Flavour
+) -> Response:
     """The index's projects. Below /indexes/{index}/FLAVOUR, only that flavour's wheels show."""
     names = listing.projects_of(service, index, flavour)
     links = {name: {"href": f"{name}/"} for name in names}
@@ -71,8 +77,9 @@ def simple_index(request: Request, service: TheService, index: str, flavour: Fla
 
 @_simple.get("/simple/{project}/", response_class=Response)
 def simple_project(
-    request: Request, service: TheService, index: str, flavour: Flavour, project: str
+    request: Request, service: TheService, index: _Index, flavour: Flavour, project: _Project
 ) -> Response:
+    """A package's wheels, as HTML (PEP 503) or, by `Accept`, as JSON (PEP 691)."""
     name = canonicalize_name(project)
     wheels = listing.wheels_of(service, index, flavour, name)
     versions = list(dict.fromkeys(each.version for each in wheels))
@@ -83,7 +90,11 @@ def simple_project(
 @_simple.head("/simple/{project}/{file}", include_in_schema=False)
 @_simple.get("/simple/{project}/{file}", response_class=FileResponse)
 def simple_file(
-    service: TheService, index: str, flavour: Flavour, project: str, file: str
+    service: TheService,
+    index: _Index,
+    flavour: Flavour,
+    project: _Project,
+    file: Annotated[str, Path(description="The wheel's file name.")],
 ) -> Response:
     """A wheel, or with .metadata after its name, its METADATA."""
     name = file.removesuffix(_METADATA)

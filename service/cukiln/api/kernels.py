@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from cukiln.api.access import TheBuild, ThePaging, TheService, builder
@@ -31,24 +31,51 @@ from cukiln.core.kernels.rows import Kernel, as_csv
 from cukiln.core.limits import GIB, MIB
 from cukiln.core.problems import TooLargeError
 
-Side = Annotated[str, Query(max_length=5000, description="ID, or ID:variant.")]
+Side = Annotated[
+    str, Query(max_length=5000, description="A build to compare, as ID or ID:variant.")
+]
+_Number = Annotated[int, Path(description="The kernel's `number` in the build's report.")]
 
 router = APIRouter(tags=["kernels"])
 
 
 async def _selection(
-    variant: str | None = None,
-    arch: str | None = None,
-    search: Annotated[str | None, Query(max_length=10_000)] = None,
-    spilling: bool = False,
-    sort: report.Sort = "name",
-    descending: bool = False,
-    block_size: Annotated[int | None, Query(ge=1, le=LARGEST_BLOCK)] = None,
-    dynamic_shared: Annotated[int, Query(ge=0, le=MIB)] = 0,
+    variant: Annotated[str | None, Query(description="Only this variant's kernels.")] = None,
+    arch: Annotated[str | None, Query(description="Only for these archs, as in 80,90a.")] = None,
+    search: Annotated[
+        str | None,
+        Query(max_length=10_000, description="Part of a name, symbol or source, in any case."),
+    ] = None,
+    spilling: Annotated[bool, Query(description="Only kernels that are known to spill.")] = False,
+    sort: Annotated[report.Sort, Query(description="What to order the kernels by.")] = "name",
+    descending: Annotated[bool, Query(description="Reverse the order: the largest first.")] = False,
+    block_size: Annotated[
+        int | None,
+        Query(
+            ge=1,
+            le=LARGEST_BLOCK,
+            description="The threads in a block, for the occupancy. Default: the kernel's launch "
+            "bounds, or else 256.",
+        ),
+    ] = None,
+    dynamic_shared: Annotated[
+        int, Query(ge=0, le=MIB, description="Bytes of dynamic shared memory, for the occupancy.")
+    ] = 0,
 ) -> report.Selection:
     return report.Selection(
         variant, arch, search, spilling, sort, descending, block_size, dynamic_shared
     )
+
+
+async def _machine(
+    gpu: Annotated[str | None, Query(description="The machine's GPU: 9.0, sm_90 or H100.")] = None,
+    driver: Annotated[str | None, Query(description="Its driver, such as 535.104.05.")] = None,
+    glibc: Annotated[str | None, Query(description="Its glibc, such as 2.28.")] = None,
+    libstdcxx: Annotated[
+        str | None, Query(description="Its newest GLIBCXX version, such as 3.4.25.")
+    ] = None,
+) -> Machine:
+    return Machine(gpu, driver, glibc, libstdcxx)
 
 
 def _comparison(service: TheService, before: Side, after: Side) -> Comparison:
@@ -63,12 +90,13 @@ TheComparison = Annotated[Comparison, Depends(_comparison)]
 def list_kernels(
     build: TheBuild, service: TheService, selection: TheSelection, page: ThePaging
 ) -> Page[Kernel]:
-    """409 until the build has ended."""
+    """A row for each kernel, arch and variant. 409 until the build has ended."""
     return report.list_kernels(service, build, selection, page)
 
 
 @router.get("/builds/{id}/kernels.csv", response_class=Response)
 def get_kernels_csv(build: TheBuild, service: TheService, selection: TheSelection) -> Response:
+    """The same rows as CSV, all at once."""
     headers = {
         "Content-Disposition": f'attachment; filename="kernels-{build.id}.csv"',
         "X-Content-Type-Options": "nosniff",
@@ -79,6 +107,7 @@ def get_kernels_csv(build: TheBuild, service: TheService, selection: TheSelectio
 
 @router.get("/builds/{id}/kernels/summary")
 def get_kernel_summary(build: TheBuild, service: TheService) -> KernelSummary:
+    """Counts, and the size of the code for each arch."""
     return report.summary(service, build)
 
 
@@ -89,31 +118,43 @@ async def measure_spills(build: TheBuild, service: TheService, wait: Wait = 0) -
 
 
 @router.get("/builds/{id}/kernels/{number}")
-def get_kernel(build: TheBuild, service: TheService, number: int) -> Kernel:
+def get_kernel(build: TheBuild, service: TheService, number: _Number) -> Kernel:
+    """One row of the build's kernel report."""
     return report.find_kernel(service, build, number)
 
 
 @router.get("/builds/{id}/kernels/{number}/{language}")
 async def get_listing(
-    build: TheBuild, service: TheService, number: int, language: listings.Language, wait: Wait = 0
+    build: TheBuild,
+    service: TheService,
+    number: _Number,
+    language: Annotated[listings.Language, Path(description="Machine code, or PTX.")],
+    wait: Wait = 0,
 ) -> Listing:
+    """The kernel's code as text. Ask again while it is pending."""
     return await until_ready(lambda: listings.listing(service, build, number, language), wait)
 
 
 @router.get("/builds/{id}/gates")
 def get_gates(build: TheBuild, service: TheService) -> GateReport:
+    """The status of each of the recipe's gates."""
     return gates.show(service, build)
 
 
 @router.get("/builds/{id}/gates/findings")
 def list_findings(build: TheBuild, service: TheService, page: ThePaging) -> Page[Finding]:
+    """Each kernel or artifact that is beyond a gate, the waived too."""
     return gates.list_findings(service, build, page)
 
 
 @router.get("/builds/{id}/runs-on/{path:path}")
 def get_runs_on(
-    build: TheBuild, service: TheService, path: str, machine: Annotated[Machine, Depends()]
+    build: TheBuild,
+    service: TheService,
+    path: Annotated[str, Path(description="The artifact's path.")],
+    machine: Annotated[Machine, Depends(_machine)],
 ) -> RunsOn:
+    """Which GPUs and drivers run an artifact. Of a machine, only what is given is checked."""
     artifact = views.find_artifact(service, build.seq, path)
     if artifact.size > LARGEST_FILE:
         cause = f"The service reads no artifact above {LARGEST_FILE // GIB} GiB."
@@ -123,16 +164,19 @@ def get_runs_on(
 
 @router.get("/diff")
 def get_diff(comparison: TheComparison) -> Diff:
+    """What changed in the request and the sources, with counts of kernels and artifacts."""
     return comparison.summary
 
 
 @router.get("/diff/kernels")
 def list_changed_kernels(comparison: TheComparison, page: ThePaging) -> Page[KernelChange]:
+    """Each kernel that came, went or changed."""
     return page.cut(comparison.kernels)
 
 
 @router.get("/diff/artifacts")
 def list_changed_artifacts(comparison: TheComparison, page: ThePaging) -> Page[FileChange]:
+    """Each artifact that came, went or changed."""
     return page.cut(comparison.artifacts)
 
 
@@ -140,9 +184,9 @@ def list_changed_artifacts(comparison: TheComparison, page: ThePaging) -> Page[F
 async def get_code_diff(
     service: TheService,
     before: Side,
-    before_kernel: int,
+    before_kernel: Annotated[int, Query(description="The kernel's number in the build `before`.")],
     after: Side,
-    after_kernel: int,
+    after_kernel: Annotated[int, Query(description="The kernel's number in the build `after`.")],
     wait: Wait = 0,
 ) -> CodeDiff:
     """Takes the numbers of two kernels, as /diff/kernels gives them."""

@@ -1,6 +1,8 @@
 """Routes for those who run the service: readiness, metrics and the audit trail."""
 
-from fastapi import APIRouter, Depends, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from cukiln import __version__
 from cukiln.api import errors
@@ -15,8 +17,12 @@ outer_router = APIRouter(tags=["service"], responses=errors.RESPONSES)
 
 
 @router.get("/audit", dependencies=[Depends(admin)])
-def list_audit(service: TheService, page: ThePaging, token: str | None = None) -> Page[AuditEntry]:
-    """The newest first; with `token`, only what the token of that id did."""
+def list_audit(
+    service: TheService,
+    page: ThePaging,
+    token: Annotated[str | None, Query(description="Only what the token of this id did.")] = None,
+) -> Page[AuditEntry]:
+    """Who changed what, or tried to. The newest first."""
     return audit.list_entries(service, page, token)
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
@@ -21,7 +21,6 @@ from cukiln.app.verification.rebuilds import RebuildRequest
 from cukiln.core.problems import ConflictError, RefusedError
 
 _ONE_RANGE = re.compile(r"bytes=(\d{0,18})-(\d{0,18})", re.ASCII)
-_Text = Annotated[str, Header()]
 
 router = APIRouter(tags=["proof"])
 public_router = APIRouter(tags=["proof"])
@@ -57,8 +56,13 @@ def list_verifications(build: TheBuild, service: TheService, page: ThePaging) ->
 
 @router.get("/builds/{id}/verifications/{rebuild}")
 async def get_verification(
-    build: TheBuild, rebuild: str, service: TheService, watcher: TheWatcher, wait: Wait = 0
+    build: TheBuild,
+    rebuild: Annotated[str, Path(description="The verification's `rebuild`.")],
+    service: TheService,
+    watcher: TheWatcher,
+    wait: Wait = 0,
 ) -> Verification:
+    """Its `outcome` is null until the rebuild has ended."""
     found = await run_in_threadpool(verifying.find, service, build, rebuild)
     if found.outcome or not wait:
         return found
@@ -105,13 +109,19 @@ def get_bundle(
     request: Request,
     build: TheBuild,
     service: TheService,
-    sources: Annotated[bool, Query(description="Add the sources.")] = False,
+    sources: Annotated[bool, Query(description="Add the build's sources.")] = False,
     links: Annotated[
         bool, Query(description="Pack artifacts that are links as links, and not as copies.")
     ] = False,
-    byte_range: Annotated[str, Header(alias="range")] = "",
-    if_range: _Text = "",
-    if_none_match: _Text = "",
+    byte_range: Annotated[
+        str, Header(alias="range", description="One range to send, such as `bytes=1000-`.")
+    ] = "",
+    if_range: Annotated[
+        str, Header(description="An ETag. If it is not the bundle's, all of it is sent.")
+    ] = "",
+    if_none_match: Annotated[
+        str, Header(description="An ETag. If it is the bundle's, the answer is 304.")
+    ] = "",
 ) -> Response:
     """A tar of the artifacts and their proof, always the same bytes. Range requests work."""
     bundle = BundleStream(service, build, sources, links)

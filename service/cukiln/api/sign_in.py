@@ -14,7 +14,7 @@ router = APIRouter(tags=["tokens"])
 
 class SignInCode(BaseModel):
     code: str = Field(description="Add it to any page's address, as `?code=`.")
-    expires_in_seconds: int
+    expires_in_seconds: int = Field(description="How long it may wait to be used.")
 
 
 @router.post("/sign-in-codes", status_code=201)

@@ -22,6 +22,7 @@ router = APIRouter(tags=["storage"])
 
 @router.get("/pins")
 def list_pins(service: TheService, page: ThePaging) -> Page[Pin]:
+    """The builds that collection keeps, the newest first."""
     return pins.list_pins(service, page)
 
 
@@ -36,6 +37,7 @@ async def pin_build(request: Request, build: TheBuild, service: TheService) -> P
 
 @router.delete("/builds/{id}/pin", status_code=204, dependencies=[Depends(builder)])
 def unpin_build(build: TheBuild, service: TheService) -> None:
+    """Lets collection remove the build again."""
     pins.unpin(service, build)
 
 

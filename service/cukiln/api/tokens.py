@@ -18,17 +18,22 @@ router = APIRouter(prefix="/tokens", tags=["tokens"], dependencies=[Depends(admi
 
 class TokenRequest(Table):
     name: Text = Field(min_length=1, max_length=200)
+    """Who or what it is for. The audit trail shows it."""
     role: Role = Role.BUILDER
+    """What it may do. Each role includes those before it. Default: builder."""
     expires_in_days: float | None = Field(default=None, gt=0, le=36500)
+    """How long it works. Default: until it is revoked."""
 
 
 @router.get("")
 def list_tokens(service: TheService, page: ThePaging) -> Page[Token]:
+    """The oldest first, with the revoked and the expired."""
     return page.cut(tokens.list_tokens(service))
 
 
 @router.post("", status_code=201, openapi_extra=json_body(TokenRequest))
 async def create_token(request: Request, service: TheService) -> NewToken:
+    """Only this answer holds its secret."""
     asked = await read_model(request, TokenRequest)
     return await run_in_threadpool(
         tokens.create_token, service, asked.name, asked.role, asked.expires_in_days
@@ -36,5 +41,8 @@ async def create_token(request: Request, service: TheService) -> NewToken:
 
 
 @router.delete("/{id}", status_code=204)
-def revoke_token(service: TheService, token_id: Annotated[str, Path(alias="id")]) -> None:
+def revoke_token(
+    service: TheService, token_id: Annotated[str, Path(alias="id", description="The token's id.")]
+) -> None:
+    """It stops working with the next request, and stays in the list."""
     tokens.revoke_token(service, token_id)

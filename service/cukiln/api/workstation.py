@@ -27,9 +27,15 @@ router = APIRouter(prefix="/builds/{id}", tags=["workstation"])
 def get_sandbox(
     build: TheBuild,
     service: TheService,
-    step: Annotated[str | None, Query(description="Default: the first that failed.")] = None,
-    fresh: Annotated[bool, Query(description="As the step started, not as it ended.")] = False,
-    artifacts: Annotated[bool, Query(description=f"Add the build's, in {ARTIFACTS}.")] = False,
+    step: Annotated[
+        str | None, Query(description="A step's name. Default: the first that failed.")
+    ] = None,
+    fresh: Annotated[
+        bool, Query(description="Show the files as the step started, not as it ended.")
+    ] = False,
+    artifacts: Annotated[
+        bool, Query(description=f"Add the build's artifacts, in {ARTIFACTS}.")
+    ] = False,
 ) -> StepSandbox:
     """All that `cukiln shell` needs to open a step's sandbox."""
     return sandboxes.describe(service, build, step, fresh=fresh, artifacts=artifacts)
@@ -50,7 +56,9 @@ async def pack_sandbox(
 def get_compile_commands(
     build: TheBuild,
     service: TheService,
-    variant: Annotated[str | None, Query(description="Default: the first.")] = None,
+    variant: Annotated[
+        str | None, Query(description="A variant's name. Default: the first.")
+    ] = None,
     arch: Annotated[
         str | None, Query(description="Such as 90a: the device's view, and not the host's.")
     ] = None,

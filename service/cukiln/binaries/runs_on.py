@@ -12,6 +12,7 @@ from cukiln.binaries import archive, elf, gpus, wheel
 from cukiln.binaries.file_bytes import Content, FileBytes
 from cukiln.binaries.images import Unit, kind_of, units_with_code
 from cukiln.binaries.module import Version
+from cukiln.core.described import DESCRIBED
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.toolchains.arch import GPU_NAMES, Arch
 from cukiln.taking_turns import taking_turns
@@ -32,34 +33,50 @@ class Machine:
 
 @dataclass(frozen=True)
 class GpuSupport:
+    __pydantic_config__ = DESCRIBED
+
     gpu: str
+    """The compute capability, such as 9.0."""
     names: str
+    """GPUs that have it, such as H100."""
     runs: Literal["natively", "by JIT", "partly", "no"]
+    """`by JIT`: the driver must compile PTX. `partly`: some kernels have no code for it."""
     least_driver: int | None
+    """The oldest driver that runs it there, such as 535; null if none does."""
     kernels_without_code: int
+    """How many of the file's kernels have no code for this GPU."""
     example: str | None
     """One of those kernels."""
 
 
 @dataclass(frozen=True)
 class RunsOn:
+    __pydantic_config__ = DESCRIBED
+
     kind: str
+    """cubin, ptx, fatbin, object, archive, library, program or wheel."""
     bytes_by_arch: dict[str, int]
-    """As stored in the file, so after compression."""
+    """The size of its GPU code for each arch, as it is stored, so after compression."""
     cuda: str | None
+    """The newest CUDA release that compiled any of it, if the file says."""
     glibc: str | None
+    """The oldest glibc that it runs with; null if it names none."""
     libstdcxx: str | None
     """The newest GLIBCXX version that it needs."""
     libraries: list[str]
+    """The shared libraries that it needs and does not hold."""
     gpus: list[GpuSupport]
+    """How it runs on each compute capability that cukiln knows."""
     notes: list[str]
+    """What else decides whether it runs."""
     will_run: bool | None = None
-    """Null where nothing was said of the machine."""
+    """Whether it runs on the machine that was described. Null where nothing was said of one."""
     problems: list[Problem] = field(default_factory=list)
+    """Why it will not run on that machine."""
     python: str | None = None
-    """A wheel's: such as "3.12", or "3.9 or later"."""
+    """The Python that a wheel needs, such as "3.12", or "3.9 or later"."""
     torch: str | None = None
-    """A wheel's: the versions that it requires, or empty if any will do."""
+    """The versions of torch that a wheel requires, or empty if any will do."""
 
 
 class _Fit(NamedTuple):

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from http import HTTPStatus
 from typing import ClassVar, Literal
 
+from cukiln.core.described import DESCRIBED
+
 Severity = Literal["error", "warning"]
 UNSTABLE_BYTES = "unstable-bytes"
 """The warning of a build that a verification repeats."""
@@ -15,11 +17,18 @@ UNSTABLE_BYTES = "unstable-bytes"
 class Problem:
     """An error or warning that is recorded on a build."""
 
+    __pydantic_config__ = DESCRIBED
+
     severity: Severity
+    """An error fails the build, and a warning does not."""
     code: str
+    """A stable name for programs, such as `extra-archs`."""
     message: str
+    """What is wrong."""
     remedy: str = ""
+    """What to do about it. It may be empty."""
     step: str | None = None
+    """The name of the step that it is about, if any."""
 
 
 class CukilnError(Exception):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from cukiln.core.described import DESCRIBED
+
 
 class Outcome(StrEnum):
     REPRODUCED = "reproduced"
@@ -14,8 +16,13 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Difference:
+    __pydantic_config__ = DESCRIBED
+
     path: str
+    """The artifact's path."""
     original: str | None
-    """The SHA-256, or None where that build has no such artifact."""
+    """Its SHA-256 in the verified build; null if that has no such artifact."""
     rebuilt: str | None
+    """Its SHA-256 in the rebuild; null if that has no such artifact."""
     explanation: list[str] = field(default_factory=list)
+    """Lines that say how the two differ."""

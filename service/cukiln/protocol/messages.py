@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from cukiln.core.actions.action import Action, HostCompiles
 from cukiln.core.states import Reuse
@@ -15,12 +15,14 @@ ALONE = 1 << 62
 
 
 class Worker(BaseModel):
-    name: str
-    executor: str
-    jobs: int
-    memory_bytes: int
-    gpus: list[GpuKind] = []
-    seen_at: datetime
+    name: str = Field(description="The name under which steps show it.")
+    executor: str = Field(description="Its sandbox: bubblewrap or docker.")
+    jobs: int = Field(description="How many compiles it runs at a time.")
+    memory_bytes: int = Field(description="The memory that those may use together.")
+    gpus: list[GpuKind] = Field(
+        default=[], description="The kinds of GPU that it offers to tests and benchmarks."
+    )
+    seen_at: datetime = Field(description="When it last reported to the service.")
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,11 @@ class Lease:
 class Activity(BaseModel):
     """What a worker is doing before it can compile, such as installing a toolchain."""
 
-    text: str
-    done: int = 0
-    total: int = 0
+    text: str = Field(description="What it is doing, in words.")
+    done: int = Field(default=0, description="How many bytes of a download it has.")
+    total: int = Field(
+        default=0, description="That download's size; 0 if there is nothing to count."
+    )
 
 
 class Outlook(BaseModel):

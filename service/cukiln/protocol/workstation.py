@@ -14,7 +14,7 @@ ARTIFACTS = "/out/artifacts"
 
 
 class WithToolchain(BaseModel):
-    build: str
+    build: str = Field(description="The build's id.")
     lock: dict[str, Any] = Field(description="The toolchain's lock.")
     notes: list[str] = Field(description="What differs from the build, or is no longer stored.")
 
@@ -28,12 +28,16 @@ class WithToolchain(BaseModel):
 
 
 class StepSandbox(WithToolchain):
-    step: str
-    state: StepState
-    exit_status: int | None
-    command: list[str]
-    folder: str
-    environment: dict[str, str] = Field(description="Added to the canonical environment.")
+    step: str = Field(description="The step's name.")
+    state: StepState = Field(description="The step's state.")
+    exit_status: int | None = Field(
+        description="Its command's exit status; null if it has no result."
+    )
+    command: list[str] = Field(description="The step's program and its arguments.")
+    folder: str = Field(description="Where that runs in the sandbox.")
+    environment: dict[str, str] = Field(
+        description="The variables that are added to those that every sandbox has."
+    )
     action: dict[str, Any] = Field(description="For `cukiln shell` alone. Its form may change.")
     sources: dict[str, Entry] = Field(description="What is at /src: kind, SHA-256 and size.")
     removed: list[str] = Field(description="Absolute paths that are then taken away.")
@@ -49,17 +53,19 @@ class StepSandbox(WithToolchain):
 
 
 class CompileCommand(BaseModel):
-    directory: str
-    file: str
-    arguments: list[str] = Field(description="For clang, less the toolchain's own folders.")
+    directory: str = Field(description="Where the command runs in the sandbox.")
+    file: str = Field(description="The source that it compiles.")
+    arguments: list[str] = Field(
+        description="The command for clang, less the toolchain's own folders."
+    )
 
 
 class CompileCommands(WithToolchain):
     """With the sandbox's paths. `cukiln compile-commands` turns them into a machine's own."""
 
-    variant: str
+    variant: str = Field(description="The variant that the commands are for.")
     project: str = Field(description="Tells apart the recipes and folders of one repository.")
-    commands: list[CompileCommand]
+    commands: list[CompileCommand] = Field(description="One for each source.")
     paths: dict[str, str] = Field(description="The recipe's `[paths]`.")
     sources: dict[str, Entry] = Field(description="What was sent: kind, SHA-256 and size.")
     generated: dict[str, Entry] = Field(description="What the build added to that, or replaced.")

@@ -15,16 +15,16 @@ from cukiln.store.tables.access import audit
 
 
 class AuditEntry(BaseModel):
-    id: int
-    at: datetime
+    id: int = Field(description="The entry's number. A later entry has a higher one.")
+    at: datetime = Field(description="When the request was made.")
     token: str = Field(description="The id of the token that asked.")
-    token_name: str
-    action: str
-    method: str
-    path: str
+    token_name: str = Field(description="That token's name.")
+    action: str = Field(description="The route's name, such as `create_build`.")
+    method: str = Field(description="The HTTP method.")
+    path: str = Field(description="The URL's path, without its query.")
     subject: str | None = Field(description="What it made, where the path does not say.")
-    status: int
-    address: str | None
+    status: int = Field(description="The HTTP status of the answer.")
+    address: str | None = Field(description="The caller's IP address, as the service saw it.")
 
 
 @dataclass

@@ -16,26 +16,34 @@ from cukiln.store.blobs import BlobStore
 
 
 class FlagField(BaseModel):
-    name: str
-    help: str
-    kind: Kind
+    name: str = Field(description="Its key in a request's `flags`.")
+    help: str = Field(description="What the recipe says of it.")
+    kind: Kind = Field(description="The kind of value that it takes.")
     expected: str = Field(description="The values that it takes, in words.")
-    default: FlagValue
-    choices: list[str]
-    min: float | None
-    max: float | None
-    needs: list[str]
-    implies: dict[str, FlagValue]
-    archs: list[str]
-    packages: list[str]
-    unavailable: str
+    default: FlagValue = Field(description="Its value if none is given. False is off.")
+    choices: list[str] = Field(description="The values of a choice, or those that a list may hold.")
+    min: float | None = Field(description="The least that a number may be.")
+    max: float | None = Field(description="The most that a number may be.")
+    needs: list[str] = Field(
+        description="Flags that must be set for this one to be: NAME, NAME=VALUE or NAME=off."
+    )
+    implies: dict[str, FlagValue] = Field(
+        description="The flags and build variables that it sets in turn."
+    )
+    archs: list[str] = Field(
+        description="It can be set only if every arch of the build is among these. Empty for any."
+    )
+    packages: list[str] = Field(description="conda-forge packages that it adds to the toolchain.")
+    unavailable: str = Field(description="Why it can never be set; empty if it can.")
     values: list[FlagValue] = Field(description="What it is under the choices so far.")
     fixed_because: str | None = Field(description="Why it cannot be chosen; null if it can.")
 
 
 class FlagForm(BaseModel):
-    archs: list[str] = Field(description="The request's, or else the recipe's.")
-    flags: list[FlagField] = Field(description="Each comes after those that it depends on.")
+    archs: list[str] = Field(description="The request's archs, or else the recipe's.")
+    flags: list[FlagField] = Field(
+        description="The recipe's flags, each after those that it depends on."
+    )
     problems: list[Problem] = Field(description="What a build would say of these choices.")
 
 

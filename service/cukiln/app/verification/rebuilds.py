@@ -19,12 +19,12 @@ _VARIANT_NAME = re.compile(r"[a-z0-9_][a-z0-9_.+-]{0,199}")
 
 
 class RebuildRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     request: Request
     """The bundle's request.json."""
     lock: Lock
-    """Its toolchain.lock.json."""
+    """The bundle's toolchain.lock.json."""
 
 
 def afresh(request: Request) -> Request:

@@ -20,18 +20,26 @@ Outcome = Literal["failed", "warned", "waived"]
 class Finding(BaseModel):
     """One kernel or artifact that is beyond a gate."""
 
-    gate: GateName
-    outcome: Outcome
-    kernel: str | None
-    number: int | None = Field(description="The kernel's, in the build's report.")
-    arch: str | None
-    artifact: str = Field(description="Empty for a timed kernel that is in no artifact.")
+    gate: GateName = Field(description="The gate's key in the recipe's `[gates]`.")
+    outcome: Outcome = Field(
+        description="Whether it failed the build, only warned, or is covered by a waiver."
+    )
+    kernel: str | None = Field(
+        description="The kernel's demangled name; null for a finding on an artifact."
+    )
+    number: int | None = Field(description="The kernel's number in the build's report.")
+    arch: str | None = Field(description="The kernel's arch.")
+    artifact: str = Field(
+        description="The artifact's path. Empty for a timed kernel that is in no artifact."
+    )
     before: float | None = Field(
         description="The baseline's figure, or the budget. A time is in nanoseconds."
     )
-    after: float
-    message: str
-    reason: str | None = Field(description="The waiver's.")
+    after: float = Field(description="This build's figure, in the same unit.")
+    message: str = Field(description="The finding as a sentence.")
+    reason: str | None = Field(
+        description="The reason that its waiver gives; null if it has no waiver."
+    )
 
 
 @dataclass(frozen=True)

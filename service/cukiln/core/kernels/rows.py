@@ -13,26 +13,41 @@ class Kernel(BaseModel):
     """One kernel for one arch and variant. For PTX, ptxas has yet to decide the figures."""
 
     number: int = Field(description="Its place in the build's report; names it in URLs.")
-    name: str = Field(description="Demangled.")
-    arch: str
-    variant: str
+    name: str = Field(description="Its demangled name.")
+    arch: str = Field(description="Such as `sm_80` for machine code, or `compute_80` for PTX.")
+    variant: str = Field(description="The variant that it was built in.")
     source: str = Field(description="The file that was compiled, or else the artifact.")
-    registers: int | None
-    spill_stores: int | None = Field(description="Bytes. Null until ptxas has run with -v.")
-    spill_loads: int | None
-    callee_spill_stores: int = Field(description="In functions that were not inlined.")
-    stack_bytes: int | None
-    shared_bytes: int | None = Field(description="Static.")
-    constant_bytes: int | None
-    code_bytes: int
-    barriers: int
-    block_size: int = Field(description="What the occupancy assumes.")
-    occupancy: float | None = Field(description="Theoretical, in percent.")
-    limited_by: list[str]
-    notes: list[str]
-    symbol: str
+    registers: int | None = Field(description="Registers for each thread; null for PTX.")
+    spill_stores: int | None = Field(
+        description="Bytes of spill stores. Null until ptxas has run with -v."
+    )
+    spill_loads: int | None = Field(
+        description="Bytes of spill loads. Null until ptxas has run with -v."
+    )
+    callee_spill_stores: int = Field(
+        description="Bytes of spill stores in functions that it calls and that were not inlined."
+    )
+    stack_bytes: int | None = Field(
+        description="Its stack for each thread, with its callees' frames."
+    )
+    shared_bytes: int | None = Field(description="Its static shared memory for each block.")
+    constant_bytes: int | None = Field(
+        description="Its own constant banks: parameters and literals."
+    )
+    code_bytes: int = Field(description="The size of its machine code, or of its normalised PTX.")
+    barriers: int = Field(description="How many barriers it uses.")
+    block_size: int = Field(description="The threads in a block that the occupancy assumes.")
+    occupancy: float | None = Field(description="Its theoretical occupancy, in percent.")
+    limited_by: list[str] = Field(
+        description="What limits the occupancy: warps, blocks, registers, shared memory or "
+        "barriers."
+    )
+    notes: list[str] = Field(description="ptxas's warnings and performance notes.")
+    symbol: str = Field(description="Its name as it is in the binary.")
     artifact: str = Field(description="The smallest artifact that holds it.")
-    code_digest: str
+    code_digest: str = Field(
+        description="A hash of its code and literals, which changes when they do."
+    )
 
     @property
     def is_ptx(self) -> bool:

@@ -60,7 +60,10 @@ class Driver(Table):
     folder: SourcePath = "."
     """Where the project is in the sources."""
     variables: dict[Variable, Setting] = {}
+    """Make variables, CMake cache variables, Meson options or Bazel --defines. A command or a wheel
+    gets them as environment variables, and a wheel's CMake or Meson gets them too."""
     env: dict[Identifier, Value] = {}
+    """Environment variables for the build."""
     archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more), OR_ONE] = ()
     """Where the project takes the requested archs."""
     force_archs: bool = False
@@ -79,29 +82,36 @@ class Make(Driver):
     file: Text | None = None
     """The Makefile, from `folder`."""
     targets: Targets = ()
-    """Made in order. Neighbours that name files are made together."""
+    """The targets to make, in order. Neighbours that name files are made together."""
     options: Words = ()
+    """More options for make."""
 
 
 class CMake(Driver):
     targets: Targets = ()
+    """The targets to build. Default: all."""
     build_type: Text = "Release"
+    """The value of CMAKE_BUILD_TYPE."""
     config: SourcePath | None = None
     """A file in the build folder, such as config.cmake, that sets the flags' variables."""
     options: Words = ()
     """More options for configuring."""
     generator: Literal["ninja", "make"] = "ninja"
+    """The tool that CMake generates a build for."""
 
 
 class Meson(Driver):
     targets: Targets = ()
+    """The targets to build, in order; `install` installs. Default: all."""
     build_type: Text = "release"
+    """Meson's `buildtype`."""
     options: Words = ()
     """More options for `meson setup`."""
 
 
 class Bazel(Driver):
     targets: Targets = ("//...",)
+    """The targets or patterns for `bazel build`."""
     configs: dict[Identifier, Text] = {}
     """By flag, the --config that it turns on. `{value}` stands for the flag's value."""
     options: Words = ()

@@ -54,13 +54,17 @@ Need = Annotated[Text, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(=.+)?
 
 class Flag(Table):
     help: Text = ""
+    """One line for people."""
     kind: Kind | None = None
     """What its values must be. Left out, it is a choice if it has `choices`, else anything."""
     choices: tuple[Value, ...] = ()
     """The values of a choice, or those that a list may hold."""
     min: FiniteFloat | None = None
+    """The least that a number may be."""
     max: FiniteFloat | None = None
+    """The most that a number may be."""
     default: Setting = False
+    """Its value if the request gives none. False is off."""
     define: Identifier | None = None
     """The macro. With no `define`, `env`, `variable` or `nvcc`, it is the flag's own name."""
     env: Identifier | None = None

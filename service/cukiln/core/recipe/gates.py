@@ -29,13 +29,16 @@ Limit = Annotated[float, Field(ge=0, le=2**53, strict=True)]
 
 class Tolerance(Table):
     action: GateAction = "fail"
+    """Whether a finding fails the build or only warns."""
     limit: Limit = 0
     """How much worse than the baseline still passes."""
 
 
 class Budget(Table):
     action: GateAction = "fail"
+    """Whether a finding fails the build or only warns."""
     limit: Limit
+    """The worst figure that still passes."""
 
 
 def _spelt_out(value: object) -> object:
@@ -77,31 +80,42 @@ class Waiver(Table):
     kernels: Annotated[Words, Field(min_length=1)]
     """Patterns for a kernel's name, symbol or source, an artifact's path or a benchmark."""
     gates: Annotated[tuple[GateName, ...], BeforeValidator(listed), OR_ONE] = ()
-    """With none, every gate."""
+    """The gates that it waives. With none, every gate."""
     archs: Archs = ()
+    """The archs that it holds for. With none, every arch."""
     reason: Text = ""
+    """Why it is waived. Each finding that it covers shows this."""
 
 
 class Gates(Table):
     new_spills: Relative = None
     """More bytes of spill stores than the baseline's kernel has."""
     register_growth: Relative = None
+    """More registers than the baseline's kernel has."""
     occupancy_loss: Relative = None
-    """In percentage points."""
+    """Less occupancy than the baseline's kernel has, in percentage points."""
     size_growth: InPercent = None
-    """Of a kernel's code and of an artifact, in percent."""
+    """A kernel's code or an artifact that is larger than the baseline's, in percent."""
     slower: InPercent = None
-    """Of a kernel's time in a benchmark, in percent."""
+    """A kernel that a benchmark finds slower than the baseline's, in percent."""
     max_registers: Fixed = None
+    """The most registers that a kernel may use for each thread."""
     max_spill_bytes: Fixed = None
+    """The most bytes of spill stores that a kernel may have, with its callees'."""
     max_stack_bytes: Fixed = None
+    """The largest stack that a kernel may have."""
     max_shared_bytes: Fixed = None
+    """The most static shared memory that a kernel may use."""
     min_occupancy: Fixed = None
-    """In percent."""
+    """The least theoretical occupancy that a kernel may have, in percent."""
     max_kernel_bytes: Fixed = None
+    """The most code that a kernel may have."""
     max_artifact_bytes: Fixed = None
+    """The largest size that an artifact may have."""
     missing_baseline: GateAction = "warn"
+    """What to do when a gate needs a baseline, and there is none to use."""
     waive: tuple[Waiver, ...] = ()
+    """Exceptions for some kernels, artifacts or benchmarks."""
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:

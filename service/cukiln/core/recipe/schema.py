@@ -51,6 +51,7 @@ class Generator(Table):
     artifacts: Paths = ()
     """Files and folders among the outputs to publish too."""
     env: dict[Identifier, Value] = {}
+    """Environment variables for it."""
 
 
 class FileRule(Table):
@@ -68,14 +69,19 @@ class FileRule(Table):
 
 class Kernels(Conditional):
     sources: Annotated[Paths, Field(min_length=1)]
+    """Patterns for the files to compile: .cu, and C or C++ for objects and libraries."""
     exclude: Paths = ()
+    """Patterns for the paths or file names of sources to leave out."""
     include: Words = ()
+    """Include folders."""
     nvcc: NvccOptions = ()
+    """Options for nvcc. Archs go in `archs`."""
     link: Words = ()
     """Options for linking the shared library or the program."""
     outputs: Annotated[tuple[Output, ...], BeforeValidator(listed), Field(min_length=1), OR_ONE] = (
         "cubin",
     )
+    """What to make of the sources."""
     archs: Archs = ()
     """Build these sources for no other arch."""
     rdc: bool = False
@@ -83,11 +89,14 @@ class Kernels(Conditional):
     symbols: Literal["arch", "xxd"] = "arch"
     """A cubin-archive's names: PATH_ARCH, or as `xxd -i cubin/FILE.cu.cubin` gives them."""
     files: tuple[FileRule, ...] = ()
+    """Rules for some of the sources."""
 
 
 class Recipe(Table):
     description: Text = ""
+    """What it builds, for lists of recipes."""
     toolchain: Value | None = None
+    """The toolchain to use when the request names none, such as "cuda-13.0"."""
     sandbox: SandboxVersion | None = None
     """The version of the sandbox. Default: the newest."""
     packages: Words = ()
@@ -97,29 +106,42 @@ class Recipe(Table):
     keep: Paths = ()
     """Files of the sources to take as they are, though a rule of the project makes them."""
     archs: Archs = ()
-    """Used when the request names none."""
+    """The archs to build for when the request names none."""
     flags: Flags = {}
+    """The flags that a request may set, by name. With none, any flag is a plain define."""
     source: PinnedFile | None = None
     """A tar or zip to build when the request names no source."""
     downloads: dict[Name, Download] = {}
     """Placed among the sources before anything runs."""
     git: GitOptions = GitOptions()
+    """How a git source is fetched."""
     generate: dict[Name, Generator] = {}
-    """Run in order; each may take the outputs of earlier ones as inputs."""
+    """Programs that make sources, by name. They run in order, and each may take the outputs of
+    earlier ones as inputs."""
     kernels: dict[Name, Kernels] = {}
+    """Groups of sources that cukiln compiles itself, by name."""
     with_libraries: bool = False
     """Publish the toolchain's libraries, such as cuBLAS, beside the files that need them."""
     must_equal: tuple[MustEqual, ...] = ()
+    """Artifacts that must equal a file of the sources."""
     gates: Gates | None = None
+    """Limits for the kernels and artifacts, fixed or against a baseline."""
     tests: dict[Name, Test] = {}
+    """The tests to run on each variant, by name."""
     benchmarks: dict[Name, Benchmark] = {}
+    """The benchmarks to time for each variant, by name."""
     make: Make | None = None
+    """Runs the project's own Makefile."""
     cmake: CMake | None = None
+    """Runs the project's own CMake build."""
     bazel: Bazel | None = None
+    """Runs the project's own Bazel build."""
     meson: Meson | None = None
+    """Runs the project's own Meson build."""
     command: Command | None = None
+    """Runs any other command that builds the project."""
     wheel: Wheel | None = None
-    """Beside another build, it is read only when a wheel is asked for."""
+    """Builds a Python wheel. Beside another build, it is read only when a wheel is asked for."""
 
     @property
     def conditions(self) -> set[str]:

@@ -29,7 +29,9 @@ def _place(path: str) -> str:
 
 class PinnedFile(Table):
     url: Annotated[Text, AfterValidator(_fetchable)]
+    """Where to fetch it: an https, http or file URL that the service allows."""
     sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$", to_lower=True)]
+    """Its SHA-256. A file with another hash fails the build."""
 
 
 class Download(PinnedFile):
@@ -38,6 +40,7 @@ class Download(PinnedFile):
     unpack: bool = False
     """It is a tar or zip, to be laid out without the one folder that wraps it."""
     executable: bool = False
+    """Give it the permission to execute, if it is not unpacked."""
 
     def place(self, name: str) -> str:
         file = "" if self.unpack else "".join(Url.parse(self.url).parts[-1:])

@@ -26,9 +26,9 @@ class Test(Conditional):
     args: Words = ()
     """The program's arguments."""
     include: Words = ()
-    """Beside those of the [kernels] tables."""
+    """Include folders, beside those of the [kernels] tables."""
     nvcc: NvccOptions | None = None
-    """By default, those of the first [kernels] table."""
+    """Options for nvcc. By default, those of the first [kernels] table."""
     link: Words = ()
     """More options for linking, such as -lgtest."""
     libraries: Paths | None = None
@@ -44,13 +44,15 @@ class Test(Conditional):
     inputs: Paths | None = None
     """The sources that it sees as it runs; by default, all."""
     env: dict[Identifier, Value] = {}
+    """Environment variables for its run."""
     report: Paths = ()
     """The JUnit files that it must write, from `folder`."""
     attach: Paths = ()
     """More files that it writes, to publish with the report."""
     timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
-    """In seconds."""
+    """How many seconds it may run."""
     gpu: StrictBool = False
+    """It needs a GPU, so only a worker with one that suits the build runs it."""
     required: StrictBool = False
     """Fail the build if no worker can run it."""
     sanitizer: Literal["memcheck", "racecheck", "initcheck", "synccheck"] | None = None
@@ -82,7 +84,7 @@ class Benchmark(Test):
     report: Paths = ()
     """Google Benchmark's or NVBench's JSON, from `folder`. Its times replace those of launches."""
     gpu: StrictBool = True
-    """Only one with a `report` can do without."""
+    """It needs a GPU. Only one with a `report` can do without."""
     sanitizer: None = None
     """For tests only."""
     kernels: Words = ()

@@ -25,11 +25,14 @@ _Output = Annotated[str, AfterValidator(without_colour)]
 class GpuKind(BaseModel):
     """GPUs that are taken to give the same results."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     name: str
+    """The model, as the driver names it."""
     capability: str
+    """The compute capability, such as 9.0."""
     driver: str
+    """The driver's version."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.capability}, driver {self.driver})"

@@ -50,12 +50,18 @@ class TrialTerms(BaseModel):
 class Conditions(BaseModel):
     """The state of the GPU while it worked."""
 
-    uuid: str
-    sm_mhz: tuple[int, int] | None = Field(description="The lowest and the highest that were seen.")
-    memory_mhz: tuple[int, int] | None
-    hottest: int | None = Field(description="In degrees Celsius.")
+    uuid: str = Field(description="The GPU's UUID.")
+    sm_mhz: tuple[int, int] | None = Field(
+        description="The lowest and the highest clock of its SMs that were seen."
+    )
+    memory_mhz: tuple[int, int] | None = Field(
+        description="The lowest and the highest clock of its memory that were seen."
+    )
+    hottest: int | None = Field(description="Its highest temperature, in degrees Celsius.")
     throttled: list[str] = Field(description="Why the driver held the clocks down.")
-    other_processes: int | None = Field(description="The most that were on the GPU between runs.")
+    other_processes: int | None = Field(
+        description="The most other processes that were on the GPU between runs."
+    )
 
 
 class SideTime(BaseModel):
