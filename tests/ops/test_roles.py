@@ -57,6 +57,13 @@ def routes():
     }
 
 
+def test_the_api_says_which_role_each_route_needs():
+    for path, operations in create_app(None).openapi()["paths"].items():
+        for method, operation in operations.items():
+            route = (method.upper(), re.sub(r"\{.*?\}", "*", path))
+            assert operation.get("x-role", "nobody") == LISTED.get(route, "viewer"), route
+
+
 def test_every_route_admits_its_role_and_no_lower_one(service, bearer):
     found = routes()
     assert LISTED.keys() <= found

@@ -1,11 +1,14 @@
 """What routes depend on: the service, the caller's token and role, the build and the page."""
 
+import base64
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from cukiln.api.errors import BasicUnauthorizedError
 from cukiln.app.access import tokens
 from cukiln.app.builds import views
 from cukiln.app.documents import Token
@@ -35,10 +38,29 @@ def viewer(request: Request, service: TheService, bearer: _Bearer) -> Token:
     return admit(request, tokens.authenticate(service, bearer.credentials))
 
 
+def installer(request: Request, service: TheService) -> None:
+    """Takes a token as HTTP Basic's password, with any user name, or as the API does."""
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            secret = base64.b64decode(secret).decode().partition(":")[2]
+    remedy = "Give a token as the password, as in https://cukiln:TOKEN@HOST/indexes/NAME/simple/."
+    if not secret:
+        raise BasicUnauthorizedError("no-token", "The request has no token.", remedy)
+    try:
+        admit(request, tokens.authenticate(service, secret))
+    except UnauthorizedError as error:
+        raise BasicUnauthorizedError(error.code, error.cause, error.remedy) from error
+
+
 def admit(request: Request, token: Token) -> Token:
     """Counts the request against the token's rate."""
     request.state.rates.admit(token.id)
     return token
+
+
+GUARDS: dict[object, Role] = dict.fromkeys((viewer, installer), Role.VIEWER)
+"""The dependencies that check a token, each with the lowest role that it admits."""
 
 
 def _needs(role: Role) -> Callable[[Token], Awaitable[Token]]:
@@ -51,6 +73,7 @@ def _needs(role: Role) -> Callable[[Token], Awaitable[Token]]:
             )
         return token
 
+    GUARDS[check] = role
     return check
 
 

@@ -26,6 +26,7 @@ from cukiln.api import (
 )
 from cukiln.api.access import viewer
 from cukiln.api.bodies import LimitBodies
+from cukiln.api.roles import ApiWithRoles
 from cukiln.api.watching import Watcher
 from cukiln.app.access.tokens import ensure_token
 from cukiln.app.ci import courier
@@ -45,7 +46,7 @@ def create_app(service: Service) -> FastAPI:
         with courier.running(service), sweeping(service):
             yield
 
-    app = errors.Api(
+    app = ApiWithRoles(
         title="cukiln",
         summary="A reproducible build service for CUDA code",
         version=__version__,

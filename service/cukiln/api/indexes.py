@@ -1,6 +1,5 @@
 """Routes that list the package indexes, and those of PEP 503 and 691 that pip and uv read."""
 
-import base64
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,14 +11,11 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import FileResponse
 from packaging.utils import canonicalize_name
 
-from cukiln.api.access import BaseUrl, ThePaging, TheService, admit
+from cukiln.api.access import BaseUrl, ThePaging, TheService, installer
 from cukiln.api.artifacts import blob_headers
-from cukiln.api.errors import BasicUnauthorizedError
-from cukiln.app.access import tokens
 from cukiln.app.documents import Page
 from cukiln.app.indexes import listing
 from cukiln.app.indexes.documents import PackageIndex, PublishedWheel
-from cukiln.core.problems import UnauthorizedError
 
 _JSON, _HTML = "application/vnd.pypi.simple.v1+json", "application/vnd.pypi.simple.v1+html"
 _META = {"api-version": "1.1"}
@@ -42,34 +38,22 @@ def list_wheels(service: TheService, index: _Index, page: ThePaging) -> Page[Pub
     return listing.list_wheels(service, index, page)
 
 
-def _installer(request: Request, service: TheService) -> None:
-    """Takes a token as HTTP Basic's password, with any user name, or as the API does."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            secret = base64.b64decode(secret).decode().partition(":")[2]
-    remedy = "Give a token as the password, as in https://cukiln:TOKEN@HOST/indexes/NAME/simple/."
-    if not secret:
-        raise BasicUnauthorizedError("no-token", "The request has no token.", remedy)
-    try:
-        admit(request, tokens.authenticate(service, secret))
-    except UnauthorizedError as error:
-        raise BasicUnauthorizedError(error.code, error.cause, error.remedy) from error
-
-
 async def _flavour(request: Request) -> str | None:
     return request.path_params.get("flavour")
 
 
 Flavour = Annotated[str | None, Depends(_flavour)]
-_simple = APIRouter(tags=["indexes"], dependencies=[Depends(_installer)])
+_simple = APIRouter(tags=["indexes"], dependencies=[Depends(installer)])
 
 
 @_simple.get("/simple/", response_class=Response)
 def simple_index(
     request: Request, service: TheService, index: _Index, flavour: Flavour
 ) -> Response:
-    """The index's projects. Below /indexes/{index}/FLAVOUR, only that flavour's wheels show."""
+    """The index's projects. Below /indexes/{index}/FLAVOUR, only that flavour's wheels show.
+
+    This route and those below it also take the token as HTTP Basic's password, as pip sends it.
+    """
     names = listing.projects_of(service, index, flavour)
     links = {name: {"href": f"{name}/"} for name in names}
     return _page(request, {"projects": [{"name": name} for name in names]}, links)

@@ -146,7 +146,8 @@ class ResolvedRequest(BaseModel):
         "none, or the request holds it."
     )
     build_system: str | None = Field(
-        description="make, cmake, bazel, meson, command or wheel, if one drives it."
+        description="The project's own build that runs: make, cmake, bazel, meson, command or "
+        "wheel. Null if there is none."
     )
     other_build_systems: list[str] = Field(
         description="Where the build system was guessed, those that the project has too."
@@ -167,7 +168,10 @@ class ResolvedRequest(BaseModel):
         description="The Python wheel that it builds; null if it builds none."
     )
     publish: str | None = Field(description="The package index that gets its wheels.")
-    combinations: list[str] = Field(description="For a matrix, the labels that were asked for.")
+    combinations: list[str] = Field(
+        description="For a matrix, the label of each combination of toolchain, Python and torch "
+        "that was asked for."
+    )
     compiles: Compiles = Field(description="The counts of its CUDA compiles.")
     left_out: list[LeftOut] = Field(
         description="Sources that the recipe does not build for a requested arch."
@@ -191,7 +195,9 @@ class OneBuild(ResolvedRequest):
         description="Any but `queued` and `running` is final. With `failed` the sources, the "
         "request or a check are at fault, and with `error` the service is."
     )
-    refused: bool = Field(description="Failed in its first stages for a fault in the request.")
+    refused: bool = Field(
+        description="True if it failed in its first stages, for a fault in the request."
+    )
     built_archs: list[str] | None = Field(
         description="The archs in what the project's own build made, once that has succeeded."
     )
@@ -201,9 +207,15 @@ class OneBuild(ResolvedRequest):
     )
     tests: Tests = Field(description="The counts of its test cases.")
     benchmarks: Benchmarks = Field(description="The counts of its benchmarks.")
-    plain_steps: int = Field(description="Compiles that ran as plain nvcc, past the finer caches.")
-    draft: bool = Field(description="Some result was taken on likeness, and may not be nvcc's.")
-    likenesses: int = Field(description="How many compile steps were taken on likeness.")
+    plain_steps: int = Field(
+        description="How many compiles ran as plain nvcc, and so are cached only for exactly the "
+        "same sources."
+    )
+    draft: bool = Field(
+        description="True if some compile took an earlier one's result because its front end saw "
+        "nothing new. The bytes may then differ from nvcc's."
+    )
+    likenesses: int = Field(description="How many compile steps took such a result.")
     activity: Activity | None = Field(
         description="What it is waiting for or doing besides compiling, if anything."
     )
@@ -212,7 +224,7 @@ class OneBuild(ResolvedRequest):
         "is unfinished, and every unfinished variant's tool gives a count."
     )
     seconds_left: float | None = Field(
-        description="An estimate. Null if there is none, or the build has ended."
+        description="An estimate of the time until it ends. Null if there is none, or it has ended."
     )
     verification: VerificationSummary | None = Field(
         description="Its latest verification that has ended, if any."
@@ -259,7 +271,9 @@ class Step(BaseModel):
         "cicc and ptxas were cached. `shared`: another step was running the same action."
     )
     why: str | None = Field(description="Why it had to run.")
-    plain: str | None = Field(description="Why it ran plainly, past the finer caches.")
+    plain: str | None = Field(
+        description="Why it ran as plain nvcc, and so is cached only for exactly the same sources."
+    )
     shortcuts: list[str] = Field(description="How its run did less than nvcc would have.")
     on_likeness: bool = Field(description="A draft took an earlier compile's PTX for it.")
     replay_fault: str | None = Field(

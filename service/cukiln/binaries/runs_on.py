@@ -46,7 +46,7 @@ class GpuSupport:
     kernels_without_code: int
     """How many of the file's kernels have no code for this GPU."""
     example: str | None
-    """One of those kernels."""
+    """The symbol of one of the kernels that have no code for it."""
 
 
 @dataclass(frozen=True)

@@ -271,7 +271,7 @@ class Request(BaseModel):
     torch: str | None = None
     """The version in that environment, or empty if it has none."""
     backend: str = ""
-    """A wheel's: the project's PEP 517 backend."""
+    """For a wheel, the project's PEP 517 backend."""
     publish: IndexName | None = None
     """The package index that gets the wheels, if the build succeeds."""
     matrix: Matrix | None = None

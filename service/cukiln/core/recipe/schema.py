@@ -112,7 +112,7 @@ class Recipe(Table):
     source: PinnedFile | None = None
     """A tar or zip to build when the request names no source."""
     downloads: dict[Name, Download] = {}
-    """Placed among the sources before anything runs."""
+    """Files to fetch, by name. They are placed among the sources before anything runs."""
     git: GitOptions = GitOptions()
     """How a git source is fetched."""
     generate: dict[Name, Generator] = {}

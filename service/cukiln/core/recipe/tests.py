@@ -86,7 +86,7 @@ class Benchmark(Test):
     gpu: StrictBool = True
     """It needs a GPU. Only one with a `report` can do without."""
     sanitizer: None = None
-    """For tests only."""
+    """Not allowed here: only a test runs under a sanitizer."""
     kernels: Words = ()
     """Patterns for the kernels, or the report's cases, that count. By default, all."""
     seconds: float = Field(default=8, gt=0, allow_inf_nan=False)

@@ -75,7 +75,7 @@ class Wheel(Driver):
     model_config = ConfigDict(populate_by_name=True)
 
     python: Pythons = ()
-    """Such as "3.12". Several make a matrix."""
+    """The Pythons to build for, such as "3.12". Several make a matrix."""
     torch: Torches = ()
     """Such as "2.9" or "2.9.1+cu128"; by default, the index's newest. Several make a matrix."""
     requires: Requirements = ()
