@@ -8,10 +8,35 @@ from html import unescape
 import httpx
 import pytest
 
+from cukiln.api.application import create_app
+
 
 @pytest.fixture
 def reference(service):
     return httpx.get(f"{service.url}/docs", timeout=900).text
+
+
+def undescribed_fields(node):
+    if isinstance(node, dict):
+        for name, field in node.get("properties", {}).items():
+            if not field.get("description", "").strip():
+                yield f"{node['title']}.{name}"
+        node = list(node.values())
+    for each in node if isinstance(node, list) else ():
+        yield from undescribed_fields(each)
+
+
+def test_every_field_and_parameter_has_a_description():
+    document = create_app(None).openapi()
+    parameters = {
+        f"{operation['operationId']}({each['name']})"
+        for operations in document["paths"].values()
+        for operation in operations.values()
+        for each in operation.get("parameters", ())
+        if not each.get("description", "").strip()
+    }
+    lacking = sorted({*undescribed_fields(document), *parameters})
+    assert not lacking, f"Describe these: {' '.join(lacking)}"
 
 
 def test_the_first_call_builds_as_shown_and_as_copied(service, reference, new_token):
