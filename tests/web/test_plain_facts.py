@@ -42,8 +42,11 @@ def test_a_failed_builds_tabs_say_that_it_failed_before_them(pages, failed):
         assert f"The build failed before {event}" in page and "cukiln.toml" not in page
 
 
-def test_a_cancelled_build_is_not_offered_a_verification(pages, service):
-    cancel(service, build := service.submit({"k.cu": kernel()}, recipe=napping()))
+def test_a_cancelled_build_was_stopped_and_is_not_offered_a_verification(pages, service):
+    build = service.submit({"k.cu": kernel()}, recipe=napping())
+    eventually(lambda: "running" in str(service.steps(build)))
+    cancel(service, build)
+    assert re.search(r"Stopped \S*nap", text_of(pages.get(f"/builds/{build['id']}/steps")))
     page = text_of(pages.get(f"/builds/{build['id']}/proof"))
     assert "Only a build that has succeeded" in page and "cukiln verify" not in page
 
@@ -58,6 +61,7 @@ def test_a_cached_build_that_a_gate_failed_waits_for_no_worker(pages, service):
 def test_a_failed_builds_missing_kernels_are_not_called_removed(pages, built, failed):
     page = text_of(pages.get(f"/compare?before={built['id']}&after={failed['id']}"))
     assert "Added and removed 0 and 0" in page and "1 not compared" in page
+    assert "Spill stores Unknown Code Unknown" in page
     assert f"{failed['id']} ended before all was built" in page and "same device code" not in page
 
 

@@ -1,5 +1,7 @@
 """Amounts and lists as people say them, alike in messages, the CLI and the dashboard."""
 
+import json
+import shlex
 from collections.abc import Mapping, Sequence
 
 ABOVE_THE_SOURCES = "The project needs {}, which lies above the folder that was sent."
@@ -61,6 +63,15 @@ def some(names: Sequence[str], most: int) -> str:
 
 def flag_value(value: bool | str) -> str:
     return "on" if value is True else "off" if value is False else value
+
+
+def request_value(value: object) -> str:
+    """Any value of a request or a recipe, as JSON has it."""
+    if isinstance(value, bool | str):
+        return flag_value(value)
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return shlex.join(value) or "none"
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def benchmarks(counts: Mapping[str, int]) -> str:

@@ -137,5 +137,5 @@ FILTERS = (
     *(number, signed, size, duration, share, compiles_so_far, reused_share, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
     *(change_of, circumstances, kernel_time, brief_name, times.as_options, wording.unknown_headers),
-    wording.untimed_compiles,
+    *(wording.untimed_compiles, wording.request_value),
 )

@@ -15,6 +15,7 @@ from cukiln.app.kernels.documents import GateReport, GateResult
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.app.timings import slower
+from cukiln.core import wording
 from cukiln.core.actions.action import Action
 from cukiln.core.kernels.gates import SPILL_GATES, Finding, Judged, Side, judge
 from cukiln.core.plan.steps import Plan, Step
@@ -134,8 +135,8 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
         cause = f"The gate {name} found no machine code to check."
         if judged.not_checked:
             cause = (
-                f"The gate {name} could not check {judged.not_checked:,} kernel(s): this build did "
-                "not compile them, or the baseline lacks their arch or variant."
+                f"The gate {name} could not check {wording.count(judged.not_checked, 'kernel')}: "
+                "this build did not compile them, or the baseline lacks their arch or variant."
             )
         remedy = "`cukiln kernels ID` shows the figures."
         rule = gates.rules[name]

@@ -1,6 +1,5 @@
 """`cukiln diff`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
@@ -95,15 +94,10 @@ def _print_request(summary: Any, wide: bool) -> None:
     changes = [change for change in summary["request"] if change["what"] != "source"]
     if changes:
         terminal.say("\nRequest")
-        rows = ((c["what"], f"{_value(c['before'])} -> {_value(c['after'])}") for c in changes)
+        value = wording.request_value
+        rows = ((c["what"], f"{value(c['before'])} -> {value(c['after'])}") for c in changes)
         terminal.print_table(rows, "  ")
     _print_files("Sources", summary["sources"], summary["sources_changed"], wide)
-
-
-def _value(value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "unset", True: "on", False: "off"}[value]
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _print_files(title: str, files: list[Any], total: int, wide: bool) -> None:
@@ -151,11 +145,13 @@ def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
 def _print_totals(summary: Any) -> None:
     deltas, unknown = summary["deltas"], summary.get("spills_unknown")
     left = f", {count:,} not compared" if (count := summary.get("not_compared")) else ""
-    spills = "unknown" if unknown else f"{deltas['spill_stores']:+,.0f}"
+    is_whole = all(summary[side].get("complete", True) for side in ("before", "after"))
+    code = f"{deltas['code_bytes']:+,.0f} bytes" if is_whole else "unknown"
+    spills = f"{deltas['spill_stores']:+,.0f}" if is_whole and not unknown else "unknown"
     terminal.say(
         f"\n{wording.count(summary['changed'], 'kernel')} changed, {summary['added']:,} added, "
         f"{summary['removed']:,} removed, {summary['unchanged']:,} the same{left}. "
-        f"Code {deltas['code_bytes']:+,.0f} bytes; spills {spills}."
+        f"Code {code}; spills {spills}."
     )
     if unknown:
         terminal.note(
