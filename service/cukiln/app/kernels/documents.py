@@ -1,8 +1,8 @@
 """What the kernel routes answer with, beside the rows, changes and findings of core.kernels."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from cukiln.core.kernels.compare import Change, RequestChange
 from cukiln.core.problems import Problem
@@ -100,13 +100,6 @@ class GateResult(BaseModel):
     not_checked: int = Field(description="Kernels that lack the figure, or a baseline for it.")
     findings: int = Field(description="How many are beyond it, without the waived ones.")
     waived: int = Field(description="How many findings a waiver covers.")
-
-    @model_validator(mode="after")
-    def _passes_only_if_all_was_checked(self) -> Self:
-        """Here, so that it also holds for the reports that earlier releases stored."""
-        if self.status == "passed" and self.not_checked:
-            self.status = "not-checked"
-        return self
 
 
 class GateReport(BaseModel):

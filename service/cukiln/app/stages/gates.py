@@ -155,11 +155,12 @@ def _results(gates: Gates, judged: Mapping[GateName, Judged]) -> Iterator[GateRe
         waived = sum(finding.outcome == "waived" for finding in each.findings)
         found = len(each.findings) - waived
         beyond = "failed" if rule.action == "fail" else "warned"
+        clear = "not-checked" if each.not_checked else "passed"
         yield GateResult(
             gate=name,
             action=rule.action,
             limit=rule.limit,
-            status=beyond if found else "passed" if each.checked else "not-run",
+            status=beyond if found else clear if each.checked else "not-run",
             checked=each.checked,
             not_checked=each.not_checked,
             findings=found,
