@@ -100,6 +100,7 @@ def test_a_bad_address_gets_a_page_that_says_why(pages, built):
         answer = pages.get(path)
         assert (answer.status_code, words in answer.text) == (status, True), path
         assert answer.headers["content-type"].startswith("text/html")
+        assert "Sign in" not in answer.text, path
     assert pages.get("/api/v1/nowhere").json()["code"] == "bad-route"
 
 

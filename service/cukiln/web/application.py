@@ -1,5 +1,6 @@
 """Puts the pages together as an application with its own sign-in, errors and headers."""
 
+from contextlib import suppress
 from http import HTTPStatus
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
@@ -101,7 +102,10 @@ def _install_errors(app: FastAPI) -> None:
         return _error_page(request, RefusedError("bad-request", cause, "Correct or remove it."))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
+    def unrouted(request: Request, error: HTTPException) -> Response:
+        # No route has looked who is asking, and the page would offer them to sign in.
+        with suppress(CukilnError):
+            known_visitor(request, app.state.service)
         cause = f"No page answers {request.method} {request.scope['path'][:300]}."
         problem = RefusedError("bad-route", cause, "The API's routes start with `/api/v1`.")
         return _error_page(request, problem, error.status_code)
