@@ -13,6 +13,7 @@ from cukiln.core.problems import RefusedError, suggest
 from cukiln.core.recipe.drivers import CURAND, driver_packages, uses_clang
 from cukiln.core.recipe.parsing import parse_recipe
 from cukiln.core.recipe.schema import Recipe
+from cukiln.core.recipe.validation import reason_of
 from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 from cukiln.core.text import BadJsonError, decode_text, read_json
 from cukiln.core.toolchains.arch import Arch, parse_archs
@@ -111,7 +112,7 @@ def parse_lock_file(content: bytes) -> LockFile:
     try:
         return LockFile.model_validate(read_json(content))
     except (BadJsonError, ValidationError) as error:
-        reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        reason = reason_of(error.errors()[0]) if isinstance(error, ValidationError) else error
         raise RefusedError(
             "bad-lock",
             f"{LOCK_FILE} cannot be read: {reason}.",

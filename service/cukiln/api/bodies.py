@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from cukiln.api.errors import problem_response
 from cukiln.core.limits import MAX_JSON_BYTES, MAX_UPLOAD_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError, suggest
-from cukiln.core.recipe.validation import key_of_fault, keys_beside, main_fault, reason_of
+from cukiln.core.recipe.validation import cause_of, key_of_fault, keys_beside, main_fault
 from cukiln.core.text import BadJsonError, read_json
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -82,8 +82,7 @@ async def read_model(request: Request, model: type[_Model]) -> _Model:
         if fault["type"] == "extra_forbidden":
             remedy = suggest(str(fault["loc"][-1]), keys_beside(model, fault["loc"]))
             raise RefusedError("unknown-key", f"The key `{key}` is unknown.", remedy) from error
-        subject = f"`{key}`" if key else "The body"
-        cause = f"{subject} is not valid: {reason_of(fault)}."
+        cause = cause_of(fault)
         raise RefusedError("bad-request", cause, "/openapi.json describes the body.") from error
 
 

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from cukiln.app.documents import ProblemDocument
 from cukiln.core.problems import CukilnError, RefusedError, TooManyError, UnauthorizedError
+from cukiln.core.recipe.validation import cause_of
 from cukiln.store.outage import disk_full, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
@@ -56,8 +57,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        fault = error.errors()[0]
-        cause = f"`{'.'.join(map(str, fault['loc']))}` is not valid: {fault['msg']}."
+        cause = cause_of(error.errors()[0])
         return problem_response(RefusedError("bad-request", cause, "See /openapi.json."))
 
     @app.exception_handler(HTTPException)

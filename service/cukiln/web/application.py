@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cukiln.api.bodies import LimitBodies
 from cukiln.api.errors import error_headers
 from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.recipe.validation import reason_of
 from cukiln.web.pages import (
     account,
     artifacts,
@@ -97,7 +98,7 @@ def _install_errors(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
         fault = error.errors()[0]
-        cause = f"`{fault['loc'][1]}` in the address is not valid: {fault['msg']}."
+        cause = f"`{fault['loc'][1]}` in the address is not valid: {reason_of(fault)}."
         return _error_page(request, RefusedError("bad-request", cause, "Correct or remove it."))
 
     @app.exception_handler(HTTPException)

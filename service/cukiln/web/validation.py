@@ -6,6 +6,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cukiln.core.problems import RefusedError
+from cukiln.core.recipe.validation import cause_of, main_fault
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -14,6 +15,5 @@ def validated(model: type[_Model], fields: Mapping[str, object]) -> _Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = f"`{'.'.join(map(str, fault['loc']))}` is not valid: {fault['msg']}."
+        cause = cause_of(main_fault(error))
         raise RefusedError("bad-request", cause, "Correct it in the form.") from error

@@ -1,4 +1,4 @@
-"""Puts pydantic's complaints in the words of a recipe or a request body."""
+"""Puts pydantic's complaints in the words of a recipe, a request body or a form."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args
@@ -6,6 +6,26 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 _PLAIN_TYPES = ("bool", "str", "int", "float", "constrained-str")
+PATTERN_MEANINGS = {
+    r"^[^\x00]*$": "text with no NUL in it",
+    r"^\w[\w.-]*$": "letters, digits, `_`, `.` and `-`, and not start with `.` or `-`",
+    r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$": (
+        "up to 64 letters, digits, `_`, `.` and `-`, and start with a letter or a digit"
+    ),
+    r"^[A-Za-z_][A-Za-z0-9_]*$": "letters, digits and `_`, and not start with a digit",
+    r"^[A-Za-z_][A-Za-z0-9_]*(=.+)?$": "a flag's NAME, or NAME=VALUE",
+    r"^\w[\w.+-]*(:[A-Z]+)?$": "a variable's name, such as `USE_CUDA` or `USE_CUDA:BOOL`",
+    r"^[0-9a-f]{40}$": "a whole commit id, 40 hex digits in lower case",
+    r"^[0-9a-f]{64}$": "a SHA-256, 64 hex digits in lower case",
+    r"^[0-9a-fA-F]{64}$": "a SHA-256, 64 hex digits",
+    r"^\s*([0-9]+(?:\.[0-9]+)?)\s*%\s*$": "a percentage, such as `3%`",
+    r"^\s*[!-+\--~]*\s*$": "one word of ASCII with no comma, as the forge gave it",
+    r"^\d{2}\.\d$": "a CUDA version, such as `12.8`",
+    r"^3\.\d{1,2}$": "a Python version, such as `3.12`",
+    r"^[\w][\w.+!-]*\.(conda|tar\.bz2)$": "a file name that ends in `.conda` or `.tar.bz2`",
+    r"^\w[\w.+!-]*\.whl$": "a file name that ends in `.whl`",
+}
+"""What follows "it must be". A test demands a row for each pattern of the published schemas."""
 
 
 def main_fault(error: ValidationError) -> Mapping[str, Any]:
@@ -22,8 +42,16 @@ def key_of_fault(fault: Mapping[str, Any]) -> str:
 
 
 def reason_of(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "string_pattern_mismatch":
+        meaning = PATTERN_MEANINGS.get(fault["ctx"]["pattern"])
+        return f"it must be {meaning}" if meaning else "it is not of the expected form"
     reason = str(fault["msg"]).removeprefix("Value error, ")
     return reason.replace("tuple", "list").replace("Tuple", "List")
+
+
+def cause_of(fault: Mapping[str, Any]) -> str:
+    subject = f"`{key}`" if (key := key_of_fault(fault)) else "The body"
+    return f"{subject} is not valid: {reason_of(fault)}."
 
 
 def keys_beside(model: type[BaseModel], location: Sequence[str | int]) -> list[str]:
