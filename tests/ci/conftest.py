@@ -17,7 +17,8 @@ def git_host(tmp_path_factory):
 def hooks(tmp_path_factory, new_database):
     """A service that may clone from loopback only."""
     home = tmp_path_factory.mktemp("home")
-    settings = {"git_allow": "http://127.0.0.1", "gc_grace_seconds": 0} | new_database()
+    settings = {"git_allow": "http://127.0.0.1", "gc_grace_seconds": 0}
+    settings |= {"fetch_retry_seconds": 0} | new_database()
     with running_service(home, **settings) as started:
         yield started
 
@@ -32,7 +33,7 @@ def project(hooks, git_host):
                 {"k.cu": KERNEL, "cukiln.toml": RECIPE} | (files or {})
             )
             made = Hooked(hooks, repository, stack.enter_context(running_api(forge)), **settings)
-            stack.callback(hooks.http.delete, made.path)
+            stack.callback(made.remove)
             return made
 
         yield make

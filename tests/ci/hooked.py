@@ -16,9 +16,10 @@ def slow_recipe():
 
 
 class Hooked:
-    def __init__(self, service, repository, api, **settings):
+    def __init__(self, service, repository, api, name=None, **settings):
         self.service, self.repository, self.api = service, repository, api
-        self.name = f"p{uuid.uuid4().hex[:12]}"
+        api.repository = repository
+        self.name = name or f"p{uuid.uuid4().hex[:12]}"
         self.path, self.head = f"/projects/{self.name}", repository.head
         asked = {
             "name": self.name,
@@ -42,10 +43,21 @@ class Hooked:
         return self.send(payloads.push(self.api.forge, commit or self.head, **options))
 
     def pull(self, commit=None, **options):
-        return self.send(payloads.pull(self.api.forge, commit or self.head, **options))
+        event = payloads.pull(self.api.forge, commit or self.head, **options)
+        if asked := event[1].get("object_attributes"):
+            self.api.merge_request = asked | {"sha": asked["last_commit"]["id"]}
+        return self.send(event)
 
     def change(self, **settings):
         return self.service.http.patch(self.path, json=settings).raise_for_status().json()
+
+    def troubles(self):
+        return {each["code"]: each for each in self.service.http.get(self.path).json()["troubles"]}
+
+    def remove(self):
+        """The token goes first, so that nothing is sent to the forge's port once it is free."""
+        self.service.http.patch(self.path, json={"forge_token": None})
+        self.service.http.delete(self.path)
 
     def built(self, delivery):
         return self.service.finish({"id": delivery["build"]})

@@ -20,11 +20,11 @@ def push(forge, commit, ref="refs/heads/main", changed=("k.cu",), **more):
     return "push", payload | more
 
 
-def pull(forge, commit, *, fork=False, closed=False, branch="topic", minute=0):
+def pull(forge, commit, *, fork=False, closed=False, reopened=False, branch="topic", minute=0):
     if forge == "gitlab":
         attributes = {
             "iid": 7,
-            "action": "close" if closed else "update",
+            "action": "close" if closed else "reopen" if reopened else "update",
             "oldrev": "1" * 40,
             "last_commit": {"id": commit},
             "source_branch": branch,
@@ -43,8 +43,18 @@ def pull(forge, commit, *, fork=False, closed=False, branch="topic", minute=0):
         "base": {"ref": "main", "repo": {"id": 1, "default_branch": "main"}},
         "updated_at": f"2030-01-01T10:{minute:02}:00Z",
     }
-    action = "closed" if closed else "synchronize" if forge == "github" else "synchronized"
+    pushed = "synchronize" if forge == "github" else "synchronized"
+    action = "closed" if closed else "reopened" if reopened else pushed
     return "pull_request", {"action": action, "pull_request": request}
+
+
+def merge_group(commit, destroyed=None):
+    """`destroyed` is the reason, if the group has left the queue."""
+    head = f"refs/heads/gh-readonly-queue/main/pr-7-{'1' * 40}"
+    group = {"head_sha": commit, "head_ref": head, "base_ref": "refs/heads/main"}
+    payload = {"merge_group": group, "repository": {"default_branch": "main"}}
+    action = {"action": "destroyed", "reason": destroyed}
+    return "merge_group", payload | (action if destroyed else {"action": "checks_requested"})
 
 
 def delivery(forge, event, secret=SECRET, as_form=False):

@@ -16,6 +16,7 @@ def test_a_lost_answer_doubles_no_comment_and_a_deleted_one_comes_back(project, 
     made = project(forge)
     chatter = dict.fromkeys(range(1, 121), "A remark.")
     made.api.comments |= chatter
+    made.api.hidden = {1, 120}
     made.api.lost_answers += ["set_status", "add_comment"]
     first = made.pull()
     assert [each["state"] for each in made.told(first)] == ["sent"] * 3

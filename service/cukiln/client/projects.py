@@ -7,6 +7,13 @@ from cukiln.client.document import Document
 
 
 @dataclass(frozen=True, kw_only=True)
+class Trouble(Document):
+    code: str
+    cause: str
+    remedy: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Project(Document):
     """Its other settings are in `raw`."""
 
@@ -16,6 +23,7 @@ class Project(Document):
     has_forge_token: bool
     hook_url: str
     badge_url: str
+    troubles: tuple[Trouble, ...] = ()
     created_at: datetime
 
 
@@ -34,5 +42,6 @@ class Delivery(Document):
     outcome: str
     reason: str
     build: str | None
+    build_status: str | None = None
     notices: tuple[Notice, ...]
     received_at: datetime

@@ -31,7 +31,7 @@ def newest_first(project: str, **where: str) -> Select[*tuple[Any, ...]]:
 
 
 def baseline_for(connection: Connection, project: str, event: Event) -> Record | None:
-    if event.kind == "pull":
+    if event.is_proposal:
         return _good(connection, project, name=event.target_branch)
     same_commit = _good(connection, project, commit_id=event.commit)
     if event.kind == "tag":

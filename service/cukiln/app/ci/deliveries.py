@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from cukiln.app.ci import branches, projects, vault
+from cukiln.app.ci import branches, projects, troubles, vault
 from cukiln.app.ci.documents import Delivery, Notice, NoticeState
 from cukiln.app.ci.triggers import Decision, Trigger, plan
 from cukiln.app.documents import Page
@@ -15,9 +15,10 @@ from cukiln.app.submission import submit
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.payloads import read_event
 from cukiln.core.ci.proofs import Hook
-from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
+from cukiln.core.problems import ConflictError, CukilnError, NotFoundError, RefusedError
 from cukiln.store.database import Record
 from cukiln.store.tables import ci as tables_ci
+from cukiln.store.tables.builds import builds
 from cukiln.store.tables.ci import deliveries, notices
 
 KEPT_DELIVERIES = 5000
@@ -30,7 +31,12 @@ def receive(
     with service.database.read() as connection:
         project = projects.find_project(connection, name)
     hook = Hook(projects.settings_of(project).forge, headers, body)
-    hook.check(vault.unseal(service.settings, name, "secret", project.secret), time.time())
+    try:
+        hook.check(vault.unseal(service.settings, name, "secret", project.secret), time.time())
+    except CukilnError as error:
+        troubles.report(service, name, "webhook", error.problem())
+        raise
+    troubles.report(service, name, "webhook", None)
     row = {"project": name, "forge_id": hook.delivery_id, "event_name": hook.event_name}
     try:
         event = read_event(hook)
@@ -119,7 +125,15 @@ def _documents(connection: Connection, rows: Sequence[Record]) -> list[Delivery]
     query = select(notices).where(notices.c.delivery.in_(told)).order_by(notices.c.id)
     for notice in connection.execute(query):
         told[notice.delivery].append(Notice.model_validate(notice._asdict()))
-    return [Delivery.model_validate(_fields(row) | {"notices": told[row.id]}) for row in rows]
+    theirs = builds.c.id.in_([row.build_id for row in rows if row.build_id])
+    found = connection.execute(select(builds.c.id, builds.c.status).where(theirs))
+    statuses = {build.id: build.status for build in found}
+    return [
+        Delivery.model_validate(
+            _fields(row) | {"notices": told[row.id], "build_status": statuses.get(row.build_id)}
+        )
+        for row in rows
+    ]
 
 
 def _fields(row: Record) -> dict[str, object]:

@@ -4,37 +4,56 @@ import logging
 import ssl
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import cache
 from http import HTTPStatus
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import httpx
 
 from cukiln import __version__
+from cukiln.core import rate_limits
 from cukiln.core.ci import addresses
-from cukiln.core.ci.events import Event, Forge
+from cukiln.core.ci.events import Forge
 from cukiln.core.ci.project import ProjectSettings
+from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus
 
 ANSWER_SECONDS = 15
 LONGEST_DESCRIPTION = 140
 DEFAULT_PAUSE = 60
-LONGEST_PAUSE = 3600
 _PAGE_SIZE = 100
 _MOST_PAGES = 50
 _STATES = {
     BuildStatus.QUEUED: ("pending", "pending"),
     BuildStatus.SUCCEEDED: ("success", "success"),
     BuildStatus.FAILED: ("failure", "failed"),
-    BuildStatus.ERROR: ("error", "failed"),
+    BuildStatus.ERROR: ("error", "canceled"),
     BuildStatus.CANCELLED: ("error", "canceled"),
 }
-"""On GitHub and Gitea, and on GitLab."""
+"""On GitHub and Gitea, and on GitLab. That has no `error`, and its `skipped` may allow a merge."""
+_TOKEN_NEEDS = {
+    Forge.GITHUB: "write access to the repository's commit statuses and pull requests",
+    Forge.GITLAB: "the scope `api`, and a role that may push to the branch",
+    Forge.GITEA: "the scopes `write:repository` and `write:issue`, and write access",
+}
 _TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 
 logging.getLogger("httpx").setLevel(logging.WARNING)
+
+
+class Status(NamedTuple):
+    context: str
+    state: BuildStatus
+    description: str
+    link: str
+
+    def fields(self, forge: Forge) -> dict[str, object]:
+        return {
+            "state": _STATES[self.state][forge == Forge.GITLAB],
+            "name" if forge == Forge.GITLAB else "context": self.context,
+            "description": self.description[:LONGEST_DESCRIPTION],
+            "target_url": self.link,
+        }
 
 
 class ForgeError(Exception):
@@ -49,6 +68,27 @@ class ForgeError(Exception):
     def is_transient(self) -> bool:
         return self.pause is not None or self.status in _TRANSIENT or not 300 <= self.status < 500
 
+    def problem(self, forge: Forge) -> Problem:
+        """For the project's admin."""
+        code, cause, replay = "forge-refused", str(self), "then replay the deliveries that failed."
+        remedy = f"Check the project's repository and API address, {replay}"
+        if self.pause is not None and self.status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            until = time.strftime("%H:%M", time.gmtime(time.time() + self.pause))
+            code, cause = "rate-limited", f"The forge's rate limit holds until {until} UTC."
+            remedy = "Statuses and comments go out then. If it recurs, use a token of its own."
+        elif self.is_transient:
+            code = "forge-down"
+            remedy = "It is tried again. If the forge is up, check the project's API address."
+        elif self.status == HTTPStatus.UNAUTHORIZED:
+            code, cause = "token-refused", "The forge says that the token is wrong or has expired."
+            remedy = f"Give the project a new forge token, {replay}"
+        elif self.status in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            # Forges answer 404 for a private repository that a token may not see.
+            code = "token-not-enough"
+            cause = f"The forge does not let the token post: it answered {self.status}."
+            remedy = f"The token needs {_TOKEN_NEEDS[forge]}. Check that and the URL, {replay}"
+        return Problem("error", code, cause, remedy)
+
 
 class ForgeClient:
     """It follows no redirect and no link, so the token goes to one address only."""
@@ -56,6 +96,7 @@ class ForgeClient:
     def __init__(self, project: ProjectSettings, token: str) -> None:
         self._forge, self._token = project.forge, token
         self._is_gitlab = project.forge == Forge.GITLAB
+        self._root = addresses.api_root(project)
         self._repository = addresses.repository_api(project)
         headers = {"User-Agent": f"cukiln/{__version__}"}
         headers["Authorization"] = (
@@ -71,33 +112,19 @@ class ForgeClient:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def set_status(
-        self, event: Event, context: str, status: BuildStatus, description: str, link: str
-    ) -> None:
-        fields = {
-            "state": _STATES[status][self._is_gitlab],
-            "name" if self._is_gitlab else "context": context,
-            "description": description[:LONGEST_DESCRIPTION],
-            "target_url": link,
-        }
-        if self._is_gitlab:
-            fields["ref"] = _gitlab_ref(event)
-        try:
-            self._call("POST", f"statuses/{event.commit}", json=fields)
-        except ForgeError as error:
-            # GitLab refuses a state that the status already has.
-            if not (self._is_gitlab and "Cannot transition status" in str(error)):
-                raise
+    def set_status(self, commit: str, status: Status) -> None:
+        """Not for GitLab, where a status needs a pipeline."""
+        self.call("POST", f"statuses/{commit}", json=status.fields(self._forge))
 
     def add_comment(self, number: str, body: str) -> int:
-        return _id_of(self._call("POST", self._comments(number), json={"body": body}))
+        return _id_of(self.call("POST", self._comments(number), json={"body": body}))
 
     def edit_comment(self, number: str, comment: int, body: str) -> bool:
         """False if someone has deleted it."""
         folder = self._comments(number) if self._is_gitlab else "issues/comments"
         try:
             method = "PUT" if self._is_gitlab else "PATCH"
-            self._call(method, f"{folder}/{comment}", json={"body": body})
+            self.call(method, f"{folder}/{comment}", json={"body": body})
         except ForgeError as error:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                 raise
@@ -114,20 +141,28 @@ class ForgeClient:
     def _all_comments(self, number: str) -> Iterator[dict[str, Any]]:
         for page in range(1, _MOST_PAGES + 1):
             query = {"per_page": _PAGE_SIZE, "page": page}
-            comments = self._call("GET", self._comments(number), params=query)
+            response = self._request("GET", self._comments(number), params=query)
+            comments = _json_of(response)
             if not isinstance(comments, list):
                 raise ForgeError("The forge's answer is no list of comments.")
             yield from (each for each in comments if isinstance(each, dict))
-            # Gitea gives them all at once.
-            if len(comments) < _PAGE_SIZE or self._forge == Forge.GITEA:
+            # A short page is not the last: GitLab drops hidden notes from a page once it is cut.
+            if "next" not in response.links and not response.headers.get("x-next-page"):
                 return
 
     def _comments(self, number: str) -> str:
         return f"merge_requests/{number}/notes" if self._is_gitlab else f"issues/{number}/comments"
 
-    def _call(self, method: str, path: str, **options: Any) -> Any:
+    def call(self, method: str, path: str, project: int | None = None, **options: Any) -> Any:
+        """`project` is the id of another project on the same GitLab."""
+        return _json_of(self._request(method, path, project, **options))
+
+    def _request(
+        self, method: str, path: str, project: int | None = None, **options: Any
+    ) -> httpx.Response:
+        base = f"{self._root}/projects/{project}" if project else self._repository
         try:
-            response = self._http.request(method, f"{self._repository}/{path}", **options)
+            response = self._http.request(method, f"{base}/{path}", **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             # A protocol error may quote a header.
             reason = error if isinstance(error, httpx.NetworkError) else type(error).__name__
@@ -137,19 +172,15 @@ class ForgeClient:
             cause = f"The forge answered {response.status_code} to {method} {path}: {said}"
             if response.is_redirect:
                 cause = "The forge redirects: correct the project's repository or API address."
-            raise ForgeError(cause, response.status_code, _pause(response))
-        try:
-            return response.json()
-        except ValueError:
-            raise ForgeError("The forge's answer is not JSON: check its API address.") from None
+            raise _refusal(response, cause)
+        return response
 
 
-def _gitlab_ref(event: Event) -> str:
-    """Without one, GitLab answers 404 for a commit that is on none of its branches."""
-    if event.kind != "pull":
-        return event.name
-    # A fork's branch may have the name of one of the project's own.
-    return event.ref(Forge.GITLAB) if event.from_fork else event.source_branch
+def _json_of(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        raise ForgeError("The forge's answer is not JSON: check its API address.") from None
 
 
 @cache
@@ -164,21 +195,10 @@ def _id_of(comment: Any) -> int:
     return int(comment["id"])
 
 
-def _pause(response: httpx.Response) -> float | None:
-    """GitHub reports a rate limit as 403 or 429, and not always in a header."""
-    headers, status = response.headers, response.status_code
-    is_spent = "0" in (headers.get("x-ratelimit-remaining"), headers.get("ratelimit-remaining"))
-    is_limited = status == HTTPStatus.TOO_MANY_REQUESTS or (
-        status == HTTPStatus.FORBIDDEN and (is_spent or "rate limit" in response.text.lower())
-    )
-    seconds: float | None = DEFAULT_PAUSE if is_limited else None
-    with suppress(KeyError, ValueError, OverflowError):
-        if asked := headers.get("retry-after"):
-            is_delay = asked.isdigit()
-            seconds = (
-                int(asked) if is_delay else parsedate_to_datetime(asked).timestamp() - time.time()
-            )
-        elif is_limited and is_spent:
-            reset = headers.get("x-ratelimit-reset") or headers["ratelimit-reset"]
-            seconds = int(reset) - time.time()
-    return None if seconds is None else min(max(seconds, 0), LONGEST_PAUSE)
+def _refusal(response: httpx.Response, cause: str) -> ForgeError:
+    status, headers = response.status_code, response.headers
+    pause = rate_limits.pause_asked(status, headers, time.time())
+    is_limited = rate_limits.is_rate_limit(status, headers, response.text)
+    if is_limited and pause is None:
+        pause = DEFAULT_PAUSE
+    return ForgeError(cause, status, pause)

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Float, Select, bindparam, exists, insert, select, update
+from sqlalchemy import Connection, Float, Select, bindparam, delete, exists, insert, select, update
 
 from cukiln.app.ci.documents import NoticeKind, NoticeState
 from cukiln.app.service import Service
@@ -84,6 +84,18 @@ def finish(service: Service, notice: Record, error: str | None = None) -> None:
     with service.database.write() as connection:
         state = NoticeState.FAILED if error else NoticeState.SENT
         _release(connection, notice, state=state, error=error)
+        forget_removed_projects(connection)
+
+
+def forget_removed_projects(connection: Connection) -> None:
+    owes = exists().where(_IS_WAITING, notices.c.project == projects.c.name)
+    connection.execute(delete(projects).where(projects.c.former_name.is_not(None), ~owes))
+
+
+def hurry(connection: Connection, name: str) -> None:
+    """Ends the project's pauses, which were another token's or another address's."""
+    connection.execute(update(notices).filter_by(project=name).where(_IS_WAITING), {"due_at": 0})
+    connection.execute(update(projects).filter_by(name=name), {"paused_until": 0})
 
 
 def retry(service: Service, notice: Record, error: str, pause: float | None = None) -> None:

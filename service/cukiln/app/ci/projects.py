@@ -1,12 +1,13 @@
-"""Adds, shows, changes and removes projects."""
+"""Adds, shows and changes projects."""
 
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from cukiln.app.access import audit
-from cukiln.app.ci import vault
-from cukiln.app.ci.documents import Project
+from cukiln.app.ci import outbox, vault
+from cukiln.app.ci.documents import Project, Trouble
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
@@ -16,9 +17,10 @@ from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
 from cukiln.core.request import AskedSource, AskedWheel, BuildRequest, GitSource
 from cukiln.store.database import Record
-from cukiln.store.tables.ci import projects, pull_comments
+from cukiln.store.tables.ci import projects, pull_comments, troubles
 
 _SETTINGS = set(ProjectSettings.model_fields)
+_LISTED = select(projects).where(projects.c.former_name.is_(None))
 
 
 def add_project(service: Service, asked: NewProject, base_url: str) -> Project:
@@ -36,10 +38,10 @@ def add_project(service: Service, asked: NewProject, base_url: str) -> Project:
             raise ConflictError(
                 "project-exists",
                 f"There is already a project {asked.name}.",
-                "Change it with `cukiln project set`, or choose another name.",
+                "Choose another name, or change that project's settings.",
             )
-        stored = connection.execute(insert(projects).returning(projects), row).one()
-    return _document(stored, base_url)
+        connection.execute(insert(projects), row)
+        return _shown(connection, asked.name, base_url)
 
 
 def change_project(service: Service, name: str, asked: ProjectChange, base_url: str) -> Project:
@@ -56,7 +58,7 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
         raise RefusedError(
             "token-not-moved",
             "The stored forge token is never sent to another host than it was given for.",
-            "Give --forge-token again with the new address.",
+            "Give the forge token (--forge-token) again with the new address.",
         )
     with service.database.write(lock_of(name)) as connection:
         now = find_project(connection, name)
@@ -68,7 +70,8 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
             connection.execute(update(pull_comments).filter_by(project=name), {"comment": None})
         changes = sealed | {"settings": after.model_dump_json()}
         connection.execute(update(projects).filter_by(name=name), changes)
-        return _document(find_project(connection, name), base_url)
+        _start_afresh(connection, name, {*secrets, *_differences(before, after)})
+        return _shown(connection, name, base_url)
 
 
 def lock_of(name: str) -> str:
@@ -76,26 +79,19 @@ def lock_of(name: str) -> str:
     return f"project {name}"
 
 
-def remove_project(service: Service, name: str) -> None:
-    """Its builds stay."""
-    with service.database.write(lock_of(name)) as connection:
-        find_project(connection, name)
-        connection.execute(delete(projects).filter_by(name=name))
-
-
 def show_project(service: Service, name: str, base_url: str) -> Project:
     with service.database.read() as connection:
-        return _document(find_project(connection, name), base_url)
+        return _shown(connection, name, base_url)
 
 
 def list_projects(service: Service, paging: Paging, base_url: str) -> Page[Project]:
     with service.database.read() as connection:
-        rows, cursor = paging.fetch(connection, select(projects), projects.c.name)
-    return Page(items=[_document(row, base_url) for row in rows], next=cursor)
+        rows, cursor = paging.fetch(connection, _LISTED, projects.c.name)
+        return Page(items=_documents(connection, rows, base_url), next=cursor)
 
 
 def find_project(connection: Connection, name: str) -> Record:
-    row = connection.execute(select(projects).filter_by(name=name)).first()
+    row = connection.execute(_LISTED.filter_by(name=name)).first()
     if row is None:
         raise unknown_project(name)
     return row
@@ -138,7 +134,34 @@ def _sealed(service: Service, name: str, **secrets: str | None) -> dict[str, str
     }
 
 
-def _document(row: Record, base_url: str) -> Project:
+def _differences(before: ProjectSettings, after: ProjectSettings) -> set[str]:
+    return {key for key, value in after if getattr(before, key) != value}
+
+
+def _start_afresh(connection: Connection, name: str, changed: set[str]) -> None:
+    """Forgets the troubles and the pauses that the changed keys may have ended."""
+    ours, is_heard = delete(troubles).filter_by(project=name), troubles.c.subject == "webhook"
+    if changed & {"secret", "forge"}:
+        connection.execute(ours.where(is_heard))
+    if changed & {"forge_token", "forge", "git", "api_url"}:
+        connection.execute(ours.where(~is_heard))
+        outbox.hurry(connection, name)
+
+
+def _shown(connection: Connection, name: str, base_url: str) -> Project:
+    return _documents(connection, [find_project(connection, name)], base_url)[0]
+
+
+def _documents(connection: Connection, rows: Sequence[Record], base_url: str) -> list[Project]:
+    # A token that is refused is so for statuses and for comments, which is said once.
+    by_code: dict[str, dict[str, Trouble]] = {row.name: {} for row in rows}
+    query = select(troubles).where(troubles.c.project.in_(by_code)).order_by(troubles.c.seen_at)
+    for each in connection.execute(query):
+        by_code[each.project][each.code] = Trouble.model_validate(each._asdict())
+    return [_document(row, list(by_code[row.name].values()), base_url) for row in rows]
+
+
+def _document(row: Record, its_troubles: list[Trouble], base_url: str) -> Project:
     return Project(
         **settings_of(row).model_dump(),
         name=row.name,
@@ -146,5 +169,6 @@ def _document(row: Record, base_url: str) -> Project:
         default_branch=row.default_branch,
         hook_url=f"{base_url}/hooks/{row.name}",
         badge_url=f"{base_url}/badges/{row.name}.svg",
+        troubles=its_troubles,
         created_at=row.created_at,
     )

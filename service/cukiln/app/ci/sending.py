@@ -6,16 +6,19 @@ import secrets
 from sqlalchemy import insert, select, update
 
 from cukiln.app.builds import views
-from cukiln.app.ci import outbox, projects, vault, wording
-from cukiln.app.ci.forges import ForgeClient, ForgeError
+from cukiln.app.ci import gitlab_pipelines, outbox, projects, troubles, vault, wording
+from cukiln.app.ci.documents import NoticeState, TroubleSubject
+from cukiln.app.ci.forges import ForgeClient, ForgeError, Status
 from cukiln.app.service import Service
-from cukiln.core.ci.events import Event
+from cukiln.core.ci.events import Event, Forge
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.states import BuildStatus
 from cukiln.store.database import Record
-from cukiln.store.tables.ci import deliveries, pull_comments
+from cukiln.store.tables import ci as tables_ci
+from cukiln.store.tables.ci import deliveries, notices, pull_comments
 
-_CONTEXTS = {"branch": "push", "tag": "tag", "pull": "pull-request"}
+# A merge queue waits for the very status that its pull requests need.
+_CONTEXTS = {"branch": "push", "tag": "tag", "pull": "pull-request", "queue": "pull-request"}
 log = logging.getLogger(__name__)
 
 
@@ -40,30 +43,66 @@ def send(service: Service, notice: Record) -> None:
 
 
 def _send(service: Service, notice: Record) -> None:
+    # By way of the delivery, which moves if the project is removed.
+    query = select(tables_ci.projects, *deliveries.c["event", "build_id"]).join(deliveries)
     with service.database.read() as connection:
-        project = projects.find_project(connection, notice.project)
-        delivery = connection.execute(select(deliveries).filter_by(id=notice.delivery)).one()
-    if not project.forge_token:
+        project = connection.execute(query.where(deliveries.c.id == notice.delivery)).first()
+    if project is None or not project.forge_token:
         raise RefusedError("no-forge-token", "The project no longer has a forge token.")
-    token = vault.unseal(service.settings, project.name, "forge_token", project.forge_token)
-    event = Event.model_validate_json(delivery.event)
-    context = f"cukiln/{project.name}/{_CONTEXTS[event.kind]}"
-    with ForgeClient(projects.settings_of(project), token) as forge:
-        if delivery.build_id is None:
-            link = f"{notice.base_url}/projects/{project.name}"
-            said = "The service refused to build it; the project's deliveries say why"
-            forge.set_status(event, context, BuildStatus.ERROR, said, link)
-            return
-        row = views.find_build(service, delivery.build_id)
-        build = views.show_build(service, row.seq, notice.base_url)
-        if notice.kind == "pending":
-            forge.set_status(event, context, BuildStatus.QUEUED, "Building", build.url)
-        elif notice.kind == "result":
-            said = wording.description(build)
-            forge.set_status(event, context, build.status, said, build.url)
+    name, settings = project.former_name or project.name, projects.settings_of(project)
+    token = vault.unseal(service.settings, name, "forge_token", project.forge_token)
+    event, build_id = Event.model_validate_json(project.event), project.build_id
+    subject: TroubleSubject = "comment" if notice.kind == "comment" else "status"
+    try:
+        with ForgeClient(settings, token) as forge:
+            if notice.kind == "comment":
+                row = views.find_build(service, build_id)
+                build = views.show_build(service, row.seq, notice.base_url)
+                text = wording.comment(service, row, build, event, name)
+                _write_comment(service, forge, name, event.name, text)
+            elif settings.forge == Forge.GITLAB:
+                status = _status(service, notice, name, event, build_id)
+                _set_in_pipelines(service, forge, notice, event, status)
+            else:
+                forge.set_status(event.commit, _status(service, notice, name, event, build_id))
+    except ForgeError as error:
+        troubles.report(service, project.name, subject, error.problem(settings.forge))
+        raise
+    troubles.report(service, project.name, subject, None)
+
+
+def _status(
+    service: Service, notice: Record, name: str, event: Event, build_id: str | None
+) -> Status:
+    context = f"cukiln/{name}/{_CONTEXTS[event.kind]}"
+    if build_id is None:
+        said = "The service refused to build it; the project's deliveries say why"
+        return Status(context, BuildStatus.ERROR, said, f"{notice.base_url}/projects/{name}")
+    build = views.show_build(service, views.find_build(service, build_id).seq, notice.base_url)
+    if notice.kind == "pending":
+        return Status(context, BuildStatus.QUEUED, "Building", build.url)
+    return Status(context, wording.verdict(build), wording.description(build), build.url)
+
+
+def _set_in_pipelines(
+    service: Service, forge: ForgeClient, notice: Record, event: Event, status: Status
+) -> None:
+    earlier = (
+        notices.c.state == NoticeState.SENT,
+        notices.c.project == notice.project,
+        notices.c.stream == notice.stream,
+        notices.c.place.is_not(None),
+    )
+    with service.database.read() as connection:
+        stored = connection.scalars(select(notices.c.place).where(*earlier).order_by(notices.c.id))
+        pending = [gitlab_pipelines.Place.model_validate_json(each) for each in stored]
+    place = gitlab_pipelines.set_status(forge, event, status, pending)
+    with service.database.write() as connection:
+        if status.state.is_final:
+            connection.execute(update(notices).where(*earlier), {"place": None})
         else:
-            text = wording.comment(service, row, build, event, project.name)
-            _write_comment(service, forge, project.name, event.name, text)
+            ours = update(notices).filter_by(id=notice.id)
+            connection.execute(ours, {"place": place.model_dump_json()})
 
 
 def _write_comment(service: Service, forge: ForgeClient, name: str, number: str, text: str) -> None:

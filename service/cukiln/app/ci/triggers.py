@@ -1,8 +1,9 @@
 """Turns an event into a build: plans it, and then acts in the transaction that records it."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection, Select, insert, select, update
 
 from cukiln.app.ci import branches, outbox, projects
 from cukiln.app.ci.documents import Outcome
@@ -17,7 +18,7 @@ from cukiln.core.request import AskedSource, GitSource, Request
 from cukiln.core.states import ACTIVE, BuildStatus
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
-from cukiln.store.tables.ci import project_builds
+from cukiln.store.tables.ci import deliveries, project_builds
 
 
 @dataclass
@@ -50,6 +51,15 @@ def plan(service: Service, project: Record, event: Event) -> NewBuild | RefusedE
         return error
 
 
+def cancel_builds(connection: Connection, query: Select[*tuple[Any, ...]], why: Problem) -> None:
+    active = connection.scalars(query.where(builds.c.status.in_(ACTIVE))).all()
+    with editing(connection, *active) as ledgers:
+        for ledger in ledgers.values():
+            if ledger.state.is_active:
+                ledger.report([why])
+                ledger.end(BuildStatus.CANCELLED)
+
+
 @dataclass(frozen=True)
 class Trigger:
     planned: NewBuild | RefusedError | None
@@ -66,8 +76,8 @@ class Trigger:
             return Decision("ignored", f"A later change to {event.subject} arrived first.")
         if event.closed:
             if not self.delivery.replay_of:
-                self._cancel("The pull request was closed.")
-            return Decision("ignored", "The pull request is closed.")
+                self._close()
+            return Decision("ignored", f"The {event.noun} is closed.")
         if reason := why_not_built(settings, event):
             return Decision("ignored", reason)
         if not isinstance(created := self.planned, NewBuild):
@@ -98,24 +108,34 @@ class Trigger:
     def _is_overtaken(self) -> bool:
         """Forges promise no order, and an old delivery may be replayed."""
         event = self.event
-        if event.kind != "pull":
+        if not event.is_proposal:
             return False
-        query = branches.newest_first(self.project.name, kind="pull", name=event.name)
-        latest = self.connection.execute(query.limit(1)).first()
+        closings = select(deliveries.c.event).filter_by(
+            project=self.project.name, closes=event.subject
+        )
+        closed = map(Event.model_validate_json, self.connection.scalars(closings).all())
+        if any(map(event.precedes, closed)):
+            return True
+        latest = self.connection.execute(self._builds().limit(1)).first()
         if latest is None:
             return False
         if event.updated_at and latest.updated_at and event.updated_at != latest.updated_at:
             return bool(event.updated_at < latest.updated_at)
         return bool(self._position < latest.position)
 
+    def _builds(self) -> Select[*tuple[Any, ...]]:
+        """A pull request that is queued again may get the same branch, with another commit."""
+        event = self.event
+        commit = {"commit_id": event.commit} if event.kind == "queue" else {}
+        return branches.newest_first(self.project.name, kind=event.kind, name=event.name, **commit)
+
+    def _close(self) -> None:
+        ours = update(deliveries).filter_by(id=self.delivery.id)
+        self.connection.execute(ours, {"closes": self.event.subject})
+        self._cancel(f"The {self.event.noun} was closed.")
+
     def _cancel(self, why: str) -> None:
-        query = branches.newest_first(self.project.name, kind="pull", name=self.event.name)
-        active = self.connection.scalars(query.where(builds.c.status.in_(ACTIVE))).all()
-        with editing(self.connection, *active) as ledgers:
-            for ledger in ledgers.values():
-                if ledger.state.is_active:
-                    ledger.report([Problem("warning", "superseded", why)])
-                    ledger.end(BuildStatus.CANCELLED)
+        cancel_builds(self.connection, self._builds(), Problem("warning", "superseded", why))
 
     def _announce(self, seq: int | None, *, has_comment: bool) -> None:
         if self.project.forge_token:

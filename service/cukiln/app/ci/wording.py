@@ -5,7 +5,8 @@ from urllib.parse import quote
 
 from cukiln.app.builds import views
 from cukiln.app.ci import times
-from cukiln.app.documents import Build, OneBuild, Tests
+from cukiln.app.documents import Build, Compiles, OneBuild, Tests
+from cukiln.app.intake.gathering import SOURCE_STEP
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
 from cukiln.app.stages import gates
@@ -29,6 +30,7 @@ _ENDINGS = {
     BuildStatus.CANCELLED: "was cancelled",
     BuildStatus.ERROR: "hit a fault of the service",
 }
+_NOT_FETCHED = ("git-failed", "unknown-host", "unknown-ref", "unreachable")
 _FIGURES = {
     "registers": "Registers",
     "spills": "Spill bytes",
@@ -38,26 +40,51 @@ _FIGURES = {
 }
 
 
+def verdict(build: Build) -> BuildStatus:
+    """For the commit, which is not to blame if the project's own repository refuses a worker."""
+    return BuildStatus.ERROR if _is_unfetched(build) else build.status
+
+
+def _is_unfetched(build: Build) -> bool:
+    """A submodule's address, unlike the repository's, is the commit's own choice."""
+    return any(
+        each.code == "host-down"
+        or (
+            each.code in _NOT_FETCHED
+            and (each.step or "").partition(":")[0] == SOURCE_STEP
+            and "Submodule " not in each.message
+        )
+        for each in build.problems
+    )
+
+
+def _ending(build: Build) -> str:
+    return "could not fetch its sources" if _is_unfetched(build) else _ENDINGS[build.status]
+
+
+def _compiles(counts: Compiles) -> str:
+    return f"{counts.done - counts.reused:,} compiled, {counts.reused:,} from the cache"
+
+
 def description(build: Build) -> str:
     """Of a finished build. It holds none of the repository's own text."""
     codes = dict.fromkeys(each.code for each in build.problems if each.severity == "error")
-    compiles = f"{build.compiles.total:,} compiled, {build.compiles.reused:,} from the cache"
     passed = sum(each.status == BuildStatus.SUCCEEDED for each in build.builds)
     details = [f"{passed} of its {len(build.builds)} builds passed"] if build.builds else []
     details += [", ".join(codes)] if codes else []
-    details += [compiles] if build.status == BuildStatus.SUCCEEDED else []
+    details += [_compiles(build.compiles)] if build.status == BuildStatus.SUCCEEDED else []
     details += [f"tests: {tests}"] if (tests := _tests(build.tests)) else []
     details += [f"benchmarks: {t}"] if (t := wording.benchmarks(dict(build.benchmarks))) else []
     # Last, since a forge takes only the start of a long description.
     if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
-        details.append(f"host: {host.total:,} compiled, {host.reused:,} from the cache")
-    return "; ".join((f"The build {_ENDINGS[build.status]}", *details))
+        details.append(f"host: {_compiles(host)}")
+    return "; ".join((f"The build {_ending(build)}", *details))
 
 
 def comment(service: Service, row: Record, build: Build, event: Event, project: str) -> str:
     link = quote(build.url, safe=":/[]%")
     parts = [
-        f"### cukiln: the build of {code(project)} {_ENDINGS[build.status]}",
+        f"### cukiln: the build of {code(project)} {_ending(build)}",
         f"[Build {build.id}]({link}) of {code(event.commit[:10])} on {code(event.source_branch)}"
         + (", untrusted since it comes from a fork." if event.from_fork else "."),
         *(_matrix(service, build, event) if build.builds else _kernels(service, row, build, event)),

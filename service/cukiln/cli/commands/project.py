@@ -140,6 +140,8 @@ def list_projects(as_json: options.Json = False) -> None:
         projects = list(client.pages(Project, "/projects"))
     rows = [(each.name, each.forge, each.git) for each in projects]
     terminal.print_list(projects, [("NAME", "FORGE", "REPOSITORY"), *rows], as_json)
+    for project in () if as_json else projects:
+        _print_troubles(project)
 
 
 @group.command()
@@ -151,7 +153,7 @@ def show(name: Name, as_json: options.Json = False) -> None:
 
 @group.command()
 def remove(name: Name) -> None:
-    """Remove a project and its deliveries (admins only). Its builds stay."""
+    """Remove a project (admins only). Its builds stay; running ones are cancelled."""
     with connect(terminal.note) as client:
         client.request("DELETE", _path(name))
     terminal.say(f"Removed {name}.")
@@ -211,7 +213,16 @@ def _print(project: Project, as_json: bool) -> None:
         terminal.print_json(project.raw)
         return
     shown = {"name": project.name, **project.raw, "created_at": terminal.moment(project.created_at)}
+    shown.pop("troubles", None)
+    if not shown.get("public_badge"):
+        shown["badge_url"] = "none without --public-badge"
     terminal.print_table((key.replace("_", " "), _spelt(value)) for key, value in shown.items())
+    _print_troubles(project)
+
+
+def _print_troubles(project: Project) -> None:
+    for trouble in project.troubles:
+        terminal.say(f"{project.name}: {trouble.cause} {trouble.remedy}")
 
 
 def _spelt(value: object) -> object:
@@ -226,7 +237,7 @@ def _row(delivery: Delivery) -> tuple[object, ...]:
         delivery.id,
         terminal.moment(delivery.received_at),
         delivery.event,
-        delivery.outcome,
+        (delivery.outcome == "built" and delivery.build_status) or delivery.outcome,
         delivery.build or "-",
         delivery.reason + trouble,
     )

@@ -50,5 +50,5 @@ def token_hosts(project: ProjectSettings) -> set[tuple[str, str, int]]:
 
 
 def _unknown(cause: str) -> RefusedError:
-    remedy = "Give it with --api-url, such as https://git.example.org/api/v1."
+    remedy = "Give the forge's API address (--api-url), such as https://git.example.org/api/v1."
     return RefusedError("bad-project", cause, remedy)

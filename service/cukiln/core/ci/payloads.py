@@ -48,6 +48,8 @@ def _of_github_or_gitea(name: str, payload: _Payload) -> Event | str:
         return _push(payload, payload.get("repository"), tagged)
     if name == "pull_request":
         return _pull_request(payload)
+    if name == "merge_group":
+        return _merge_group(payload)
     if name == "ping":
         return "A ping: the webhook works."
     if name == "delete":
@@ -117,7 +119,25 @@ def _pull_request(payload: _Payload) -> Event | str:
         target_branch=base["ref"],
         from_fork=not is_own,
         closed=action == "closed" or pull.get("state") == "closed",
+        reopened=action == "reopened",
         updated_at=_seconds(pull.get("updated_at")),
+    )
+
+
+def _merge_group(payload: _Payload) -> Event | str:
+    action, group = payload["action"], payload["merge_group"]
+    if action not in ("checks_requested", "destroyed"):
+        return _other(f"merge_group {action}")
+    if payload.get("reason") == "merged":
+        # Its commit is now the target's, which should not show a cancelled build.
+        return "The merge group was merged."
+    return Event(
+        kind="queue",
+        name=group["head_ref"].removeprefix("refs/heads/"),
+        commit=group["head_sha"],
+        default_branch=(payload.get("repository") or {}).get("default_branch") or "",
+        target_branch=group["base_ref"].removeprefix("refs/heads/"),
+        closed=action == "destroyed",
     )
 
 
@@ -136,6 +156,7 @@ def _merge_request(payload: _Payload) -> Event | str:
         target_branch=pull["target_branch"],
         from_fork=pull["source_project_id"] != pull["target_project_id"],
         closed=action in ("close", "merge") or pull.get("state") in ("closed", "merged"),
+        reopened=action == "reopen",
         updated_at=_seconds(pull.get("updated_at")),
     )
 

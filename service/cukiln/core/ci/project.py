@@ -29,22 +29,27 @@ class ProjectSettings(Table):
     git: Text
     """The repository's URL. No other is ever cloned for this project."""
     forge: Forge
+    """What hosts the repository."""
     api_url: Text | None = None
     """The root of the forge's API. Default: derived from `git`."""
     branches: Patterns = ("*",)
     """Patterns of the branches that build. The last match decides, and `!` excludes."""
     tags: Patterns = ("*",)
+    """Patterns of the tags that build."""
     pull_requests: Patterns = ("*",)
-    """Patterns of the target branches whose pull requests build."""
+    """Patterns of the target branches whose pull requests and merge groups build."""
     paths: Annotated[Patterns, AfterValidator(_valid_globs)] = ()
     """A push to a branch builds only if it changes one of these. With none, every push does."""
     forks: bool = False
     """Build pull requests from forks, as untrusted."""
     public_badge: bool = False
+    """Serve the badge with no token."""
     recipe: Text | None = None
     """The path of a recipe in the commit, or a bundled one. Default: its cukiln.toml."""
     archs: Archs = ()
+    """As for `cukiln build --arch`. Default: the recipe's."""
     toolchain: Value | None = None
+    """As for `cukiln build --toolchain`. Default: the recipe's."""
     flags: Words = ()
     """As for `cukiln build --flag`."""
     publish: IndexName | None = None
@@ -55,30 +60,34 @@ class Secrets(Table):
     secret: Secret
     """What the forge proves its deliveries with."""
     forge_token: ForgeToken | None = Field(default=None, repr=False)
-    """For statuses, comments and a private repository."""
+    """For statuses, comments and a private repository. Null is none."""
 
 
 class NewProject(Secrets, ProjectSettings):
     name: ProjectName
+    """Its name in URLs and in commit statuses."""
 
 
 class ProjectChange(Secrets, ProjectSettings):
     """A key that is left out stays as it is."""
 
     git: Text = ""
+    """The repository's URL. If it names another host, give `forge_token` again."""
     forge: Forge = Forge.GITHUB
+    """What hosts the repository."""
     secret: Secret = Field(default="", repr=False)
+    """What the forge proves its deliveries with."""
 
 
 def why_not_built(project: ProjectSettings, event: Event) -> str | None:
-    if event.kind == "pull":
+    if event.is_proposal:
         if event.from_fork and not project.forks:
             return "It comes from a fork, and the project does not build those."
-        if not _chosen(project.pull_requests, event.target_branch, fnmatchcase):
+        if not _is_ref_chosen(project.pull_requests, event.target_branch):
             return f"The project builds no pull requests into {event.target_branch}."
         return None
     patterns = project.branches if event.kind == "branch" else project.tags
-    if not _chosen(patterns, event.name, fnmatchcase):
+    if not _is_ref_chosen(patterns, event.name):
         return f"The project does not build the {event.subject}."
     if not (project.paths and event.changed):
         return None
@@ -88,6 +97,12 @@ def why_not_built(project: ProjectSettings, event: Event) -> str | None:
     ):
         return None
     return "The push changed none of the project's paths."
+
+
+def _is_ref_chosen(patterns: Sequence[str], name: str) -> bool:
+    """`main, dev` is taken as the list that it looks like, though a name may hold a comma."""
+    parts = [part for each in patterns for part in (each, *each.replace(",", " ").split())]
+    return _chosen(parts, name, fnmatchcase)
 
 
 def _chosen(patterns: Sequence[str], name: str, matches: Callable[[str, str], bool]) -> bool:

@@ -70,8 +70,10 @@ class Hook:
                 return
         raise UnauthorizedError(
             "bad-proof",
-            f"The delivery's {_SIGNATURE_HEADERS[self.forge]} is missing or does not match.",
-            f"Give the webhook the project's secret, and check that it is on {self.forge}.",
+            f"A delivery was refused: its {_SIGNATURE_HEADERS[self.forge]} is missing or does not "
+            "match.",
+            f"Give the webhook the project's secret, and check that it is on {self.forge}. Then "
+            "have the forge send the delivery again.",
         )
 
     def _given_and_expected(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:

@@ -25,6 +25,19 @@ projects = Table(
     # The forge's rate limit.
     required("paused_until", Double, 0),
     required("created_at", Double),
+    # Set on what remains of a removed project while it owes its forge a status.
+    Column("former_name", Text),
+)
+
+troubles = Table(
+    "troubles",
+    metadata,
+    _project(is_key=True),
+    Column("subject", Text, primary_key=True),
+    required("code", Text),
+    required("cause", Text),
+    required("remedy", Text),
+    required("seen_at", Double),
 )
 
 deliveries = Table(
@@ -40,7 +53,10 @@ deliveries = Table(
     Column("build_id", Text),
     Column("replay_of", Integer),
     required("received_at", Double),
+    # The pull request or merge group that it closed.
+    Column("closes", Text),
     Index("deliveries_by_project", "project", "id"),
+    Index("deliveries_by_closing", "project", "closes"),
     sqlite_autoincrement=True,
 )
 
@@ -79,6 +95,8 @@ notices = Table(
     Column("lease_token", Text),
     Column("lease_until", Double),
     Column("error", Text),
+    # The GitLab pipeline that it left pending, until a result is sent there.
+    Column("place", Text),
     Index("notices_by_state", "state", "project", "stream"),
     Index("notices_by_lease", "lease_until"),
     Index("notices_by_delivery", "delivery"),

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import RedirectResponse
 
 from cukiln.api.access import BaseUrl, TheService
-from cukiln.app.ci import deliveries, projects
+from cukiln.app.ci import deliveries, projects, removal
 from cukiln.app.paging import MOST_ITEMS, Paging
 from cukiln.app.service import Service
 from cukiln.core.ci.events import Forge
@@ -65,7 +65,7 @@ def change_project(service: TheService, base_url: BaseUrl, name: str, form: TheF
 
 @router.post("/{name}/remove", dependencies=[Depends(checked_form)])
 def remove_project(service: TheService, name: str) -> Response:
-    projects.remove_project(service, name)
+    removal.remove_project(service, name)
     return RedirectResponse("/projects", 303)
 
 
