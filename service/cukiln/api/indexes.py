@@ -1,6 +1,5 @@
 """Routes that list the package indexes, and those of PEP 503 and 691 that pip and uv read."""
 
-import base64
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -8,49 +7,35 @@ from html import escape
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import FileResponse
 from packaging.utils import canonicalize_name
 
-from cukiln.api.access import BaseUrl, ThePaging, TheService, admit
+from cukiln.api.access import BaseUrl, ThePaging, TheService, installer
 from cukiln.api.artifacts import blob_headers
-from cukiln.api.errors import BasicUnauthorizedError
-from cukiln.app.access import tokens
 from cukiln.app.documents import Page
 from cukiln.app.indexes import listing
 from cukiln.app.indexes.documents import PackageIndex, PublishedWheel
-from cukiln.core.problems import UnauthorizedError
 
 _JSON, _HTML = "application/vnd.pypi.simple.v1+json", "application/vnd.pypi.simple.v1+html"
 _META = {"api-version": "1.1"}
 _METADATA = ".metadata"
+_Index = Annotated[str, Path(description="The package index's name.")]
+_Project = Annotated[str, Path(description="The Python package's name.")]
 
 router = APIRouter(prefix="/indexes", tags=["indexes"])
 
 
 @router.get("")
 def list_indexes(service: TheService, page: ThePaging, base_url: BaseUrl) -> Page[PackageIndex]:
+    """Each index to which a build has published a wheel."""
     return page.cut(listing.list_indexes(service, base_url))
 
 
 @router.get("/{index}/wheels")
-def list_wheels(service: TheService, index: str, page: ThePaging) -> Page[PublishedWheel]:
+def list_wheels(service: TheService, index: _Index, page: ThePaging) -> Page[PublishedWheel]:
+    """In the order of their file names."""
     return listing.list_wheels(service, index, page)
-
-
-def _installer(request: Request, service: TheService) -> None:
-    """Takes a token as HTTP Basic's password, with any user name, or as the API does."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() == "basic":
-        with suppress(ValueError):
-            secret = base64.b64decode(secret).decode().partition(":")[2]
-    remedy = "Give a token as the password, as in https://cukiln:TOKEN@HOST/indexes/NAME/simple/."
-    if not secret:
-        raise BasicUnauthorizedError("no-token", "The request has no token.", remedy)
-    try:
-        admit(request, tokens.authenticate(service, secret))
-    except UnauthorizedError as error:
-        raise BasicUnauthorizedError(error.code, error.cause, error.remedy) from error
 
 
 async def _flavour(request: Request) -> str | None:
@@ -58,12 +43,17 @@ async def _flavour(request: Request) -> str | None:
 
 
 Flavour = Annotated[str | None, Depends(_flavour)]
-_simple = APIRouter(tags=["indexes"], dependencies=[Depends(_installer)])
+_simple = APIRouter(tags=["indexes"], dependencies=[Depends(installer)])
 
 
 @_simple.get("/simple/", response_class=Response)
-def simple_index(request: Request, service: TheService, index: str, flavour: Flavour) -> Response:
-    """The index's projects. Below /indexes/{index}/FLAVOUR, only that flavour's wheels show."""
+def simple_index(
+    request: Request, service: TheService, index: _Index, flavour: Flavour
+) -> Response:
+    """The index's projects. Below /indexes/{index}/FLAVOUR, only that flavour's wheels show.
+
+    This route and those below it also take the token as HTTP Basic's password, as pip sends it.
+    """
     names = listing.projects_of(service, index, flavour)
     links = {name: {"href": f"{name}/"} for name in names}
     return _page(request, {"projects": [{"name": name} for name in names]}, links)
@@ -71,8 +61,9 @@ def simple_index(request: Request, service: TheService, index: str, flavour: Fla
 
 @_simple.get("/simple/{project}/", response_class=Response)
 def simple_project(
-    request: Request, service: TheService, index: str, flavour: Flavour, project: str
+    request: Request, service: TheService, index: _Index, flavour: Flavour, project: _Project
 ) -> Response:
+    """A package's wheels, as HTML (PEP 503) or, by `Accept`, as JSON (PEP 691)."""
     name = canonicalize_name(project)
     wheels = listing.wheels_of(service, index, flavour, name)
     versions = list(dict.fromkeys(each.version for each in wheels))
@@ -83,7 +74,11 @@ def simple_project(
 @_simple.head("/simple/{project}/{file}", include_in_schema=False)
 @_simple.get("/simple/{project}/{file}", response_class=FileResponse)
 def simple_file(
-    service: TheService, index: str, flavour: Flavour, project: str, file: str
+    service: TheService,
+    index: _Index,
+    flavour: Flavour,
+    project: _Project,
+    file: Annotated[str, Path(description="The wheel's file name.")],
 ) -> Response:
     """A wheel, or with .metadata after its name, its METADATA."""
     name = file.removesuffix(_METADATA)

@@ -1,6 +1,5 @@
 """`cukiln diff`."""
 
-import json
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from cukiln.cli import options, terminal
 from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
 from cukiln.client import Client, Document, connect
+from cukiln.client.calls import build_path
 from cukiln.core import wording
 
 app = typer.Typer()
@@ -34,6 +34,9 @@ def diff(
     search: Annotated[
         str, typer.Option(metavar="TEXT", help="Only kernels whose name or source holds this.")
     ] = "",
+    measure: Annotated[
+        bool, typer.Option("--measure-spills", help="Run ptxas where -Xptxas=-v was lacking.")
+    ] = False,
     wide: Annotated[bool, typer.Option("--wide", help="Whole names, and every file.")] = False,
     exit_code: Annotated[
         bool, typer.Option("--exit-code", help="Exit with 1 if a kernel or an artifact differs.")
@@ -43,6 +46,8 @@ def diff(
     """Compare two builds, or two variants, kernel by kernel."""
     sides = {"before": before, "after": after}
     with connect(terminal.note) as client:
+        for side in sides.values() if measure else ():
+            when_ready(client, "POST", f"{build_path(side.partition(':')[0])}/kernels/spills")
         summary = client.request("GET", "/diff", query=sides)
         changes = [
             dict(change.raw)
@@ -54,6 +59,7 @@ def diff(
             _print_request(summary, wide)
             _print_files("Artifacts", artifacts, len(artifacts), wide)
             _print_kernels(summary, changes, wide)
+            _print_totals(summary)
         for change in changes:
             if sass and change["change"] == "changed":
                 change["code"] = _code_diff(client, sides, change)
@@ -61,7 +67,7 @@ def diff(
                     _print_code(change, wide)
     if as_json:
         terminal.print_json({**summary, "kernels": changes, "artifacts": artifacts})
-    if exit_code and (changes or artifacts):
+    if exit_code and (changes or artifacts or summary.get("not_compared")):
         raise typer.Exit(1)
 
 
@@ -83,19 +89,15 @@ def _print_request(summary: Any, wide: bool) -> None:
         left = ", ".join(side["unpaired_variants"])
         compared = ", ".join(dict.fromkeys(side["variants"]))
         notes = " (draft)" * side.get("draft", False) + (f" (not compared: {left})" if left else "")
+        notes += " (ended before all was built)" * (not side.get("complete", True))
         terminal.say(f"{mark}: {side['build']}:{compared}{notes}")
     changes = [change for change in summary["request"] if change["what"] != "source"]
     if changes:
         terminal.say("\nRequest")
-        rows = ((c["what"], f"{_value(c['before'])} -> {_value(c['after'])}") for c in changes)
+        value = wording.request_value
+        rows = ((c["what"], f"{value(c['before'])} -> {value(c['after'])}") for c in changes)
         terminal.print_table(rows, "  ")
     _print_files("Sources", summary["sources"], summary["sources_changed"], wide)
-
-
-def _value(value: object) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "unset", True: "on", False: "off"}[value]
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _print_files(title: str, files: list[Any], total: int, wide: bool) -> None:
@@ -119,24 +121,43 @@ def _with_delta(before: float | None, after: float | None) -> str:
     return f"{figure(after)} ({round(after - before, 2):+,.15g})"
 
 
+def _kernel_figure(change: Any, name: str) -> str:
+    figures = [change[side][name] for side in ("before", "after") if change[side]]
+    if None in figures and not _latest(change)["arch"].startswith("compute_"):
+        return " -> ".join(dict.fromkeys("?" if each is None else figure(each) for each in figures))
+    return _with_delta(figures[0], figures[-1])
+
+
 def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
     texts = ["arch", "variant"] if len(set(summary["after"]["variants"])) > 1 else ["arch"]
     rows = [("", "#", *map(str.upper, texts), *_COLUMNS, "KERNEL")]
     for change in changes:
-        old, new, kernel = change["before"] or {}, change["after"] or {}, _latest(change)
-        figures = (_with_delta(old.get(name), new.get(name)) for name in _COLUMNS.values())
+        kernel = _latest(change)
+        figures = (_kernel_figure(change, name) for name in _COLUMNS.values())
         name = kernel_name(kernel["name"], wide) + (f" in {kernel['source']}" if wide else "")
         mark = _MARKS[change["change"]]
         rows.append((mark, kernel["number"], *(kernel[text] for text in texts), *figures, name))
     if changes:
         terminal.say("\nKernels")
         terminal.print_table(rows, "  ")
-    deltas = summary["deltas"]
+
+
+def _print_totals(summary: Any) -> None:
+    deltas, unknown = summary["deltas"], summary.get("spills_unknown")
+    left = f", {count:,} not compared" if (count := summary.get("not_compared")) else ""
+    is_whole = all(summary[side].get("complete", True) for side in ("before", "after"))
+    code = f"{deltas['code_bytes']:+,.0f} bytes" if is_whole else "unknown"
+    spills = f"{deltas['spill_stores']:+,.0f}" if is_whole and not unknown else "unknown"
     terminal.say(
         f"\n{wording.count(summary['changed'], 'kernel')} changed, {summary['added']:,} added, "
-        f"{summary['removed']:,} removed, {summary['unchanged']:,} the same. "
-        f"Code {deltas['code_bytes']:+,.0f} bytes; spills {deltas['spill_stores']:+,.0f}."
+        f"{summary['removed']:,} removed, {summary['unchanged']:,} the same{left}. "
+        f"Code {code}; spills {spills}."
     )
+    if unknown:
+        terminal.note(
+            f"The spills of {wording.count(unknown, 'kernel')} are not known. For those that the "
+            "builds compiled, add --measure-spills."
+        )
 
 
 def _print_code(change: Any, wide: bool) -> None:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from cukiln.core import sandbox
+from cukiln.core.text import without_colour
 
 KIND = "test"
 CASES = f"{sandbox.OUTPUTS}/cases.json"
@@ -18,16 +19,20 @@ REPORTS = "test-reports"
 GPU_PREFIX = "gpu:"
 
 Outcome = Literal["passed", "failed", "skipped", "not_run"]
+_Output = Annotated[str, AfterValidator(without_colour)]
 
 
 class GpuKind(BaseModel):
     """GPUs that are taken to give the same results."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     name: str
+    """The model, as the driver names it."""
     capability: str
+    """The compute capability, such as 9.0."""
     driver: str
+    """The driver's version."""
 
     def __str__(self) -> str:
         return f"{self.name} ({self.capability}, driver {self.driver})"
@@ -57,8 +62,8 @@ class Case(BaseModel):
     name: str
     outcome: Outcome
     seconds: float = 0
-    message: str = ""
-    detail: str = ""
+    message: _Output = ""
+    detail: _Output = ""
 
 
 class Cases(BaseModel):
