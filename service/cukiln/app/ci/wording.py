@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from cukiln.app.builds import views
 from cukiln.app.ci import times
-from cukiln.app.documents import Build, Compiles, OneBuild, Tests
+from cukiln.app.documents import Build, Compiles, HostCompiles, OneBuild, Tests
 from cukiln.app.intake.gathering import SOURCE_STEP
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
@@ -62,7 +62,7 @@ def _ending(build: Build) -> str:
     return "could not fetch its sources" if _is_unfetched(build) else _ENDINGS[build.status]
 
 
-def _compiles(counts: Compiles) -> str:
+def _compiles(counts: Compiles | HostCompiles) -> str:
     return f"{counts.done - counts.reused:,} compiled, {counts.reused:,} from the cache"
 
 
