@@ -100,6 +100,9 @@ def test_a_malformed_payload_is_read_or_refused(forge, make, data):
     [
         ({}, push("github", COMMIT, "refs/heads/a/b"), True),
         ({"branches": ["main"]}, push("github", COMMIT, "refs/heads/main/x"), False),
+        ({"branches": ["main,", "dev"]}, push("github", COMMIT), True),
+        ({"branches": ["dev, main"]}, push("github", COMMIT), True),
+        ({"branches": ["a,b"]}, push("github", COMMIT, "refs/heads/a,b"), True),
         ({"branches": ["!wip/*"]}, push("github", COMMIT), True),
         ({"branches": ["*", "!wip/*"]}, push("github", COMMIT, "refs/heads/wip/x"), False),
         ({"tags": []}, push("github", COMMIT, "refs/tags/v1"), False),

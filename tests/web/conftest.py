@@ -29,15 +29,19 @@ def browser():
 
 @pytest.fixture
 def visit(browser, service):
-    """Opens a page by the sign-in form. A console error or a foreign request fails the test."""
+    """Opens a page by the sign-in form. A console error or a foreign request fails the test.
+
+    Chromium also logs a refused form as an error, which `refusals` lets pass.
+    """
     context = browser.new_context(base_url=service.url)
     context.set_default_timeout(TIMEOUT_MS)
-    page, faults = context.new_page(), []
+    page, faults, expected = context.new_page(), [], []
     page.on("console", lambda line: line.type in ("error", "warning") and faults.append(line.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("request", lambda it: it.url.startswith(service.url) or faults.append(it.url))
 
-    def signed_in(path, token=service.token):
+    def signed_in(path, token=service.token, refusals=False):
+        expected.extend(["status of 409", "status of 422"] if refusals else [])
         page.goto(path)
         page.get_by_label("Token").fill(token)
         with page.expect_navigation():
@@ -46,7 +50,7 @@ def visit(browser, service):
 
     yield signed_in
     context.close()
-    assert faults == []
+    assert [each for each in faults if not any(words in each for words in expected)] == []
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class ForgeError(Exception):
         if self.pause is not None and self.status < HTTPStatus.INTERNAL_SERVER_ERROR:
             until = time.strftime("%H:%M", time.gmtime(time.time() + self.pause))
             code, cause = "rate-limited", f"The forge's rate limit holds until {until} UTC."
-            remedy = "Statuses and comments go out then. If it recurs, use a token of its own."
+            remedy = "Statuses go out then. If it recurs, use a token that nothing else uses."
         elif self.is_transient:
             code = "forge-down"
             remedy = "It is tried again. If the forge is up, check the project's API address."

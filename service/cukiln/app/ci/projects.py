@@ -1,5 +1,6 @@
 """Adds, shows and changes projects."""
 
+import hmac
 import time
 from collections.abc import Sequence
 
@@ -82,6 +83,13 @@ def lock_of(name: str) -> str:
 def show_project(service: Service, name: str, base_url: str) -> Project:
     with service.database.read() as connection:
         return _shown(connection, name, base_url)
+
+
+def has_secret(service: Service, name: str, secret: str) -> bool:
+    with service.database.read() as connection:
+        sealed = find_project(connection, name).secret
+    stored = vault.unseal(service.settings, name, "secret", sealed)
+    return hmac.compare_digest(stored.encode(), secret.encode())
 
 
 def list_projects(service: Service, paging: Paging, base_url: str) -> Page[Project]:

@@ -72,8 +72,8 @@ class Hook:
             "bad-proof",
             f"A delivery was refused: its {_SIGNATURE_HEADERS[self.forge]} is missing or does not "
             "match.",
-            f"Give the webhook the project's secret, and check that it is on {self.forge}. Then "
-            "have the forge send the delivery again.",
+            f"Give the webhook the project's secret, and check that the forge is {self.forge}. "
+            "Then have it send the delivery again.",
         )
 
     def _given_and_expected(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:
