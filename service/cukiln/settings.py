@@ -44,8 +44,6 @@ class Settings(BaseSettings):
     """The repositories, or their owners or registries, that may be pulled; comma-separated."""
     git_allow: str | None = None
     git_credentials: SecretStr = SecretStr("")
-    fetch_retry_seconds: float = Field(default=60, ge=0)
-    """How long a worker waits for a git or download host that is down or busy."""
 
     log_format: Literal["json", "text"] | None = None
     log_level: Literal["debug", "info", "warning", "error"] | None = None

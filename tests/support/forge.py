@@ -72,18 +72,6 @@ class Forge:
         self.files, self.redirects, self.lfs_links = {}, {}, {}
         self.seen = []
         """The path and the Authorization header of each request."""
-        self._faults = []
-
-    def fail(self, url, ending, status, times, headers=None):
-        """For the next requests under `url` whose path has that ending. None hangs up."""
-        self._faults += [(url.removeprefix(self.url), ending, (status, b"", headers))] * times
-
-    def take_fault(self, path):
-        for fault in self._faults:
-            if path.startswith(fault[0]) and path.endswith(fault[1]):
-                self._faults.remove(fault)
-                return fault[2]
-        return None
 
     def repository(self, files, under="public"):
         path = f"{under}/{uuid.uuid4().hex}.git"
@@ -116,10 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         forge.seen.append((path, authorization))
         moved = "/".join(path.split("/")[:3])
-        if fault := forge.take_fault(path):
-            if fault[0]:
-                self._answer(*fault)
-        elif path.startswith("/private/") and authorization != AUTHORIZATION:
+        if path.startswith("/private/") and authorization != AUTHORIZATION:
             self._answer(401)
         elif moved in forge.redirects:
             location = forge.redirects[moved] + self.path.removeprefix(moved)

@@ -16,7 +16,6 @@ def fetcher(forge, tmp_path_factory):
         tmp_path_factory.mktemp("home"),
         git_allow=f"{forge.url}/public, {forge.url}/private, file://{forge.root}/local",
         git_credentials=f"{forge.url}/private=builder:{SECRET}",
-        fetch_retry_seconds=2.5,
     ) as started:
         yield started
 

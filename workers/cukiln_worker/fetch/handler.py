@@ -4,7 +4,6 @@ import math
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from cukiln.core.actions.action import Result
@@ -19,18 +18,13 @@ from cukiln_worker.fetch.checkout import Checkout
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.mirror import open_mirror
 from cukiln_worker.fetch.network import Network
-from cukiln_worker.fetch.outages import HostDownError, with_retries
 from cukiln_worker.jobs.job import Job
 
 
 def fetch_sources(job: Job) -> Result:
     started, blobs = time.monotonic(), job.blobs
-    fetch = partial(_fetch_with_fallback, job, fetch_of(job.action))
-    seconds = job.settings.fetch_retry_seconds
     try:
-        fetched = with_retries(fetch, seconds, job.cancelled, partial(_say, job))
-    except HostDownError as error:
-        return Result(problem=error.problem(), blame="service", log=job.log.store())
+        fetched = _fetch_with_fallback(job, fetch_of(job.action))
     except RefusedError as error:
         return Result(problem=error.problem(), blame="request", log=job.log.store())
     return Result(
@@ -54,13 +48,12 @@ def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
         return _fetch(fetch, _downloads(job, fetch, stack, granted))
 
 
-def _say(job: Job, text: str) -> None:
-    text = text.encode(errors="replace").decode()
-    job.meter.show(text)
-    job.log.write(f"{text}\n".encode())
-
-
 def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> Downloads:
+    def say(text: str) -> None:
+        text = text.encode(errors="replace").decode()
+        job.meter.show(text)
+        job.log.write(f"{text}\n".encode())
+
     settings = job.settings
     network = Network(
         AllowList(settings.git_allow),
@@ -73,7 +66,7 @@ def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> D
     prune_fetched(settings.home, time.time() - (settings.keep_days or math.inf) * 86400)
     if fetch.untrusted:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-    return Downloads(network, job.blobs, folder, partial(_say, job), reuses=not fetch.untrusted)
+    return Downloads(network, job.blobs, folder, say, reuses=not fetch.untrusted)
 
 
 def _fetch(fetch: Fetch, downloads: Downloads) -> Fetched:

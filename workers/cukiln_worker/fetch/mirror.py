@@ -13,7 +13,6 @@ from cukiln.core.digest import key_of
 from cukiln.core.problems import RefusedError, ServiceError, suggest
 from cukiln.core.sources.urls import Url
 from cukiln.git_history import GitError
-from cukiln_worker.fetch import outages
 from cukiln_worker.fetch.git import Git, Remote
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
 
@@ -145,7 +144,6 @@ class Mirror:
             return self.git.text(*argv, remote=self._remote)
         except GitError as error:
             cause = f"Git could not fetch {self.url}: {error}."
-            outages.check_error(cause, error)
             raise RefusedError("git-failed", cause, CREDENTIALS_REMEDY) from None
 
     @cached_property

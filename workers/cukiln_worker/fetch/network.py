@@ -16,7 +16,6 @@ import httpx
 
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.urls import AllowList, Credentials, Resolver, Url
-from cukiln_worker.fetch import outages
 
 MOST_REDIRECTS = 10
 SILENCE_SECONDS = 60
@@ -66,18 +65,15 @@ class Network:
             try:
                 with ExitStack() as stack:
                     response = self._send(stack, url, given, body)
-                    outages.check_answer(url, response)
                     if not response.has_redirect_location:
                         yield url, response
                         return
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 # A protocol error may quote a header.
                 reason = error if isinstance(error, httpx.NetworkError) else type(error).__name__
-                cause = f"{url} could not be fetched: {reason}."
-                outages.check_error(cause, error)
                 raise RefusedError(
                     "unreachable",
-                    cause,
+                    f"{url} could not be fetched: {reason}.",
                     "Check the URL and the worker's network, then build again.",
                 ) from None
             url = self._redirected(url, response.headers["location"])
