@@ -4,6 +4,8 @@ import base64
 import hashlib
 import json
 import os
+import socket
+import struct
 import subprocess
 import threading
 import uuid
@@ -68,10 +70,18 @@ class Forge:
     """All under /private needs the secret."""
 
     def __init__(self, root, port):
-        self.root, self.url = root, f"http://127.0.0.1:{port}"
+        self.root, self.port, self.url = root, port, f"http://127.0.0.1:{port}"
         self.files, self.redirects, self.lfs_links = {}, {}, {}
         self.seen = []
         """The path and the Authorization header of each request."""
+        self._faults = {}
+
+    def fail(self, url, *faults):
+        """Its next requests each get None, a status, (status, headers), "reset" or "half"."""
+        self._faults[url.partition("?")[0].removeprefix(self.url)] = list(faults)
+
+    def next_fault(self, path):
+        return self._faults[path].pop(0) if self._faults.get(path) else None
 
     def repository(self, files, under="public"):
         path = f"{under}/{uuid.uuid4().hex}.git"
@@ -104,7 +114,14 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         forge.seen.append((path, authorization))
         moved = "/".join(path.split("/")[:3])
-        if path.startswith("/private/") and authorization != AUTHORIZATION:
+        self.fault = fault = forge.next_fault(path)
+        if fault == "reset":
+            self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.request.close()
+        elif fault and fault != "half":
+            status, headers = fault if isinstance(fault, tuple) else (fault, {})
+            self._answer(status, headers=headers)
+        elif path.startswith("/private/") and authorization != AUTHORIZATION:
             self._answer(401)
         elif moved in forge.redirects:
             location = forge.redirects[moved] + self.path.removeprefix(moved)
@@ -120,6 +137,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._run_git(path, query, body)
 
     do_POST = do_GET
+
+    def do_HEAD(self):
+        self.server.forge.seen.append((self.path, None))
+        self.fault = None
+        self._answer(404)
 
     def _run_git(self, path, query, body):
         variables = git_environment() | {
@@ -144,7 +166,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in ((headers or {}) | {"Content-Length": len(content)}).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(content)
+        self.wfile.write(content[: len(content) // 2] if self.fault == "half" else content)
 
     def log_message(self, *_):
         pass
@@ -154,6 +176,6 @@ class _Handler(BaseHTTPRequestHandler):
 def running_forge(root):
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.forge = Forge(root, server.server_port)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server.forge
         server.shutdown()

@@ -4,14 +4,16 @@ It uses http.client because importing httpx would take longer than a cached buil
 """
 
 import json
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from cukiln import __version__
 from cukiln.client.backoff import Backoff
+from cukiln.client.route import ProxyError, Route
 from cukiln.core.problems import (
     ConflictError,
     CukilnError,
@@ -23,8 +25,9 @@ from cukiln.core.problems import (
     TooManyError,
     UnauthorizedError,
 )
+from cukiln.network.proxies import PROXY_REMEDY
+from cukiln.network.trust import TRUST_REMEDY
 
-CONNECT_SECONDS = 10
 ANSWER_SECONDS = 300
 CHUNK_BYTES = 1 << 16
 _PAUSE_SECONDS = 5
@@ -80,13 +83,13 @@ class Transport:
     def __init__(self, url: str, token: str | None) -> None:
         self.url = url.strip().rstrip("/").removesuffix("/api/v1")
         try:
-            self._address = urlsplit(self.url)
-            if self._address.scheme not in ("http", "https") or not self._address.hostname:
+            address = urlsplit(self.url)
+            if address.scheme not in ("http", "https") or not address.hostname:
                 raise ValueError("it does not start with http:// or https:// and a host")
-            self._port = self._address.port
+            self._route = Route(address, CHUNK_BYTES)
         except ValueError as error:
             raise RefusedError("bad-url", f"{url!r} is not valid: {error}.", _CHECK_URL) from error
-        self._headers = {"User-Agent": f"cukiln/{__version__}"}
+        self._headers = {"User-Agent": f"cukiln/{__version__}", **self._route.headers}
         self.token = (token or "").strip()
         if token := self.token:
             if not (token.isascii() and token.isprintable()):
@@ -115,7 +118,7 @@ class Transport:
     ) -> Iterator[Answer]:
         """`path` is quoted already. A file as `body` must be seekable."""
         given = urlencode({name: v for name, v in (query or {}).items() if v is not None})
-        target = self._address.path + path + (f"?{given}" if given else "")
+        target = self._route.prefix + path + (f"?{given}" if given else "")
         backoff = Backoff(self.notify)
         while True:
             with _network(self.url):
@@ -163,19 +166,19 @@ class Transport:
     def _connection(self) -> tuple[HTTPConnection, bool]:
         with suppress(IndexError):
             return self._idle.pop(), True
-        kind = HTTPSConnection if self._address.scheme == "https" else HTTPConnection
-        port = self._port or kind.default_port
-        connection = kind(
-            self._address.hostname or "", port, timeout=CONNECT_SECONDS, blocksize=CHUNK_BYTES
-        )
-        connection.connect()
-        return connection, False
+        return self._route.connect(), False
 
 
 @contextmanager
 def _network(url: str) -> Iterator[None]:
     try:
         yield
+    except ssl.SSLCertVerificationError as error:
+        cause = f"The service at {url} is not trusted: {error.verify_message}."
+        raise UnreachableError("unreachable", cause, TRUST_REMEDY) from error
+    except ProxyError as error:
+        cause = f"The service at {url} cannot be reached through the proxy {error}."
+        raise UnreachableError("unreachable", cause, PROXY_REMEDY) from error
     except (OSError, HTTPException, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise UnreachableError(
@@ -193,6 +196,7 @@ def _error_from(response: HTTPResponse, body: bytes, url: str) -> CukilnError:
             cause += f", pointing to {location}"
         # These are what a proxy says while the service behind it restarts.
         foreign = UnreachableError if response.status in (502, 503, 504) else ServiceError
-        return foreign("bad-answer", f"{cause}.", _CHECK_URL)
+        remedy = PROXY_REMEDY if response.status == 407 else _CHECK_URL
+        return foreign("bad-answer", f"{cause}.", remedy)
     kind = ServiceError if response.status >= 500 else _REFUSALS.get(response.status, RefusedError)
     return kind(code, cause, remedy)

@@ -1,7 +1,6 @@
 """Brings a lock's package archives into the cache, each once, checked against its hash."""
 
 import hashlib
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -16,12 +15,15 @@ from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url, without_cr
 from cukiln.core.limits import MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Archive, Lock, Package
+from cukiln.network.http_clients import http_client
+from cukiln.network.retries import HostDownError, failure_of, require_available, retry_while_down
 
 Progress = Callable[[int, int], None]
 """Takes the bytes done and the bytes in all."""
 
 _CONNECTIONS = 6
-_PAUSES = (0.5, 2.0)
+_RETRY_SECONDS = 3
+"""Short, since a step that fails for this is itself tried again."""
 _Kind = TypeVar("_Kind", bound=Archive)
 
 
@@ -72,7 +74,7 @@ def download_archives(
         report(package.size)
 
     with (
-        httpx.Client(follow_redirects=True, timeout=60) as client,
+        http_client(follow_redirects=True, timeout=60) as client,
         ThreadPoolExecutor(_CONNECTIONS) as pool,
     ):
         list(pool.map(fetch, sorted(missing, key=lambda package: -package.size)))
@@ -88,17 +90,14 @@ def _download(
     url, most = origin.url_of(package), package.size or MAX_UNPACKED_BYTES
     partial = archive.with_name("partial")
     try:
-        for pause in (*_PAUSES, None):
-            try:
-                digest = _receive(client, url, most, partial, report)
-                break
-            except (httpx.HTTPError, httpx.InvalidURL) as error:
-                status = error.response.status_code if hasattr(error, "response") else None
-                if pause is None or status in (401, 403, 404):
-                    reason = f"HTTP {status}" if status else str(error) or type(error).__name__
-                    cause = without_credentials(f"Could not download {url}: {reason}.")
-                    raise ServiceError("download-failed", cause, origin.remedy) from None
-                time.sleep(pause)
+        try:
+            digest = retry_while_down(
+                lambda: _receive(client, url, most, partial, report), _RETRY_SECONDS
+            )
+        except ServiceError as error:
+            is_the_server = isinstance(error, HostDownError) or not error.remedy
+            remedy = origin.remedy if is_the_server else error.remedy
+            raise ServiceError("download-failed", error.cause, remedy) from None
         if digest != package.sha256:
             raise ServiceError(
                 "package-hash-mismatch",
@@ -131,6 +130,13 @@ def _opened(client: httpx.Client, url: str) -> Iterator[Iterator[bytes]]:
         with Path(httpx.URL(url).path).open("rb") as file:
             yield iter(lambda: file.read(MIB), b"")
         return
-    with client.stream("GET", url) as response:
-        response.raise_for_status()
-        yield response.iter_bytes(MIB)
+    shown = without_credentials(url)
+    try:
+        with client.stream("GET", url) as response:
+            require_available(response, shown)
+            if not response.is_success:
+                cause = f"{shown} answered HTTP {response.status_code}."
+                raise ServiceError("download-failed", cause)
+            yield response.iter_bytes(MIB)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise failure_of(error, shown) from None

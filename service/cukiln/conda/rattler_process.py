@@ -8,6 +8,8 @@ import tempfile
 from typing import Any
 
 from cukiln.core.problems import RefusedError, ServiceError
+from cukiln.network.proxies import socks_advice
+from cukiln.network.trust import trusting_environment
 
 NETWORK_REMEDY = "Check the network, or set CUKILN_CONDA_MIRROR to a mirror of conda-forge."
 
@@ -18,7 +20,9 @@ def ask_rattler(operation: str, remedy: str, **arguments: object) -> Any:
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile() as errors,
-        subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=errors) as child,
+        subprocess.Popen(
+            argv, stdin=pipe, stdout=pipe, stderr=errors, env=trusting_environment()
+        ) as child,
     ):
         assert child.stdin and child.stdout
         # stdin stays open: its end tells the child that we were killed.
@@ -35,7 +39,8 @@ def ask_rattler(operation: str, remedy: str, **arguments: object) -> Any:
         )
     if "failed" in answer:
         cause = f"rattler could not {operation} conda packages: {_brief(answer['failed'])}"
-        raise ServiceError("conda-failed", cause, remedy)
+        advice = socks_advice() if "scheme socks" in cause else ""
+        raise ServiceError("conda-failed", cause, remedy + advice)
     return answer["result"]
 
 

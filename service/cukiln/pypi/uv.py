@@ -1,7 +1,6 @@
 """Asks uv which wheels meet some requirements. It builds nothing and installs nothing."""
 
 import json
-import os
 import posixpath
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from cukiln.conda.rattler_process import without_credentials
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.core.toolchains.lock import PinnedWheel
 from cukiln.core.wheels.pinning import NO_WHEEL
+from cukiln.network.trust import trusting_environment
 from cukiln.pypi.indexes import INDEX_REMEDY, default_index
 from cukiln.settings import Settings
 
@@ -57,7 +57,7 @@ def ask_uv(
     ]
     # Not in argv, where every user of the machine could read a password.
     index = default_index(settings)
-    environment = os.environ | ({"UV_DEFAULT_INDEX": index} if index else {})
+    environment = trusting_environment() | ({"UV_DEFAULT_INDEX": index} if index else {})
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pyproject.toml").write_text(_project(requires, constraints, torch_index))
         try:

@@ -13,6 +13,7 @@ from obstore.exceptions import BaseError, NotFoundError
 from obstore.store import S3Store
 
 from cukiln.core.problems import RefusedError, suggest
+from cukiln.network.proxies import socks_advice
 from cukiln.store.blobs import CHUNK_BYTES, Listed, is_blob_name
 from cukiln.store.outage import OutageError
 
@@ -89,7 +90,8 @@ class Bucket:
         return OutageError(
             "store-down",
             f"The blob store {self.name} cannot be used: {self._trouble}.",
-            "Try again shortly. If it lasts, check CUKILN_STORE_URL, the bucket and its keys.",
+            "Try again shortly. If it lasts, check CUKILN_STORE_URL, the bucket and its keys."
+            + socks_advice(),
         )
 
 

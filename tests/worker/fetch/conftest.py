@@ -16,6 +16,7 @@ def fetcher(forge, tmp_path_factory):
         tmp_path_factory.mktemp("home"),
         git_allow=f"{forge.url}/public, {forge.url}/private, file://{forge.root}/local",
         git_credentials=f"{forge.url}/private=builder:{SECRET}",
+        fetch_retry_seconds=3,
     ) as started:
         yield started
 

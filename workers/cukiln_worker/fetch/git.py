@@ -14,6 +14,7 @@ from typing import IO, NamedTuple
 from cukiln.core.limits import GIB, MAX_UNPACKED_BYTES
 from cukiln.core.problems import ServiceError, TooLargeError
 from cukiln.git_history import GitError, Repository
+from cukiln.network.trust import authorities_file
 from cukiln_worker.fetch.network import SILENCE_SECONDS, Network
 
 MAX_RECEIVED_BYTES = 2 * MAX_UNPACKED_BYTES
@@ -93,6 +94,9 @@ class Git(Repository):
 
     def _environment(self, remote: Remote | None) -> dict[str, str]:
         environment = _ENVIRONMENT | {"GIT_DIR": str(self.folder)}
+        environment["GIT_SSL_CAINFO"] = authorities_file()
+        if folder := os.environ.get("SSL_CERT_DIR"):
+            environment["GIT_SSL_CAPATH"] = folder
         for name, value in os.environ.items():
             if name in _INHERITED or name.lower().endswith("_proxy"):
                 environment[name] = value

@@ -4,6 +4,7 @@ import math
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from cukiln.core.actions.action import Result
@@ -13,6 +14,7 @@ from cukiln.core.request import Fetch
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.sources.urls import AllowList, Credentials, Url
 from cukiln.git_history import history_files
+from cukiln.network.retries import HostDownError, NetworkError, retry_while_down
 from cukiln.store.fetched import prune_fetched
 from cukiln_worker.fetch.checkout import Checkout
 from cukiln_worker.fetch.downloads import Downloads
@@ -27,6 +29,8 @@ def fetch_sources(job: Job) -> Result:
         fetched = _fetch_with_fallback(job, fetch_of(job.action))
     except RefusedError as error:
         return Result(problem=error.problem(), blame="request", log=job.log.store())
+    except NetworkError as error:
+        return Result(problem=error.problem(), blame="service", log=job.log.store())
     return Result(
         exit_status=0,
         outputs={FETCHED: Entry("file", *blobs.put(fetched.model_dump_json().encode()))},
@@ -39,13 +43,28 @@ def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
     """Tries without the project's token first, so an expired one cannot fail a public fetch."""
     with ExitStack() as stack:
         try:
-            return _fetch(fetch, _downloads(job, fetch, stack))
+            return _fetch_with_retries(job, fetch, _downloads(job, fetch, stack))
         except RefusedError:
             token = job.coordinator.forge_token(job.lease, fetch.url, job.cancelled)
             if token is None:
                 raise
         granted = f"{Url.parse(fetch.url)}=x-access-token:{token},"
-        return _fetch(fetch, _downloads(job, fetch, stack, granted))
+        return _fetch_with_retries(job, fetch, _downloads(job, fetch, stack, granted))
+
+
+def _fetch_with_retries(job: Job, fetch: Fetch, downloads: Downloads) -> Fetched:
+    """The whole fetch is repeated, so that no mirror stays locked during a pause.
+
+    That costs little, since the commits and files that have arrived are kept.
+    """
+
+    def wait(error: HostDownError, pause: float) -> None:
+        downloads.say(f"{error.cause} Trying again in {pause:.1f} s")
+        if time.monotonic() + pause > downloads.network.deadline or job.cancelled.wait(pause):
+            raise error
+
+    attempt = partial(_fetch, fetch, downloads)
+    return retry_while_down(attempt, job.settings.fetch_retry_seconds, wait)
 
 
 def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> Downloads:

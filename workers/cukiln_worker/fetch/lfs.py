@@ -11,6 +11,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.sources.gaps import Pointer
 from cukiln.core.sources.tree import Entry
 from cukiln.core.sources.urls import Url
+from cukiln.network.retries import host_down, is_temporary
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
 
@@ -24,9 +25,14 @@ class _Link(BaseModel):
     header: dict[str, str] | None = None
 
 
+class _Fault(BaseModel):
+    code: int = 0
+
+
 class _Offer(BaseModel):
     oid: str
     actions: dict[str, _Link] | None = None
+    error: _Fault | None = None
 
 
 class _Answer(BaseModel):
@@ -77,6 +83,8 @@ def _links(
                     yield oid, _Link(href=file.as_uri())
         return
     for offer in _ask(downloads, server, sizes).objects:
+        if offer.error and is_temporary(offer.error.code):
+            raise host_down(f"The LFS server {server} answered {offer.error.code} for an object.")
         if offer.oid in sizes and (link := (offer.actions or {}).get("download")):
             yield offer.oid, link
 

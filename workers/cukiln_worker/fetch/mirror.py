@@ -14,7 +14,8 @@ from cukiln.core.problems import RefusedError, ServiceError, suggest
 from cukiln.core.sources.urls import Url
 from cukiln.git_history import GitError
 from cukiln_worker.fetch.git import Git, Remote
-from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
+from cukiln_worker.fetch.git_failures import fetch_failure
+from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network, proxy_of
 
 _DISCOVERY = "/info/refs?service=git-upload-pack"
 _ALL_TAGS = "+refs/tags/*:refs/tags/*"
@@ -143,8 +144,7 @@ class Mirror:
         try:
             return self.git.text(*argv, remote=self._remote)
         except GitError as error:
-            cause = f"Git could not fetch {self.url}: {error}."
-            raise RefusedError("git-failed", cause, CREDENTIALS_REMEDY) from None
+            raise fetch_failure(self.url, str(error)) from None
 
     @cached_property
     def home(self) -> Url:
@@ -166,4 +166,10 @@ class Mirror:
             config["http.curloptResolve"] = f"{url.host}:{url.port}:{listed}"
         if authorization := self._network.credentials.authorization(url):
             config["http.extraHeader"] = f"Authorization: {authorization}"
-        return Remote(url.text, {"GIT_ALLOW_PROTOCOL": url.scheme}, config)
+        environment = {"GIT_ALLOW_PROTOCOL": url.scheme}
+        if url.is_http:
+            # Git would read the variables in its own way, and could take another route than ours.
+            proxy = proxy_of(url)
+            config["http.proxy"] = proxy.geturl() if proxy else ""
+            environment |= {"no_proxy": "", "NO_PROXY": ""}
+        return Remote(url.text, environment, config)

@@ -1,34 +1,38 @@
 """HTTP for fetches: every hop passes the allow-list, and gets only its own credential."""
 
-import logging
 import socket
-import ssl
 import time
-import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from threading import Event
-from urllib.parse import urljoin
+from urllib.parse import SplitResult, urljoin
 
 import httpx
 
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.urls import AllowList, Credentials, Resolver, Url
+from cukiln.network.http_clients import http_client
+from cukiln.network.proxies import proxy_for
+from cukiln.network.retries import (
+    HostDownError,
+    NetworkError,
+    failure_of,
+    host_down,
+    require_available,
+)
 
 MOST_REDIRECTS = 10
 SILENCE_SECONDS = 60
 CREDENTIALS_REMEDY = "Correct the URL; if it is private, give the workers CUKILN_GIT_CREDENTIALS."
 
-# It would log each URL whole, with the signature of a signed link.
-logging.getLogger("httpx").setLevel(logging.WARNING)
-
 
 def system_resolver(host: str) -> list[str]:
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError):
+    except (OSError, UnicodeError) as error:
+        if isinstance(error, OSError) and error.errno == socket.EAI_AGAIN:
+            raise host_down(f"No name server answered for {host}.") from None
         return []
     return list(dict.fromkeys(str(address[4][0]) for address in found))
 
@@ -42,12 +46,23 @@ class Network:
     resolver: Resolver = system_resolver
 
     def check(self, url: Url) -> Sequence[str]:
-        """The addresses to connect to, so that a second look-up cannot give others."""
-        return self.allowed.check(url, self.resolver)
+        """The addresses to connect to, so that a second look-up cannot give others.
+
+        A proxy is told the host's name instead. Behind one this machine may know no outside name,
+        so a host is refused only if it is known here to be private.
+        """
+        if not proxy_of(url):
+            return self.allowed.check(url, self.resolver)
+        try:
+            self.allowed.check(url, self.resolver)
+        except (RefusedError, HostDownError) as error:
+            if error.code == "url-not-allowed":
+                raise
+        return ()
 
     def check_time(self) -> None:
         if self.cancelled.is_set() or time.monotonic() > self.deadline:
-            raise RefusedError(
+            raise NetworkError(
                 "timed-out",
                 "Fetching ran past the time limit.",
                 "Raise CUKILN_ACTION_SECONDS on the worker.",
@@ -57,7 +72,7 @@ class Network:
     def open(
         self, url: Url, headers: Mapping[str, str] | None = None, body: bytes | None = None
     ) -> Iterator[tuple[Url, httpx.Response]]:
-        """The last URL and its answer, whatever the status. With a body it is a POST."""
+        """The last URL and its answer, unless that is to try later. With a body it is a POST."""
         first, given = url, {name.lower(): value for name, value in (headers or {}).items()}
         for _ in range(MOST_REDIRECTS + 1):
             if (url.scheme, url.host, url.port) != (first.scheme, first.host, first.port):
@@ -66,16 +81,11 @@ class Network:
                 with ExitStack() as stack:
                     response = self._send(stack, url, given, body)
                     if not response.has_redirect_location:
+                        require_available(response, url)
                         yield url, response
                         return
             except (httpx.HTTPError, httpx.InvalidURL) as error:
-                # A protocol error may quote a header.
-                reason = error if isinstance(error, httpx.NetworkError) else type(error).__name__
-                raise RefusedError(
-                    "unreachable",
-                    f"{url} could not be fetched: {reason}.",
-                    "Check the URL and the worker's network, then build again.",
-                ) from None
+                raise failure_of(error, url) from None
             url = self._redirected(url, response.headers["location"])
         raise RefusedError(
             "too-many-redirects",
@@ -100,17 +110,13 @@ class Network:
         self, stack: ExitStack, url: Url, given: Mapping[str, str], body: bytes | None
     ) -> httpx.Response:
         self.check_time()
-        judged = self.check(url)
-        addresses = () if _has_proxy(url) else judged
+        addresses = self.check(url)
         target = httpx.URL(url.text)
         headers = {"host": target.netloc.decode(), "accept-encoding": "identity"}
         if authorization := self.credentials.authorization(url):
             headers["authorization"] = authorization
-        # With a transport of its own, httpx does not match an address against no_proxy's names.
-        direct = httpx.HTTPTransport(verify=_ssl_context()) if addresses else None
-        client = stack.enter_context(
-            httpx.Client(timeout=SILENCE_SECONDS, verify=_ssl_context(), transport=direct)
-        )
+        # `no_proxy` has matched the host's name, and would not match its addresses.
+        client = stack.enter_context(http_client(timeout=SILENCE_SECONDS, direct=bool(addresses)))
         places = [target.copy_with(host=address) for address in addresses] or [target]
         while True:
             stream = client.stream(
@@ -127,12 +133,5 @@ class Network:
                     raise
 
 
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-def _has_proxy(url: Url) -> bool:
-    """A proxy looks the host up itself, and must be told its name."""
-    proxies = urllib.request.getproxies()
-    return bool({url.scheme, "all"} & proxies.keys()) and not urllib.request.proxy_bypass(url.host)
+def proxy_of(url: Url) -> SplitResult | None:
+    return proxy_for(url.scheme, url.host, url.port)

@@ -1,0 +1,1 @@
+"""How every connection to another machine is made: its proxy, its trust, and its retries."""
