@@ -10,6 +10,8 @@ import pytest
 from support.cable import Cable
 from support.service import clean_environment, eventually, kernel, running_service
 
+from cukiln.app.browsing import build_search
+from cukiln.app.paging import Paging
 from cukiln.app.service import Service
 from cukiln.core.limits import MIB
 from cukiln.core.problems import CukilnError
@@ -163,3 +165,32 @@ def test_damage_in_the_bucket_is_a_loss_and_an_outage_is_not(tmp_path, seaweed):
         with pytest.raises(BlobLostError):
             reader.get(bad[1])
         assert reader.missing([good, *bad]) == set(bad)
+
+
+@system
+def test_a_slow_link_to_the_bucket_is_no_outage_and_a_silent_one_is(tmp_path, seaweed, monkeypatch):
+    monkeypatch.setattr("cukiln.store.bucket.SILENCE_SECONDS", 1)
+    monkeypatch.setattr("cukiln.store.bucket._PART_BYTES", 5 * MIB)
+    with Cable(seaweed.port, bytes_per_second=3 * MIB) as cable:
+        url, content = seaweed.new_store(cable.url), os.urandom(7 * MIB)
+        writer, reader = (
+            Service.open(Settings(home=tmp_path / name, store_url=url)).blobs for name in "ab"
+        )
+        digest = writer.put(content).digest
+        # As when a firewall has forgotten the open connections: the retry makes a new one.
+        cable.silent = set(cable.ends)
+        assert reader.get(digest) == content
+        cable.is_silent = True
+        with pytest.raises(OutageError):
+            writer.put(content[:MIB])
+
+
+def test_a_stored_nul_breaks_no_search(tmp_path, new_database):
+    settings = new_database()
+    with running_service(tmp_path, "--no-worker", git_allow="file:///none", **settings) as api:
+        # A request for git is stored as it was asked. The second name only looks like a NUL.
+        api.submit(source={"git": {"url": "/none"}}, lock_text="\0")
+        wanted = api.submit(source={"files": {"k.cu": ""}, "name": r"a\u0000b"})
+        service = Service.open(Settings(home=tmp_path, **settings))
+        found = build_search.search(service, build_search.Filter(words=r"a\u0000b"), Paging())
+    assert [each.build.id for each in found.items] == [wanted["id"]]

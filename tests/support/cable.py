@@ -20,6 +20,9 @@ class Cable(ThreadingTCPServer):
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self.port}"
         self.tls, self.bytes_per_second, self._turn = tls, bytes_per_second, threading.Lock()
         self.far_port, self.is_cut, self.ends = far_port, False, set()
+        self.silent = set()
+        """The ends whose bytes are swallowed."""
+        self.is_silent = False
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -36,11 +39,12 @@ class Cable(ThreadingTCPServer):
     def mend(self):
         self.is_cut = False
 
-    def carry(self, count):
-        """All connections share the one speed."""
+    def carry(self, source, count):
+        """Whether the bytes go on. All connections share the one speed."""
         if self.bytes_per_second:
             with self._turn:
                 time.sleep(count / self.bytes_per_second)
+        return not (self.is_silent or source in self.silent)
 
 
 class _Relay(BaseRequestHandler):
@@ -57,7 +61,7 @@ class _Relay(BaseRequestHandler):
         cable.ends.discard(near)
 
 
-def relay(near, far, carry=lambda count: None):
+def relay(near, far, carry=lambda *_: True):
     back = threading.Thread(target=_pump, args=(far, near, carry), daemon=True)
     back.start()
     _pump(near, far, carry)
@@ -68,8 +72,8 @@ def _pump(source, sink, carry):
     with suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 18):
-            carry(len(data))
-            sink.sendall(data)
+            if carry(source, len(data)):
+                sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_RDWR)
 

@@ -1,8 +1,10 @@
 """An S3 bucket, as CUKILN_STORE_URL names it. Whatever fails in it is an outage."""
 
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -19,6 +21,11 @@ from cukiln.store.outage import OutageError
 
 _OPTIONS = ("endpoint", "region", "credentials")
 _PART_BYTES = 16 * CHUNK_BYTES
+SILENCE_SECONDS = 15.0
+"""A request that gets no byte for this long is made once more, and then fails."""
+_SMALL_BYTES = 64 << 10
+"""Even many uploads of this size together are sent within SILENCE_SECONDS."""
+_PART_SECONDS = 30 * 60
 _REST_SECONDS = 1.0
 """After a failure, calls fail at once for this long, so that a bulk of them waits only once."""
 _ABSENT = (FileNotFoundError, NotFoundError)
@@ -33,7 +40,9 @@ class Head(NamedTuple):
 class Bucket:
     def __init__(self, url: SplitResult) -> None:
         self.name = f"s3://{url.hostname}{url.path}"
-        self._store = _connect(url)
+        self._store = _connect(url, SILENCE_SECONDS, 1.5 * SILENCE_SECONDS)
+        # A retry keeps the request's signature, which must stay under five minutes old.
+        self._slow_store = _connect(url, _PART_SECONDS, 4 * 60)
         self._resting_until, self._trouble = 0.0, ""
 
     def head(self, digest: str) -> Head | None:
@@ -54,11 +63,32 @@ class Bucket:
 
     def upload(self, digest: str, file: Path) -> str | None:
         """Returns the object's tag."""
-        with file.open("rb") as content, self._calling(absence_is_trouble=True):
-            stored = self._store.put(
-                _key(digest), content, chunk_size=_PART_BYTES, max_concurrency=4
-            )
-        return stored["e_tag"]
+        is_small = file.stat().st_size <= _SMALL_BYTES
+        with self._calling(absence_is_trouble=True):
+            if is_small:
+                return _put(self._store, digest, file)
+            return self._upload_slowly(digest, file)
+
+    def _upload_slowly(self, digest: str, file: Path) -> str | None:
+        """The library counts the time spent sending as silence, so a slow link would time out.
+
+        Such an upload therefore has a long timeout. So that a dead server is still noticed soon,
+        a small request is made beside it from time to time.
+        """
+        sent = Future[str | None]()
+
+        def send() -> None:
+            try:
+                sent.set_result(_put(self._slow_store, digest, file))
+            except BaseException as error:
+                sent.set_exception(error)
+
+        # It cannot be cancelled, and must not keep the process from ending.
+        threading.Thread(target=send, name="upload", daemon=True).start()
+        while not wait([sent], SILENCE_SECONDS).done:
+            with suppress(*_ABSENT):
+                self._store.head(_key(digest))
+        return sent.result()
 
     def delete(self, digests: Sequence[str]) -> None:
         if digests:
@@ -99,7 +129,12 @@ def _key(digest: str) -> str:
     return f"{digest[:2]}/{digest}"
 
 
-def _connect(url: SplitResult) -> S3Store:
+def _put(store: S3Store, digest: str, file: Path) -> str | None:
+    with file.open("rb") as content:
+        return store.put(_key(digest), content, chunk_size=_PART_BYTES, max_concurrency=4)["e_tag"]
+
+
+def _connect(url: SplitResult, silence_seconds: float, retry_seconds: float) -> S3Store:
     options = dict(parse_qsl(url.query))
     if unknown := set(options) - set(_OPTIONS):
         raise _refusal(f"it has no option {min(unknown)!r}", suggest(min(unknown), _OPTIONS))
@@ -115,17 +150,17 @@ def _connect(url: SplitResult) -> S3Store:
             raise _refusal("its endpoint is no URL", "Start it with https:// or http://.")
         config |= {"endpoint": endpoint, "aws_endpoint_url_s3": endpoint}
     try:
-        # Calls are made inside write transactions, so they give up soon; their callers wait.
+        # Few retries, since callers wait an outage out themselves.
         return S3Store(
             url.hostname,
             prefix=unquote(url.path).strip("/") or None,
             client_options={
                 "allow_http": endpoint.startswith("http://"),
                 "connect_timeout": "3s",
-                "read_timeout": "15s",
-                "timeout": "1h",
+                "read_timeout": timedelta(seconds=silence_seconds),
+                "timeout": "1d",
             },
-            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=5)},
+            retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=retry_seconds)},
             **config,
         )
     except (BaseError, ValueError) as error:
