@@ -164,6 +164,7 @@ class Seaweed(Server):
 class Redis(Server):
     def __init__(self, folder):
         (port,), password = free_ports(1), secrets.token_hex(16)
+        self.port = port
         self.url = f"redis://:{password}@{HOST}:{port}/0"
         self.client = redis.Redis.from_url(self.url)
         command = [find_tool("redis-server", Settings()), "--bind", HOST, "--port", port]

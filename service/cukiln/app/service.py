@@ -54,7 +54,9 @@ class Service:
                 f"The database cannot be used: {reason}.",
                 "Start it, free its disk, or correct CUKILN_DATABASE_URL.",
             ) from error
-        return cls(settings, database, blobs, Broker(settings))
+        broker = Broker(settings)
+        broker.require_trusted()
+        return cls(settings, database, blobs, broker)
 
     def probe(self) -> None:
         """Raises OutageError unless the database and the store can be used."""

@@ -2,7 +2,6 @@
 
 import random
 import re
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,7 @@ import httpx
 from cukiln.core.problems import ServiceError
 from cukiln.network.http_clients import SettingError
 from cukiln.network.proxies import PROXY_REMEDY
-from cukiln.network.trust import TRUST_REMEDY
+from cukiln.network.trust import TRUST_REMEDY, certificate_fault
 
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30
@@ -73,8 +72,8 @@ def failure_of(error: httpx.HTTPError | httpx.InvalidURL, url: object) -> Networ
     # A protocol error may quote a header.
     is_safe = isinstance(error, httpx.NetworkError | httpx.ProxyError)
     reason = (str(error) if is_safe else "") or type(error).__name__
-    if _is_about_a_certificate(error):
-        return NetworkError("untrusted-host", f"{url} is not trusted: {reason}.", TRUST_REMEDY)
+    if fault := certificate_fault(error):
+        return NetworkError("untrusted-host", f"{url} is not trusted: {fault}.", TRUST_REMEDY)
     if isinstance(error, httpx.ProxyError) and re.match(r"40[37]|.*(password|auth)", reason):
         return _proxy_refusal(url, reason)
     return host_down(f"{url} could not be fetched: {reason}.")
@@ -102,9 +101,3 @@ def retry_while_down(
 
 def _proxy_refusal(url: object, reason: str) -> NetworkError:
     return NetworkError("proxy-refused", f"The proxy refused {url}: {reason}.", PROXY_REMEDY)
-
-
-def _is_about_a_certificate(error: BaseException | None) -> bool:
-    while error and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__ or error.__context__
-    return error is not None

@@ -41,6 +41,15 @@ def ssl_context() -> ssl.SSLContext:
     return _context(authorities_file(), os.environ.get("SSL_CERT_DIR") or None)
 
 
+def certificate_fault(error: BaseException | None) -> str | None:
+    """Why a certificate was refused, if that is what led to this error."""
+    while error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return error.verify_message.rstrip(".")
+        error = error.__cause__ or error.__context__
+    return None
+
+
 @cache
 def _context(file: str, folder: str | None) -> ssl.SSLContext:
     """Cached, since loading the authorities takes longer than most requests."""

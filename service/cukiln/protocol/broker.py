@@ -6,17 +6,21 @@ import tempfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
 from celery import Celery
 
 from cukiln.core.digest import digest_of
-from cukiln.core.problems import ServiceError
+from cukiln.core.problems import RefusedError, ServiceError
+from cukiln.network.trust import authorities_file, certificate_fault
 from cukiln.settings import Settings
 
 WORK_TASK = "cukiln.work"
 MOST_NUDGES = 32
 MESSAGE_SECONDS = 60
 _LONGEST_SOCKET_PATH = 100
+_TLS = "rediss://"
+_PROBE_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 2}
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +47,30 @@ def worker_queue(worker: str) -> str:
     return f"cukiln.worker.{worker}"
 
 
+def _checking_certificates(url: str) -> str:
+    """Celery checks none unless the URL says so. What the URL does say stands."""
+    if not url.startswith(_TLS):
+        return url
+    place, _, query = url.partition("?")
+    options = {"ssl_cert_reqs": "required"} | dict(parse_qsl(query))
+    # Celery would take a misspelt value for `none`.
+    if options["ssl_cert_reqs"] in ("none", "CERT_NONE"):
+        return url
+    if options["ssl_cert_reqs"] not in ("required", "CERT_REQUIRED", "optional", "CERT_OPTIONAL"):
+        cause = "CUKILN_BROKER_URL is not valid: its ssl_cert_reqs is unknown."
+        raise RefusedError("bad-setting", cause, "Leave it out, or write `required` or `none`.")
+    options = {"ssl_check_hostname": "true", "ssl_ca_certs": authorities_file()} | options
+    if not Path(options["ssl_ca_certs"]).is_file():
+        cause = f"The authorities for CUKILN_BROKER_URL are not in {options['ssl_ca_certs']}."
+        raise RefusedError("bad-setting", cause, "Correct its ssl_ca_certs, or SSL_CERT_FILE.")
+    return f"{place}?{urlencode(options)}"
+
+
 class Broker:
     def __init__(self, settings: Settings) -> None:
         url = settings.broker_url or f"redis+socket://{redis_socket(settings)}"
+        self._has_tls = _TLS in url
+        url = ";".join(map(_checking_certificates, url.split(";")))
         self.celery = Celery("cukiln", broker=url, set_as_current=False)
         self.celery.conf.update(
             accept_content=["json"],
@@ -63,6 +88,24 @@ class Broker:
         )
         # A broker that is down must delay neither a request nor a lease's renewal.
         self._sender = ThreadPoolExecutor(1, "nudge")
+
+    def probe(self) -> None:
+        with self.celery.connection_for_write(transport_options=_PROBE_OPTIONS) as connection:
+            connection.ensure_connection(max_retries=0)
+
+    def require_trusted(self) -> None:
+        """A broker that is down is waited for, but no wait mends its certificate."""
+        try:
+            if self._has_tls:
+                self.probe()
+        except Exception as error:
+            if fault := certificate_fault(error):
+                raise ServiceError(
+                    "untrusted-broker",
+                    f"The certificate of Redis is not trusted: {fault}.",
+                    "Add its authority to the system's store, or add ?ssl_ca_certs=FILE to "
+                    "CUKILN_BROKER_URL. The URL must name the host as the certificate does.",
+                ) from error
 
     def nudge(self, ready: Mapping[str, int], worker: str | None = None) -> None:
         """Announces ready runs by lane. Workers also look for themselves, so a loss is harmless."""

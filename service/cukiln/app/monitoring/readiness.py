@@ -8,7 +8,6 @@ from collections.abc import Callable
 from cukiln.app.service import Service
 
 FRESH_SECONDS = 1
-_BROKER_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 2}
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +35,9 @@ class Readiness:
         probes = {
             "database": self._service.database.probe,
             "blob store": self._service.blobs.probe,
-            "broker": self._probe_broker,
+            "broker": self._service.broker.probe,
         }
         return [part for part, probe in probes.items() if not _passes(part, probe)]
-
-    def _probe_broker(self) -> None:
-        celery = self._service.broker.celery
-        with celery.connection_for_write(transport_options=_BROKER_OPTIONS) as connection:
-            connection.ensure_connection(max_retries=0)
 
 
 def _passes(part: str, probe: Callable[[], object]) -> bool:
