@@ -46,6 +46,10 @@ def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
         # A worker must look at its own host or image, and say whether it allows them.
         name = f"image:{asked.lock.origin}" if asked.lock.origin else asked.lock.name
         found = catalog.find_toolchain(name, request.parsed_archs, (), None)
+    if asked.lock.kind == "image":
+        # An image that came by `docker load` has lost its registry's digest, but not its contents.
+        lock = Lock(name=found.lock.name, kind="image", identity=asked.lock.identity)
+        found = catalog.FoundToolchain(found.name, lock, found.unsolved)
     here = {
         "toolchain": service.blobs.put(found.lock.encode()).digest,
         "unsolved_packages": found.unsolved,

@@ -82,7 +82,7 @@ class Lock(BaseModel):
     Added packages are built with a newer gcc, and their libraries need its symbols."""
     kind: Literal["conda", "host", "image"] = "conda"
     identity: str = ""
-    """The hash of a host's toolkit and compiler, or an image's id; empty until a worker looks."""
+    """The hash of a host's toolkit and compiler, or of an image; empty until a worker looks."""
     origin: str = ""
     """NAME@sha256:… under which a registry has the image, if any has."""
     compiler: str = ""
