@@ -16,7 +16,7 @@ from cukiln.core.problems import ServiceError
 from cukiln_worker.executors.base import Session, require_fit
 from cukiln_worker.executors.sockets import receive_from, send_to
 from cukiln_worker.executors.supervised import SupervisedSession, supervisor_argv
-from cukiln_worker.roots.gpus import Gpu
+from cukiln_worker.roots.gpus import WSL, Gpu
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import DRIVER
 
@@ -72,6 +72,7 @@ class BubblewrapExecutor:
         argv = [
             *self._start,
             *("--ro-bind", str(toolchain.root), "/"),
+            *(_added_folder(toolchain.root, gpu.wsl_folder, WSL) if gpu and gpu.wsl_folder else ()),
             *("--ro-bind", str(toolchain.prefix), sandbox.TOOLCHAIN),
             *(word for source, at in toolchain.binds for word in ("--ro-bind", str(source), at)),
             *(("--ro-bind", str(toolchain.python), sandbox.PYTHON) if toolchain.python else ()),
@@ -113,6 +114,16 @@ def _gpu_mounts(gpu: Gpu) -> Iterator[str]:
     for library in gpu.libraries:
         yield from ("--ro-bind", str(library), f"{DRIVER}/{library.name}")
     yield from ("--remount-ro", DRIVER)
+
+
+def _added_folder(root: Path, source: Path, at: Path) -> Iterator[str]:
+    """The read-only root has no mount point for it, so its nearest folder is put together anew."""
+    inside = next(folder for folder in at.parents if (root / folder.relative_to("/")).is_dir())
+    yield from ("--tmpfs", str(inside))
+    for entry in (root / inside.relative_to("/")).iterdir():
+        how = ("--symlink", entry.readlink()) if entry.is_symlink() else ("--ro-bind", entry)
+        yield from map(str, (*how, inside / entry.name))
+    yield from ("--ro-bind", str(source), str(at), "--remount-ro", str(inside))
 
 
 class _Bwrap:
