@@ -67,6 +67,8 @@ services:
     restart: unless-stopped
     logging: *logging
     environment:
+      # From 18 on the image has another default, and refuses this mount unless it is named.
+      PGDATA: /var/lib/postgresql/data
       POSTGRES_USER: cukiln
       POSTGRES_INITDB_ARGS: --locale=C --encoding=UTF8
       POSTGRES_PASSWORD_FILE: /secrets/postgres

@@ -3,7 +3,8 @@ ARG BASE_IMAGE=debian:12-slim
 FROM ${BASE_IMAGE}
 
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates git python3 python3-venv \
+    && apt-get install -y --no-install-recommends \
+        ca-certificates git openssh-client python3 python3-venv \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/cukiln/bin:$PATH

@@ -40,3 +40,9 @@ def test_only_the_api_has_a_port_and_only_workers_the_engine(services):
     home = services["worker"]["environment"]["CUKILN_HOME"]
     assert binds["worker"][home] == home
     assert not {"hostname", "container_name"} & services["worker"].keys()
+
+
+def test_the_database_lies_on_its_volume_whatever_the_image(services):
+    postgres = services["postgres"]
+    mounts = {volume["source"]: volume["target"] for volume in postgres["volumes"]}
+    assert postgres["environment"]["PGDATA"] == mounts["database"]

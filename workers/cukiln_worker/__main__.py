@@ -9,6 +9,7 @@ from cukiln import logs
 from cukiln.app.coordinator import DatabaseCoordinator
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError
+from cukiln.open_files import raise_open_files_limit
 from cukiln.settings import load_settings
 from cukiln_worker.worker import Worker
 
@@ -21,6 +22,7 @@ def main() -> int:
     parser.add_argument("--log-format")
     parser.add_argument("--log-level")
     given = {name: value for name, value in vars(parser.parse_args()).items() if value}
+    raise_open_files_limit()
     try:
         settings = logs.settled(load_settings().model_copy(update=given))
         logs.configure(settings)

@@ -8,6 +8,7 @@ import sys
 
 from cukiln.client.local.fingerprint import fingerprint
 from cukiln.core.problems import CukilnError
+from cukiln.open_files import raise_open_files_limit
 from cukiln.processes.home import claim
 from cukiln.processes.reporting import LogReporter, PipeReporter, Reporter
 
@@ -21,6 +22,7 @@ def main() -> int:
     parser.add_argument("--no-worker", action="store_true")
     parser.add_argument("--background", action="store_true")
     given = parser.parse_args()
+    raise_open_files_limit()
     reporter = PipeReporter() if given.background else Reporter()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # Until the API runs, a signal ends the start by unwinding it.
