@@ -78,6 +78,15 @@ def test_each_of_gits_own_requests_may_fail_for_a_while(forge, tmp_path, fault, 
     assert pauses
 
 
+def test_a_server_that_answers_500_to_a_shallow_fetch_is_asked_for_everything(forge, tmp_path):
+    repository = forge.repository({"a": kernel()})
+    forge.fail(f"{repository.url}/git-upload-pack", None, 500)
+    network = Network(AllowList(forge.url), Credentials(), Event(), time.monotonic() + 600)
+    with open_mirror(Url.parse(repository.url), network, tmp_path) as mirror:
+        assert mirror.fetch(None, repository.head) == repository.head
+        assert not (mirror.git.folder / "shallow").exists()
+
+
 @pytest.mark.parametrize(
     ("said", "kind"),
     [

@@ -4,7 +4,7 @@ import re
 
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.urls import Url
-from cukiln.network.retries import NetworkError, host_down, is_temporary
+from cukiln.network.retries import HostDownError, NetworkError, host_down, is_temporary
 from cukiln.network.trust import TRUST_REMEDY
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
 
@@ -16,23 +16,31 @@ _NO_SSH = re.compile(r"ssh: (?:command )?not found|Host key verification failed"
 _DOWN = re.compile(
     r"RPC failed; curl|(?:Could not|Couldn't|Failed to|unable to) (?:resolve|connect|look up)"
     r"|Connection (?:reset|refused|closed|timed out)|(?:Recv|Send) failure|Empty reply"
-    r"|Operation (?:timed out|too slow)|transfer closed|early EOF|unexpected disconnect"
-    r"|hung up unexpectedly|No route to host|Network is unreachable|Broken pipe"
+    r"|Operation (?:timed out|too slow)|transfer closed"
+    r"|No route to host|Network is unreachable|Broken pipe"
     r"|non-properly terminated|SSL_ERROR_SYSCALL|unexpected eof|not closed cleanly"
     r"|(?:CONNECT tunnel failed, response|Received HTTP code) 5",
     re.IGNORECASE,
 )
+_BROKE_OFF = re.compile(r"early EOF|unexpected disconnect|hung up unexpectedly")
+
+
+class BrokeOffError(HostDownError):
+    """A 500, or a silent end. Some servers that are up refuse a kind of fetch in this way."""
 
 
 def fetch_failure(url: Url, said: str) -> CukilnError:
     cause = f"Git could not fetch {url}: {said}."
-    if status := _STATUS.search(said):
-        is_down = is_temporary(int(status[1]))
-    else:
-        is_down = bool(_DOWN.search(said)) and not _REFUSED.search(said)
     if _UNTRUSTED.search(said):
         return NetworkError("untrusted-host", cause, TRUST_REMEDY)
     if _NO_SSH.search(said):
         remedy = "Give the workers an ssh client, a key, and the host's key in known_hosts."
         return NetworkError("git-failed", cause, remedy)
-    return host_down(cause) if is_down else RefusedError("git-failed", cause, CREDENTIALS_REMEDY)
+    down, refused = host_down(cause), RefusedError("git-failed", cause, CREDENTIALS_REMEDY)
+    broke_off = BrokeOffError(down.code, down.cause, down.remedy)
+    if found := _STATUS.search(said):
+        status = int(found[1])
+        return broke_off if status == 500 else down if is_temporary(status) else refused
+    if _REFUSED.search(said):
+        return refused
+    return down if _DOWN.search(said) else broke_off if _BROKE_OFF.search(said) else refused

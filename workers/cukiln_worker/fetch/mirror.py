@@ -14,7 +14,7 @@ from cukiln.core.problems import RefusedError, ServiceError, suggest
 from cukiln.core.sources.urls import Url
 from cukiln.git_history import GitError
 from cukiln_worker.fetch.git import Git, Remote
-from cukiln_worker.fetch.git_failures import fetch_failure
+from cukiln_worker.fetch.git_failures import BrokeOffError, fetch_failure
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network, proxy_of
 
 _DISCOVERY = "/info/refs?service=git-upload-pack"
@@ -89,7 +89,7 @@ class Mirror:
         full = self._full_name(ref or "HEAD")
         try:
             self._pull("--depth=1", commit)
-        except RefusedError:
+        except (RefusedError, BrokeOffError):
             # Not every server gives out a commit by its name, or part of a history.
             self._fetch_all(*([full] if full else []))
         if found := self.git.commit_at(commit):
@@ -101,7 +101,7 @@ class Mirror:
     def _fetch_ref(self, full: str) -> str:
         try:
             self._pull("--depth=1", full)
-        except RefusedError:
+        except (RefusedError, BrokeOffError):
             self._pull(full)
         if found := self.git.commit_at("FETCH_HEAD"):
             return self._keep(found)
