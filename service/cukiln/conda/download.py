@@ -97,7 +97,8 @@ def _download(
         except ServiceError as error:
             is_the_server = isinstance(error, HostDownError) or not error.remedy
             remedy = origin.remedy if is_the_server else error.remedy
-            raise ServiceError("download-failed", error.cause, remedy) from None
+            cause = f"Could not download {package.file}: {error.cause}"
+            raise ServiceError("download-failed", cause, remedy) from None
         if digest != package.sha256:
             raise ServiceError(
                 "package-hash-mismatch",
