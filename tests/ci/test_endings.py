@@ -50,7 +50,7 @@ def test_a_repository_that_cannot_be_fetched_fails_no_commit(
     project, git_host, forge, state, answer
 ):
     made = project(forge)
-    git_host.fail(made.repository.url, "/info/refs", answer, times=100)
+    git_host.fail(f"{made.repository.url}/info/refs", answer, answer)
     made.told(made.push())
     assert made.api.states(made.head) == ["pending", state]
     assert "could not fetch" in made.api.statuses[-1]["description"]

@@ -1,26 +1,25 @@
 """Posts statuses and comments to a forge, and says whether a failure is worth another try."""
 
-import logging
-import ssl
 import time
 from collections.abc import Iterator
-from functools import cache
 from http import HTTPStatus
 from typing import Any, NamedTuple, Self
 
 import httpx
 
 from cukiln import __version__
-from cukiln.core import rate_limits
 from cukiln.core.ci import addresses
 from cukiln.core.ci.events import Forge
 from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus
+from cukiln.network.http_clients import http_client
+from cukiln.network.retries import HostDownError, failure_of, retry_after
 
 ANSWER_SECONDS = 15
 LONGEST_DESCRIPTION = 140
 DEFAULT_PAUSE = 60
+LONGEST_PAUSE = 3600
 _PAGE_SIZE = 100
 _MOST_PAGES = 50
 _STATES = {
@@ -37,8 +36,6 @@ _TOKEN_NEEDS = {
     Forge.GITEA: "the scopes `write:repository` and `write:issue`, and write access",
 }
 _TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
-
-logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class Status(NamedTuple):
@@ -57,12 +54,15 @@ class Status(NamedTuple):
 
 
 class ForgeError(Exception):
-    def __init__(self, cause: str, status: int = 0, pause: float | None = None) -> None:
+    def __init__(
+        self, cause: str, status: int = 0, pause: float | None = None, remedy: str = ""
+    ) -> None:
         super().__init__(cause)
         self.status = status
         """0 if it gave no usable answer."""
         self.pause = pause
         """The seconds that a rate limit asks for."""
+        self.remedy = remedy
 
     @property
     def is_transient(self) -> bool:
@@ -78,7 +78,7 @@ class ForgeError(Exception):
             remedy = "Statuses go out then. If it recurs, use a token that nothing else uses."
         elif self.is_transient:
             code = "forge-down"
-            remedy = "It is tried again. If the forge is up, check the project's API address."
+            remedy = self.remedy or "It is tried again. If the forge is up, check its API address."
         elif self.status == HTTPStatus.UNAUTHORIZED:
             code, cause = "token-refused", "The forge says that the token is wrong or has expired."
             remedy = f"Give the project a new forge token, {replay}"
@@ -104,7 +104,7 @@ class ForgeClient:
         )
         if project.forge == Forge.GITHUB:
             headers["Accept"] = "application/vnd.github+json"
-        self._http = httpx.Client(headers=headers, timeout=ANSWER_SECONDS, verify=_ssl_context())
+        self._http = http_client(headers=headers, timeout=ANSWER_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -164,15 +164,16 @@ class ForgeClient:
         try:
             response = self._http.request(method, f"{base}/{path}", **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            # A protocol error may quote a header.
-            reason = error if isinstance(error, httpx.NetworkError) else type(error).__name__
-            raise ForgeError(f"The forge did not answer: {reason}.") from None
+            failure = failure_of(error, "The forge's API")
+            # A proxy or a certificate needs its own remedy; that of a silent host is for builds.
+            remedy = "" if isinstance(failure, HostDownError) else failure.remedy
+            raise ForgeError(failure.cause, remedy=remedy) from None
         if not response.is_success:
             said = " ".join(response.text.replace(self._token, "…")[:300].replace("\0", "").split())
             cause = f"The forge answered {response.status_code} to {method} {path}: {said}"
             if response.is_redirect:
                 cause = "The forge redirects: correct the project's repository or API address."
-            raise _refusal(response, cause)
+            raise ForgeError(cause, response.status_code, _pause(response))
         return response
 
 
@@ -183,22 +184,21 @@ def _json_of(response: httpx.Response) -> Any:
         raise ForgeError("The forge's answer is not JSON: check its API address.") from None
 
 
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    """Cached, since loading the CA certificates takes longer than sending a notice."""
-    return httpx.create_ssl_context()
-
-
 def _id_of(comment: Any) -> int:
     if not isinstance(comment, dict) or not isinstance(comment.get("id"), int):
         raise ForgeError("The forge's answer names no comment.")
     return int(comment["id"])
 
 
-def _refusal(response: httpx.Response, cause: str) -> ForgeError:
-    status, headers = response.status_code, response.headers
-    pause = rate_limits.pause_asked(status, headers, time.time())
-    is_limited = rate_limits.is_rate_limit(status, headers, response.text)
-    if is_limited and pause is None:
-        pause = DEFAULT_PAUSE
-    return ForgeError(cause, status, pause)
+def _pause(response: httpx.Response) -> float | None:
+    """GitHub reports a rate limit as 403 or 429, and not always in a header."""
+    headers, status = response.headers, response.status_code
+    is_spent = "0" in (headers.get("x-ratelimit-remaining"), headers.get("ratelimit-remaining"))
+    is_limited = status == HTTPStatus.TOO_MANY_REQUESTS or (
+        status == HTTPStatus.FORBIDDEN and (is_spent or "rate limit" in response.text.lower())
+    )
+    seconds = retry_after(response)
+    if seconds is None and is_limited:
+        reset = headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset", "")
+        seconds = float(reset) - time.time() if is_spent and reset.isdecimal() else DEFAULT_PAUSE
+    return None if seconds is None else min(max(seconds, 0), LONGEST_PAUSE)

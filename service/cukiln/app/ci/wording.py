@@ -30,7 +30,7 @@ _ENDINGS = {
     BuildStatus.CANCELLED: "was cancelled",
     BuildStatus.ERROR: "hit a fault of the service",
 }
-_NOT_FETCHED = ("git-failed", "unknown-host", "unknown-ref", "unreachable")
+_NOT_FETCHED = ("git-failed", "unknown-host", "unknown-ref")
 _FIGURES = {
     "registers": "Registers",
     "spills": "Spill bytes",
@@ -48,13 +48,10 @@ def verdict(build: Build) -> BuildStatus:
 def _is_unfetched(build: Build) -> bool:
     """A submodule's address, unlike the repository's, is the commit's own choice."""
     return any(
-        each.code == "host-down"
-        or (
-            each.code in _NOT_FETCHED
-            and (each.step or "").partition(":")[0] == SOURCE_STEP
-            and "Submodule " not in each.message
-        )
+        build.status == BuildStatus.ERROR
+        or (each.code in _NOT_FETCHED and "Submodule " not in each.message)
         for each in build.problems
+        if each.severity == "error" and (each.step or "").partition(":")[0] == SOURCE_STEP
     )
 
 
