@@ -97,7 +97,7 @@ class Lock(BaseModel):
     kind: Literal["conda", "host", "image"] = "conda"
     """Where its tools come from: conda packages, a worker's own machine, or a Docker image."""
     identity: str = ""
-    """The hash of a host's toolkit and compiler, or an image's id; empty until a worker looks."""
+    """The hash of a host's toolkit and compiler, or of an image; empty until a worker looks."""
     origin: str = ""
     """NAME@sha256:… under which a registry has the image, if any has."""
     compiler: str = ""

@@ -1,0 +1,46 @@
+"""Reads from git's last words whose fault a failed fetch is. Its exit status is always 128."""
+
+import re
+
+from cukiln.core.problems import CukilnError, RefusedError
+from cukiln.core.sources.urls import Url
+from cukiln.network.retries import HostDownError, NetworkError, host_down, is_temporary
+from cukiln.network.trust import TRUST_REMEDY
+from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
+
+_STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([45]\d\d)")
+# After these git also says that the other end hung up.
+_REFUSED = re.compile(r"not our ref|unadvertised object|does not support|Permission denied")
+_UNTRUSTED = re.compile(r"certificate (?:verif|problem)|SSL: no alternative certificate")
+_NO_SSH = re.compile(r"ssh: (?:command )?not found|Host key verification failed")
+_DOWN = re.compile(
+    r"RPC failed; curl|(?:Could not|Couldn't|Failed to|unable to) (?:resolve|connect|look up)"
+    r"|Connection (?:reset|refused|closed|timed out)|(?:Recv|Send) failure|Empty reply"
+    r"|Operation (?:timed out|too slow)|transfer closed"
+    r"|No route to host|Network is unreachable|Broken pipe"
+    r"|non-properly terminated|SSL_ERROR_SYSCALL|unexpected eof|not closed cleanly"
+    r"|(?:CONNECT tunnel failed, response|Received HTTP code) 5",
+    re.IGNORECASE,
+)
+_BROKE_OFF = re.compile(r"early EOF|unexpected disconnect|hung up unexpectedly")
+
+
+class BrokeOffError(HostDownError):
+    """A 500, or a silent end. Some servers that are up refuse a kind of fetch in this way."""
+
+
+def fetch_failure(url: Url, said: str) -> CukilnError:
+    cause = f"Git could not fetch {url}: {said}."
+    if _UNTRUSTED.search(said):
+        return NetworkError("untrusted-host", cause, TRUST_REMEDY)
+    if _NO_SSH.search(said):
+        remedy = "Give the workers an ssh client, a key, and the host's key in known_hosts."
+        return NetworkError("git-failed", cause, remedy)
+    down, refused = host_down(cause), RefusedError("git-failed", cause, CREDENTIALS_REMEDY)
+    broke_off = BrokeOffError(down.code, down.cause, down.remedy)
+    if found := _STATUS.search(said):
+        status = int(found[1])
+        return broke_off if status == 500 else down if is_temporary(status) else refused
+    if _REFUSED.search(said):
+        return refused
+    return down if _DOWN.search(said) else broke_off if _BROKE_OFF.search(said) else refused
