@@ -27,6 +27,7 @@ LOWEST = {
         PUT ~/builds/*/pin  DELETE ~/builds/*/pin  POST ~/projects/*/deliveries/*/replay
         GET /new  POST /new  POST /new/preview  POST /new/upload
         POST /builds/*/cancel  POST /builds/*/rebuild  POST /builds/*/kernels/spills
+        POST /compare/spills
         POST /builds/*/tests  POST /builds/*/verify
         POST /builds/*/benchmarks  POST ~/builds/*/benchmarks
     """,
