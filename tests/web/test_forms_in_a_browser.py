@@ -60,6 +60,16 @@ def test_a_mistake_in_one_field_loses_no_flag(visit):
     expect(page.locator("#flag-STORE_P").get_by_label("Both")).to_be_checked()
 
 
+def test_quotes_keep_a_space_in_a_define(visit):
+    page = visit(f"{FORM}&origin=paste&arch=sm_80")
+    page.locator("[name=code]").fill(kernel("*out = (TYPE)1;"))
+    page.get_by_label("Defines").fill('TYPE="unsigned int')
+    expect(page.locator("#matrix")).to_contain_text("open quote")
+    page.get_by_label("Defines").fill('TYPE="unsigned int"')
+    page.locator("#start").click()
+    expect(page.locator("#status")).to_have_text("Succeeded")
+
+
 def test_the_ptx_is_that_of_the_newest_arch_and_runs_on_later_gpus(visit):
     page = visit(f"{FORM}&sample=attention&ptx=1")
     chips = page.locator("#matrix .chips").first.locator(".chip")

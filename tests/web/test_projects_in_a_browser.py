@@ -53,8 +53,16 @@ def test_a_delivery_shows_how_its_build_ended(visit, made):
     page = visit(made.path)
     for delivery, status in ((failed, "Failed"), (slow, "Cancelled")):
         assert page.locator(f"#delivery-{delivery['id']} td").first.inner_text().strip() == status
-    builds = page.get_by_role("link", name="Its builds")
-    assert builds.get_attribute("href") == f"/?project={made.name}"
+
+
+def test_its_builds_are_those_that_it_started_whatever_its_url(visit, made):
+    made.change(flags=[], paths=[])
+    own = made.push(made.repository.commit({"note": ""}))["build"]
+    made.service.submit(source={"git": {"url": made.repository.url}})
+    made.change(git=f"{made.repository.url}-moved")
+    page = visit(made.path)
+    page.get_by_role("link", name="Its builds").click()
+    expect(page.locator("tbody tr")).to_have_id(f"build-{own}")
 
 
 def test_a_refused_add_keeps_the_token_and_the_secret_is_made(visit, made):

@@ -1,5 +1,6 @@
 """A build request as the form holds it."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,16 @@ class Draft:
 
     def text(self, name: str) -> str:
         return self.form.get(name, "").strip()
+
+    def words(self, name: str) -> list[str]:
+        """Split as a shell would, so that quotes keep a space."""
+        try:
+            return shlex.split(self.text(name))
+        except ValueError as error:
+            cause = f"`{self.text(name)[:200]}` has an open quote, or ends in a backslash."
+            raise RefusedError(
+                "bad-form", cause, 'Write it as in a shell: TYPE="unsigned int".'
+            ) from error
 
     def has_any(self, names: Iterable[str]) -> bool:
         return any(map(self.text, names))
@@ -91,11 +102,11 @@ class Draft:
             "wheel": self._wheel() if self.is_wheel else None,
             "publish": self.text("publish"),
             "flags": flags,
-            "only": self.text("only").split(),
+            "only": self.words("only"),
             "build_system": self.text("build_system"),
             "folder": self.text("folder"),
             "variables": self._settings("variables"),
-            "targets": self.text("targets").split(),
+            "targets": self.words("targets"),
             "packages": self.text("packages").split(),
             "force_archs": bool(self.text("force_archs")),
             "with_libraries": bool(self.text("with_libraries")),

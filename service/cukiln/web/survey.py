@@ -57,7 +57,7 @@ class Survey:
             # The form may still hold a flag that the latest choice has just disabled.
             flags = _flags(draft, [field for field in self.fields if not field.fixed_because])
         if not self.fields:
-            flags = draft.text("defines").split()
+            flags = draft.words("defines")
         if not self.missing:
             self.asked = draft.request(flags, draft.archs(self.recipe_archs))
             self.resolved = submit.dry_run(service, self.asked)
