@@ -16,7 +16,7 @@ _NO_SSH = re.compile(r"ssh: (?:command )?not found|Host key verification failed"
 _DOWN = re.compile(
     r"RPC failed; curl|(?:Could not|Couldn't|Failed to|unable to) (?:resolve|connect|look up)"
     r"|Connection (?:reset|refused|closed|timed out)|(?:Recv|Send) failure|Empty reply"
-    r"|Operation (?:timed out|too slow)|transfer closed"
+    r"|Operation (?:timed out|too slow)|transfer closed|end of response with"
     r"|No route to host|Network is unreachable|Broken pipe"
     r"|non-properly terminated|SSL_ERROR_SYSCALL|unexpected eof|not closed cleanly"
     r"|(?:CONNECT tunnel failed, response|Received HTTP code) 5",

@@ -40,6 +40,7 @@ NAME_NO_BLOB = frozenset(
         "notices",
         "offers",
         "projects",
+        "troubles",
         "pull_comments",
         "sessions",
         "tallies",
