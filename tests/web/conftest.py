@@ -41,7 +41,7 @@ def visit(browser, service):
     page.on("request", lambda it: it.url.startswith(service.url) or faults.append(it.url))
 
     def signed_in(path, token=service.token, refusals=False):
-        expected.extend(["status of 409", "status of 422"] if refusals else [])
+        expected.extend([f"status of {code}" for code in (409, 413, 422)] if refusals else [])
         page.goto(path)
         page.get_by_label("Token").fill(token)
         with page.expect_navigation():

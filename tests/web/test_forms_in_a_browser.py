@@ -51,6 +51,37 @@ def test_back_and_a_reload_bring_back_every_field(visit):
     expect(page.locator("a.square")).to_contain_text(["Succeeded", "Succeeded"])
 
 
+def test_the_link_to_the_form_gives_an_empty_one(visit):
+    page = visit("/new")
+    page.get_by_label("A100").check()
+    expect(page.locator("#matrix")).to_contain_text("1 arch ")
+    with page.expect_navigation():
+        page.get_by_role("link", name="New build").click()
+    page.get_by_label("T4").check()
+    expect(page.locator("aside pre").first).to_have_text(
+        "cukiln build --recipe attention --arch 75"
+    )
+
+
+def test_a_paste_beyond_the_limit_leaves_the_form_in_place(visit):
+    page = visit(f"{FORM}&origin=paste&arch=sm_80", refusals=True)
+    page.locator("[name=baseline]").evaluate("field => field.value = '\\u20ac'.repeat(1e6)")
+    page.locator("[name=code]").fill(source := kernel())
+    expect(page.locator("#matrix")).to_contain_text("8 MiB")
+    expect(page.locator("[name=code]")).to_have_value(source)
+
+
+def test_starting_during_an_upload_waits_for_it(visit, tmp_path):
+    page, uploads = visit(f"{FORM}&origin=upload&arch=sm_80"), []
+    page.route("**/new/upload?*", lambda route: uploads.append(route))
+    (tmp_path / "k.cu").write_text(kernel())
+    page.locator("#upload").set_input_files(tmp_path / "k.cu")
+    page.locator("#start").click()
+    expect(page.locator("#upload-state")).to_contain_text("Uploading")
+    uploads[0].continue_()
+    expect(page.locator("#status")).to_have_text("Succeeded")
+
+
 def test_a_mistake_in_one_field_loses_no_flag(visit):
     page = visit(f"{FORM}&sample=attention&arch=sm_80&flag.STORE_P=on,off")
     page.get_by_text("A Python wheel").click()
@@ -97,7 +128,7 @@ def test_the_commands_for_a_long_paste_work_in_an_empty_folder(visit, service, t
     by_cli = next(service.items("/builds"))
     by_curl = json.loads(subprocess.check_output(["sh"], input=curl, env=env, text=True))
     hashes = [list(service.hashes(service.finish(each)).values()) for each in (by_cli, by_curl)]
-    assert hashes[0] == hashes[1] != [] and not list(tmp_path.iterdir())
+    assert hashes[0] == hashes[1] != [] and list(tmp_path.iterdir()) == [tmp_path / "cukiln-out"]
 
 
 def slowly(page, path):
@@ -120,6 +151,16 @@ def test_a_double_click_and_a_reload_make_one_token_whose_secret_is_shown(visit,
     double_click(page, "Create token")
     expect(page.locator("#secret")).to_be_visible()
     page.reload()
+    expect(page.get_by_role("row", name=name)).to_have_count(1)
+
+
+def test_back_to_the_answer_to_a_form_shows_its_page(visit):
+    page = visit("/tokens")
+    page.get_by_label("Name").fill(name := uuid.uuid4().hex)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    page.goto("/fleet")
+    page.go_back()
     expect(page.get_by_role("row", name=name)).to_have_count(1)
 
 

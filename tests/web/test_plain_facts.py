@@ -99,3 +99,13 @@ def test_a_tests_output_loses_its_colour_codes(pages, service):
     page = text_of(pages.get(f"/builds/{build['id']}/tests"))
     assert "red alert" in page and "pytest ctest" in page
     assert "31m" not in page + str(build["problems"])
+
+
+def test_no_measuring_is_offered_of_a_kernel_that_came_compiled(pages, service, built):
+    cubin = service.read(built, next(iter(service.hashes(built))))
+    files = {
+        "k.hex": cubin.hex(),
+        "Makefile": "all:\n\ttr a-f A-F < k.hex | basenc -d --base16 > k.cubin\n",
+    }
+    page = text_of(pages.get(f"/builds/{service.build(files)['id']}/kernels"))
+    assert "cannot be measured" in page and "Measure them" not in page

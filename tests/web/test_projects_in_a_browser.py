@@ -55,6 +55,21 @@ def test_a_delivery_shows_how_its_build_ended(visit, made):
         assert page.locator(f"#delivery-{delivery['id']} td").first.inner_text().strip() == status
 
 
+def test_nothing_is_said_of_a_recipe_that_was_never_read(pages, made):
+    source = {"git": {"url": made.repository.url, "ref": "nope"}}
+    unread = made.service.submit(source=source, wait=800)["id"]
+    for tab in ("gates", "tests", "benchmarks"):
+        assert f"failed before its {tab}" in pages.get(f"/builds/{unread}/{tab}").text
+    assert unread not in pages.get("/compare").text
+    refusal = pages.get(f"/compare?before={unread}&after={unread}").text
+    assert "ended before its sources were read" in refusal
+
+
+def test_a_flag_that_could_never_build_is_refused_at_once(made):
+    answer = made.service.http.patch(made.path, json={"flags": ["1x=2"]})
+    assert (answer.status_code, answer.json()["code"]) == (422, "bad-flag")
+
+
 def test_its_builds_are_those_that_it_started_whatever_its_url(visit, made):
     made.change(flags=[], paths=[])
     own = made.push(made.repository.commit({"note": ""}))["build"]

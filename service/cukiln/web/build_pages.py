@@ -29,7 +29,7 @@ class BuildPage:
     def render(self, template: str, /, **values: Any) -> Response:
         values.setdefault("is_live", not self.build.status.is_final)
         # A repository's recipe is unknown until it has been fetched.
-        recipe = self.request.recipe if self.request.source else None
+        recipe = None if self.request.pending else self.request.recipe
         return render(self._asked, f"build/{template}", build=self.build, recipe=recipe, **values)
 
 

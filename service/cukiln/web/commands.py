@@ -8,25 +8,23 @@ from cukiln.core.request import BuildRequest
 
 
 def cli_command(asked: BuildRequest) -> str:
-    command = _cukiln_call(asked)
-    if not (asked.source and asked.source.files):
-        return command
-    # In a new folder, so that no file of the user's is overwritten.
-    [(name, text)] = asked.source.files.items()
-    steps = ['cd "$(mktemp -d)"', f"cat > {shlex.quote(name)}", command]
-    if folder := posixpath.dirname(name):
-        steps.insert(1, shlex.join(["mkdir", "-p", "--", folder]))
-    return _with_input(f"({' && '.join(steps)})", text)
-
-
-def _cukiln_call(asked: BuildRequest) -> str:
     source = asked.source
-    words = ["cukiln", "wheel" if asked.wheel else "tune" if asked.tune else "build"]
+    call = f"cukiln {'wheel' if asked.wheel else 'tune' if asked.tune else 'build'}"
+    if source and source.files:
+        # In a new folder, so that no file of the user's is overwritten.
+        [(name, text)] = source.files.items()
+        saving = f'file="$(mktemp -d)"/{shlex.quote(posixpath.basename(name))} && cat > "$file"'
+        return _with_input(f'({saving} && {call} "$file" {shlex.join(_options(asked))})', text)
+    words = []
     if source and source.git:
-        words += [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
+        words = [source.git.url, *(["--ref", source.git.ref] if source.git.ref else [])]
     elif source:
-        name = next(iter(source.files or ()), source.name or ".")
-        words.append(f"./{name}" if name.startswith("-") else name)
+        name = source.name or "."
+        words = [f"./{name}" if name.startswith("-") else name]
+    return f"{call} {shlex.join([*words, *_options(asked)])}"
+
+
+def _options(asked: BuildRequest) -> list[str]:
     options: dict[str, list[object]] = {
         "--recipe": [asked.recipe],
         "--arch": [",".join(str(arch).removeprefix("sm_") for arch in asked.archs)],
@@ -44,6 +42,7 @@ def _cukiln_call(asked: BuildRequest) -> str:
         options |= {"--python": [",".join(wheel.python)], "--torch": [",".join(wheel.torch)]}
         options["--config-setting"] = [f"{key}={it}" for key, it in wheel.config_settings.items()]
         options["--publish"] = [asked.publish]
+    words = []
     for option, values in options.items():
         words += [word for value in values if value for word in (option, str(value))]
     switches = {
@@ -52,7 +51,7 @@ def _cukiln_call(asked: BuildRequest) -> str:
         "--no-cache": asked.no_cache,
         "--draft": asked.draft,
     }
-    return shlex.join([*words, *(switch for switch, is_on in switches.items() if is_on)])
+    return [*words, *(switch for switch, is_on in switches.items() if is_on)]
 
 
 def curl_command(asked: BuildRequest, base_url: str) -> str:

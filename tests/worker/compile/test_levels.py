@@ -36,6 +36,7 @@ def test_another_projects_files_explain_nothing(service):
     assert why(ours[:60], ours) == "first built for sm_80"
     why(theirs[:60], '#include "a.h"\n' + theirs, a="// edited")
     assert why(ours[:60], ours + "// edited") == "w.cu changed"
+    assert why(theirs[:60], kernel(name="namesake")) == "first built from these sources"
 
 
 def test_an_unused_define_runs_no_compiler_and_brings_the_diagnostics_back(service):

@@ -30,7 +30,7 @@ class Filter:
     project: str = ""
     """The name of the CI project that started it."""
     has_kernel_report: bool = False
-    """It has ended, and does not stand for a matrix."""
+    """It has ended after its sources were read, and does not stand for a matrix."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,8 @@ def _query(connection: Connection, wanted: Filter) -> Select[*tuple[Any, ...]]:
         its_builds = select(project_builds.c.build).filter_by(project=wanted.project)
         query = query.where(or_(builds.c.seq.in_(its_builds), builds.c.matrix.in_(its_builds)))
     if wanted.has_kernel_report:
-        query = query.where(
-            builds.c.finished_at.is_not(None), request["matrix"].as_string().is_(None)
-        )
+        unset = (request[name].as_string().is_(None) for name in ("matrix", "pending"))
+        query = query.where(builds.c.finished_at.is_not(None), *unset)
     return query.where(builds.c.status == wanted.status) if wanted.status else query
 
 

@@ -69,8 +69,18 @@ class History:
         if changes == [why.RESHAPED]:
             changes = self._files(before, action) or changes
         changes = changes or why.changed_command(before, action) or self._files(before, action)
+        if why.names_a_gone_file(changes) and self._share_nothing(before, action):
+            # Probably another project of the same name, such as `src`.
+            changes = [why.STRANGE]
         reason = why.in_a_line(changes) or why.LOST
         return Forecast(last.seconds, expected_memory(last.peak_memory), reason)
+
+    def _share_nothing(self, before: Action, now: Action) -> bool:
+        try:
+            old, new = self._blobs.tree(before.tree), self._blobs.tree(now.tree)
+            return not any(entry.is_file and old.get(path) == entry for path, entry in new.items())
+        except BlobLostError:
+            return False
 
     def _files(self, before: Action, now: Action) -> list[str]:
         pair = (before.tree, now.tree)

@@ -15,6 +15,7 @@ from cukiln.app.service import Service
 from cukiln.app.submission import submit
 from cukiln.core.ci import addresses
 from cukiln.core.ci.project import NewProject, ProjectChange, ProjectSettings
+from cukiln.core.flags.variants import check_names
 from cukiln.core.problems import ConflictError, NotFoundError, RefusedError
 from cukiln.core.request import AskedSource, AskedWheel, BuildRequest, GitSource
 from cukiln.store.database import Record
@@ -129,7 +130,8 @@ def build_request(
 
 
 def _check(service: Service, settings: ProjectSettings, *, has_token: bool) -> None:
-    """What would refuse every push is refused now: the URL, the archs, the toolchain."""
+    """What would refuse every push is refused now: the URL, archs, toolchain or flags."""
+    check_names(settings.flags)
     submit.dry_run(service, build_request(settings, AskedSource(git=GitSource(url=settings.git))))
     if has_token or settings.api_url:
         addresses.repository_api(settings)

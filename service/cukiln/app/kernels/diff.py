@@ -7,7 +7,7 @@ from functools import cached_property
 from sqlalchemy import select
 
 from cukiln.app.builds import views
-from cukiln.app.kernels import report
+from cukiln.app.kernels import probes, report
 from cukiln.app.kernels.documents import Diff, DiffSide, FileChange
 from cukiln.app.service import Service
 from cukiln.core.kernels import compare
@@ -31,6 +31,9 @@ class _Side:
         report.ensure(service, self.build)
         self.is_complete = report.is_complete(service, self.build)
         self.request = Request.model_validate_json(self.build.request)
+        if self.request.pending:
+            cause = f"Build {self.build.id} ended before its sources were read."
+            raise RefusedError("no-common-variant", cause, "Choose a build that got further.")
         if colon:
             report.check_variant(self.build, variant)
         self.variants = [variant] if colon else list(self.request.variants)
@@ -63,6 +66,7 @@ class Comparison:
     """`summary`, `kernels` and `artifacts` are the answers; each is worked out once."""
 
     def __init__(self, service: Service, before: str, after: str) -> None:
+        self._service = service
         self._before, self._after = _Side(service, before), _Side(service, after)
         self._variants = compare.pair_variants(self._before.variants, self._after.variants)
         if not self._variants:
@@ -71,6 +75,12 @@ class Comparison:
                 "The two builds have no variant of the same name.",
                 "Name one of each, as ID:variant.",
             )
+
+    @property
+    def can_measure_spills(self) -> bool:
+        return any(
+            probes.can_measure(self._service, s.build.seq) for s in (self._before, self._after)
+        )
 
     @cached_property
     def kernels(self) -> list[KernelChange]:

@@ -20,6 +20,15 @@ from cukiln.store.tables.kernels import UNKNOWN, kernels
 _UNMEASURED = (kernels.c.spills == UNKNOWN) & (kernels.c.registers != UNKNOWN)
 
 
+def can_measure(service: Service, seq: int) -> bool:
+    """Whether the build itself compiled any of the kernels whose spills are unknown."""
+    own = (
+        select(kernels.c.step).filter_by(build=seq).where(_UNMEASURED, kernels.c.step.is_not(None))
+    )
+    with service.database.read() as connection:
+        return connection.scalar(own.limit(1)) is not None
+
+
 def needed(service: Service, seq: int) -> dict[str, Action]:
     """What to run, by the name of the step that it repeats."""
     lacking = select(kernels.c.step).filter_by(build=seq).where(_UNMEASURED)

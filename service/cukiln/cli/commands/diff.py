@@ -59,7 +59,7 @@ def diff(
             _print_request(summary, wide)
             _print_files("Artifacts", artifacts, len(artifacts), wide)
             _print_kernels(summary, changes, wide)
-            _print_totals(summary)
+            _print_totals(summary, measure)
         for change in changes:
             if sass and change["change"] == "changed":
                 change["code"] = _code_diff(client, sides, change)
@@ -142,7 +142,7 @@ def _print_kernels(summary: Any, changes: list[Any], wide: bool) -> None:
         terminal.print_table(rows, "  ")
 
 
-def _print_totals(summary: Any) -> None:
+def _print_totals(summary: Any, were_measured: bool) -> None:
     deltas, unknown = summary["deltas"], summary.get("spills_unknown")
     left = f", {count:,} not compared" if (count := summary.get("not_compared")) else ""
     is_whole = all(summary[side].get("complete", True) for side in ("before", "after"))
@@ -154,10 +154,8 @@ def _print_totals(summary: Any) -> None:
         f"Code {code}; spills {spills}."
     )
     if unknown:
-        terminal.note(
-            f"The spills of {wording.count(unknown, 'kernel')} are not known. For those that the "
-            "builds compiled, add --measure-spills."
-        )
+        advice = "The builds did not compile them." if were_measured else "Add --measure-spills."
+        terminal.note(f"The spills of {wording.count(unknown, 'kernel')} are not known. {advice}")
 
 
 def _print_code(change: Any, wide: bool) -> None:

@@ -10,6 +10,7 @@ from cukiln.core.sources.tree import Tree
 _MOST_NAMED = 4
 _LONGEST_WORD = 100
 LOST = "its stored result was lost"
+STRANGE = "first built from these sources"
 RESHAPED = "a file came, went, was emptied or filled, or has another mode"
 
 
@@ -41,6 +42,10 @@ def changed_files(before: Tree, now: Tree) -> list[str]:
         for path in sorted(before.keys() | now.keys())
         if before.get(path) != now.get(path)
     ]
+
+
+def names_a_gone_file(changes: Iterable[str]) -> bool:
+    return any(each.endswith(" is gone") for each in changes)
 
 
 def changed_command(before: Action, now: Action) -> list[str]:

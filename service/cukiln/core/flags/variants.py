@@ -77,6 +77,12 @@ def asked_combinations(asked: AskedFlags, declared: Mapping[str, Flag]) -> list[
     return [dict(zip(choices, row, strict=True)) for row in itertools.product(*choices.values())]
 
 
+def check_names(asked: AskedFlags) -> None:
+    """All that can be checked before the recipe is known."""
+    for name, _ in _pairs(asked):
+        _check_name(name, {})
+
+
 def _check_count(count: int, most: int) -> None:
     if count > most:
         raise RefusedError(

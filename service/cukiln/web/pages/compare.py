@@ -55,6 +55,7 @@ def compare(
         200,
         diff=comparison.summary,
         fault=None,
+        can_measure=comparison.can_measure_spills,
         kernels=Paging(cursor, ROWS).cut(comparison.kernels),
         artifacts=comparison.artifacts[:ROWS],
         **sides,

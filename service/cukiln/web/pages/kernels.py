@@ -9,7 +9,7 @@ from cukiln.api import kernels as api_kernels
 from cukiln.api.access import TheBuild, TheService
 from cukiln.app.browsing import kernel_history
 from cukiln.app.inspections import listings
-from cukiln.app.kernels import report
+from cukiln.app.kernels import probes, report
 from cukiln.app.kernels.documents import Listing
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError
@@ -33,6 +33,7 @@ def list_kernels(page: ThePage, selection: api_kernels.TheSelection) -> Response
         summary=report.summary(page.service, page.row),
         kernels=report.list_kernels(page.service, page.row, selection, page.paging),
         selection=selection,
+        can_measure=probes.can_measure(page.service, page.row.seq),
         is_complete=report.is_complete(page.service, page.row),
     )
 

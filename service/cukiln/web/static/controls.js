@@ -53,12 +53,16 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("submit", (event) => {
   const form = event.target;
+  if (event.defaultPrevented) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) event.preventDefault();
   else if ("repeat" in form.dataset) {
     event.preventDefault();
     postUntilDone(form);
   } else if (form.method === "post" && isRepeat(form)) event.preventDefault();
 });
+
+// After this, Back and a reload ask for the page, and do not send the form that led to it again.
+history.replaceState(history.state, "");
 
 // A page that Back brings out of the browser's memory has been opened anew, so its forms work again.
 addEventListener("pageshow", ({ persisted }) => {

@@ -17,7 +17,8 @@ export function later(work, milliseconds = TYPING_PAUSE) {
   timer = setTimeout(work, milliseconds);
 }
 
-export async function show(url, options = {}) {
+// `refused` is given an error's page, which otherwise replaces this one.
+export async function show(url, options = {}, refused = undefined) {
   const mine = (asking = new AbortController());
   try {
     const headers = { Accept: "text/html" };
@@ -25,14 +26,15 @@ export async function show(url, options = {}) {
     if (answer.redirected || answer.status === 401) return location.reload();
     if (answer.status >= 500) throw new Error(answer.statusText);
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    offline.hidden = true;
+    if (refused && !answer.ok) return refused(page);
     morph(main, page.querySelector("main"));
     document.title = page.title;
-    offline.hidden = true;
     schedule();
   } catch {
     if (mine.signal.aborted) return;
     offline.hidden = false;
-    later(() => show(url, options), RETRY_SECONDS * 1000);
+    later(() => show(url, options, refused), RETRY_SECONDS * 1000);
   }
 }
 

@@ -4,9 +4,15 @@ import { later, show } from "./live.js";
 const form = document.getElementById("new-build");
 const state = document.getElementById("upload-state");
 let uploading;
+let startsAfterUpload = false;
 
 const sections = () => [...form.querySelectorAll("details")];
-const render = (body) => show("/new/preview", { method: "POST", body });
+const render = (body) => show("/new/preview", { method: "POST", body }, showRefusal);
+
+function showRefusal(page) {
+  form.inert = false;
+  document.getElementById("matrix").replaceChildren(...page.querySelectorAll("main [data-error]"));
+}
 
 // A browser brings back only the fields that the empty form has, so the page's history holds them all.
 function remember() {
@@ -57,6 +63,10 @@ async function upload(field) {
   } catch {
     if (!mine.signal.aborted) setUpload("", "", "The upload failed. Choose the file again.");
   }
+  if (mine.signal.aborted) return;
+  uploading = null;
+  if (startsAfterUpload && form.elements.digest.value) form.requestSubmit();
+  startsAfterUpload = false;
 }
 
 form.addEventListener("input", ({ target }) => {
@@ -68,5 +78,12 @@ form.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 });
 
-form.addEventListener("submit", remember);
-if (history.state) restore(history.state);
+form.addEventListener("submit", (event) => {
+  remember();
+  startsAfterUpload = Boolean(uploading) && form.elements.origin.value === "upload";
+  if (startsAfterUpload) event.preventDefault();
+});
+
+// A link to this very page keeps its state too, but asks for an empty form.
+const [arrival] = performance.getEntriesByType("navigation");
+if (history.state && arrival.type !== "navigate") restore(history.state);
