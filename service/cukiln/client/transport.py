@@ -4,6 +4,7 @@ It uses http.client because importing httpx would take longer than a cached buil
 """
 
 import json
+import math
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -26,6 +27,7 @@ from cukiln.core.problems import (
     UnauthorizedError,
 )
 from cukiln.network.proxies import PROXY_REMEDY
+from cukiln.network.statuses import retry_after
 from cukiln.network.trust import TRUST_REMEDY
 
 ANSWER_SECONDS = 300
@@ -127,8 +129,8 @@ class Transport:
                     break
                 with closing(connection):
                     said = _error_from(response, response.read(1 << 20), self.url)
-            asked = response.getheader("Retry-After", "")
-            pause = max(int(asked), 1) if asked.isdecimal() else _PAUSE_SECONDS
+            asked = retry_after(response.getheader("Retry-After"))
+            pause = _PAUSE_SECONDS if asked is None else max(math.ceil(asked), 1)
             backoff.wait(TooManyError(said.code, said.cause, said.remedy, pause))
         try:
             answer = Answer(response, self.url)

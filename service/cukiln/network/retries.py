@@ -4,8 +4,6 @@ import random
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -14,6 +12,7 @@ import httpx
 from cukiln.core.problems import ServiceError
 from cukiln.network.http_clients import SettingError
 from cukiln.network.proxies import PROXY_REMEDY
+from cukiln.network.statuses import is_temporary, retry_after
 from cukiln.network.trust import TRUST_REMEDY, certificate_fault
 
 _FIRST_PAUSE = 0.5
@@ -38,25 +37,9 @@ def host_down(cause: str, retry_after: float = 0) -> HostDownError:
     return HostDownError("unreachable", cause, remedy, retry_after)
 
 
-def is_temporary(status: int) -> bool:
-    if status in (HTTPStatus.NOT_IMPLEMENTED, HTTPStatus.HTTP_VERSION_NOT_SUPPORTED):
-        return False
-    return status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-
-
-def retry_after(response: httpx.Response) -> float | None:
-    """The seconds that its header Retry-After asks for, as a number or as a date."""
-    asked = response.headers.get("retry-after", "")
-    with suppress(ValueError, OverflowError):
-        if asked.isdecimal():
-            return float(int(asked))
-        return max(parsedate_to_datetime(asked).timestamp() - time.time(), 0)
-    return None
-
-
 def require_available(response: httpx.Response, url: object) -> None:
     """Raises for an answer that says nothing about what was asked for."""
-    status, asked = response.status_code, retry_after(response)
+    status, asked = response.status_code, retry_after(response.headers.get("retry-after"))
     if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
         raise _proxy_refusal(url, "HTTP 407")
     # GitHub reports some rate limits as 403.

@@ -4,7 +4,8 @@ import re
 
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.urls import Url
-from cukiln.network.retries import HostDownError, NetworkError, host_down, is_temporary
+from cukiln.network.retries import HostDownError, NetworkError, host_down
+from cukiln.network.statuses import is_temporary
 from cukiln.network.trust import TRUST_REMEDY
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
 

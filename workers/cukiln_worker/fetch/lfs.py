@@ -11,7 +11,8 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.sources.gaps import Pointer
 from cukiln.core.sources.tree import Entry
 from cukiln.core.sources.urls import Url
-from cukiln.network.retries import host_down, is_temporary
+from cukiln.network.retries import host_down
+from cukiln.network.statuses import is_temporary
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
 

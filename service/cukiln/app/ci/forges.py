@@ -14,7 +14,8 @@ from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.problems import Problem
 from cukiln.core.states import BuildStatus
 from cukiln.network.http_clients import http_client
-from cukiln.network.retries import HostDownError, failure_of, retry_after
+from cukiln.network.retries import HostDownError, failure_of
+from cukiln.network.statuses import is_temporary, retry_after
 
 ANSWER_SECONDS = 15
 LONGEST_DESCRIPTION = 140
@@ -35,7 +36,6 @@ _TOKEN_NEEDS = {
     Forge.GITLAB: "the scope `api`, and a role that may push to the branch",
     Forge.GITEA: "the scopes `write:repository` and `write:issue`, and write access",
 }
-_TRANSIENT = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 
 
 class Status(NamedTuple):
@@ -66,7 +66,9 @@ class ForgeError(Exception):
 
     @property
     def is_transient(self) -> bool:
-        return self.pause is not None or self.status in _TRANSIENT or not 300 <= self.status < 500
+        """GitLab answers 409 while another status of the same commit is being written."""
+        is_limited = self.pause is not None
+        return is_limited or self.status in (0, HTTPStatus.CONFLICT) or is_temporary(self.status)
 
     def problem(self, forge: Forge) -> Problem:
         """For the project's admin."""
@@ -197,7 +199,7 @@ def _pause(response: httpx.Response) -> float | None:
     is_limited = status == HTTPStatus.TOO_MANY_REQUESTS or (
         status == HTTPStatus.FORBIDDEN and (is_spent or "rate limit" in response.text.lower())
     )
-    seconds = retry_after(response)
+    seconds = retry_after(headers.get("retry-after"))
     if seconds is None and is_limited:
         reset = headers.get("x-ratelimit-reset") or headers.get("ratelimit-reset", "")
         seconds = float(reset) - time.time() if is_spent and reset.isdecimal() else DEFAULT_PAUSE
