@@ -180,6 +180,7 @@ def test_a_slow_link_to_the_bucket_is_no_outage_and_a_silent_one_is(tmp_path, se
         # As when a firewall has forgotten the open connections: the retry makes a new one.
         cable.silent = set(cable.ends)
         assert reader.get(digest) == content
+        writer.put(content[: MIB // 8])
         cable.is_silent = True
         with pytest.raises(OutageError):
             writer.put(content[:MIB])

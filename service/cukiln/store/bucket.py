@@ -42,7 +42,8 @@ class Bucket:
         self.name = f"s3://{url.hostname}{url.path}"
         self._store = _connect(url, SILENCE_SECONDS, 1.5 * SILENCE_SECONDS)
         # A retry keeps the request's signature, which must stay under five minutes old.
-        self._slow_store = _connect(url, _PART_SECONDS, 4 * 60)
+        # A kept connection may have died in silence, which this client would be slow to notice.
+        self._slow_store = _connect(url, _PART_SECONDS, 4 * 60, keeps_connections=False)
         self._resting_until, self._trouble = 0.0, ""
 
     def head(self, digest: str) -> Head | None:
@@ -134,7 +135,9 @@ def _put(store: S3Store, digest: str, file: Path) -> str | None:
         return store.put(_key(digest), content, chunk_size=_PART_BYTES, max_concurrency=4)["e_tag"]
 
 
-def _connect(url: SplitResult, silence_seconds: float, retry_seconds: float) -> S3Store:
+def _connect(
+    url: SplitResult, silence_seconds: float, retry_seconds: float, keeps_connections: bool = True
+) -> S3Store:
     options = dict(parse_qsl(url.query))
     if unknown := set(options) - set(_OPTIONS):
         raise _refusal(f"it has no option {min(unknown)!r}", suggest(min(unknown), _OPTIONS))
@@ -159,6 +162,7 @@ def _connect(url: SplitResult, silence_seconds: float, retry_seconds: float) -> 
                 "connect_timeout": "3s",
                 "read_timeout": timedelta(seconds=silence_seconds),
                 "timeout": "1d",
+                "pool_max_idle_per_host": "1024" if keeps_connections else "0",
             },
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=retry_seconds)},
             **config,
