@@ -87,6 +87,18 @@ def test_a_server_that_answers_500_to_a_shallow_fetch_is_asked_for_everything(fo
         assert not (mirror.git.folder / "shallow").exists()
 
 
+@pytest.mark.parametrize("fault", [None, 500])
+def test_a_history_is_whole_even_if_the_server_answers_500_for_its_commit(forge, tmp_path, fault):
+    repository = forge.repository({"a": kernel()})
+    commit = repository.commit({"b": ""})
+    network = Network(AllowList(forge.url), Credentials(), Event(), time.monotonic() + 600)
+    # Two requests fetch the branches and one lists them. The next would ask for the commit.
+    forge.fail(f"{repository.url}/git-upload-pack", None, None, None, fault)
+    with open_mirror(Url.parse(repository.url), network, tmp_path) as mirror:
+        mirror.fetch_history(commit)
+        assert mirror.git.commit_at(f"{commit}^") == repository.head
+
+
 @pytest.mark.parametrize(
     ("said", "kind"),
     [

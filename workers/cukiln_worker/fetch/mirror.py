@@ -60,7 +60,7 @@ class Mirror:
         if commit is None and re.fullmatch(r"[0-9a-fA-F]{40}", ref or ""):
             ref, commit = None, (ref or "").lower()
         if commit:
-            return self._fetch_commit(commit, ref)
+            return self._kept(commit) or self._fetch_commit(commit, ref, "--depth=1")
         if full := self._full_name(ref or "HEAD"):
             return self._kept(self._refs[full]) or self._fetch_ref(full)
         if ref and re.fullmatch(r"[0-9a-fA-F]{4,39}", ref):
@@ -79,16 +79,12 @@ class Mirror:
         """The commit with all its ancestors, and the tags as they now stand."""
         self._fetch_all()
         if not self._kept(commit) or (self.git.folder / "shallow").exists():
-            with suppress(RefusedError):
-                self._pull(*self._unshallow(), commit)
-        self._fetch_commit(commit, None)
+            self._fetch_commit(commit, None, *self._unshallow())
 
-    def _fetch_commit(self, commit: str, ref: str | None) -> str:
-        if kept := self._kept(commit):
-            return kept
+    def _fetch_commit(self, commit: str, ref: str | None, *depth: str) -> str:
         full = self._full_name(ref or "HEAD")
         try:
-            self._pull("--depth=1", commit)
+            self._pull(*depth, commit)
         except (RefusedError, BrokeOffError):
             # Not every server gives out a commit by its name, or part of a history.
             self._fetch_all(*([full] if full else []))
