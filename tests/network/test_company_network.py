@@ -18,6 +18,7 @@ from cukiln.core.problems import CukilnError
 from cukiln.core.sources.urls import AllowList, Credentials, Url
 from cukiln.network.http_clients import http_client
 from cukiln.network.proxies import proxy_for
+from cukiln.network.retries import NetworkError, host_down
 from cukiln.settings import Settings
 from cukiln_worker.fetch.mirror import open_mirror
 from cukiln_worker.fetch.network import Network
@@ -78,6 +79,10 @@ def errors(forge, tmp_path):
     return run
 
 
+def network_of(allowed, resolver):
+    return Network(AllowList(allowed), Credentials(), Event(), time.monotonic() + 600, resolver)
+
+
 def test_an_authority_in_the_systems_store_is_trusted(errors, secure, authority, tmp_path):
     (store := tmp_path / "store").mkdir()
     (store / "ca-certificates.crt").write_bytes(authority.file.read_bytes())
@@ -106,6 +111,37 @@ def test_a_host_that_only_the_proxy_knows_is_reached(
     assert errors(clients, url, variables | {"SSL_CERT_FILE": str(authority.file)}) == {}
 
 
+def test_a_proxy_may_speak_tls_and_have_an_unquoted_password(errors, forge, authority, proxy):
+    with Cable(proxy.server_address[1], tls=authority.server_context) as front:
+        address = front.url.replace("//", f"//me:{PASSWORD}@")
+        variables = {"http_proxy": address, "SSL_CERT_FILE": str(authority.file)}
+        assert errors(["git", "packages"], f"http://{OUTSIDE}:{forge.port}", variables) == {}
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_that_refuses_only_git_is_blamed(secure, proxy, set_only, tmp_path, scheme):
+    set_only(all_proxy=proxy.url(password="hush"))
+    url = Url.parse(f"{scheme}://{OUTSIDE}:{secure.port}/a.git")
+    with open_mirror(url, network_of(f"{scheme}://", lambda _: []), tmp_path) as mirror:
+        mirror.home = url
+        with pytest.raises(NetworkError, match="The proxy refused") as caught:
+            mirror.fetch("main", None)
+    assert "hush" not in str(caught.value)
+
+
+def test_behind_a_proxy_a_fetch_asks_a_silent_name_server_once(forge, proxy, set_only):
+    def look_up(host):
+        asked.append(host)
+        raise host_down("No name server answered.")
+
+    set_only(http_proxy=proxy.url())
+    asked, network = [], network_of("http://", look_up)
+    for _ in range(3):
+        with network.open(Url.parse(f"http://{OUTSIDE}:{forge.port}/file")) as (_, response):
+            assert response.is_success
+    assert asked == [OUTSIDE]
+
+
 @pytest.mark.parametrize("kind", ["http", "socks5"])
 def test_a_proxys_refusal_is_told_without_its_password(errors, secure, proxy, kind):
     found = errors(OURS, f"https://{OUTSIDE}:{secure.port}", {"all_proxy": proxy.url(kind, "hush")})
@@ -124,13 +160,7 @@ def test_behind_a_proxy_a_host_known_to_be_private_is_still_refused(
 ):
     set_only(http_proxy=proxy.url())
     url = Url.parse(forge.commit.url.replace("127.0.0.1", OUTSIDE))
-    network = Network(
-        AllowList("http://"),
-        Credentials(),
-        Event(),
-        time.monotonic() + 600,
-        lambda _: ["127.0.0.1"],
-    )
+    network = network_of("http://", lambda _: ["127.0.0.1"])
     with pytest.raises(CukilnError, match="private"), open_mirror(url, network, tmp_path) as mirror:
         mirror.fetch("main", None)
     assert not proxy.ports

@@ -6,7 +6,7 @@ httpx and urllib each have such rules, but neither reads a range of addresses in
 import ipaddress
 import os
 from contextlib import suppress
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, quote, urlsplit
 
 from cukiln.core.problems import ServiceError
 
@@ -46,7 +46,9 @@ def _parse(name: str) -> SplitResult:
         scheme = SOCKS if url.scheme == "socks5" else url.scheme
         if scheme in _PORTS and url.hostname:
             place = url.netloc if url.port else f"{url.netloc.rstrip(':')}:{_PORTS[scheme]}"
-            return SplitResult(scheme, place, "", "", "")
+            # Git ends the password at its first @, and Python at its last.
+            login, at, host = place.rpartition("@")
+            return SplitResult(scheme, quote(login, safe="%:") + at + host, "", "", "")
     # Its text may hold a password.
     raise ServiceError(
         "bad-setting",

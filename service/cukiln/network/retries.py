@@ -41,7 +41,7 @@ def require_available(response: httpx.Response, url: object) -> None:
     """Raises for an answer that says nothing about what was asked for."""
     status, asked = response.status_code, retry_after(response.headers.get("retry-after"))
     if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
-        raise _proxy_refusal(url, "HTTP 407")
+        raise proxy_refusal(url, "HTTP 407")
     # GitHub reports some rate limits as 403.
     if is_temporary(status) or (status == HTTPStatus.FORBIDDEN and asked is not None):
         wait = f", and asked to wait {asked:,.0f} s" if asked else ""
@@ -58,7 +58,7 @@ def failure_of(error: httpx.HTTPError | httpx.InvalidURL, url: object) -> Networ
     if fault := certificate_fault(error):
         return NetworkError("untrusted-host", f"{url} is not trusted: {fault}.", TRUST_REMEDY)
     if isinstance(error, httpx.ProxyError) and re.match(r"40[37]|.*(password|auth)", reason):
-        return _proxy_refusal(url, reason)
+        return proxy_refusal(url, reason)
     return host_down(f"{url} could not be fetched: {reason}.")
 
 
@@ -82,5 +82,5 @@ def retry_while_down(
         tries, backoff, seconds = tries + 1, min(2 * backoff, _LONGEST_PAUSE), seconds - pause
 
 
-def _proxy_refusal(url: object, reason: str) -> NetworkError:
+def proxy_refusal(url: object, reason: str) -> NetworkError:
     return NetworkError("proxy-refused", f"The proxy refused {url}: {reason}.", PROXY_REMEDY)

@@ -94,7 +94,7 @@ class Git(Repository):
 
     def _environment(self, remote: Remote | None) -> dict[str, str]:
         environment = _ENVIRONMENT | {"GIT_DIR": str(self.folder)}
-        environment["GIT_SSL_CAINFO"] = authorities_file()
+        environment["GIT_SSL_CAINFO"] = environment["GIT_PROXY_SSL_CAINFO"] = authorities_file()
         if folder := os.environ.get("SSL_CERT_DIR"):
             environment["GIT_SSL_CAPATH"] = folder
         for name, value in os.environ.items():

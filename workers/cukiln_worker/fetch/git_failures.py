@@ -4,7 +4,7 @@ import re
 
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.urls import Url
-from cukiln.network.retries import HostDownError, NetworkError, host_down
+from cukiln.network.retries import HostDownError, NetworkError, host_down, proxy_refusal
 from cukiln.network.statuses import is_temporary
 from cukiln.network.trust import TRUST_REMEDY
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
@@ -13,6 +13,8 @@ _STATUS = re.compile(r"(?:returned error:|RPC failed; HTTP) ([45]\d\d)")
 # After these git also says that the other end hung up.
 _REFUSED = re.compile(r"not our ref|unadvertised object|does not support|Permission denied")
 _UNTRUSTED = re.compile(r"certificate (?:verif|problem)|SSL: no alternative certificate")
+_TUNNEL_STATUS = r"(?:CONNECT tunnel failed, response|Received HTTP code) "
+_PROXY_REFUSED = re.compile(rf"{_TUNNEL_STATUS}40[37]|(?:returned error:|RPC failed; HTTP) 407")
 _NO_SSH = re.compile(r"ssh: (?:command )?not found|Host key verification failed")
 _DOWN = re.compile(
     r"RPC failed; curl|(?:Could not|Couldn't|Failed to|unable to) (?:resolve|connect|look up)"
@@ -20,7 +22,7 @@ _DOWN = re.compile(
     r"|Operation (?:timed out|too slow)|transfer closed|end of response with"
     r"|No route to host|Network is unreachable|Broken pipe"
     r"|non-properly terminated|SSL_ERROR_SYSCALL|unexpected eof|not closed cleanly"
-    r"|(?:CONNECT tunnel failed, response|Received HTTP code) 5",
+    rf"|{_TUNNEL_STATUS}5",
     re.IGNORECASE,
 )
 _BROKE_OFF = re.compile(r"early EOF|unexpected disconnect|hung up unexpectedly")
@@ -34,6 +36,8 @@ def fetch_failure(url: Url, said: str) -> CukilnError:
     cause = f"Git could not fetch {url}: {said}."
     if _UNTRUSTED.search(said):
         return NetworkError("untrusted-host", cause, TRUST_REMEDY)
+    if _PROXY_REFUSED.search(said):
+        return proxy_refusal(url, said)
     if _NO_SSH.search(said):
         remedy = "Give the workers an ssh client, a key, and the host's key in known_hosts."
         return NetworkError("git-failed", cause, remedy)

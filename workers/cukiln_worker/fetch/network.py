@@ -3,8 +3,8 @@
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from threading import Event
 from urllib.parse import SplitResult, urljoin
 
@@ -44,6 +44,7 @@ class Network:
     cancelled: Event
     deadline: float
     resolver: Resolver = system_resolver
+    _looked_up: dict[str, Sequence[str]] = field(default_factory=dict)
 
     def check(self, url: Url) -> Sequence[str]:
         """The addresses to connect to, so that a second look-up cannot give others.
@@ -54,11 +55,19 @@ class Network:
         if not proxy_of(url):
             return self.allowed.check(url, self.resolver)
         try:
-            self.allowed.check(url, self.resolver)
-        except (RefusedError, HostDownError) as error:
+            self.allowed.check(url, self._look_up_once)
+        except RefusedError as error:
             if error.code == "url-not-allowed":
                 raise
         return ()
+
+    def _look_up_once(self, host: str) -> Sequence[str]:
+        """Behind a proxy each look-up may wait seconds for a name server that never answers."""
+        if host not in self._looked_up:
+            self._looked_up[host] = ()
+            with suppress(HostDownError):
+                self._looked_up[host] = self.resolver(host)
+        return self._looked_up[host]
 
     def check_time(self) -> None:
         if self.cancelled.is_set() or time.monotonic() > self.deadline:
