@@ -36,8 +36,10 @@ def test_a_pipeline_of_merged_results_gets_only_its_own_commits_status(project):
     assert shown(made) == ["success"]
 
 
-def test_a_pipeline_that_starts_late_gets_the_result_and_the_first_is_closed(project):
+@pytest.mark.parametrize("lost", [[], ["set_status"]])
+def test_a_pipeline_that_starts_late_gets_the_result_and_the_first_is_closed(project, lost):
     made = project("gitlab", files={"cukiln.toml": slow_recipe()})
+    made.api.lost_answers = [*lost]
     delivery = made.pull()
     eventually(lambda: jobs(made) == ["pending"])
     made.api.add_pipeline(made.head, HEAD, "merge_request_event")

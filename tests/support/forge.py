@@ -74,6 +74,8 @@ class Forge:
         self.files, self.redirects, self.lfs_links = {}, {}, {}
         self.seen = []
         """The path and the Authorization header of each request."""
+        self.anonymous_faults = {}
+        """By a repository's name, the fault for each request that has no credential."""
         self._faults = {}
 
     def fail(self, url, *faults):
@@ -114,7 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         forge.seen.append((path, authorization))
         moved = "/".join(path.split("/")[:3])
-        self.fault = fault = forge.next_fault(path)
+        limit = None if authorization else forge.anonymous_faults.get(moved.rpartition("/")[2])
+        self.fault = fault = limit or forge.next_fault(path)
         if fault == "reset":
             self.request.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.request.close()

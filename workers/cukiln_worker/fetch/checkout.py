@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from cukiln.core.limits import GIB, MAX_FILES, MAX_UNPACKED_BYTES
@@ -69,6 +69,7 @@ class Checkout:
                 inner = self._reachable(url.relative(addresses[path]))
                 self._add(downloads, inner, None, each.name, (*within, path))
             except RefusedError as error:
+                # No longer a RepositoryError, since the commit chose this repository.
                 cause = f"Submodule {path}: {error.cause}"
                 raise RefusedError(error.code, cause, error.remedy) from None
         return commit
@@ -109,7 +110,8 @@ class Checkout:
             server = Url.parse(named) if named else lfs.server_of(home)
             if self.fetch.untrusted and named:
                 downloads = _anonymous(downloads)
-            for path, entry in lfs.fetch_objects(downloads, server, pointers).items():
+            objects = lfs.fetch_objects(downloads, server, pointers, is_own=not named)
+            for path, entry in objects.items():
                 entries[path] = entry._replace(kind=entries[path].kind)
         return entries
 
@@ -147,7 +149,7 @@ class Checkout:
 
 def _anonymous(downloads: Downloads) -> Downloads:
     """Without credentials, or an untrusted commit could fetch any repository that we can read."""
-    return replace(downloads, network=replace(downloads.network, credentials=Credentials()))
+    return downloads.with_credentials(Credentials())
 
 
 def _config(git: Git, commit: str, file: str) -> dict[str, str]:

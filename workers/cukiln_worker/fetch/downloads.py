@@ -4,13 +4,13 @@ import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cukiln.core.limits import GIB, MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import RefusedError, TooLargeError
 from cukiln.core.sources.tree import Entry, Tree
-from cukiln.core.sources.urls import Url
+from cukiln.core.sources.urls import Credentials, Url
 from cukiln.store import archives
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network
@@ -25,6 +25,9 @@ class Downloads:
     say: Callable[[str], None]
     reuses: bool = True
     """False for an untrusted build, which must not get a stored file just by knowing its hash."""
+
+    def with_credentials(self, credentials: Credentials) -> "Downloads":
+        return replace(self, network=replace(self.network, credentials=credentials))
 
     def stored(self, sha256: str) -> Entry | None:
         if not (self.reuses and self.blobs.is_intact(sha256)):

@@ -4,7 +4,8 @@ import math
 import tempfile
 import time
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from cukiln.core.actions.action import Result
@@ -20,15 +21,22 @@ from cukiln_worker.fetch.checkout import Checkout
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.mirror import open_mirror
 from cukiln_worker.fetch.network import Network
+from cukiln_worker.fetch.own_repository import RepositoryError
 from cukiln_worker.jobs.job import Job
 
 
 def fetch_sources(job: Job) -> Result:
-    started, blobs = time.monotonic(), job.blobs
+    started, blobs, fetch = time.monotonic(), job.blobs, fetch_of(job.action)
     try:
-        fetched = _fetch_with_fallback(job, fetch_of(job.action))
+        with ExitStack() as stack:
+            fetched = _fetch_with_retries(job, fetch, _downloads(job, fetch, stack))
     except RefusedError as error:
-        return Result(problem=error.problem(), blame="request", log=job.log.store())
+        return Result(
+            problem=error.problem(),
+            blame="request",
+            repository_refused=isinstance(error, RepositoryError),
+            log=job.log.store(),
+        )
     except NetworkError as error:
         return Result(problem=error.problem(), blame="service", log=job.log.store())
     return Result(
@@ -37,19 +45,6 @@ def fetch_sources(job: Job) -> Result:
         log=job.log.store(),
         seconds=round(time.monotonic() - started, 3),
     )
-
-
-def _fetch_with_fallback(job: Job, fetch: Fetch) -> Fetched:
-    """Tries without the project's token first, so an expired one cannot fail a public fetch."""
-    with ExitStack() as stack:
-        try:
-            return _fetch_with_retries(job, fetch, _downloads(job, fetch, stack))
-        except RefusedError:
-            token = job.coordinator.forge_token(job.lease, fetch.url, job.cancelled)
-            if token is None:
-                raise
-        granted = f"{Url.parse(fetch.url)}=x-access-token:{token},"
-        return _fetch_with_retries(job, fetch, _downloads(job, fetch, stack, granted))
 
 
 def _fetch_with_retries(job: Job, fetch: Fetch, downloads: Downloads) -> Fetched:
@@ -63,11 +58,51 @@ def _fetch_with_retries(job: Job, fetch: Fetch, downloads: Downloads) -> Fetched
         if time.monotonic() + pause > downloads.network.deadline or job.cancelled.wait(pause):
             raise error
 
-    attempt = partial(_fetch, fetch, downloads)
+    attempt = _Attempts(job, fetch, downloads)
     return retry_while_down(attempt, job.settings.fetch_retry_seconds, wait)
 
 
-def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> Downloads:
+@dataclass
+class _Attempts:
+    """Tries without the project's token first, so an expired one cannot fail a public fetch.
+
+    The token is tried before any pause, since forges limit anonymous clients much sooner.
+    """
+
+    job: Job
+    fetch: Fetch
+    downloads: Downloads
+    _failure_without_token: RefusedError | HostDownError | None = None
+
+    def __call__(self) -> Fetched:
+        if self._failure_without_token is None:
+            try:
+                return _fetch(self.fetch, self.downloads)
+            except (RefusedError, HostDownError) as error:
+                if self._with_token is None:
+                    raise
+                self._failure_without_token = error
+        assert self._with_token is not None
+        try:
+            return _fetch(self.fetch, self._with_token)
+        except RepositoryError:
+            if not isinstance(outage := self._failure_without_token, HostDownError):
+                raise
+            # The token is no good, but the repository may be public.
+            self._failure_without_token = None
+            raise outage from None
+
+    @cached_property
+    def _with_token(self) -> Downloads | None:
+        job, url = self.job, self.fetch.url
+        if (token := job.coordinator.forge_token(job.lease, url, job.cancelled)) is None:
+            return None
+        others = job.settings.git_credentials.get_secret_value()
+        credentials = Credentials(f"{Url.parse(url)}=x-access-token:{token},{others}")
+        return self.downloads.with_credentials(credentials)
+
+
+def _downloads(job: Job, fetch: Fetch, stack: ExitStack) -> Downloads:
     def say(text: str) -> None:
         text = text.encode(errors="replace").decode()
         job.meter.show(text)
@@ -76,7 +111,7 @@ def _downloads(job: Job, fetch: Fetch, stack: ExitStack, granted: str = "") -> D
     settings = job.settings
     network = Network(
         AllowList(settings.git_allow),
-        Credentials(granted + settings.git_credentials.get_secret_value()),
+        Credentials(settings.git_credentials.get_secret_value()),
         job.cancelled,
         time.monotonic() + job.limits.seconds,
     )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -15,6 +16,7 @@ from cukiln.network.retries import host_down
 from cukiln.network.statuses import is_temporary
 from cukiln_worker.fetch.downloads import Downloads
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY
+from cukiln_worker.fetch.own_repository import blaming_the_repository
 
 _MEDIA_TYPE = "application/vnd.git-lfs+json"
 _BATCH_SIZE = 100
@@ -49,18 +51,19 @@ def server_of(repository: Url) -> Url:
 
 
 def fetch_objects(
-    downloads: Downloads, server: Url, pointers: Mapping[str, Pointer]
+    downloads: Downloads, server: Url, pointers: Mapping[str, Pointer], *, is_own: bool
 ) -> dict[str, Entry]:
-    """The files, by the paths of their pointers."""
+    """The files, by the paths of their pointers. `is_own` unless the commit named the server."""
     files = {
         pointer.sha256: stored
         for pointer in pointers.values()
         if (stored := downloads.stored(pointer.sha256))
     }
     wanted = sorted({pointer for pointer in pointers.values() if pointer.sha256 not in files})
-    for start in range(0, len(wanted), _BATCH_SIZE):
-        for sha256, link in _links(downloads, server, wanted[start : start + _BATCH_SIZE]):
-            files[sha256] = downloads.file(Url.parse(link.href), sha256, link.header)
+    with blaming_the_repository() if is_own else nullcontext():
+        for start in range(0, len(wanted), _BATCH_SIZE):
+            for sha256, link in _links(downloads, server, wanted[start : start + _BATCH_SIZE]):
+                files[sha256] = downloads.file(Url.parse(link.href), sha256, link.header)
     for path, pointer in pointers.items():
         if pointer.sha256 not in files:
             raise RefusedError(

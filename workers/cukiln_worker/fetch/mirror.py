@@ -16,6 +16,7 @@ from cukiln.git_history import GitError
 from cukiln_worker.fetch.git import Git, Remote
 from cukiln_worker.fetch.git_failures import BrokeOffError, fetch_failure
 from cukiln_worker.fetch.network import CREDENTIALS_REMEDY, Network, proxy_of
+from cukiln_worker.fetch.own_repository import blaming_the_repository
 
 _DISCOVERY = "/info/refs?service=git-upload-pack"
 _ALL_TAGS = "+refs/tags/*:refs/tags/*"
@@ -24,7 +25,8 @@ _REFS_SUGGESTED = 12
 
 @contextmanager
 def open_mirror(url: Url, network: Network, parent: Path) -> Iterator["Mirror"]:
-    network.allowed.check(url)
+    with blaming_the_repository():
+        network.allowed.check(url)
     folder = parent / f"{key_of(url.text)}.git"
     lock = FileLock(folder.with_suffix(".lock"))
     while not lock.is_locked:
@@ -55,6 +57,7 @@ class Mirror:
         self.git = git
         self._network = network
 
+    @blaming_the_repository()
     def fetch(self, ref: str | None, commit: str | None) -> str:
         """Returns the commit. A name is looked up each time; a known commit needs no server."""
         if commit is None and re.fullmatch(r"[0-9a-fA-F]{40}", ref or ""):
@@ -75,6 +78,7 @@ class Mirror:
             "unknown-ref", f"{self.url} has no branch, tag or commit {ref or 'HEAD'!r}.", remedy
         )
 
+    @blaming_the_repository()
     def fetch_history(self, commit: str) -> None:
         """The commit with all its ancestors, and the tags as they now stand."""
         self._fetch_all()
@@ -143,6 +147,7 @@ class Mirror:
             raise fetch_failure(self.url, str(error)) from None
 
     @cached_property
+    @blaming_the_repository()
     def home(self) -> Url:
         """The repository's URL after redirects, which git itself would follow unchecked."""
         if not self.url.is_http:

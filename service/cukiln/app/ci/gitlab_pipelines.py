@@ -6,7 +6,7 @@ fork lies in the fork. The head pipeline may change during a build, since GitLab
 before it has started its own. So a result also goes to each pipeline that was told "pending".
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -42,15 +42,27 @@ class _Commit(BaseModel):
     parent_ids: list[str]
 
 
-def set_status(forge: ForgeClient, event: Event, status: Status, pending: Sequence[Place]) -> Place:
-    """Returns where it went. `pending` are the pipelines that still wait for a result."""
+def set_status(
+    forge: ForgeClient,
+    event: Event,
+    status: Status,
+    pending: Sequence[Place],
+    before_posting: Callable[[Place], None],
+) -> Place:
+    """Returns where it went. `pending` are the pipelines that may still wait for a result."""
     *preferred, last = _choices(forge, event, pending)
-    tries = (_post_if_allowed(forge, place, status) for place in preferred)
-    told = [next(filter(None, tries), None) or _post(forge, last, status)]
+    for place in preferred:
+        before_posting(place)
+        if posted := _post_if_allowed(forge, place, status):
+            break
+    else:
+        before_posting(last)
+        posted = _post(forge, last, status)
+    told = [posted]
     for place in pending if status.state.is_final else ():
         if not any(map(place.is_like, told)):
             told.append(_post_if_allowed(forge, place, status) or place)
-    return told[0]
+    return posted
 
 
 def _choices(forge: ForgeClient, event: Event, pending: Sequence[Place]) -> list[Place]:

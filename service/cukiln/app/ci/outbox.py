@@ -14,7 +14,9 @@ from sqlalchemy import Connection, Float, Select, bindparam, delete, exists, ins
 
 from cukiln.app.ci.documents import NoticeKind, NoticeState
 from cukiln.app.service import Service
+from cukiln.core.ci.addresses import repository_api
 from cukiln.core.ci.events import Event
+from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.states import ACTIVE
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import builds
@@ -42,6 +44,7 @@ def announce(
     ours = update(notices).filter_by(project=delivery.project)
     older = ours.where(_IS_WAITING, notices.c.stream.in_(streams.values()))
     connection.execute(older, {"state": NoticeState.SUPERSEDED})
+    inherited = _take_over(connection, delivery.project, status)
     for kind, stream in streams.items():
         row = {
             "project": delivery.project,
@@ -52,7 +55,32 @@ def announce(
             "base_url": base_url,
             "state": NoticeState.WAITING,
         }
-        connection.execute(insert(notices), row)
+        connection.execute(insert(notices), row | (inherited if stream == status else {}))
+
+
+def _take_over(connection: Connection, name: str, stream: str) -> dict[str, object]:
+    """Supersedes what a removed project of the same name and repository owes for this status.
+
+    Returns what the new notices inherit: the GitLab pipelines that were left pending, and a time
+    by which a notice that is in flight has landed.
+    """
+    namesakes = connection.execute(select(projects).filter_by(former_name=name)).all()
+    if not namesakes:
+        return {}
+    ours = _repository(connection.execute(select(projects).filter_by(name=name)).one())
+    removed = [each.name for each in namesakes if _repository(each) == ours]
+    theirs = (notices.c.project.in_(removed), notices.c.stream == stream)
+    owed = connection.execute(select(notices).where(*theirs).order_by(notices.c.id)).all()
+    superseded = {"state": NoticeState.SUPERSEDED}
+    connection.execute(update(notices).where(_IS_WAITING, *theirs), superseded)
+    return {
+        "place": "\n".join(each.place for each in owed if each.place) or None,
+        "due_at": max((each.lease_until or 0 for each in owed), default=0),
+    }
+
+
+def _repository(project: Record) -> str:
+    return repository_api(ProjectSettings.model_validate_json(project.settings)).casefold()
 
 
 def claim(service: Service) -> Record | None:

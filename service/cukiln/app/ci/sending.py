@@ -7,7 +7,7 @@ from sqlalchemy import insert, select, update
 
 from cukiln.app.builds import views
 from cukiln.app.ci import gitlab_pipelines, outbox, projects, troubles, vault, wording
-from cukiln.app.ci.documents import NoticeState, TroubleSubject
+from cukiln.app.ci.documents import TroubleSubject
 from cukiln.app.ci.forges import ForgeClient, ForgeError, Status
 from cukiln.app.service import Service
 from cukiln.core.ci.events import Event, Forge
@@ -81,28 +81,36 @@ def _status(
     build = views.show_build(service, views.find_build(service, build_id).seq, notice.base_url)
     if notice.kind == "pending":
         return Status(context, BuildStatus.QUEUED, "Building", build.url)
-    return Status(context, wording.verdict(build), wording.description(build), build.url)
+    said = wording.description(service, build)
+    return Status(context, wording.verdict(service, build), said, build.url)
 
 
 def _set_in_pipelines(
     service: Service, forge: ForgeClient, notice: Record, event: Event, status: Status
 ) -> None:
-    earlier = (
-        notices.c.state == NoticeState.SENT,
+    stream = (
         notices.c.project == notice.project,
         notices.c.stream == notice.stream,
         notices.c.place.is_not(None),
     )
     with service.database.read() as connection:
-        stored = connection.scalars(select(notices.c.place).where(*earlier).order_by(notices.c.id))
-        pending = [gitlab_pipelines.Place.model_validate_json(each) for each in stored]
-    place = gitlab_pipelines.set_status(forge, event, status, pending)
-    with service.database.write() as connection:
-        if status.state.is_final:
-            connection.execute(update(notices).where(*earlier), {"place": None})
-        else:
-            ours = update(notices).filter_by(id=notice.id)
-            connection.execute(ours, {"place": place.model_dump_json()})
+        stored = connection.scalars(select(notices.c.place).where(*stream).order_by(notices.c.id))
+        lines = [line for each in stored for line in each.split("\n")]
+    pending = [gitlab_pipelines.Place.model_validate_json(line) for line in lines]
+
+    def record(place: gitlab_pipelines.Place) -> None:
+        """Beside those of earlier tries, which may have taken effect and lost their answer."""
+        if not status.state.is_final:
+            tried = notice.place.split("\n") if notice.place else []
+            places = "\n".join(dict.fromkeys([*tried, place.model_dump_json()]))
+            with service.database.write() as connection:
+                connection.execute(update(notices).filter_by(id=notice.id), {"place": places})
+
+    # Again afterwards, since only the answer names a pipeline that GitLab has just made.
+    record(gitlab_pipelines.set_status(forge, event, status, pending, record))
+    if status.state.is_final:
+        with service.database.write() as connection:
+            connection.execute(update(notices).where(*stream), {"place": None})
 
 
 def _write_comment(service: Service, forge: ForgeClient, name: str, number: str, text: str) -> None:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from cukiln.app.builds import views
 from cukiln.app.ci import times
 from cukiln.app.documents import Build, Compiles, HostCompiles, OneBuild, Tests
-from cukiln.app.intake.gathering import SOURCE_STEP
+from cukiln.app.engine.records import read_steps
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
 from cukiln.app.stages import gates
@@ -17,9 +17,10 @@ from cukiln.core.kernels.compare import KernelChange
 from cukiln.core.matrix import SKIPPED
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Request
-from cukiln.core.states import BuildStatus
+from cukiln.core.states import BuildStatus, StepRole
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import Record
+from cukiln.store.tables.builds import steps
 
 MOST_KERNELS = 25
 MOST_PROBLEMS = 5
@@ -30,7 +31,6 @@ _ENDINGS = {
     BuildStatus.CANCELLED: "was cancelled",
     BuildStatus.ERROR: "hit a fault of the service",
 }
-_NOT_FETCHED = ("git-failed", "unknown-host", "unknown-ref")
 _FIGURES = {
     "registers": "Registers",
     "spills": "Spill bytes",
@@ -40,30 +40,30 @@ _FIGURES = {
 }
 
 
-def verdict(build: Build) -> BuildStatus:
+def verdict(service: Service, build: Build) -> BuildStatus:
     """For the commit, which is not to blame if the project's own repository refuses a worker."""
-    return BuildStatus.ERROR if _is_unfetched(build) else build.status
+    return BuildStatus.ERROR if _is_unfetched(service, build) else build.status
 
 
-def _is_unfetched(build: Build) -> bool:
-    """A submodule's address, unlike the repository's, is the commit's own choice."""
-    return any(
-        build.status == BuildStatus.ERROR
-        or (each.code in _NOT_FETCHED and "Submodule " not in each.message)
-        for each in build.problems
-        if each.severity == "error" and (each.step or "").partition(":")[0] == SOURCE_STEP
-    )
+def _is_unfetched(service: Service, build: Build) -> bool:
+    if build.status not in (BuildStatus.FAILED, BuildStatus.ERROR):
+        return False
+    seq = views.find_build(service, build.id).seq
+    with service.database.read() as connection:
+        fetches = read_steps(connection, seq, steps.c.role == StepRole.SOURCE)
+    return any(each.result.repository_refused or each.result.blame == "service" for each in fetches)
 
 
-def _ending(build: Build) -> str:
-    return "could not fetch its sources" if _is_unfetched(build) else _ENDINGS[build.status]
+def _ending(service: Service, build: Build) -> str:
+    is_unfetched = _is_unfetched(service, build)
+    return "could not fetch its sources" if is_unfetched else _ENDINGS[build.status]
 
 
 def _compiles(counts: Compiles | HostCompiles) -> str:
     return f"{counts.done - counts.reused:,} compiled, {counts.reused:,} from the cache"
 
 
-def description(build: Build) -> str:
+def description(service: Service, build: Build) -> str:
     """Of a finished build. It holds none of the repository's own text."""
     codes = dict.fromkeys(each.code for each in build.problems if each.severity == "error")
     passed = sum(each.status == BuildStatus.SUCCEEDED for each in build.builds)
@@ -75,13 +75,13 @@ def description(build: Build) -> str:
     # Last, since a forge takes only the start of a long description.
     if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
         details.append(f"host: {_compiles(host)}")
-    return "; ".join((f"The build {_ending(build)}", *details))
+    return "; ".join((f"The build {_ending(service, build)}", *details))
 
 
 def comment(service: Service, row: Record, build: Build, event: Event, project: str) -> str:
     link = quote(build.url, safe=":/[]%")
     parts = [
-        f"### cukiln: the build of {code(project)} {_ending(build)}",
+        f"### cukiln: the build of {code(project)} {_ending(service, build)}",
         f"[Build {build.id}]({link}) of {code(event.commit[:10])} on {code(event.source_branch)}"
         + (", untrusted since it comes from a fork." if event.from_fork else "."),
         *(_matrix(service, build, event) if build.builds else _kernels(service, row, build, event)),

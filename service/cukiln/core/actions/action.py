@@ -171,6 +171,8 @@ class Result(BaseModel):
     likenesses: tuple[Likeness, ...] = ()
     """A draft's compile: what it took on likeness."""
     blame: Literal["sources", "request", "service"] = "sources"
+    repository_refused: bool = False
+    """A fetch's: the fault lies with the repository that was asked for, and not with its commit."""
 
     @property
     def succeeded(self) -> bool:

@@ -95,7 +95,7 @@ notices = Table(
     Column("lease_token", Text),
     Column("lease_until", Double),
     Column("error", Text),
-    # The GitLab pipeline that it left pending, until a result is sent there.
+    # The GitLab pipelines that it may have left pending, one a line, until a result is sent there.
     Column("place", Text),
     Index("notices_by_state", "state", "project", "stream"),
     Index("notices_by_lease", "lease_until"),
