@@ -10,6 +10,7 @@ from threading import Event
 from filelock import FileLock
 
 from cukiln.conda.download import Progress, archive_path, download_packages, uncached
+from cukiln.conda.download_retries import BRIEF_SECONDS, retrying_downloads
 from cukiln.conda.install import install_folder
 from cukiln.core import sandbox
 from cukiln.core.problems import ServiceError
@@ -53,14 +54,18 @@ def restore_packages(
         return
     lacking = copy_stored(settings, blobs, lock, progress)
     try:
-        _download(settings, lock, lock.archives, progress)
+        # Only briefly at first, since this worker may have no way to the channel at all.
+        with retrying_downloads(min(BRIEF_SECONDS, settings.fetch_retry_seconds), cancelled):
+            _download(settings, lock, lock.archives, progress)
     except ServiceError:
         deadline = time.monotonic() + STALLED_SECONDS
         while still := copy_stored(settings, blobs, lock, progress):
             if still < lacking:
                 lacking, deadline = still, time.monotonic() + STALLED_SECONDS
-            if time.monotonic() > deadline or cancelled.wait(1):
+            if cancelled.wait(1):
                 raise
+            if time.monotonic() > deadline:
+                _download(settings, lock, lock.archives, progress)
     # The API may have no way to the channel.
     try:
         store_packages(settings, blobs, lock)

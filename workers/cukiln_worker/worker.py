@@ -34,7 +34,13 @@ from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.memory import available_memory
 from cukiln_worker.jobs.remains import keeping_remains
 from cukiln_worker.jobs.workspaces import Workspaces
-from cukiln_worker.jobs.wrappers import in_workspace, logged, metered, waiting_out_outages
+from cukiln_worker.jobs.wrappers import (
+    in_workspace,
+    logged,
+    metered,
+    waiting_for_downloads,
+    waiting_out_outages,
+)
 from cukiln_worker.test_runner.gpu_pool import GpuPool, visible_gpus
 from cukiln_worker.toolchains.offers import ToolchainOffers
 
@@ -194,7 +200,7 @@ class Worker:
         coordinator, lease = self._coordinator, job.lease
         try:
             handler = metered(in_workspace(keeping_remains(HANDLERS[job.action.kind])))
-            result = waiting_out_outages(logged(handler))(job)
+            result = waiting_out_outages(logged(waiting_for_downloads(handler)))(job)
         except RefusedError as error:
             coordinator.finish(lease, Result(problem=error.problem(), blame="request"))
         except CukilnError as error:

@@ -2,28 +2,29 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from threading import Lock as Mutex
 from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 import httpx
 from filelock import FileLock
 
+from cukiln.conda.download_retries import Retries, current_retries
 from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url, without_credentials
 from cukiln.core.limits import MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Archive, Lock, Package
 from cukiln.network.http_clients import http_client
-from cukiln.network.retries import HostDownError, failure_of, require_available, retry_while_down
+from cukiln.network.retries import HostDownError, failure_of, require_available
 
 Progress = Callable[[int, int], None]
 """Takes the bytes done and the bytes in all."""
 
 _CONNECTIONS = 6
-_RETRY_SECONDS = 3
-"""Short, since a step that fails for this is itself tried again."""
 _Kind = TypeVar("_Kind", bound=Archive)
 
 
@@ -56,7 +57,7 @@ def download_archives(
 ) -> None:
     total = sum(package.size for package in missing)
     received: dict[str, int] = {}
-    mutex = Mutex()
+    mutex, retries, stopped = Mutex(), current_retries(), Event()
 
     def fetch(package: _Kind) -> None:
         def report(count: int) -> None:
@@ -69,15 +70,22 @@ def download_archives(
         archive = archive_path(package, cache)
         archive.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(archive.with_name("lock")):
+            if stopped.is_set():
+                return
             if not archive.exists():
-                _download(client, origin, package, archive, report)
+                _download(client, origin, package, archive, report, retries, stopped)
         report(package.size)
 
     with (
         http_client(follow_redirects=True, timeout=60) as client,
         ThreadPoolExecutor(_CONNECTIONS) as pool,
     ):
-        list(pool.map(fetch, sorted(missing, key=lambda package: -package.size)))
+        try:
+            largest_first = sorted(missing, key=lambda package: -package.size)
+            for done in as_completed([pool.submit(fetch, each) for each in largest_first]):
+                done.result()
+        finally:
+            stopped.set()
 
 
 def _download(
@@ -86,19 +94,22 @@ def _download(
     package: _Kind,
     archive: Path,
     report: Callable[[int], None],
+    retries: Retries,
+    stopped: Event,
 ) -> None:
     url, most = origin.url_of(package), package.size or MAX_UNPACKED_BYTES
     partial = archive.with_name("partial")
     try:
         try:
-            digest = retry_while_down(
-                lambda: _receive(client, url, most, partial, report), _RETRY_SECONDS
+            server = urlsplit(url).netloc
+            digest = retries.run(
+                lambda: _receive(client, url, most, partial, report), server, stopped
             )
         except ServiceError as error:
-            is_the_server = isinstance(error, HostDownError) or not error.remedy
-            remedy = origin.remedy if is_the_server else error.remedy
             cause = f"Could not download {package.file}: {error.cause}"
-            raise ServiceError("download-failed", cause, remedy) from None
+            if isinstance(error, HostDownError):
+                raise HostDownError("download-failed", cause, origin.remedy) from None
+            raise ServiceError("download-failed", cause, error.remedy or origin.remedy) from None
         if digest != package.sha256:
             raise ServiceError(
                 "package-hash-mismatch",

@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cukiln import logs
+from cukiln.conda.download_retries import retrying_downloads
 from cukiln.core.actions.action import Result
 from cukiln.core.problems import RefusedError
+from cukiln.network.retries import HostDownError
 from cukiln.store.outage import OutageError, retry_through_outage
 from cukiln_worker.jobs.capacity import COMPILE
 from cukiln_worker.jobs.job import Handler, Job
@@ -52,6 +54,19 @@ def waiting_out_outages(handler: Handler) -> Handler:
                 retry_through_outage(lambda: require_room(home), _FULL_DISK_SECONDS, gives_up)
                 retry_through_outage(job.coordinator.probe, gives_up=gives_up)
             raise
+
+    return handle
+
+
+def waiting_for_downloads(handler: Handler) -> Handler:
+    """A server that stays down ends the step. Queueing it again would only multiply the wait."""
+
+    def handle(job: Job) -> Result:
+        try:
+            with retrying_downloads(job.settings.fetch_retry_seconds, job.cancelled):
+                return handler(job)
+        except HostDownError as error:
+            return Result(problem=error.problem(), blame="service")
 
     return handle
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from cukiln.catalog import find_toolchain, read_lock_file
+from cukiln.conda.download_retries import retrying_downloads
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.file_names import LOCK_FILE
 from cukiln.core.toolchains.lock import Lock
@@ -22,10 +23,14 @@ def install(name: str) -> InstalledToolchain:
         cause = f"{name} is no conda toolchain, so there is nothing to install or export."
         raise RefusedError("not-conda", cause, "`cukiln toolchain list` shows those that are.")
     columns = (*Progress.get_default_columns(), DownloadColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    settings = load_settings()
+    with (
+        retrying_downloads(settings.fetch_retry_seconds),
+        Progress(*columns, console=Console(stderr=True), transient=True) as bar,
+    ):
         task = bar.add_task(f"Installing {lock.name}")
         return provide(
-            lock, load_settings(), lambda done, total: bar.update(task, completed=done, total=total)
+            lock, settings, lambda done, total: bar.update(task, completed=done, total=total)
         )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cukiln.conda.download import uncached
+from cukiln.conda.download_retries import retrying_downloads
 from cukiln.conda.install import install_folder
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
@@ -40,13 +41,15 @@ class Machine:
         place = install_folder(lock, settings.cache, sandbox.TOOLCHAIN, action.traits)
         if own.archives and not place.exists():
             self._fetch_packages(own)
-        installed = provide_for(action, lock, settings, _quietly, shim, more_paths)
+        with retrying_downloads(settings.fetch_retry_seconds):
+            installed = provide_for(action, lock, settings, _quietly, shim, more_paths)
         if (python := lock.python) is None:
             return installed
         if not (folder := environment_folder(python, pythons_root)).exists():
             name = f"Python {python.version} and its packages"
             self._fetch_packages(Lock(name=name, python=python))
-            install_environment(python, settings, pythons_root, _quietly)
+            with retrying_downloads(settings.fetch_retry_seconds):
+                install_environment(python, settings, pythons_root, _quietly)
         return replace(installed, python=folder)
 
     def _fetch_packages(self, lock: Lock) -> None:
