@@ -80,11 +80,16 @@ def _rebuild(bundle: Bundle, source: Path | None, report: dict[str, Any], as_jso
     with connect(terminal.note) as client:
         build = follow(client, start_rebuild(client, bundle, source), None, as_json)
         if build.status == "succeeded":
-            if build.toolchain and build.toolchain.digest != bundle.request["toolchain"]:
-                terminal.warn(f"The toolchain {build.toolchain.name} is not the same one here.")
             made = {a.path: Entry("file", a.sha256, a.size) for a in client.artifacts(build.id)}
             differences = compare(original, Side(made, lambda p: client.read_artifact(build.id, p)))
             outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
+            # Equal bytes need no excuse, and release 0.1.0 gave the same image another digest.
+            if (
+                differences
+                and (here := build.toolchain)
+                and here.digest != bundle.request["toolchain"]
+            ):
+                terminal.warn(f"The toolchain {here.name} may not be the same one here.")
             for problem in build.problems:
                 if problem.code == UNSTABLE_BYTES:
                     terminal.complain(problem.severity, problem.message, problem.remedy)
