@@ -169,6 +169,8 @@ def test_damage_in_the_bucket_is_a_loss_and_an_outage_is_not(tmp_path, seaweed):
 
 @system
 def test_a_slow_link_to_the_bucket_is_no_outage_and_a_silent_one_is(tmp_path, seaweed, monkeypatch):
+    # A new server may take seconds over its first upload.
+    Service.open(Settings(home=tmp_path / "first", store_url=seaweed.new_store()))
     monkeypatch.setattr("cukiln.store.bucket.SILENCE_SECONDS", 1)
     monkeypatch.setattr("cukiln.store.bucket._PART_BYTES", 5 * MIB)
     with Cable(seaweed.port, bytes_per_second=3 * MIB) as cable:
