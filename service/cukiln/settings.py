@@ -45,7 +45,7 @@ class Settings(BaseSettings):
     git_allow: str | None = None
     git_credentials: SecretStr = SecretStr("")
     fetch_retry_seconds: float = Field(default=120, ge=0)
-    """How long, in all, a fetch pauses for hosts that are down."""
+    """How long, in all, a fetch or a package's download pauses for hosts that are down."""
 
     log_format: Literal["json", "text"] | None = None
     log_level: Literal["debug", "info", "warning", "error"] | None = None
