@@ -66,6 +66,13 @@ def test_a_newer_push_cancels_the_older_build_and_a_late_one_does_not(project):
     assert made.built(second)["status"] == "cancelled"
 
 
+def test_a_pull_requests_compile_is_explained_by_the_branch_that_was_built_before(project):
+    made = project(files={"k.cu": (source := kernel())})
+    made.built(made.push())
+    build = made.built(made.pull(made.repository.commit({"k.cu": f"{source}// edited"})))
+    assert made.service.steps(build)["default/k/sm_80/k.cubin"]["why"] == "k.cu changed"
+
+
 def test_a_fork_is_off_by_default_and_then_untrusted(project, git_host):
     def recipe(content):
         download = f'url = "{git_host.file(content)}"\nsha256 = "{sha256(content)}"\n'

@@ -12,6 +12,7 @@ from cukiln.core.actions.action import Action, Result
 from cukiln.core.actions.memory import ASSUMED_MEMORY, expected_memory
 from cukiln.core.digest import key_of
 from cukiln.core.plan.steps import Step
+from cukiln.core.request import Request
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln.store.database import batches, upsert
 from cukiln.store.tables.caches import history
@@ -27,10 +28,12 @@ class Forecast:
     why: str
 
 
-def identity_of(source_name: str, step: Step) -> str:
+def identity_of(request: Request, step: Step) -> str:
+    # A repository's branches and pull requests each have a source name of their own.
+    project = request.git.url if request.git else request.source_name
     work = step.source or step.name.removeprefix(f"{step.variant}/")
     kinds = [posixpath.splitext(output)[1] for output in step.action.outputs]
-    return key_of(source_name, work, step.archs, kinds)
+    return key_of(project, work, step.archs, kinds)
 
 
 def record(connection: Connection, identity: str, action: str, result: Result) -> None:

@@ -60,7 +60,7 @@ class Dispatch:
             hits = {key: (result, Reuse.ACTION) for key, result in whole.items()}
             hits |= {key: (result, Reuse.COMPILE) for key, result in by_reads.hits.items()}
             missed = [(step, action) for step, action in work if action.key not in hits]
-            identities = {step.name: identity_of(request.source_name, step) for step, _ in missed}
+            identities = {step.name: identity_of(request, step) for step, _ in missed}
             past = History(connection, blobs, identities.values())
         if not request.untrusted:
             compile_cache.trim(service.database, by_reads.overfull)
