@@ -160,7 +160,7 @@ def test_a_shared_driver_keeps_its_counts_and_a_cached_one_reuses_all(own, page)
     build = own.get(first)
     assert ": 30/30 host compiles, 25 reused (" in summary.outcome(build)
     assert "30<small>of 30, 25 reused" in page(f"/builds/{build.id}")
-    said = description(views.show_build(own.service, first, ""))
+    said = description(own.service, views.show_build(own.service, first, ""))
     assert said.endswith("; host: 5 compiled, 25 from the cache")
 
     of_older_service = {
