@@ -99,7 +99,6 @@ def found(text: str, words: str) -> Markup:
 
 
 def log_text(text: str, words: str = "") -> Markup:
-    text = without_colour(text)
     if words:
         return found(text, words)
     parts, end = [], 0
@@ -137,5 +136,5 @@ FILTERS = (
     *(number, signed, size, duration, share, compiles_so_far, reused_share, since, stamp, ago),
     *(gpus, wording.flag_value, prose, found, log_text, assembly),
     *(change_of, circumstances, kernel_time, brief_name, times.as_options, wording.unknown_headers),
-    *(wording.untimed_compiles, wording.request_value),
+    *(wording.untimed_compiles, wording.request_value, without_colour),
 )

@@ -56,15 +56,12 @@ def end(service: Service, session: str) -> None:
 
 def claim_form(service: Service, key: str) -> bool:
     """False if the form with this key has been acted on already."""
+    digest, expiry = digest_of_secret(key), time.time() + LIFETIMES["session"]
     with service.database.write(f"form {key}") as connection:
-        if connection.scalar(
-            select(sessions.c.kind).filter_by(secret_digest=digest_of_secret(key))
-        ):
+        if connection.scalar(select(sessions.c.kind).filter_by(secret_digest=digest)):
             return False
-        row = {"secret_digest": digest_of_secret(key), "kind": "form", "token_digest": ""}
-        connection.execute(
-            insert(sessions), row | {"expires_at": time.time() + LIFETIMES["session"]}
-        )
+        row = {"secret_digest": digest, "kind": "form", "token_digest": "", "expires_at": expiry}
+        connection.execute(insert(sessions), row)
     return True
 
 

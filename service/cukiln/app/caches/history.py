@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -56,6 +57,7 @@ class History:
     def __init__(self, connection: Connection, blobs: BlobStore, identities: Iterable[str]) -> None:
         self._blobs = blobs
         self._tree_changes: dict[tuple[str, str], list[str]] = {}
+        self._share_nothing = cache(partial(_share_nothing, blobs))
         self._rows = {
             row.identity: row
             for batch in batches(set(identities))
@@ -72,18 +74,11 @@ class History:
         if changes == [why.RESHAPED]:
             changes = self._files(before, action) or changes
         changes = changes or why.changed_command(before, action) or self._files(before, action)
-        if why.names_a_gone_file(changes) and self._share_nothing(before, action):
+        if why.names_a_gone_file(changes) and self._share_nothing(before.tree, action.tree):
             # Probably another project of the same name, such as `src`.
             changes = [why.STRANGE]
         reason = why.in_a_line(changes) or why.LOST
         return Forecast(last.seconds, expected_memory(last.peak_memory), reason)
-
-    def _share_nothing(self, before: Action, now: Action) -> bool:
-        try:
-            old, new = self._blobs.tree(before.tree), self._blobs.tree(now.tree)
-            return not any(entry.is_file and old.get(path) == entry for path, entry in new.items())
-        except BlobLostError:
-            return False
 
     def _files(self, before: Action, now: Action) -> list[str]:
         pair = (before.tree, now.tree)
@@ -93,3 +88,11 @@ class History:
             except BlobLostError:
                 self._tree_changes[pair] = ["its inputs changed"]
         return self._tree_changes[pair]
+
+
+def _share_nothing(blobs: BlobStore, before: str, now: str) -> bool:
+    try:
+        old, new = blobs.tree(before), blobs.tree(now)
+        return not any(entry.is_file and old.get(path) == entry for path, entry in new.items())
+    except BlobLostError:
+        return False

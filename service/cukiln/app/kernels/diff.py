@@ -78,9 +78,8 @@ class Comparison:
 
     @property
     def can_measure_spills(self) -> bool:
-        return any(
-            probes.can_measure(self._service, s.build.seq) for s in (self._before, self._after)
-        )
+        sides = (self._before, self._after) if self.summary.spills_unknown else ()
+        return any(probes.can_measure(self._service, side.build.seq) for side in sides)
 
     @cached_property
     def kernels(self) -> list[KernelChange]:

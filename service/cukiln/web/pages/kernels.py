@@ -28,12 +28,13 @@ router.get("/kernels.csv")(api_kernels.get_kernels_csv)
 def list_kernels(page: ThePage, selection: api_kernels.TheSelection) -> Response:
     if not page.build.status.is_final:
         return page.render("kernels.html", summary=None)
+    summary = report.summary(page.service, page.row)
     return page.render(
         "kernels.html",
-        summary=report.summary(page.service, page.row),
+        summary=summary,
         kernels=report.list_kernels(page.service, page.row, selection, page.paging),
         selection=selection,
-        can_measure=probes.can_measure(page.service, page.row.seq),
+        can_measure=summary.spills_unknown and probes.can_measure(page.service, page.row.seq),
         is_complete=report.is_complete(page.service, page.row),
     )
 
