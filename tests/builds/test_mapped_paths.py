@@ -23,4 +23,4 @@ def test_an_edit_behind_a_mapped_path_is_compiled(service):
 
 def test_a_bad_map_is_refused_at_once(service):
     files = {"k.cu": kernel(), "cukiln.toml": RECIPE.replace("/workspace", "/tmp/x")}
-    assert "/tmp is the sandbox's own" in service.refusal(files)["detail"]
+    assert "the sandbox reserves /tmp" in service.refusal(files)["detail"]

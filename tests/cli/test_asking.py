@@ -34,7 +34,7 @@ def test_the_printed_command_asks_for_the_same_build(project):
     done = answer(project, ["81", "8.0", "maybe", "y", "Yes", "96", "64;128"], "--json")
     for told in ("not a GPU arch", "must be on or off", "Use the BLAS", "it needs macOS"):
         assert told in done.stderr
-    assert "Not asked: PAGED holds only for the archs 90" in done.stderr
+    assert "Not asked: PAGED works only with the archs 90" in done.stderr
     assert "Not asked: GPU implies SORT=on" in done.stderr
     (command,) = [line for line in done.stderr.splitlines() if line.startswith("cukiln build")]
     assert "--arch sm_80 --flag GPU --flag BLAS --flag 'DIMS=64;128'" in command

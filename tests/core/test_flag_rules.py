@@ -71,8 +71,8 @@ def test_packages_come_only_with_their_flag():
         ("BLAS", "80", "BLAS needs GPU"),
         ("CHECKS", "80", "CHECKS needs MODE=Debug"),
         ("METAL", "80", "unavailable: it needs macOS"),
-        ("GPU PAGED", "75,80", "only for the archs 80, 90, and the build has sm_75"),
-        ("WIDE DIMS=64;128", "90", "only for the archs 90a"),
+        ("GPU PAGED", "75,80", "only with the archs 80, 90, and the build has sm_75"),
+        ("WIDE DIMS=64;128", "90", "only with the archs 90a"),
         ("WIDE", "90a", "needs DIMS=128"),
         ("GPU SORT=off", "80", "GPU implies SORT=on"),
         ("GPU PAGED WIDE DIMS=128", "90a", "PAGED implies FP8=off, but WIDE implies FP8=on"),
@@ -137,12 +137,15 @@ def test_a_matrix_builds_just_the_combinations_that_keep_the_rules(asked, arch):
     ("flags", "cause"),
     [
         ('GPU = {}\nA = { needs = "GUP" }', "Did you mean GPU"),
-        ('A = { needs = "B" }\nB = { needs = "A=off" }', "circle"),
+        ('A = { needs = "B" }\nB = { needs = "A=off" }', "cycle"),
         ('A = { kind = "choice" }', "needs `choices`"),
         ('A = { kind = "number", max = 4, default = 5 }', "at most 4"),
         ('A = { unavailable = "no", default = true }', "off by default"),
         ('A = { implies = { B = "x" } }\nB = { kind = "number" }', "a number"),
-        ('A = { implies = { USE_B = true } }\nB = { variable = "USE_B" }', "name its flag, B"),
+        (
+            'A = { implies = { USE_B = true } }\nB = { variable = "USE_B" }',
+            "name that flag instead, B",
+        ),
         ('A = { need = "B" }', "Did you mean needs"),
     ],
 )

@@ -53,8 +53,8 @@ def test_an_empty_recipe_may_have_a_mark_or_a_comment_in_any_code_page(content):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("= 64", "= nan", r"line 5.*nan is no finite number"),
-        ("= 64", "= [1, -inf]", r"line 5.*-inf is no finite number"),
+        ("= 64", "= nan", r"line 5.*nan is not a finite number"),
+        ("= 64", "= [1, -inf]", r"line 5.*-inf is not a finite number"),
         ("sources", "source", r"line 8.*kernels.attention.source.*Did you mean sources"),
         ("[kernels.", "[kernel.", r"line 7.*Did you mean kernels"),
         ("default", "defualt", r"line 5.*Did you mean default"),

@@ -24,7 +24,7 @@ def test_zstd_is_named_and_its_remedy_works(service: RunningService) -> None:
     answers = [runs_on(f, m) for f in built_with("--compress-mode=size") for m in machines]
     (problem,) = {problem for answer in answers for problem in answer.problems}
     assert not any(answer.will_run for answer in answers)
-    assert "compressed with zstd, which takes driver 550" in problem.message
+    assert "compressed with zstd, which needs driver 550" in problem.message
     assert "toolchain" not in problem.remedy
     (advised,) = re.findall(r"--compress-mode=\w+", problem.remedy)
     assert all(runs_on(f, m).will_run for f in built_with(advised) for m in machines)
@@ -48,4 +48,4 @@ def test_no_build_is_advised_for_a_driver_that_does_not_know_the_gpu(
     made: dict[str, bytes],
 ) -> None:
     (problem,) = runs_on(made["sm_80.ptx"], Machine("12.0", "535")).problems
-    assert "none before 570 knows that GPU" in problem.remedy
+    assert "none before 570 supports that GPU" in problem.remedy

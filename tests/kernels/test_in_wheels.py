@@ -56,7 +56,7 @@ def test_runs_on_says_which_python_and_torch(made, tag, metadata, python, torch)
 def test_a_wheel_that_is_cut_short_or_has_no_gpu_code_says_so(made):
     with pytest.raises(DamagedError):
         runs_on(wheel_of({"k.so": made["libvaried.so"]})[:-40], Machine())
-    with pytest.raises(RefusedError, match="This wheel holds no CUDA code"):
+    with pytest.raises(RefusedError, match="This wheel contains no CUDA code"):
         runs_on(wheel_of({"k.py": ""}), Machine())
 
 

@@ -55,7 +55,7 @@ def test_sm_90a_code_will_not_run_on_a_12_0_gpu(alone):
 
 def test_a_jetson_is_told_that_it_needs_code_of_its_own(made):
     [problem] = runs_on(made["sm_80.cubin"], Machine("8.7")).problems
-    assert "a Jetson shares no code" in problem.message
+    assert "a Jetson shares no machine code" in problem.message
 
 
 def test_ptx_needs_a_driver_that_knows_its_version(made):
@@ -84,7 +84,7 @@ def test_what_is_not_cuda_code_is_refused_in_plain_words(alone):
     os.mkfifo(alone.folder / "pipe")
     (alone.folder / "short.so").write_bytes((alone.folder / "libvaried.so").read_bytes()[:5000])
     for name, words in {
-        "main.o": "holds no CUDA code",
+        "main.o": "contains no CUDA code",
         "short.so": "cut short",
         "pipe": "not a plain file",
         "absent": "No such file",

@@ -57,11 +57,14 @@ def driver_needs(image: Image, gpu: int) -> DriverNeeds:
 
 def why_not(arch: Arch, gpu: int) -> str:
     if arch.suffix == "a":
-        return f"{arch} runs on {capability(arch.number)} alone"
+        return f"{arch} runs only on {capability(arch.number)}"
     if arch.virtual and not arch.suffix:
         return f"{arch} needs {capability(arch.number)} or later"
     if gpu // 10 == arch.number // 10 and gpu > arch.number:
-        return f"{arch} is not for {capability(gpu)}, and a Jetson shares no code with its family"
+        return (
+            f"{arch} does not run on {capability(gpu)}, because a Jetson shares no machine code "
+            "with other GPUs"
+        )
     return f"{arch} runs only on {arch.number // 10}.x from {capability(arch.number)} on"
 
 

@@ -136,7 +136,7 @@ def _fatbins(content: Content, member: str, section: str) -> Iterator[Unit]:
     position: int | None = 0
     while position is not None and content:
         if position == 0 and not fatbin.is_fatbin(content):
-            raise DamagedError(f"its {section} section holds no fatbin")
+            raise DamagedError(f"its {section} section contains no fatbin")
         entries, end = fatbin.read_fatbin(content, position)
         yield [Image(entry, member, section) for entry in entries]
         position = find(_FATBIN, content, end)

@@ -151,7 +151,9 @@ def _survey(content: Content) -> _Survey:
     fits = {number: _fit(units, kernels, number) for number in GPU_NAMES}
     notes = []
     if any(image.outline.relocatable for image in images):
-        notes.append("It holds relocatable device code, which runs only once it is device-linked.")
+        notes.append(
+            "It contains relocatable device code, which runs only once it is device-linked."
+        )
     if any((image.outline.isa or ()) > gpus.NEWEST_ISA for image in images):
         notes.append("Its PTX is newer than any that cukiln knows, and may need a later driver.")
     answer = RunsOn(
@@ -179,12 +181,15 @@ def _linked_files(content: Content, kind: str) -> dict[str, elf.Elf]:
 
 
 def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
-    cause = f"This {kind} holds no CUDA code." if kind else "This is not a file of CUDA code."
+    cause = f"This {kind} contains no CUDA code." if kind else "This is not a file of CUDA code."
     remedy = "Name a cubin, PTX, fatbin, or a Linux object, archive, library, program or wheel."
     if not content:
         cause = "The file is empty."
     elif content.startswith(archive.THIN_MAGIC):
-        cause, remedy = "A thin archive holds only its members' paths.", "Name a member."
+        cause, remedy = (
+            "A thin archive contains only the paths of its members.",
+            ("Name one of those files instead."),
+        )
     elif content.startswith(b"\x1f\x8b"):
         remedy = "Unpack it, and name a library from it."
     return RefusedError("not-cuda", cause, remedy)
@@ -234,28 +239,34 @@ def _driver_problems(fit: _Fit, gpu: int, driver: int) -> list[Problem]:
     support, needs, _ = fit
     if driver >= max(needs):
         return []
-    takes = f"driver {max(needs)} or later, and this is {driver}"
+    required = f"driver {max(needs)} or later, and the machine has {driver}"
     if driver < needs.gpu:
-        cause = f"On a {support.gpu} GPU it needs {takes}."
-        remedy = f"Upgrade the driver: none before {needs.gpu} knows that GPU, however you build."
+        cause = f"On a {support.gpu} GPU it needs {required}."
+        remedy = (
+            f"Upgrade the driver: none before {needs.gpu} supports that GPU, however you build."
+        )
     elif driver >= needs.code:
-        cause = f"Its GPU code is compressed with zstd, which takes {takes}."
+        cause = f"Its GPU code is compressed with zstd, which needs {required}."
         remedy = f"{_WITHOUT_ZSTD}, or upgrade the driver."
     else:
         if support.runs == "by JIT":
-            cause = f"On a {support.gpu} GPU the driver must compile its PTX, which takes {takes}."
+            cause = (
+                f"On a {support.gpu} GPU the driver must compile its PTX, which needs {required}."
+            )
             remedy = f"Build machine code with --arch {gpu}, or upgrade the driver."
         else:
-            cause = f"On a {support.gpu} GPU its code needs {takes}."
+            cause = f"On a {support.gpu} GPU its code needs {required}."
             remedy = "Upgrade the driver, or build with an older --toolchain."
         if driver < needs.compression:
-            cause += f" It is also compressed with zstd, which takes {needs.compression} or later."
+            cause += f" It is also compressed with zstd, which needs {needs.compression} or later."
             remedy += f" {_WITHOUT_ZSTD}, if you keep this driver."
     return [Problem("error", "driver-too-old", cause, remedy)]
 
 
 def _library_problems(needs: dict[str, Version], machine: Machine) -> list[Problem]:
-    older_sysroot = "Use a newer system, or an older sysroot: cukiln's toolchains have 2.28."
+    older_sysroot = (
+        "Use a newer system, or an older sysroot: cukiln's toolchains build for glibc 2.28."
+    )
     link_statically = "Link it with -static-libstdc++, or install a newer libstdc++."
     problems = []
     for name, prefix, present, example, remedy in (

@@ -56,12 +56,20 @@ def skipped(combination: Combination, error: RefusedError) -> Problem:
 
 
 def repeated(combination: Combination, first: Combination) -> Problem:
-    message = f"{combination.label} is skipped. Its files would have the names of {first.label}'s."
-    return Problem("warning", SKIPPED, message, "Name each toolchain and minor torch once.")
+    message = (
+        f"{combination.label} is skipped. Its files would have the same names as those of "
+        f"{first.label}."
+    )
+    return Problem(
+        "warning",
+        SKIPPED,
+        message,
+        "Name each toolchain, and each minor version of torch, only once.",
+    )
 
 
 def nothing_left(skips: list[Problem]) -> RefusedError:
     reasons = "\n".join(problem.message for problem in skips)
     return RefusedError(
-        "empty-matrix", f"No combination of the matrix can exist:\n{reasons}", skips[0].remedy
+        "empty-matrix", f"No combination of the matrix can be built:\n{reasons}", skips[0].remedy
     )

@@ -38,7 +38,9 @@ def code_page_warnings(name: str, content: bytes) -> tuple[Problem, ...]:
         return ()
     message = f"{name} is not UTF-8, so it was read as {encoding}: {values[0].strip()[:200]}"
     return (
-        Problem("warning", "old-code-page", message, "If that is not meant, save it as UTF-8."),
+        Problem(
+            "warning", "old-code-page", message, "If that text looks wrong, save the file as UTF-8."
+        ),
     )
 
 
@@ -68,7 +70,7 @@ def read_json(content: bytes) -> Any:
     except UnicodeEncodeError as error:
         text = error.object[max(error.start - _SHOWN_AROUND, 0) : error.start + _SHOWN_AROUND]
         raise BadJsonError(
-            f"{text!a} holds half of a surrogate pair, which is no character",
+            f"{text!a} contains half of a surrogate pair, which is not a character",
             "It may stand for a byte that is not UTF-8: encode that text as UTF-8.",
         ) from error
     except ValueError as error:

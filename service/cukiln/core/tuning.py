@@ -24,9 +24,13 @@ def for_tuning(
         raise RefusedError("no-benchmark", cause, "Add a [benchmarks.NAME] table.")
     if len(variants) < 2:
         cause = "Tuning needs at least two variants."
-        raise RefusedError("nothing-to-tune", cause, "Give a flag values: --flag TILE=32,64,128.")
+        raise RefusedError(
+            "nothing-to-tune", cause, "Give a flag several values, as in --flag TILE=32,64,128."
+        )
     for name in ("only", "baseline", "publish"):
         if getattr(asked, name):
-            raise RefusedError("bad-request", f"Tuning takes no --{name}.", "Leave it out.")
+            raise RefusedError(
+                "bad-request", f"--{name} cannot be used when tuning.", "Leave it out."
+            )
     unchecked = recipe.model_copy(update={"gates": None, "must_equal": ()})
     return unchecked, () if recipe.tests else (_UNTESTED,)

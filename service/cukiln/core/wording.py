@@ -13,15 +13,15 @@ NOTHING_RAN = "no unit (queuing, installing a toolchain or storing files)"
 
 def unknown_headers(compiles: int) -> str:
     return (
-        f"The headers of {count(compiles, 'compile')} are not known, as nothing records what a "
-        "compile reads with --no-cache, as plain nvcc, or in its build tool's sandbox."
+        f"The headers of {count(compiles, 'compile')} are not known. A compile's headers are not "
+        "recorded when it runs with --no-cache, as plain nvcc, or in its build tool's sandbox."
     )
 
 
 def untimed_compiles(compiles: int) -> str:
     return (
         f"{count(compiles, 'nvcc call')} had to run in the build tool's sandbox, and cannot be "
-        "timed one by one. Such a call is in the CPU time, but its slot counts as idle."
+        "timed one by one. Such a call is included in the CPU time, but its slot counts as idle."
     )
 
 

@@ -51,8 +51,8 @@ def check_bundle(file: IO[bytes], trusted: Iterable[PublicKey]) -> Bundle:
     if attestation is None or not attestation.is_file or attestation.size > _LARGEST_ATTESTATION:
         raise RejectedError(
             "unsigned-bundle",
-            f"It holds no {layout.ATTESTATION}: it is damaged, or of an untrusted build, "
-            "which is never signed.",
+            f"The bundle contains no {layout.ATTESTATION}. Either it is damaged, or it comes from "
+            "an untrusted build, and those are never signed.",
         )
     file.seek(offsets[layout.ATTESTATION])
     statement, key_id = unseal(file.read(attestation.size), trusted)
@@ -74,7 +74,9 @@ def check_bundle(file: IO[bytes], trusted: Iterable[PublicKey]) -> Bundle:
     expected = Layout(bundle.build_id, sized, links)
     _compare({path: e for path, e in expected.entries.items() if path not in links}, entries)
     if extra := entries.keys() - expected.entries.keys():
-        raise RejectedError("changed-bundle", f"It holds {min(extra)!r}, which was not signed.")
+        raise RejectedError(
+            "changed-bundle", f"The bundle contains {min(extra)!r}, which was not signed."
+        )
     _check_tar_headers(file, expected)
     return bundle
 
@@ -107,7 +109,7 @@ def _read_members(file: IO[bytes]) -> tuple[dict[str, Entry], dict[str, int]]:
     ) as error:
         raise RejectedError(
             "bad-bundle",
-            f"It is not a whole, uncompressed tar: {error}.",
+            f"The bundle is not a complete, uncompressed tar: {error}.",
             "Name a file that `cukiln get ID --bundle` wrote.",
         ) from error
     return entries, offsets
@@ -130,7 +132,8 @@ def _signed_files(bundle: Bundle) -> dict[str, Entry]:
     except (KeyError, TypeError) as error:
         raise RejectedError(
             "unknown-statement",
-            "The signature is good, but what it covers is not a build that this cukiln knows.",
+            "The signature is valid, but this version of cukiln does not know the format of the "
+            "signed statement.",
             "Upgrade cukiln.",
         ) from error
 
@@ -168,5 +171,6 @@ def _check_tar_headers(file: IO[bytes], expected: Layout) -> None:
             return
     raise RejectedError(
         "changed-bundle",
-        f"The tar around its files was changed or packed anew, after byte {start:,}.",
+        f"The bundle's tar headers or padding were changed after byte {start:,}. It may have been "
+        "repacked.",
     )

@@ -40,7 +40,9 @@ def signing_key(home: Path, named: Path | None) -> PrivateKey:
         if not own.exists():
             create_key_file(own, public)
     except (OSError, ValueError, TypeError, UnsupportedAlgorithm) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is no plain P-256 key"
+        reason = (
+            error.strerror if isinstance(error, OSError) else "it is not an unencrypted P-256 key"
+        )
         raise ServiceError(
             "bad-signing-key",
             f"The service cannot sign with {path}: {reason}.",
@@ -70,7 +72,9 @@ def parse_public_keys(content: bytes, origin: str) -> list[PublicKey]:
         if keys := [key for key in loaded if isinstance(key, PublicKey)]:
             return keys
     raise RefusedError(
-        "bad-key", f"{origin} holds no public ECDSA key in PEM.", "`cukiln key` prints a service's."
+        "bad-key",
+        f"{origin} contains no public ECDSA key in PEM format.",
+        "`cukiln key` prints a service's public key.",
     )
 
 

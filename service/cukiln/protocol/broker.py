@@ -61,7 +61,7 @@ def _checking_certificates(url: str) -> str:
         raise RefusedError("bad-setting", cause, "Leave it out, or write `required` or `none`.")
     options = {"ssl_check_hostname": "true", "ssl_ca_certs": authorities_file()} | options
     if not Path(options["ssl_ca_certs"]).is_file():
-        cause = f"The authorities for CUKILN_BROKER_URL are not in {options['ssl_ca_certs']}."
+        cause = f"The CA file for CUKILN_BROKER_URL does not exist: {options['ssl_ca_certs']}."
         raise RefusedError("bad-setting", cause, "Correct its ssl_ca_certs, or SSL_CERT_FILE.")
     return f"{place}?{urlencode(options)}"
 
@@ -103,8 +103,9 @@ class Broker:
                 raise ServiceError(
                     "untrusted-broker",
                     f"The certificate of Redis is not trusted: {fault}.",
-                    "Add its authority to the system's store, or add ?ssl_ca_certs=FILE to "
-                    "CUKILN_BROKER_URL. The URL must name the host as the certificate does.",
+                    "Add its certificate authority to the system's store, or add "
+                    "?ssl_ca_certs=FILE to CUKILN_BROKER_URL. The URL must name the host as the "
+                    "certificate does.",
                 ) from error
 
     def nudge(self, ready: Mapping[str, int], worker: str | None = None) -> None:
@@ -122,4 +123,4 @@ class Broker:
                         WORK_TASK, (lane,), queue=queue, producer=producer, expires=MESSAGE_SECONDS
                     )
         except Exception as error:
-            log.warning("The broker took no message: %s", error)
+            log.warning("Could not send a message to the broker: %s", error)

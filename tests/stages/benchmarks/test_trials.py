@@ -198,7 +198,7 @@ def test_a_narrowed_build_times_nothing(service):
         ({"gates": {"slower": "3 percent"}}, 'such as "3%"'),
         ({"benchmarks": {"b": {"run": ["x"], "gpu": False}}}, "needs a `report`"),
         ({"benchmarks": {"b": {"sources": ["absent.cu"]}}}, "benchmarks.b.sources"),
-        ({"benchmarks": {"b": {"run": ["x"], "when": "NONE"}}}, "no flag 'NONE'"),
+        ({"benchmarks": {"b": {"run": ["x"], "when": "NONE"}}}, "'NONE', which is not a flag"),
     ],
 )
 def test_a_recipe_that_cannot_work_is_refused(service, recipe, words):

@@ -99,7 +99,7 @@ def test_a_project_that_pastes_cmakes_archs_into_an_option_gets_a_bare_number(se
 def test_an_arch_that_the_toolchain_lacks_names_one_that_has_it(service):
     files = project("nvcc -arch=sm_60 -cubin k.cu")
     error = service.submit(files, wait=800, archs=[])["problems"][0]
-    assert "asks for sm_60, which cuda-13.0 does not have" in error["message"]
+    assert "asks for sm_60, which cuda-13.0 does not support" in error["message"]
     assert "--toolchain cuda-12.9" in error["remedy"]
     assert service.build(files, force_archs=True)["built_archs"] == ["sm_80"]
 

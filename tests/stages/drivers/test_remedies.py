@@ -59,7 +59,7 @@ def test_a_program_that_a_folder_is_in_the_way_of_goes_elsewhere(service):
     (error,) = errors(
         service, files, archs=[], variables={"CMAKE_RUNTIME_OUTPUT_DIRECTORY": "/src"}
     )
-    assert "where there is a folder of that name" in error["message"]
+    assert "where a folder of that name already exists" in error["message"]
 
 
 @pytest.mark.system
@@ -114,7 +114,7 @@ def test_a_project_whose_cuda_is_off_is_shown_its_switch(service):
     )
     files = {"CMakeLists.txt": lists, "h.c": "int h;\n", "k.cu": kernel()}
     (error,) = errors(service, files)
-    assert "never had nvcc compile" in error["message"]
+    assert "never ran nvcc on a source" in error["message"]
     assert "--set P_CUDA=ON" in error["remedy"]
     service.build(files, variables={"P_CUDA": "ON"})
 

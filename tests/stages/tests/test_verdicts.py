@@ -19,7 +19,7 @@ FAILURES = {
     "case": (writing(junit(GOOD, BAD)), "1 of 2 cases failed.\nbad: 2 != 3"),
     "crash": (shell("kill -SEGV $$", report="r.xml"), "crashed with SIGSEGV"),
     "late_crash": (writing(junit(GOOD), "kill -ABRT $$"), "crashed with SIGABRT"),
-    "empty": (writing(junit()), "holds no case"),
+    "empty": (writing(junit()), "contains no test case"),
     "all_skipped": (writing(junit(SKIPPED)), "Every case in its report was skipped"),
     "unreadable": (writing("<!DOCTYPE a>" + junit(GOOD)), "DOCTYPE"),
     "huge": (shell("truncate -s 1G r.xml", report="r.xml"), "limit of 32 MiB"),

@@ -42,7 +42,7 @@ def test_libraries_from_the_sources_make_a_compile_plain(service):
     script = "LD_LIBRARY_PATH=/src/lib nvcc -arch=sm_80 -ptx k.cu"
     build = service.build({"k.cu": kernel()}, recipe={"command": {"run": ["sh", "-ec", script]}})
     (step,) = compiles(service, build)
-    assert step["plain"].startswith("LD_LIBRARY_PATH holds /src/lib,")
+    assert step["plain"].startswith("LD_LIBRARY_PATH includes /src/lib,")
 
 
 def test_a_program_from_the_sources_makes_a_compile_plain(service):

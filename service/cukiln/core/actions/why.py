@@ -11,7 +11,7 @@ _MOST_NAMED = 4
 _LONGEST_WORD = 100
 LOST = "its stored result was lost"
 STRANGE = "first built from these sources"
-RESHAPED = "a file came, went, was emptied or filled, or has another mode"
+RESHAPED = "a file was added, removed, emptied or filled, or its mode changed"
 
 
 def changed_reads(seen: Mapping[str, str], observe_now: Callable[[str], str]) -> list[str]:
@@ -30,7 +30,7 @@ def changed_shape(reads: Reads, tree: Tree) -> list[str]:
     if reads.shape and reads.shape != shape_of(tree):
         return [RESHAPED]
     if reads.sizes and reads.sizes != sizes_of(tree):
-        return ["a file has another size, and the build files ask for sizes"]
+        return ["a file's size changed, and the build files read file sizes"]
     return []
 
 
@@ -59,7 +59,9 @@ def changed_command(before: Action, now: Action) -> list[str]:
     changes += [f"{_shortened(word)} was added" for word in new if word not in old_set]
     changes += [f"{_shortened(word)} was dropped" for word in old if word not in new_set]
     moved = {path for path, _ in before.parted.items() ^ now.parted.items()}
-    changes += [f"the twin header {path} has another mtime" for path in sorted(moved)]
+    changes += [
+        f"the mtime that tells {path} from an identical header changed" for path in sorted(moved)
+    ]
     if not changes and before.command_key != now.command_key:
         changes.append("the command changed")
     return changes

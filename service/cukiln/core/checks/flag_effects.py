@@ -82,6 +82,6 @@ def meant_as_off(request: Request) -> Iterator[Problem]:
                 yield Problem(
                     "warning",
                     "value-is-not-off",
-                    f"{name}={value} gives the flag a value, which `#ifdef` takes for on.",
+                    f"{name}={value} gives the flag a value, so `#ifdef` treats it as on.",
                     f"Write {name}=off to leave it undefined.",
                 )

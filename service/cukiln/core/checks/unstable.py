@@ -35,7 +35,7 @@ def options_of_kernels(request: Request) -> set[str]:
 
 def warnings(request: Request, options: set[str], *, takes_seed: bool) -> Iterator[Problem]:
     """`takes_seed` is false for a host or an image whose gcc reads none of our specs."""
-    own_seed = "Give gcc -frandom-seed=TEXT, with another text for each object"
+    own_seed = "Give gcc -frandom-seed=TEXT, with a different text for each object"
     causes = {
         _NATIVE: (
             "host code depends on the processor of the worker that compiles it, and may not run "
@@ -46,13 +46,14 @@ def warnings(request: Request, options: set[str], *, takes_seed: bool) -> Iterat
     }
     if not request.traits.seeds_gcc:
         causes[_SEEDED] = (
-            f"gcc writes a random seed into objects, which sandbox {request.sandbox} leaves so",
-            f"{own_seed}, or build with no `sandbox` in the recipe.",
+            f"gcc writes a random seed into objects, and sandbox version {request.sandbox} does "
+            "not give it a fixed one",
+            f"{own_seed}, or remove `sandbox` from the recipe.",
         )
     elif not takes_seed:
         causes[_SEEDED] = (
-            f"gcc writes a random seed into objects, and that of {request.toolchain_name} could "
-            "not be given a fixed one",
+            f"gcc writes a random seed into objects, and the gcc of {request.toolchain_name} "
+            "could not be given a fixed one",
             f"{own_seed}, or choose a conda toolchain.",
         )
     for form, (effect, remedy) in causes.items():

@@ -33,7 +33,10 @@ def repository_api(project: ProjectSettings) -> str:
     root, repository = api_root(project), Url.parse(project.git)
     parts = "/".join(repository.parts).removesuffix(".git").split("/")
     if len(parts) < 2:
-        cause = "The repository's URL does not end in OWNER/NAME, so the forge cannot be told."
+        cause = (
+            "The repository's URL does not end in OWNER/NAME, so its address in the forge's API "
+            "is unknown."
+        )
         raise RefusedError("bad-project", cause, "Give the URL that the forge shows for cloning.")
     if project.forge != Forge.GITLAB:
         return f"{root}/repos/{quote('/'.join(parts[-2:]))}"

@@ -37,7 +37,7 @@ def read_event(hook: Hook) -> Event | str:
         fault = "a field is of the wrong type"
     raise RefusedError(
         "bad-payload",
-        f"The body is no {hook.forge} payload: {fault}.",
+        f"The body is not a valid {hook.forge} payload: {fault}.",
         "Send it as JSON, or as a form with the field `payload`.",
     )
 

@@ -73,7 +73,7 @@ class Hook:
             f"A delivery was refused: its {_SIGNATURE_HEADERS[self.forge]} is missing or does not "
             "match.",
             f"Give the webhook the project's secret, and check that the forge is {self.forge}. "
-            "Then have it send the delivery again.",
+            "Then redeliver the webhook from the forge.",
         )
 
     def _given_and_expected(self, secret: bytes, now: float) -> Iterator[tuple[str, bytes]]:

@@ -15,7 +15,7 @@ def why_untraceable(environment: Mapping[str, str]) -> str | None:
     # nvcc ends this list with an empty entry anyway, so one of the project's adds nothing.
     for folder in filter(None, environment.get("LD_LIBRARY_PATH", "").split(":")):
         if not is_fixed(folder):
-            return f"LD_LIBRARY_PATH holds {folder}, from where the compiler may load libraries"
+            return f"LD_LIBRARY_PATH includes {folder}, from which the compiler may load libraries"
     return None
 
 

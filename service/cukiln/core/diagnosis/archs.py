@@ -30,10 +30,13 @@ def unsupported_arch(project: Project, failure: Failure) -> Finding | None:
     wanted |= {str(arch_named(each).real) for each in (*failure.step.archs, *project.request.archs)}
     by_preference = dict.fromkeys([*DEFAULTS, *sorted(locks, reverse=True)])
     fitting = [name for name in by_preference if wanted <= set(locks[name].archs)]
-    cause = f"The project asks for {arch}, which {project.lock.name} does not have."
+    cause = f"The project asks for {arch}, which {project.lock.name} does not support."
     forcing = _force_options(project)
     if not fitting:
-        remedy = f"No toolchain has all its archs. Build only the ones that you need: {forcing}."
+        remedy = (
+            "No toolchain supports all of the project's archs. Build only the ones that you need: "
+            f"{forcing}."
+        )
         return Finding(remedy, "arch-not-in-toolchain", cause, quote=failure.line_of(found))
     return Finding(
         f"Build with --toolchain {fitting[0]}, or only for the archs that you need: {forcing}.",
@@ -49,7 +52,9 @@ def pasted_arch_list(project: Project, failure: Failure) -> Finding | None:
     archs, table = project.request.parsed_archs, project.request.recipe.cmake
     if not (archs and table and (found := _PASTED_LIST.search(failure.log))):
         return None
-    cause = f"The project pastes {_CMAKE_ARCHS} into an nvcc option, where only one number fits."
+    cause = (
+        f"The project pastes {_CMAKE_ARCHS} into an nvcc option that accepts only a single number."
+    )
     remedy = f"Build with --set {_CMAKE_ARCHS}={archs[0].target} --force-archs."
     may_respell = len(archs) == 1 and not archs[0].virtual and _CMAKE_ARCHS not in table.variables
     amendment = Amendment("arch-spelling", cause, _CMAKE_ARCHS) if may_respell else None
@@ -60,7 +65,7 @@ def clashing_archs(project: Project, failure: Failure) -> Finding | None:
     if "nvcc fatal   : The same GPU code" not in failure.log:
         return None
     remedy = f"Build only the archs that you need: {_force_options(project)}."
-    return Finding(remedy, cause="The project's own list of archs is one that nvcc refuses.")
+    return Finding(remedy, cause="nvcc refuses the project's own list of archs.")
 
 
 def unasked_arch(project: Project, failure: Failure) -> Finding | None:
@@ -69,7 +74,10 @@ def unasked_arch(project: Project, failure: Failure) -> Finding | None:
     built = [arch_named(each).number for each in failure.step.archs]
     if not (asked and built and project.system and min(built) < min(asked)):
         return None
-    return Finding("That arch is older than any that you asked for: try --force-archs.")
+    return Finding(
+        "The project compiled this for an older arch than any that you asked for. Try "
+        "--force-archs, which builds only for yours."
+    )
 
 
 def own_archs_hint(project: Project) -> str:
@@ -81,7 +89,9 @@ def own_archs_hint(project: Project) -> str:
     texts = (text for path, text in files.build_files.items() if path in top_files)
     named = {int(each) for text in texts for each in _numbers_of_archs(text)}
     if named - {arch.number for arch in request.parsed_archs}:
-        return "Its build file also names archs of its own: --force-archs builds only yours."
+        return (
+            "Its build file also names archs of its own; add --force-archs to build only for yours."
+        )
     return ""
 
 
@@ -105,6 +115,7 @@ def needs_suffix(project: Project, failure: Failure) -> Finding | None:
     return Finding(
         f"Build with {forcing}, or have the project pass "
         f"-gencode=arch=compute_{target},code=sm_{target} and no other arch for this file.",
-        cause=f"The command builds for plain sm_{number} too, which lacks the instructions of "
-        f"sm_{target}. Even -arch=sm_{target} does, as it adds PTX for compute_{number}.",
+        cause=f"The command also builds for plain sm_{number}, which lacks the instructions of "
+        f"sm_{target}. Even -arch=sm_{target} does that, because it adds PTX for "
+        f"compute_{number}.",
     )

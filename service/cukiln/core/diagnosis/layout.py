@@ -46,8 +46,8 @@ def above_the_sources(project: Project, failure: Failure) -> Finding | None:
     levels, name = _levels(path), project.request.source_name
     folder = posixpath.normpath("/".join([*["PARENT"] * (levels - 1), name, project.files.folder]))
     return Finding(
-        f"Build the folder that holds it, and name this one: `cukiln build "
-        f"{'/'.join(['..'] * levels)} --folder {folder}`.",
+        "Build a parent folder that contains it, and select the project with --folder: `cukiln "
+        f"build {'/'.join(['..'] * levels)} --folder {folder}`.",
         "outside-sources",
         ABOVE_THE_SOURCES.format(path),
     )
@@ -59,7 +59,7 @@ def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
         return None
     for other in project.files.build_systems()[1:]:
         if other in found[1].lower():
-            reason = f"The Makefile stops at once, and points to {other}."
+            reason = f"The Makefile stops with an error that says to use {other}."
             amendment = Amendment("build-system", reason, other)
             return Finding(
                 f"Use {other}: --build-system {other}, or [{other}] in the recipe.",
@@ -76,9 +76,9 @@ def versioned_path(project: Project, failure: Failure) -> Finding | None:
         paths = {found["toolkit"]: sandbox.CUDA}
     else:
         paths = {f"{found['bin'] or ''}{name}-{found['version']}": name for name in ("gcc", "g++")}
-    reason = f"The project insists on {found['path']}."
+    reason = f"The project hard-codes {found['path']}, which the sandbox does not have."
     entries = [f'"{path}" = "{target}"' for path, target in paths.items()]
-    remedy = "\n  ".join(["Map it to the toolchain's own in cukiln.toml:", "[paths]", *entries])
+    remedy = "\n  ".join(["Map it to the toolchain's version in cukiln.toml:", "[paths]", *entries])
     amendment = Amendment("paths", reason, paths=tuple(paths.items()))
     return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
 
@@ -93,7 +93,7 @@ def missing_output_folder(project: Project, failure: Failure) -> Finding | None:
     tree = project.files.tree
     if folder == "." or _levels(folder) or tree.resolve(folder) in tree.folders:
         return None
-    reason = f"The project writes to {folder}/ and does not make it."
+    reason = f"The project writes to {folder}/ but does not create that folder."
     remedy = f'Add "{folder}" to `empty_folders` in [{project.system}] of cukiln.toml.'
     amendment = Amendment("empty-folders", reason, folder)
     return Finding(remedy, cause=reason, amendment=amendment, quote=failure.line_of(found))
@@ -104,7 +104,9 @@ def folder_in_the_way(project: Project, failure: Failure) -> Finding | None:
     table = project.request.recipe.cmake
     if not (table and (found := _FOLDER_IN_THE_WAY.search(failure.log))):
         return None
-    reason = f"The project writes its program {found[1]} where there is a folder of that name."
+    reason = (
+        f"The project writes its program {found[1]} where a folder of that name already exists."
+    )
     setting, is_set = f"{_PROGRAMS_FOLDER}=bin", _PROGRAMS_FOLDER in table.variables
     remedy = f"Put the programs elsewhere with --set {setting}, or rename the folder."
     amendment = None if is_set else Amendment("programs-folder", reason, setting)
@@ -124,7 +126,7 @@ def undeclared_product(project: Project, failure: Failure) -> Finding | None:
     """Ninja must be told of each file that a step makes. make finds it when the time comes."""
     if project.system != "cmake" or not (found := _UNDECLARED_PRODUCT.search(failure.log)):
         return None
-    reason = f"The project does not tell Ninja which step makes {found[1]}."
+    reason = f"The project does not tell Ninja which step generates {found[1]}."
     remedy = 'Set generator = "make" in [cmake] of cukiln.toml, or name the file in BYPRODUCTS.'
     return Finding(remedy, cause=reason, amendment=Amendment("generator", reason, "make"))
 
@@ -139,7 +141,10 @@ def incomplete_sdist(project: Project, failure: Failure) -> Finding | None:
         return None
     cause = f"The sdist lacks {path}, which its build compiles."
     return Finding(
-        "Build the project's git URL.", "incomplete-sdist", cause, quote=failure.line_of(found)
+        "Build from the project's git URL instead.",
+        "incomplete-sdist",
+        cause,
+        quote=failure.line_of(found),
     )
 
 

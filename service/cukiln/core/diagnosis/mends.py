@@ -11,7 +11,7 @@ from cukiln.core.request import Choice, Request
 
 _MOST_FOLDERS = 8
 _MOST_RULES = 8
-_GIVE_IT = "Give that option to skip the try."
+_GIVE_IT = "Pass that option yourself to skip the failed first attempt."
 
 
 class _Mend(NamedTuple):
@@ -42,25 +42,25 @@ _MENDS: dict[Choice, _Mend] = {
     "toolchain": _Mend(
         lambda recipe, _: recipe,
         "toolchain-changed",
-        "It is built with {}.",
-        "Name another with --toolchain.",
+        "It is built with {} instead.",
+        "To use another toolchain, name it with --toolchain.",
     ),
     "build-system": _Mend(
         lambda recipe, it: with_driver(recipe, it.value),
         "build-system-changed",
-        "It is built with {}.",
-        "--build-system skips the try.",
+        "It is built with {} instead.",
+        "Name it with --build-system to skip the failed first attempt.",
     ),
     "generator": _Mend(
         lambda recipe, it: with_driver(recipe, "cmake", generator=it.value),
         "generator-changed",
-        "CMake builds it with {}.",
-        'generator = "make" in [cmake] of cukiln.toml skips the try.',
+        "CMake now builds it with {} instead.",
+        'Set generator = "make" in [cmake] of cukiln.toml to skip the failed first attempt.',
     ),
     "linkage": _Mend(
         _set_variable,
         "linkage-changed",
-        "It is built with --set {}, and needs that library where it runs.",
+        "It is built with --set {}, so it needs that shared library wherever it runs.",
         _GIVE_IT,
     ),
     "programs-folder": _Mend(
@@ -69,26 +69,28 @@ _MENDS: dict[Choice, _Mend] = {
     "paths": _Mend(
         lambda recipe, it: recipe.model_copy(update={"paths": dict(it.paths)}),
         "path-mapped",
-        "The toolchain's own stands in for it.",
-        "[paths] in cukiln.toml says so for good.",
+        "The toolchain's version is used instead.",
+        "Add the mapping to [paths] in cukiln.toml to skip the failed first attempt.",
     ),
     "arch-spelling": _Mend(
         lambda recipe, it: with_driver(recipe, "cmake", archs={"variable": it.value}),
         "arch-respelled",
         "{} is now given as a bare number.",
-        'archs = { variable = "CMAKE_CUDA_ARCHITECTURES" } in [cmake] skips the try.',
+        'Set archs = { variable = "CMAKE_CUDA_ARCHITECTURES" } in [cmake] of cukiln.toml to skip '
+        "the failed first attempt.",
     ),
     "empty-folders": _Mend(
         _add_folder,
         "folder-added",
-        "It now starts with an empty {}/.",
-        "`empty_folders` in cukiln.toml skips the try.",
+        "The build now starts with an empty {}/.",
+        "Add it to `empty_folders` in cukiln.toml to skip the failed first attempt.",
     ),
     "keep": _Mend(
         _keep_files,
         "shipped-file-kept",
-        "That copy is taken as it is, and may be out of date.",
-        "`keep` in cukiln.toml skips the try, and with keep = [] the build fails instead.",
+        "That copy is used as it is, and may be out of date.",
+        "Add it to `keep` in cukiln.toml to skip the failed first attempt, or set keep = [] to "
+        "make the build fail instead.",
     ),
 }
 

@@ -18,13 +18,14 @@ _FINDINGS = {
             "Make it smaller: build fewer archs (--arch, with --force-archs), compress its GPU "
             "code (nvcc's -Xfatbin=-compress-all), leave out -G and -lineinfo, or split it.",
             "link-too-large",
-            "The code and data of one program or library span more than the 2 GB that x86-64 "
-            "code can reach. Each arch adds a copy of every kernel.",
+            "The code and data of one program or library span more than the 2 GB that x86-64 code "
+            "can address. Each arch adds a copy of every kernel.",
         )
     ),
     re.compile(r"setuptools.scm was unable to detect version"): Finding(
-        "Give it with --set SETUPTOOLS_SCM_PRETEND_VERSION=1.2.3, or as that name in `env` of "
-        "the recipe. Or build the git URL, with describe = true under [git] in cukiln.toml.",
+        "Give the version with --set SETUPTOOLS_SCM_PRETEND_VERSION=1.2.3, or set that variable "
+        "in the recipe's `env`. Or build from the git URL, with describe = true under [git] in "
+        "cukiln.toml.",
         "no-version",
         "The project takes its version from git, and the sources came without their history.",
     ),
@@ -32,15 +33,16 @@ _FINDINGS = {
         r"error: (?:texture|surface) is not a template"
         r'|identifier "cuda(?:Bind|Unbind)(?:Texture|Surface)\w*" is undefined'
     ): Finding(
-        "Build it with CUDA 11, from a Docker image: CUKILN_EXECUTOR=docker and --toolchain "
-        "image:NAME. cukiln's docker/cuda-11.8 makes one. Or port it to texture objects.",
+        "Build it with CUDA 11 from a Docker image: set CUKILN_EXECUTOR=docker and pass "
+        "--toolchain image:NAME. cukiln's docker/cuda-11.8 builds such an image. Or port the code "
+        "to texture objects.",
         cause="The code uses texture or surface references, which CUDA 12 removed.",
     ),
     re.compile(
         r"C\+\+\d\d or later compatible compiler is required to use (PyTorch|ATen)"
     ): Finding(
-        "Raise the project's standard, as with --set CMAKE_CXX_STANDARD=20, or build against an "
-        "older torch.",
+        "Raise the project's C++ standard, for example with --set CMAKE_CXX_STANDARD=20, or build "
+        "against an older torch.",
         cause="The project asks for an older C++ standard than this torch's headers need.",
     ),
     re.compile(r"(?s)\A(?=.*null character)(?=.*unrecognized token)"): Finding(
@@ -55,7 +57,8 @@ def unknown_standard(project: Project, failure: Failure) -> Finding | None:
     setting = _NEWEST_STANDARD.get(project.system or "")
     return Finding(
         f"Build it as C++20 with --set {setting}." if setting else "Give nvcc -std=c++20.",
-        cause=f"The project asks for {found[1]}, and this nvcc knows the standards up to C++20.",
+        cause=f"The project asks for {found[1]}, but this nvcc supports only the standards up to "
+        "C++20.",
         quote=failure.line_of(found),
     )
 
@@ -79,8 +82,8 @@ def warning_as_error(project: Project, failure: Failure) -> Finding | None:
     if "all warnings being treated as errors" not in failure.log:
         return None
     if project.system == "meson":
-        return Finding("Mend the warning, or allow warnings with --set werror=false.")
-    return Finding("Mend the warning, or turn off the project's option that passes -Werror.")
+        return Finding("Fix the warning, or allow warnings with --set werror=false.")
+    return Finding("Fix the warning, or turn off the project's option that passes -Werror.")
 
 
 def known_message(project: Project, failure: Failure) -> Finding | None:
@@ -91,7 +94,8 @@ def library_not_loaded(project: Project, failure: Failure) -> Finding | None:
     if not (found := _NOT_LOADED.search(failure.log)):
         return None
     return Finding(
-        "If the project builds that library, put its folder in LD_LIBRARY_PATH, under `env` in the "
-        "recipe. A program that is moved after linking loses its way there, unless sandbox = 1.",
+        "If the project builds that library, put its folder in LD_LIBRARY_PATH, under `env` in "
+        "the recipe. Programs find such libraries by a relative path, which breaks if the build "
+        "moves them after linking. With sandbox = 1 in the recipe, the path stays absolute.",
         cause=f"A program that the build ran did not find {found[1]}.",
     )

@@ -66,24 +66,26 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
             return Finding(
                 'It comes with PyTorch: add "torch" to `requires` in [wheel].'
                 if project.system == "wheel"
-                else "It comes with PyTorch. `cukiln wheel` builds the package against it."
+                else "It comes with PyTorch: use `cukiln wheel`, which builds the package against "
+                "PyTorch."
             )
         if need.kind == "library":
             return Finding(
-                f"Add the conda-forge package that holds {need.name}, in `packages` of cukiln.toml "
-                f"or with --package: probably {need.name.lower()} or lib{need.name.lower()}.",
+                f"Add the conda-forge package that provides {need.name}, with --package or in "
+                f"`packages` of cukiln.toml. It is probably called {need.name.lower()} or "
+                f"lib{need.name.lower()}.",
                 CODE,
             )
         if need.kind == "module":
             return Finding(
                 f"Unless {need.name} is the project's own, add its conda-forge package, with "
-                f'--package or in `packages` of cukiln.toml: probably "{need.name}".',
+                f'--package or in `packages` of cukiln.toml. It is probably called "{need.name}".',
                 CODE,
             )
         if need.kind == "program" and failure.step.action.kind != "compile":
             return Finding(
-                f"If {need.name} is a program, add its package with --package, or map the name to "
-                "one of the toolchain's in [paths] of cukiln.toml."
+                f"If {need.name} is a program, add its package with --package, or map that name "
+                "to a program of the toolchain in [paths] of cukiln.toml."
             )
     return None
 
@@ -151,7 +153,7 @@ def _lacks_old_nvtx(project: Project) -> bool:
 
 
 def _old_nvtx(project: Project, need: Need) -> Finding:
-    cause = f"{need.name} is of NVTX 2, which CUDA has dropped since 12.9."
+    cause = f"{need.name} belongs to NVTX 2, which was removed in CUDA 12.9."
     toolchain = "cuda-{}.{}".format(*_LAST_WITH_OLD_NVTX)
     has_archs = all(
         str(arch.real) in project.bundled_locks[toolchain].archs
@@ -170,7 +172,7 @@ def _not_found_though_installed(
     if library is BOOST and _STATIC_BOOST.search(failure.log):
         return Finding(
             "Link the shared ones with --set Boost_USE_STATIC_LIBS:FORCE=OFF. The program then "
-            "needs them where it runs."
+            "needs them wherever it runs."
             if project.system == "cmake"
             else "Have the project link the shared ones.",
             CODE,
@@ -185,8 +187,8 @@ def _not_found_though_installed(
         remedy = f"Link the shared one with --set {setting}."
         return Finding(remedy, CODE, cause, Amendment("linkage", cause, setting))
     return Finding(
-        "Packages are under /opt/toolchain, and CUDA's under /usr/local/cuda: give the project "
-        f"that place with --set. If it needs another version, name it as in --package "
+        "Packages are under /opt/toolchain, and CUDA's under /usr/local/cuda: pass that path to "
+        "the project with --set. If it needs another version, ask for it as in --package "
         f"'{_name(library.package)}=1.2'.",
         CODE,
         f"The toolchain has {library.package}, but the project did not find {need.name} in it.",

@@ -33,7 +33,7 @@ def needs_network(project: Project, failure: Failure) -> Finding | None:
     nearest = min(urls, key=lambda each: abs(each.start() - found.start()), default=None)
     url = nearest[0].rstrip(".:/)") if nearest else ""
     setup = project.files.in_folder("setup.py")
-    cause = "The build reached for the network{}, which a sandbox does not have."
+    cause = "The build tried to use the network{}, but builds run without network access."
     cause = cause.format(f" ({url})" if url else "")
     if project.system == "wheel" and (not url or url.endswith(".whl")):
         switches = some(list(dict.fromkeys(_SWITCH.findall(project.files.text(setup)))), 12)
@@ -49,8 +49,8 @@ def needs_network(project: Project, failure: Failure) -> Finding | None:
         )
     elif project.system == "bazel" and (entries := _bazel_downloads(project)):
         lead = (
-            "Add these to cukiln.toml, which names each download by its URL and SHA-256. They are "
-            "all that the workspace declares, and your targets may need only some:"
+            "Add these to cukiln.toml, which pins each download by its URL and SHA-256. This is "
+            "every download that the workspace declares, and your targets may need only some:"
         )
         remedy = "\n  ".join([lead, *entries])
     else:
@@ -93,7 +93,7 @@ def _download_remedy(project: Project, log: str, url: str) -> str:
     else:
         entry += ["unpack = true"] if _ARCHIVE.search(url) else []
         entry.append('path = "WHERE THE PROJECT LOOKS FOR IT"')
-    lead = "Add this to cukiln.toml, which names each download by its URL and SHA-256:"
+    lead = "Add this to cukiln.toml, which pins each download by its URL and SHA-256:"
     return "\n  ".join([lead, *entry])
 
 

@@ -53,8 +53,11 @@ def cannot_remake(project: Project, failure: Failure) -> Finding | None:
     paths = _paths(project, (each for each in noticed if (each.folder, each.rule) in rules))
     if not paths or _gets_package(project, failure):
         return None
-    cause = f"The rule for {some(paths, _MOST_NAMED)} cannot run here, and the sources have a copy."
-    remedy = f"Give the rule what it lacks, or {_how_to_keep(project, paths)}"
+    cause = (
+        f"The rule for {some(paths, _MOST_NAMED)} cannot run in the sandbox, but the sources "
+        "include a copy."
+    )
+    remedy = f"Provide what the rule needs, or {_how_to_keep(project, paths)}"
     return Finding(remedy, CODE, cause, Amendment("keep", cause, files=tuple(paths)))
 
 
@@ -63,8 +66,8 @@ def remaking_failed(project: Project, failure: Failure) -> Finding | None:
     paths = _paths(project, (each.remade for each in _read(failure)[1]))
     if not paths or COMPILER_ERROR.search(failure.log):
         return None
-    cause = f"The sources have {some(paths, _MOST_NAMED)}, but making it again failed:"
-    return Finding(f"Mend that, or {_how_to_keep(project, paths)}", CODE, cause)
+    cause = f"The sources include {some(paths, _MOST_NAMED)}, but regenerating it failed:"
+    return Finding(f"Fix that error, or {_how_to_keep(project, paths)}", CODE, cause)
 
 
 def _cannot_run(failed: _Failed) -> bool:
@@ -128,4 +131,4 @@ def _gets_package(project: Project, failure: Failure) -> bool:
 
 def _how_to_keep(project: Project, paths: Sequence[str]) -> str:
     listed = json.dumps(sorted({*project.request.recipe.keep, *paths}), ensure_ascii=False)
-    return f"take the copy as it is, with keep = {listed} at the top of cukiln.toml."
+    return f"use the included copy as it is, with keep = {listed} at the top of cukiln.toml."

@@ -17,11 +17,15 @@ from cukiln.core.wording import some
 EXTRA, NATIVE = "extra-archs", "native-arch"
 _FORCE = "Add --force-archs, which gives every nvcc call the requested archs."
 _OWN_VARIABLE = {
-    "make": "Or under [make], name the Makefile's own variable for them and how it spells them: "
-    'archs = { variable = "NAME", spelling = "sm" } for sm_80, "number" for 80, "gencode" for '
-    "whole -gencode options.",
-    "cmake": "The project overrules CMAKE_CUDA_ARCHITECTURES; `archs` in [cmake] can also name "
-    "the variable that it does read.",
+    "make": (
+        "Or, under [make], name the variable that the Makefile reads its archs from, and their "
+        'format: archs = { variable = "NAME", spelling = "sm" } for sm_80, "number" for 80, '
+        '"gencode" for whole -gencode options.'
+    ),
+    "cmake": (
+        "Or, since the project overrides CMAKE_CUDA_ARCHITECTURES, name the variable that it does "
+        "read in `archs` of [cmake]."
+    ),
 }
 _MOST_NAMED = 12
 
@@ -45,7 +49,7 @@ def unasked_archs(request: Request, driver: str, compiles: Sequence[Step]) -> It
             "warning",
             EXTRA,
             f"The project compiles for {some(extra, _MOST_NAMED)}, and the request asks only for "
-            f"{', '.join(request.archs)}. Each arch takes its own time.",
+            f"{', '.join(request.archs)}. Each extra arch makes the build slower.",
             _FORCE,
             driver,
         )
@@ -75,17 +79,22 @@ def concluded_archs(
         yield from unasked
         return
     cause = (
-        f"The request asks for {', '.join(request.archs)}, but what {driver} built holds "
+        f"The request asks for {', '.join(request.archs)}, but what {driver} built contains "
         f"{', '.join(map(str, built)) or 'no GPU code'}: {', '.join(map(str, absent))} is missing."
     )
     if native := [each.message for each in unasked if each.code == NATIVE]:
         yield Problem("error", NATIVE, f"{native[0]} {cause}", _FORCE, driver)
         return
     system = driver.rpartition("/")[2]
-    own = _OWN_VARIABLE.get(system) or f"Or say where it takes them, in `archs` of [{system}]."
+    own = (
+        _OWN_VARIABLE.get(system)
+        or f"Or name the variable that the project reads its archs from, in `archs` of [{system}]."
+    )
     remedy = f"{_FORCE} {own}"
     if getattr(request.recipe, system).force_archs or not record.compiles:
-        remedy = "Ask for the archs that it holds. A cubin or a PTX file has room for only one."
+        remedy = (
+            "Ask for the archs that it contains. A cubin or a PTX file can contain only one arch."
+        )
     yield Problem("error", "arch-not-built", cause, remedy, driver)
 
 
@@ -93,7 +102,7 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
     has_kernels, switches = any(path.endswith(".cu") for path in files.tree), cuda_switches(files)
     if not (request.archs or has_kernels):
         return
-    remedy = "Check its targets and its variables."
+    remedy = "Check which targets are built and which variables are set."
     if switches:
         names = some([each.partition("=")[0] for each in switches], _MOST_NAMED)
         # A Makefile has no usual variable for the archs, so it would then build its own.
@@ -101,10 +110,10 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
         forcing = " --force-archs" if request.archs and make and not make.archs else ""
         remedy = f"Turn CUDA on, as with --set {switches[0]}{forcing}. "
         remedy += f"Its options that name CUDA: {names}."
-    cause = f"{driver} compiled no GPU code: it never had nvcc compile a source."
+    cause = f"{driver} compiled no GPU code: it never ran nvcc on a source file."
     # A flag may well turn the whole GPU backend off.
     if request.recipe.flags or not (request.archs and (has_kernels or switches)):
-        remedy = "Check its flags." if request.recipe.flags else remedy
+        remedy = "Check whether a flag turns CUDA off." if request.recipe.flags else remedy
         yield Problem("warning", "no-gpu-code", cause, remedy, driver)
     else:
         cause += f" So {', '.join(request.archs)} is missing."

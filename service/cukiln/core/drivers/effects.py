@@ -20,14 +20,14 @@ def undefined_macros(request: Request, variant: str, record: DriverRecord) -> It
                 "warning",
                 "flag-reached-no-compile",
                 f"The flag {name} reached no compile: no nvcc call had -D{macro}.",
-                "Set `defines` in the recipe to a variable that the project hands to nvcc.",
+                "Set `defines` in the recipe to a variable that the project passes to nvcc.",
             )
         elif macro and value is False and macro in record.macros:
             yield Problem(
                 "warning",
                 "flag-reached-no-compile",
                 f"The flag {name} is off, but the project itself passes -D{macro} to nvcc.",
-                "Set `defines` in the recipe to the variable that holds that option.",
+                "Set `defines` in the recipe to the variable that contains that option.",
             )
 
 

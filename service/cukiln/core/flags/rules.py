@@ -94,8 +94,13 @@ class Rules:
     def defaults_lost_to_archs(self, given: Values) -> Iterator[Problem]:
         for name, (cause, _) in self._by_archs.items():
             if name not in given and self._declared[name].default is not False:
-                remedy = f"Build other archs apart to keep it; {name}=off silences this."
-                yield Problem("warning", "flag-turned-off", f"{cause} It is off here.", remedy)
+                remedy = (
+                    "To keep it on, build the other archs separately. To silence this warning, "
+                    f"set {name}=off."
+                )
+                yield Problem(
+                    "warning", "flag-turned-off", f"{cause} It is turned off in this build.", remedy
+                )
 
     def _in_force(self, target: str, values: Values) -> list[Implied]:
         return [one for one in self._implications.get(target, ()) if values[one.by] is not False]
@@ -142,9 +147,9 @@ def _arch_obstacle(name: str, flag: Flag, archs: Sequence[Arch]) -> Obstacle | N
     if not (allowed and others):
         return None
     return Obstacle(
-        f"{name} holds only for the archs {', '.join(arch.target for arch in allowed)}, "
-        f"and the build has {', '.join(map(str, others))}.",
-        f"Ask for those archs alone, or leave {name} off.",
+        f"{name} works only with the archs {', '.join(arch.target for arch in allowed)}, and the "
+        f"build has {', '.join(map(str, others))}.",
+        f"Ask only for those archs, or leave {name} off.",
     )
 
 

@@ -214,7 +214,7 @@ def _check_name(name: str, declared: Mapping[str, Flag]) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,199}", name):
         raise RefusedError(
             "bad-flag",
-            f"{name[:200]!r} is not a flag's name.",
+            f"{name[:200]!r} is not a valid flag name.",
             "Use letters, digits and underscores, without -D; give one flag at a time.",
         )
 
@@ -231,7 +231,10 @@ def _read_value(name: str, given: bool | str, flag: Flag | None) -> FlagValue:
             else "Give it such a value, or `off`.",
         )
     if flag and value and any(map(ARCH_OPTION.match, " ".join(_options(flag, value)).split())):
-        cause = f"{spelt(name, value)[:300]} gives nvcc an arch, which would overrule the request."
+        cause = (
+            f"{spelt(name, value)[:300]} gives nvcc an arch, which would override the request's "
+            "archs."
+        )
         raise RefusedError("bad-flag", cause, "Name archs with --arch.")
     return value
 
@@ -241,7 +244,7 @@ def _read_word(name: str, word: str, flag: Flag | None) -> FlagValue:
     if not word or len(word) > 4096 or re.search(r"[\x00-\x1f`$\\\ud800-\udfff]", word):
         raise RefusedError(
             "bad-flag",
-            f"The value {word[:200]!a} of {name} is empty or too long, or holds a control "
+            f"The value {word[:200]!a} of {name} is empty or too long, or contains a control "
             "character, `$`, a backquote or a backslash.",
             f"Write {name}=on, {name}=off or a plain value.",
         )

@@ -52,7 +52,7 @@ def bazel_script(plan: Plan, table: Bazel, inputs: DriverInputs, tree: Tree) -> 
             options.append(f"--override_repository={name}={sandbox.SOURCES}/{HOME}/{name}")
     for flag, config in table.configs.items():
         if flag not in inputs.flags:
-            cause = f"`configs` in [bazel] names {flag}, which is no flag of the recipe."
+            cause = f"`configs` in [bazel] names {flag}, which is not a flag of the recipe."
             raise RefusedError("bad-recipe", cause, suggest(flag, inputs.flags))
         if (value := inputs.flags[flag]) is not False:
             options.append(f"--config={config.replace('{value}', str(value))}")

@@ -39,7 +39,10 @@ def plan_driver(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> None
             f"Name fewer targets in the recipe's [{name}] table.",
         )
     if table.force_archs and not request.archs:
-        cause = "The archs are to be forced, but neither the request nor a recipe names any."
+        cause = (
+            "--force-archs or `force_archs` is set, but neither the request nor the recipe names "
+            "any archs."
+        )
         raise RefusedError("no-arch", cause, "Add --arch 80,90a, or leave --force-archs out.")
     if isinstance(table, Wheel) and len({tuple(variant_in_version(v)) for v in trees}) < len(trees):
         cause = "Two variants would give their wheels the same version."
@@ -118,7 +121,7 @@ def _folder(name: str, table: Driver, tree: Tree) -> str:
             f"The sources have no {posixpath.normpath(f'{folder}/{files[0]}')}.",
             f'There is {nearest}: give --folder {home}, or set folder = "{home}" in [{name}].'
             if nearest
-            else "Choose another build system, or build the folder that holds this one.",
+            else "Choose another build system, or build the parent folder.",
         )
     return folder
 

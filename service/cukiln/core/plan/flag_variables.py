@@ -42,7 +42,8 @@ def compile_variables(
     ):
         raise RefusedError(
             "impossible-flags",
-            f"In {variant}, a flag's `env` gives nvcc an arch, which would overrule the request.",
+            f"In {variant}, a flag's `env` gives nvcc an arch, which would override the request's "
+            "archs.",
             "Name archs with --arch, or list the flag in `without_flags`.",
         )
     return found

@@ -57,8 +57,9 @@ def dropped_sources(source: Tree, generated: Iterable[Tree]) -> Iterator[Problem
         yield Problem(
             "warning",
             "sources-replaced",
-            f"{len(dropped)} source(s), such as {dropped[0]}, lie among a generator's outputs and "
-            "were not written again, so they were not built.",
+            f"{len(dropped)} source(s), such as {dropped[0]}, were not built: they are inside a "
+            "generator's outputs, which replace the sources there, and the generator did not "
+            "write them.",
             "Give the generator a folder of its own, or delete its old outputs.",
         )
 

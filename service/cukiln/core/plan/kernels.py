@@ -77,7 +77,8 @@ def _check_archs(plan: Plan, request: Request, units: Sequence[Unit]) -> None:
                 f"The recipe builds none of the chosen sources for {arch}.",
                 f"They are for {', '.join(map(str, offered))}: ask for those archs."
                 if offered and arch.real not in offered
-                else "Leave that arch out, or add an output that holds its kind of code.",
+                else "Leave that arch out, or add an output that can contain its kind of code "
+                "(machine code or PTX).",
             )
         specific = Arch(arch.number, "a")
         missed = [

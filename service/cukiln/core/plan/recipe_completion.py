@@ -130,9 +130,9 @@ def _with_loose_kernels(recipe: Recipe, files: ProjectFiles) -> Recipe:
     if not recipe.generate and not any(path.endswith(".cu") for path in inside):
         raise RefusedError(
             "nothing-to-build",
-            f"The sources hold no .cu file, and no {RECIPE_FILE} says what to build.",
+            f"The sources contain no .cu file, and no {RECIPE_FILE} says what to build.",
             _where_projects_are(files)
-            or "Build the folder that holds the kernels, or run `cukiln init` there.",
+            or "Build the folder that contains the kernels, or run `cukiln init` there.",
         )
     has_include = any(path.startswith("include/") for path in inside)
     include = (files.folder, *([f"{prefix}include"] if has_include else []))
@@ -169,7 +169,7 @@ def _unread_recipe(asked: BuildRequest, files: ProjectFiles) -> tuple[Problem, .
         Problem(
             "warning",
             "recipe-not-read",
-            f"{path} was not read: a recipe is looked for in the root of the sources.",
-            f"Name it with --recipe {path}. Its paths then start at the root.",
+            f"{path} was not read: cukiln looks for a recipe only in the root of the sources.",
+            f"Name it with --recipe {path}. The paths in it are then relative to the root.",
         ),
     )

@@ -39,7 +39,7 @@ def find_units(
         if flags and flag not in flags:
             raise RefusedError(
                 "unknown-flag",
-                f"kernels.{name}.files names no flag {flag!r}.",
+                f"kernels.{name}.files names {flag!r}, which is not a flag of the recipe.",
                 suggest(flag, flags),
             )
     table_filter = _filter(kernels.archs)
@@ -79,12 +79,12 @@ def _matching_sources(name: str, kernels: Kernels, tree: Tree) -> list[str]:
     for pattern in kernels.sources:
         matched = list(filter(globs.from_root([pattern]), candidates))
         if not matched:
-            seen = f"They hold, for example, {', '.join(candidates[:3])}. " if candidates else ""
+            seen = f"The sources include {', '.join(candidates[:3])}. " if candidates else ""
             raise RefusedError(
                 "no-match",
                 f"`{pattern}` in kernels.{name}.sources matches no CUDA or C++ file.",
-                f"{seen}Correct the pattern. Mind that .gitignore hides files, and that "
-                "the one folder that wraps an archive is dropped.",
+                f"{seen}Correct the pattern. Files that .gitignore lists are not sent, and an "
+                "archive's single top-level folder is removed from its paths.",
             )
         found.update(matched)
     return sorted(found)
@@ -94,7 +94,7 @@ def _check_name(path: str) -> None:
     if re.search(r'[\x00-\x1f`$\\"]', path):
         raise RefusedError(
             "bad-path",
-            f"nvcc would hand the name {path!r} to a shell, which acts on its `$`, quote, "
+            f"nvcc would pass the name {path!r} to a shell, which would interpret its `$`, quote, "
             "backquote, backslash or control character.",
             "Rename the file.",
         )

@@ -22,7 +22,7 @@ from cukiln.core.toolchains.arch_spelling import check_spelling
 
 def _is_target(name: str) -> str:
     if re.match(r"-(?!//)|$", name):
-        raise ValueError("a target is a name; options go in `options`")
+        raise ValueError("a target must be a name; options go in `options`")
     return name
 
 

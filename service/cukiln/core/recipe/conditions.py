@@ -12,9 +12,13 @@ _SECTIONS = ("kernels", "tests", "benchmarks")
 def for_variants(recipe: Recipe, variants: Collection[Mapping[str, bool | str]]) -> Recipe:
     for flag in sorted(recipe.conditions - recipe.flags.keys()):
         remedy = f"{suggest(flag, recipe.flags)} Or declare it, as [flags.{flag}]."
-        raise RefusedError("unknown-flag", f"`when` names no flag {flag!r}.", remedy.strip())
+        raise RefusedError(
+            "unknown-flag",
+            f"`when` names {flag!r}, which is not a flag of the recipe.",
+            remedy.strip(),
+        )
     if recipe.gates and recipe.gates.slower and not recipe.benchmarks:
-        cause = "The gate slower has nothing to measure, as the recipe has no benchmark."
+        cause = "The gate `slower` has nothing to measure, because the recipe has no benchmark."
         raise RefusedError("no-benchmark", cause, "Add a [benchmarks.NAME] table.")
 
     def kept(tables: Mapping[str, Conditional]) -> dict[str, Conditional]:

@@ -64,13 +64,13 @@ def _for_nvcc(options: tuple[str, ...]) -> tuple[str, ...]:
         if _SEVERAL.match(option) and not _PASSES_ON.fullmatch(before):
             raise ValueError(f'"{option}" is several options; make each an item of the list')
         if ARCH_OPTION.match(option):
-            raise ValueError(f"{option} would overrule the request; name archs in `archs`")
+            raise ValueError(f"{option} would override the request's archs; name archs in `archs`")
     return options
 
 
 def number_as_text(value: object) -> object:
     if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{value} is no finite number; put it in quotes if the word is meant")
+        raise ValueError(f"{value} is not a finite number; put it in quotes if you mean the word")
     return str(value) if type(value) in (int, float) else value
 
 

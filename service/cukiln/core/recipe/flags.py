@@ -161,7 +161,9 @@ def parents_first(flags: Mapping[str, Flag]) -> list[str]:
         graph.prepare()
     except CycleError as error:
         circle = ", ".join(dict.fromkeys(error.args[1]))
-        raise ValueError(f"the rules of {circle} form a circle; state each on one flag") from error
+        raise ValueError(
+            f"the rules of {circle} form a cycle; state each rule on only one of the flags"
+        ) from error
     order, ready = list[str](), list[str]()
     while ready := sorted([*ready, *graph.get_ready()], key=position.__getitem__):
         order.append(ready.pop(0))
@@ -176,14 +178,17 @@ def _check_references(flags: Mapping[str, Flag]) -> Mapping[str, Flag]:
             parent, equals, word = need.partition("=")
             if parent not in flags:
                 advice = suggest(parent, flags).rstrip(".")
-                raise ValueError(f"{name} needs {parent}, which is no flag. {advice}")
+                raise ValueError(f"{name} needs {parent}, which is not a flag. {advice}")
             if equals and not flags[parent].accepts(flags[parent].read(word)):
                 raise ValueError(f"{name} needs {need}, but {parent} is {flags[parent].expected}")
         for target, value in flag.implies.items():
             if target in flags and not flags[target].accepts(value):
                 raise ValueError(f"{name} must imply {flags[target].expected} for {target}")
             if target not in flags and target in by_variable:
-                raise ValueError(f"{name} implies {target}; name its flag, {by_variable[target]}")
+                raise ValueError(
+                    f"{name} implies {target}, which is the variable of a flag; name that flag "
+                    f"instead, {by_variable[target]}"
+                )
     parents_first(flags)
     return flags
 

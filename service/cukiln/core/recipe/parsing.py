@@ -18,7 +18,9 @@ from cukiln.core.sources.file_names import RECIPE_FILE
 def parse_recipe(text: str, origin: str = RECIPE_FILE) -> Recipe:
     if len(text) > MAX_RECIPE_BYTES:
         raise TooLargeError(
-            "recipe-too-large", f"{origin} is larger than 1 MiB.", "Name sources by pattern."
+            "recipe-too-large",
+            f"{origin} is larger than 1 MiB.",
+            "Use patterns instead of listing every source.",
         )
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).rstrip("\x1a")
     try:
@@ -59,7 +61,10 @@ def _syntax_remedy(error: str, text: str) -> str:
     line, column = text.split("\n")[int(place[1]) - 1], int(place[2]) - 1
     culprit = line[column : column + 1]
     if not (culprit.isascii() or culprit.isalpha()):
-        return f"Type it again: it has a {unicodedata.name(culprit, 'foreign character').lower()}."
+        return (
+            "Retype that line: it contains a "
+            f"{unicodedata.name(culprit, 'foreign character').lower()}."
+        )
     if culprit == "%" and (number := re.search(r"[0-9.]{1,20} ?$", line[:column])):
         return f'Put it in quotes: "{number[0].strip()}%".'
     for word in re.finditer(r"\w+", line[: column + 100]):

@@ -27,12 +27,12 @@ def links_of(paths: Mapping[str, str]) -> dict[str, str]:
         path = _absolute(name, "/usr/local/bin")
         links[path] = _absolute(target, f"{CUDA}/bin" if target == "nvcc" else "/usr/bin")
         if fixed := [each for each in _FIXED if _within(path, each) or _within(each, path)]:
-            raise ValueError(f"{name} cannot be mapped, since {fixed[0]} is the sandbox's own")
+            raise ValueError(f"{name} cannot be mapped, since the sandbox reserves {fixed[0]}")
         if name == "nvcc" or _within(links[path], path):
             raise ValueError(f"{name} cannot be mapped to {target}")
     for path in links:
         if outer := [each for each in links if each != path and _within(path, each)]:
-            raise ValueError(f"{path} lies in {outer[0]}, which is mapped too; map only one")
+            raise ValueError(f"{path} is inside {outer[0]}, which is mapped too; map only one")
     return links
 
 

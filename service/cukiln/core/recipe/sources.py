@@ -14,7 +14,7 @@ from cukiln.core.sources.urls import Url
 def _fetchable(text: str) -> str:
     url = Url.parse(text)
     if not (url.is_http or url.scheme == "file"):
-        raise ValueError("a download comes over https or http, or from a file")
+        raise ValueError("a download must have an https, http or file URL")
     return text
 
 

@@ -95,5 +95,7 @@ class Benchmark(Test):
     @model_validator(mode="after")
     def _can_be_timed(self) -> Self:
         if not (self.gpu or self.report):
-            raise ValueError("with no GPU there is no launch to time, so it needs a `report`")
+            raise ValueError(
+                "with `gpu = false` there are no kernel launches to time, so it needs a `report`"
+            )
         return self

@@ -29,15 +29,17 @@ def _python(spelling: str) -> str:
     found = _PYTHON.fullmatch(spelling)
     if not found or int(found[1]) < OLDEST_PYTHON:
         raise ValueError(
-            f"{spelling[:40]!r} is no Python that cukiln builds for; "
-            f"name CPython 3.{OLDEST_PYTHON} or later with its GIL, as in 3.12"
+            f"{spelling[:40]!r} is not a Python that cukiln builds for; name CPython "
+            f"3.{OLDEST_PYTHON} or later (not free-threaded), as in 3.12"
         )
     return f"3.{found[1]}"
 
 
 def _torch(spelling: str) -> str:
     if not _TORCH.fullmatch(spelling):
-        raise ValueError(f"{spelling[:40]!r} is no version of torch; write 2.9, 2.9.1 or 2.9+cu128")
+        raise ValueError(
+            f"{spelling[:40]!r} is not a version of torch; write 2.9, 2.9.1 or 2.9+cu128"
+        )
     return spelling
 
 
@@ -45,9 +47,11 @@ def checked_requirement(text: str) -> str:
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
-        raise ValueError(f"{text[:200]!r} is no requirement as PEP 508 writes them") from error
+        raise ValueError(f"{text[:200]!r} is not a valid PEP 508 requirement") from error
     if requirement.url:
-        raise ValueError(f"{requirement.name} is named by a URL, and must come from an index")
+        raise ValueError(
+            f"{requirement.name} is given as a URL, but requirements must come from a package index"
+        )
     return str(requirement)
 
 

@@ -60,15 +60,15 @@ class Gaps(NamedTuple):
                 "The sources lack the content of a git submodule: "
                 f"{some(self.submodules, _MOST_NAMED)}.",
                 "Run `git submodule update --init --recursive` before you send them, or build "
-                "the git URL. A forge's archives leave submodules out.",
+                "from the git URL. A forge's archives leave submodules out.",
             )
         if self.pointers:
             yield Problem(
                 severity,
                 "lfs-pointer",
-                "The sources hold a Git LFS pointer in place of a file: "
+                "The sources contain a Git LFS pointer in place of a file: "
                 f"{some(self.pointers, _MOST_NAMED)}.",
-                "Run `git lfs pull` before you send them, or build the git URL.",
+                "Run `git lfs pull` before you send them, or build from the git URL.",
             )
 
 

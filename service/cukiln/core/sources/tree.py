@@ -119,7 +119,7 @@ class Tree(Mapping[str, Entry]):
         if len(self) > MAX_FILES:
             raise TooLargeError(
                 "too-many-files",
-                f"The sources hold {len(self):,} files; the limit is {MAX_FILES:,}.",
+                f"The sources contain {len(self):,} files; the limit is {MAX_FILES:,}.",
                 "Leave out what the build does not read, for example with .gitignore.",
             )
         for path, entry in self._entries.items():
@@ -134,7 +134,8 @@ class Tree(Mapping[str, Entry]):
             if entry.kind == "link" and self.resolve(path) is None:
                 raise RefusedError(
                     "unsafe-link",
-                    f"The link {path!r} to {entry.content!r} loops or leaves the sources.",
+                    f"The link {path!r} to {entry.content!r} forms a loop or points outside the "
+                    "sources.",
                     "Replace it with a copy of its target, or leave it out.",
                 )
         if sum(entry.size for entry in self._entries.values()) > MAX_UNPACKED_BYTES:
@@ -177,7 +178,7 @@ def check_path(path: str) -> None:
     if not _is_storable(path) or any(len(n.encode()) > MAX_NAME_BYTES for n in path.split("/")):
         raise RefusedError(
             "bad-path",
-            f"The name {path[:300]!a} is empty, too long, holds a NUL or is not UTF-8.",
+            f"The name {path[:300]!a} is empty, too long, contains a NUL or is not UTF-8.",
             "Rename the file.",
         )
     if path != posixpath.normpath(path) or path.split("/")[0] in ("", ".", ".."):

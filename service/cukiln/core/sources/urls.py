@@ -37,7 +37,7 @@ class Url:
         if scp := _SCP.fullmatch(text):
             spelt = f"ssh://{scp[1]}/{scp[2]}"
         if len(text) > MAX_URL_LENGTH or "\\" in text or not text.isprintable():
-            raise _bad("is too long, or holds a backslash or a control character")
+            raise _bad("is too long, or contains a backslash or a control character")
         try:
             split = urlsplit(spelt)
             host, port = split.hostname or "", split.port
@@ -50,7 +50,7 @@ class Url:
         ):
             raise RefusedError(
                 "credentials-in-url",
-                "The URL holds a user name or password, which would be stored with the build.",
+                "The URL contains a user name or password, which would be stored with the build.",
                 "Take it out, and set CUKILN_GIT_CREDENTIALS=PREFIX=USER:TOKEN on the service.",
             )
         if not (host == "" if split.scheme == "file" else _HOST.fullmatch(host)):

@@ -61,8 +61,15 @@ def _remedy(status: int, log: str) -> str:
 def _nothing_ran(cases: Sequence[Case]) -> Problem | None:
     if any(case.outcome == "passed" for case in cases):
         return None
-    cause = "Every case in its report was skipped." if cases else "Its report holds no case."
-    return Problem("error", "no-cases", cause, "Check its filter: a pass needs a case that ran.")
+    cause = (
+        "Every case in its report was skipped." if cases else "Its report contains no test case."
+    )
+    return Problem(
+        "error",
+        "no-cases",
+        cause,
+        "Check the test's filter: at least one case must run for it to pass.",
+    )
 
 
 def _list(failed: Sequence[Case], total: int) -> str:

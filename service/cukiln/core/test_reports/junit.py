@@ -73,7 +73,7 @@ class _Reader:
             raise BadReportError(f"it nests deeper than the limit of {MAX_DEPTH}")
         if self._elements > MAX_ELEMENTS or len(self.cases) > MAX_CASES:
             limits = f"{MAX_CASES:,} cases or {MAX_ELEMENTS:,} elements"
-            raise BadReportError(f"it holds more than the limit of {limits}")
+            raise BadReportError(f"it contains more than the limit of {limits}")
         # A fault outside any case, as in a suite's setup, counts as a case of its own.
         if self._case is None and (tag == "testcase" or tag in _FAULTS):
             self._begin(attributes)

@@ -39,7 +39,9 @@ def read_reports(reports: Mapping[str, bytes], patterns: Sequence[str] = ()) -> 
             cause = f"Its report {path} cannot be read: {str(reason)[:300]}."
             raise UnreadableTimesError("bad-report", cause, _REMEDY) from error
     if not times:
-        raise UnreadableTimesError("no-cases", "Its report holds no time.", "Check its filter.")
+        raise UnreadableTimesError(
+            "no-cases", "Its report contains no times.", "Check the benchmark's filter."
+        )
     chosen = [name for name in times if not patterns or is_named(patterns, name)]
     require_subjects(len(chosen), times)
     return Run({Subject(name): Sample.of(times[name]) for name in chosen})

@@ -106,8 +106,8 @@ def read_launches(
         raise UnreadableTimesError(
             "no-launch",
             "No kernel launch was timed.",
-            "It must launch a kernel, wait for it and exit normally, and use no other profiler. "
-            "If it measures for itself, name its JSON in `report`.",
+            "The benchmark must launch a kernel, wait for it and exit normally, and use no other "
+            "profiler. If it does its own timing, name its JSON file in `report`.",
         )
     names = demangle({symbol for symbol, _ in by_symbol})
     groups: dict[Subject, _Launches] = {}

@@ -114,6 +114,7 @@ def _parse_word(word: str) -> list[Arch]:
     raise RefusedError(
         "unknown-arch",
         f"{word[:80]!r} is not a GPU arch.",
-        f"Write it as 80, 8.0, sm_90a, compute_90 or 8.0+PTX, with one of "
-        f"{', '.join(map(str, GPU_NAMES))}; `a` starts at 90 and `f` at 100.",
+        "Write it as 80, 8.0, sm_90a, compute_90 or 8.0+PTX, with one of "
+        f"{', '.join(map(str, GPU_NAMES))}; the suffix `a` needs 90 or later, and `f` needs 100 "
+        "or later.",
     )

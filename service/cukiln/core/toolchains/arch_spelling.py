@@ -13,7 +13,7 @@ _FIELD = re.compile(r"\{(arch|major|minor)\}")
 def check_spelling(spelling: str) -> str:
     if spelling not in _NAMED and not _FIELD.search(spelling):
         raise ValueError(
-            f"it must be {', '.join(_NAMED)}, or hold {{arch}}, {{major}} or {{minor}}"
+            f"it must be {', '.join(_NAMED)}, or contain {{arch}}, {{major}} or {{minor}}"
         )
     return spelling
 

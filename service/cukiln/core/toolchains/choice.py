@@ -25,7 +25,7 @@ def unresolved_lock(name: str | None) -> Lock | None:
     if not _REFERENCE.fullmatch(name.removeprefix(IMAGE_PREFIX)):
         raise RefusedError(
             "bad-image",
-            f"{name[:300]!r} names no image.",
+            f"{name[:300]!r} is not a valid image name.",
             "Write image:NAME:TAG or image:NAME@sha256:DIGEST, with no scheme.",
         )
     return Lock(name=name, kind="image")
@@ -71,7 +71,7 @@ def _remedy(
     for arch in lacking:
         renamed = Arch(_RENAMED.get(arch.number, 0), arch.suffix, arch.virtual)
         if not _lacking(lock, [renamed]):
-            advice.append(f"{lock.name} calls {arch} {renamed}: ask for that.")
+            advice.append(f"In {lock.name}, {arch} is called {renamed}: ask for that.")
     if fitting := [name for name in sorted(locks) if not _lacking(locks[name], archs)]:
         advice.append(f"All the requested archs build with {' or '.join(fitting)}.")
         return " ".join(advice)

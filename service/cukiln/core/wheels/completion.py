@@ -37,8 +37,8 @@ def for_request(recipe: Recipe, asked: BuildRequest) -> tuple[Recipe, tuple[Prob
     if asked.build_system or asked.targets or asked.with_libraries:
         raise RefusedError(
             "bad-request",
-            "--build-system, --target and --with-libraries are not for a wheel.",
-            "Leave them out. --set and --config-setting reach the backend.",
+            "--build-system, --target and --with-libraries cannot be used for a wheel.",
+            "Leave them out. Use --set or --config-setting to configure the build backend.",
         )
     kept: dict[str, object] = {"wheel": recipe.wheel or Wheel()}
     if not others:
@@ -47,7 +47,10 @@ def for_request(recipe: Recipe, asked: BuildRequest) -> tuple[Recipe, tuple[Prob
     dropped |= {"must_equal": (), "with_libraries": False}
     if recipe.gates:
         dropped["gates"] = recipe.gates.model_copy(update={"slower": None})
-    message = f"The recipe's [{others[0]}] is no part of the wheel, and neither are its checks."
+    message = (
+        f"The recipe's [{others[0]}] is not built for a wheel, so the recipe's tests and other "
+        "checks do not run."
+    )
     remedy = "To test the wheel, give it a recipe of its own, and name that with --recipe."
     warnings = [Problem("warning", "other-build-left-out", message, remedy)]
     changed = recipe.model_copy(update=dict.fromkeys(TABLES) | dropped | kept)
@@ -87,7 +90,9 @@ def complete_wheel(
     warnings = [requirements_added(added)] if added else []
     if settings := [f"{name}={value}" for name, value in (switches | turned_on).items()]:
         message = f"It is built with {', '.join(settings)}, so that it compiles its CUDA code."
-        warnings.append(Problem("warning", "switch-set", message, "--set gives another value."))
+        warnings.append(
+            Problem("warning", "switch-set", message, "Use --set to choose another value.")
+        )
     if torch and not uses_torch(table, project):
         message = "The project shows no sign of building against torch, so none is installed."
         remedy = 'If it does, add "torch" to `requires` in [wheel].'
@@ -110,7 +115,7 @@ def building_from_source(setup_py: str) -> dict[str, str]:
 
 def no_gpu_code(cause: str, files: ProjectFiles, given: Collection[str] = ()) -> RefusedError:
     """`given` are the variables that the build had."""
-    remedy = "Check that this is the right folder. `pip wheel` builds a package that has none."
+    remedy = "Check that this is the right folder. For a package with no GPU code, use `pip wheel`."
     if switches := [each for each in cuda_switches(files) if each.partition("=")[0] not in given]:
         names = some([each.partition("=")[0] for each in switches], 8)
         remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
@@ -123,10 +128,11 @@ def _require_cuda_project(files: ProjectFiles) -> None:
         nearest = min(elsewhere, key=lambda path: (path.count("/"), path), default=None)
         raise RefusedError(
             "no-build-file",
-            "The project's folder has no pyproject.toml and no setup.py, so it makes no wheel.",
+            "The project's folder has no pyproject.toml and no setup.py, so no wheel can be built "
+            "from it.",
             f"There is {nearest}: give --folder {nearest.rpartition('/')[0] or '.'}."
             if nearest
-            else "`cukiln build` builds other projects.",
+            else "Use `cukiln build` for a project that is not a Python package.",
         )
     texts = (files.text(files.in_folder("pyproject.toml")), *files.build_files.values())
     has_sources = any(path.endswith((".cu", ".cuh", ".cu.in")) for path in files.tree)
@@ -149,7 +155,7 @@ def _python(wanted: AskedWheel, table: Wheel, project: PythonProject) -> str:
     if found := next(filter(is_supported, choices), None):
         return found
     cause = f"The project requires Python {supported}, so it has no wheel for {choices[0]}."
-    raise RefusedError(UNSUPPORTED_PYTHON, cause, "Name another with --python.")
+    raise RefusedError(UNSUPPORTED_PYTHON, cause, "Choose a supported version with --python.")
 
 
 def _cuda_option(

@@ -184,7 +184,7 @@ def _libraries(built: Built, name: str, test: Test) -> list[str]:
             raise RefusedError(
                 "no-match",
                 f"`{pattern}` in {test.noun}s.{name}.libraries matches no artifact.",
-                f"They are, for example, {', '.join(list(built.artifacts)[:3])}.",
+                f"The artifacts include {', '.join(list(built.artifacts)[:3])}.",
             )
         found += matched
     return list(dict.fromkeys(found))
