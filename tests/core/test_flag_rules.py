@@ -144,7 +144,7 @@ def test_a_matrix_builds_just_the_combinations_that_keep_the_rules(asked, arch):
         ('A = { implies = { B = "x" } }\nB = { kind = "number" }', "a number"),
         (
             'A = { implies = { USE_B = true } }\nB = { variable = "USE_B" }',
-            "name that flag instead, B",
+            "flag instead, B",
         ),
         ('A = { need = "B" }', "Did you mean needs"),
     ],

@@ -239,23 +239,21 @@ def _driver_problems(fit: _Fit, gpu: int, driver: int) -> list[Problem]:
     support, needs, _ = fit
     if driver >= max(needs):
         return []
-    required = f"driver {max(needs)} or later, and the machine has {driver}"
+    least = f"driver {max(needs)} or later, and the machine has {driver}"
     if driver < needs.gpu:
-        cause = f"On a {support.gpu} GPU it needs {required}."
+        cause = f"On a {support.gpu} GPU it needs {least}."
         remedy = (
             f"Upgrade the driver: none before {needs.gpu} supports that GPU, however you build."
         )
     elif driver >= needs.code:
-        cause = f"Its GPU code is compressed with zstd, which needs {required}."
+        cause = f"Its GPU code is compressed with zstd, which needs {least}."
         remedy = f"{_WITHOUT_ZSTD}, or upgrade the driver."
     else:
         if support.runs == "by JIT":
-            cause = (
-                f"On a {support.gpu} GPU the driver must compile its PTX, which needs {required}."
-            )
+            cause = f"On a {support.gpu} GPU the driver must compile its PTX, which needs {least}."
             remedy = f"Build machine code with --arch {gpu}, or upgrade the driver."
         else:
-            cause = f"On a {support.gpu} GPU its code needs {required}."
+            cause = f"On a {support.gpu} GPU its code needs {least}."
             remedy = "Upgrade the driver, or build with an older --toolchain."
         if driver < needs.compression:
             cause += f" It is also compressed with zstd, which needs {needs.compression} or later."

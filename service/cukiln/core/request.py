@@ -2,15 +2,15 @@
 
 import re
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from cukiln.core.digest import DIGEST_PATTERN
 from cukiln.core.flags.variants import FlagValue
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.build_systems import Targets, Variable
-from cukiln.core.recipe.fields import Archs, Paths, SourcePath, Table, Text, Value, Words
+from cukiln.core.recipe.fields import Archs, Paths, Slug, SourcePath, Table, Text, Value, Words
 from cukiln.core.recipe.flags import Setting
 from cukiln.core.recipe.schema import Recipe
 from cukiln.core.recipe.wheel import ConfigSettings, Python, Pythons, Torches
@@ -33,7 +33,6 @@ Choice = Literal[
     "requirements",
     "torchs-toolchain",
 ]
-IndexName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 
 
 class GitSource(Table):
@@ -98,7 +97,7 @@ class BuildRequest(Table):
     one that has the archs."""
     wheel: AskedWheel | None = None
     """Build the project's Python wheel."""
-    publish: IndexName | None = None
+    publish: Slug | None = None
     """The package index that gets the wheels, if the build succeeds."""
     flags: dict[str, _Scalar | list[_Scalar]] | list[str] = {}
     """Each flag's value by its name, or a list of NAME=VALUE. Several values for a flag make a
@@ -272,7 +271,7 @@ class Request(BaseModel):
     """The version in that environment, or empty if it has none."""
     backend: str = ""
     """For a wheel, the project's PEP 517 backend."""
-    publish: IndexName | None = None
+    publish: Slug | None = None
     """The package index that gets the wheels, if the build succeeds."""
     matrix: Matrix | None = None
     """If it is set, this build only starts others and waits for them."""

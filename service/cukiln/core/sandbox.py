@@ -18,6 +18,9 @@ LINKER_VIEW = "/usr/local/lib/cukiln-linker-view"
 """conda's linker looks for the libraries that a shared library needs below its sysroot. A link
 there leads here, and in an action with `linker_sees_toolchain` this one leads on to TOOLCHAIN."""
 
+LOADER = "/lib64/ld-linux-x86-64.so.2"
+"""glibc's dynamic loader."""
+
 HOSTNAME = "cukiln"
 UID = 1000
 UMASK = 0o022

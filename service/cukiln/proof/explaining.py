@@ -12,12 +12,12 @@ from cukiln.binaries.file_bytes import Content, same
 from cukiln.binaries.images import Image, images_in
 from cukiln.binaries.module import Kernel, Module
 from cukiln.binaries.names import demangled
+from cukiln.core.toolchains.arch import INSTRUCTION_BYTES
 from cukiln.proof.first_difference import first_offset, is_text, quote_bytes, quote_text
 
 MOST_LINES = 12
 _LONGEST_NAME = 500
 _EXECUTABLE = 0x4
-_INSTRUCTION_BYTES = 16
 _MODULE_ID = re.compile(r"(?:_GLOBAL__N_|_INTERNAL|__nv_static_\d+_)\w*?_cu_[0-9a-f]{8}(?:_\d+)?")
 _DERIVED_SECTIONS = (".note.gnu.build-id", ".symtab", ".dynsym", ".rel", ".shstrtab", ".nv.merc.")
 """Sections that change because others did."""
@@ -136,7 +136,7 @@ def _kernels(
 def _machine_code(old: Kernel, new: Kernel) -> str:
     if old.code == new.code:
         return f"same machine code, other constants: {quote_bytes(old.constants, new.constants)}"
-    address = first_offset(old.code, new.code) // _INSTRUCTION_BYTES * _INSTRUCTION_BYTES
+    address = first_offset(old.code, new.code) // INSTRUCTION_BYTES * INSTRUCTION_BYTES
     figures = {
         "bytes of code": (len(old.code), len(new.code)),
         "registers": (old.registers, new.registers),

@@ -23,7 +23,11 @@ def changed_reads(seen: Mapping[str, str], observe_now: Callable[[str], str]) ->
 
 
 def change(name: str, before: str, now: str) -> str:
-    return f"{name} {'is new' if before == ABSENT else 'is gone' if now == ABSENT else 'changed'}"
+    return _describe(name, is_new=before == ABSENT, is_gone=now == ABSENT)
+
+
+def _describe(name: str, *, is_new: bool, is_gone: bool) -> str:
+    return f"{name} {'is new' if is_new else 'is gone' if is_gone else 'changed'}"
 
 
 def changed_shape(reads: Reads, tree: Tree) -> list[str]:
@@ -38,7 +42,7 @@ def changed_files(before: Tree, now: Tree) -> list[str]:
     if isinstance(before, PagedTree) and isinstance(now, PagedTree):
         before, now = before.unshared(now)
     return [
-        f"{path} {'is new' if path not in before else 'is gone' if path not in now else 'changed'}"
+        _describe(path, is_new=path not in before, is_gone=path not in now)
         for path in sorted(before.keys() | now.keys())
         if before.get(path) != now.get(path)
     ]

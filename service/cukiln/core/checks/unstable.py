@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from cukiln.core.compilers.gcc import NATIVE_CPU
 from cukiln.core.problems import UNSTABLE_BYTES, Problem
 from cukiln.core.request import Request
 
 _SEEDED = r"-flto(?:=\w+)?|--coverage|-ftest-coverage|-fprofile-(?:arcs|generate)"
-_NATIVE = r"-m(?:arch|tune|cpu)=native"
+_NATIVE = NATIVE_CPU.pattern
 _BUILD_ID = r"--build-id=uuid"
 _OPTION = re.compile(rf"(?:{_SEEDED}|{_NATIVE}|{_BUILD_ID})(?![\w-])")
 

@@ -8,11 +8,9 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints
 
 from cukiln.core.ci.events import Event, Forge
-from cukiln.core.recipe.fields import Archs, Table, Text, Value, Words
-from cukiln.core.request import IndexName
+from cukiln.core.recipe.fields import Archs, Slug, Table, Text, Value, Words
 from cukiln.core.sources import globs
 
-ProjectName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
 Secret = Annotated[Text, Field(min_length=1, max_length=1000, repr=False)]
 ForgeToken = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^\s*[!-+\--~]*\s*$", max_length=4000)
@@ -52,7 +50,7 @@ class ProjectSettings(Table):
     """As for `cukiln build --toolchain`. Default: the recipe's."""
     flags: Words = ()
     """As for `cukiln build --flag`."""
-    publish: IndexName | None = None
+    publish: Slug | None = None
     """A package index. The project then builds wheels, and its tags publish them there."""
 
 
@@ -64,7 +62,7 @@ class Secrets(Table):
 
 
 class NewProject(Secrets, ProjectSettings):
-    name: ProjectName
+    name: Slug
     """Its name in URLs and in commit statuses."""
 
 

@@ -22,7 +22,7 @@ _STREAM = re.compile(r"^-$|(^|[=,@])/(dev/|proc/(?!self/cwd))")
 _PROBE = re.compile(
     r"/CMakeFiles/(CMakeScratch|CMakeTmp|[\d.]+/CompilerId)|/meson-private\b|(^|/)conftest\."
 )
-_NATIVE = re.compile(r"-m(arch|tune|cpu)=native")
+NATIVE_CPU = re.compile(r"-m(?:arch|tune|cpu)=native")
 _UNTRACEABLE = {
     re.compile(r"(^|,)--?(f(pass-)?plugin|plugin|load)([=,]|$)"): "loads a plugin",
     re.compile(r"^-f(time|mem)-(report|trace)|^-time"): "records what the compile took",
@@ -60,7 +60,7 @@ class HostCall:
     @property
     def is_native(self) -> bool:
         """Its result depends on the processor."""
-        return any(map(_NATIVE.fullmatch, self.words))
+        return any(map(NATIVE_CPU.fullmatch, self.words))
 
     @property
     def is_work(self) -> bool:

@@ -8,6 +8,7 @@ that nothing else decides the result. What is left runs as plain nvcc.
 import re
 from collections.abc import Iterator, Mapping
 
+from cukiln.core.compilers.gcc import NATIVE_CPU
 from cukiln.core.compilers.nvcc import ADDED_FLAGS, INPUT, UNKNOWN, NvccCall
 from cukiln.core.compilers.nvcc_options import OPTIONS, Handling
 from cukiln.core.compilers.tracing import is_fixed
@@ -33,7 +34,7 @@ _HANDED_ON = {
 }
 # What a trace cannot see, among the options of the host compiler and the linker.
 _UNTRACEABLE = {
-    re.compile(r"-m(arch|tune|cpu)=native"): "depends on the worker's processor",
+    NATIVE_CPU: "depends on the worker's processor",
     re.compile(r"--?(f(pass-)?plugin|plugin|load)(=.*)?"): "loads a plugin",
     re.compile(r"@.+|--?specs(=.*)?"): "takes more options from a file",
     re.compile(r"-ftime-(report|trace).*|-time"): "records how long the compile took",

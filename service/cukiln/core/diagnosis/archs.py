@@ -5,7 +5,7 @@ import re
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.sources.build_files import BUILD_FILES
-from cukiln.core.toolchains.arch import GPU_NAMES, arch_named
+from cukiln.core.toolchains.arch import FIRST_WITH_SUFFIX, GPU_NAMES, arch_named
 from cukiln.core.toolchains.choice import DEFAULTS
 
 _UNSUPPORTED = re.compile(
@@ -16,7 +16,6 @@ _PASTED_LIST = re.compile(r"nvcc fatal .*'(?:sm|compute)_\d+[af]?(?:-real|-virtu
 _CMAKE_ARCHS = "CMAKE_CUDA_ARCHITECTURES"
 _GENCODE = re.compile(r"arch=compute_(\d+[af]?)\b")
 _NEEDS_SUFFIX = re.compile(r"not supported on \.target '?sm_(\d+)'")
-_FIRST_WITH_SUFFIX = 90
 _MENTIONS_ARCHS = re.compile(r"ARCH|\b(sm|compute)_\d")
 _NUMBER = re.compile(r"(?<![A-Za-z\d.])(\d{2,3})[af]?(?![\w.])")
 _LONGEST_LINE = 1000
@@ -106,7 +105,7 @@ def _force_options(project: Project) -> str:
 
 def needs_suffix(project: Project, failure: Failure) -> Finding | None:
     found = _NEEDS_SUFFIX.search(failure.log)
-    if not found or int(number := found[1]) < _FIRST_WITH_SUFFIX:
+    if not found or int(number := found[1]) < FIRST_WITH_SUFFIX["a"]:
         return None
     target = f"{number}a"
     forcing = f"--arch {target}" + (" --force-archs" if project.system else "")

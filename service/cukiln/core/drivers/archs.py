@@ -10,7 +10,7 @@ from cukiln.core.plan.steps import Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 from cukiln.core.sources.project_files import ProjectFiles
-from cukiln.core.sources.switches import cuda_switches
+from cukiln.core.sources.switches import cuda_switches, how_to_turn_cuda_on
 from cukiln.core.toolchains.arch import Arch, arch_named, briefly
 from cukiln.core.wording import some
 
@@ -104,12 +104,10 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
         return
     remedy = "Check which targets are built and which variables are set."
     if switches:
-        names = some([each.partition("=")[0] for each in switches], _MOST_NAMED)
         # A Makefile has no usual variable for the archs, so it would then build its own.
         make = request.recipe.make
         forcing = " --force-archs" if request.archs and make and not make.archs else ""
-        remedy = f"Turn CUDA on, as with --set {switches[0]}{forcing}. "
-        remedy += f"Its options that name CUDA: {names}."
+        remedy = how_to_turn_cuda_on(switches, forcing)
     cause = f"{driver} compiled no GPU code: it never ran nvcc on a source file."
     # A flag may well turn the whole GPU backend off.
     if request.recipe.flags or not (request.archs and (has_kernels or switches)):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from cukiln.core.actions.action import Action
 from cukiln.core.compilers.nvcc import ADDED_FLAGS, parse, with_added_flags
+from cukiln.core.compilers.nvcc_archs import ARCH_OPTIONS
 from cukiln.core.flags.variants import environment_of
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import Request
@@ -37,9 +38,8 @@ def compile_variables(
     found = (
         flag_variables(request, variant, without) if request.traits.passes_flag_variables else {}
     )
-    if not {"arch", "code", "gencode"}.isdisjoint(
-        parse(with_added_flags((), found), SOURCES).options
-    ):
+    added = parse(with_added_flags((), found), SOURCES)
+    if not added.options.keys().isdisjoint(ARCH_OPTIONS):
         raise RefusedError(
             "impossible-flags",
             f"In {variant}, a flag's `env` gives nvcc an arch, which would override the request's "
@@ -54,7 +54,7 @@ def link_variables(request: Request, variant: str) -> dict[str, str]:
     found = flag_variables(request, variant) if request.traits.passes_flag_variables else {}
     for name in found.keys() & set(ADDED_FLAGS):
         added = parse(with_added_flags((), {name: found[name]}), SOURCES)
-        found[name] = " ".join(added.without("x", "optf", "arch", "code", "gencode"))
+        found[name] = " ".join(added.without("x", "optf", *ARCH_OPTIONS))
     return found
 
 

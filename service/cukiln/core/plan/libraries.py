@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from cukiln.core.actions.action import Action
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.request import Request
-from cukiln.core.sandbox import OUTPUTS, TOOLCHAIN
+from cukiln.core.sandbox import LOADER, OUTPUTS, TOOLCHAIN
 from cukiln.core.sources.tree import Tree
 from cukiln.core.states import StepRole
 from cukiln.core.toolchains.baseline import RUNTIMES
@@ -15,7 +15,6 @@ from cukiln.core.toolchains.baseline import RUNTIMES
 GATHERING_STEP = "libraries"
 GATHERED = f"{OUTPUTS}/lib"
 
-_LOADER = "/lib64/ld-linux-x86-64.so.2"
 _FILE_NAME = re.compile(r"[\w.+-]{1,200}", re.ASCII)
 # The sandbox's own loader says what a name means, and what that needs in turn. A library may also
 # open parts of itself as it runs: those are its neighbours of a longer name that it mentions.
@@ -23,7 +22,7 @@ _GATHER = f"""\
 set -e
 mkdir {GATHERED}
 while [ $# -gt 0 ]; do
-  found=$(LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=$1 {_LOADER} /lib64/libdl.so.2) || true
+  found=$(LD_TRACE_LOADED_OBJECTS=1 LD_PRELOAD=$1 {LOADER} /lib64/libdl.so.2) || true
   shift
   while read -r name arrow path rest; do
     case $path in {TOOLCHAIN}/*) [ ! -e "{GATHERED}/$name" ] || continue ;; *) continue ;; esac

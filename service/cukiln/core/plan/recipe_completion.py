@@ -125,7 +125,7 @@ def _where_projects_are(files: ProjectFiles) -> str:
 
 
 def _with_loose_kernels(recipe: Recipe, files: ProjectFiles) -> Recipe:
-    prefix = "" if files.folder == "." else f"{files.folder}/"
+    prefix = files.prefix
     inside = [path.removeprefix(prefix) for path in files.tree if path.startswith(prefix)]
     if not recipe.generate and not any(path.endswith(".cu") for path in inside):
         raise RefusedError(

@@ -124,8 +124,9 @@ class Plan:
 
     def keep_file(self, text: str) -> Entry:
         content = text.encode()
-        self.blobs[digest_of(content)] = content
-        return Entry("file", digest_of(content), len(content))
+        digest = digest_of(content)
+        self.blobs[digest] = content
+        return Entry("file", digest, len(content))
 
     @property
     def cells(self) -> set[Cell]:

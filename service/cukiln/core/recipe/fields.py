@@ -76,6 +76,8 @@ def number_as_text(value: object) -> object:
 
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=65536)]
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=100)]
+Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+"""A name that is used in URLs: a project's or a package index's."""
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 SourcePath = Annotated[Text, AfterValidator(_inside_sources)]
 Paths = Annotated[tuple[SourcePath, ...], BeforeValidator(listed), OR_ONE]

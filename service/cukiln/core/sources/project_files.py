@@ -33,6 +33,11 @@ class ProjectFiles:
         is_readable = entry and entry.is_file and entry.size <= _LARGEST_FILE
         return self.read(path).decode(errors="replace") if is_readable else ""
 
+    @property
+    def prefix(self) -> str:
+        """What the paths in the project's folder start with."""
+        return "" if self.folder == "." else f"{self.folder}/"
+
     def in_folder(self, name: str) -> str:
         return posixpath.normpath(f"{self.folder}/{name}")
 
@@ -62,7 +67,7 @@ class ProjectFiles:
 
         Tests, examples and others' code are left out, as a build often leaves them out too.
         """
-        prefix = "" if self.folder == "." else f"{self.folder}/"
+        prefix = self.prefix
 
         def is_core(path: str) -> bool:
             is_own = path.startswith(prefix) and not _SIDE_FOLDER.search(path.removeprefix(prefix))

@@ -1,9 +1,11 @@
 """The options that a project's build files declare."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from cukiln.core.sources.project_files import ProjectFiles
+from cukiln.core.wording import some
 
 # Each way to declare a switch, with the value that turns it on.
 _SWITCHES = {
@@ -16,6 +18,7 @@ _SWITCHES = {
         r"""\bos\.(?:getenv|environ\.get)\(\s*["'](\w*(?:FORCE|USE|WITH|BUILD|ENABLE)_\w+)"""
     ): "1",
 }
+_MOST_NAMED = 12
 _CONDITION = re.compile(r"\bif\s*\(\s*(?:NOT\s+)?(\w+)\s*\)", re.IGNORECASE)
 _NAMES_CUDA = re.compile(r"cuda|gpu|nvcc|nvidia", re.IGNORECASE)
 
@@ -25,6 +28,15 @@ def cuda_switches(files: ProjectFiles) -> list[str]:
     found = {name: on for name, on in switches(files).items() if _NAMES_CUDA.search(name)}
     names = sorted(found, key=lambda name: ("cuda" not in name.lower(), len(name), name))
     return [f"{name}={found[name]}" for name in names]
+
+
+def how_to_turn_cuda_on(settings: Sequence[str], more_options: str = "") -> str:
+    """The remedy for a build that made no GPU code. `settings` come from `cuda_switches`."""
+    names = some([each.partition("=")[0] for each in settings], _MOST_NAMED)
+    return (
+        f"Turn CUDA on, as with --set {settings[0]}{more_options}. "
+        f"These options of the project mention CUDA: {names}."
+    )
 
 
 def shared_switch(files: ProjectFiles, library: str) -> str | None:

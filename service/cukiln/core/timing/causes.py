@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.kernels.spelling import brief_name
 from cukiln.core.timing.results import SideTime
-
-_INSTRUCTION_BYTES = 16
-"""From sm_70 on."""
+from cukiln.core.toolchains.arch import INSTRUCTION_BYTES
 
 
 def likely_causes(
@@ -24,7 +22,7 @@ def likely_causes(
     if before.name != after.name:
         yield f"it was {brief_name(before.name)}"
     if old and new and not (old.is_ptx or new.is_ptx):
-        was, now = (each.code_bytes // _INSTRUCTION_BYTES for each in (old, new))
+        was, now = (each.code_bytes // INSTRUCTION_BYTES for each in (old, new))
         yield from _moved("instructions", was, now)
     yield from _moved("registers", before.registers, after.registers)
     if old and new and old.code_digest == new.code_digest:

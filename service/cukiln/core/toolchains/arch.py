@@ -32,7 +32,9 @@ GPU_NAMES = {
     120: "RTX 50",
     121: "DGX Spark",
 }
-_FIRST_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
+INSTRUCTION_BYTES = 16
+"""The size of one machine instruction, from sm_70 on."""
+FIRST_WITH_SUFFIX = {"": 0, "a": 90, "f": 100}
 _SPELLING = re.compile(
     r"((?P<prefix>sm|compute)[_-]?)?(?P<major>[0-9]{1,3})(\.(?P<minor>[0-9]))?(?P<suffix>[af]?)"
     r"(?P<kind>-real|-virtual|\+ptx)?"
@@ -102,7 +104,7 @@ def _parse_word(word: str) -> list[Arch]:
         # 8 and 12 are major versions; 90 and the JSON number 90.0 are whole archs.
         if number < 20 or minor:
             number = number * 10 + minor
-        if number in GPU_NAMES and number >= _FIRST_WITH_SUFFIX[match["suffix"]]:
+        if number in GPU_NAMES and number >= FIRST_WITH_SUFFIX[match["suffix"]]:
             arch = Arch(number, match["suffix"])
             if match["kind"] == "+ptx":
                 return [arch, arch.ptx]

@@ -10,9 +10,8 @@ from cukiln.core.recipe.schema import Recipe
 from cukiln.core.recipe.wheel import OLDEST_PYTHON, Wheel
 from cukiln.core.request import AskedWheel, BuildRequest
 from cukiln.core.sources.project_files import ProjectFiles
-from cukiln.core.sources.switches import cuda_switches
+from cukiln.core.sources.switches import cuda_switches, how_to_turn_cuda_on
 from cukiln.core.wheels.project import PROJECT_FILES, PythonProject, name_of
-from cukiln.core.wording import some
 
 REQUIREMENT_ADDED = "requirement-added"
 TORCH_UNUSED = "torch-unused"
@@ -117,8 +116,7 @@ def no_gpu_code(cause: str, files: ProjectFiles, given: Collection[str] = ()) ->
     """`given` are the variables that the build had."""
     remedy = "Check that this is the right folder. For a package with no GPU code, use `pip wheel`."
     if switches := [each for each in cuda_switches(files) if each.partition("=")[0] not in given]:
-        names = some([each.partition("=")[0] for each in switches], 8)
-        remedy = f"Turn CUDA on, as with --set {switches[0]}. Its options that name CUDA: {names}."
+        remedy = how_to_turn_cuda_on(switches)
     return RefusedError(NO_GPU_CODE, cause, remedy)
 
 

@@ -17,7 +17,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.recipe.schema import Kernels
 from cukiln.core.recipe.tests import Test
 from cukiln.core.request import Request
-from cukiln.core.sandbox import CUDA, OUTPUTS, TOOLCHAIN
+from cukiln.core.sandbox import CUDA, LOADER, OUTPUTS, TOOLCHAIN
 from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.toolchains.arch import Arch, parse_archs
@@ -29,8 +29,7 @@ PROGRAM = "cukiln-test"
 
 _SUPERVISOR_REVISION = 2
 """Raise it when the worker starts to rely on a new feature of the supervisor."""
-_LOADER = "/lib64/ld-linux-x86-64.so.2"
-_LIST = f"LD_TRACE_LOADED_OBJECTS=1 {_LOADER}"
+_LIST = f"LD_TRACE_LOADED_OBJECTS=1 {LOADER}"
 _GLIBC = "libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1 libutil.so.1"
 # glibc comes from the sandbox, and libcuda from the GPU's own driver.
 _GATHER_LIBRARIES = f"""{_LIST} "$0" 2>/dev/null | while read -r name arrow path rest; do
@@ -39,7 +38,7 @@ _GATHER_LIBRARIES = f"""{_LIST} "$0" 2>/dev/null | while read -r name arrow path
 done"""
 _GATHER_RUNTIME = f"""set -e; cd {OUTPUTS}; mkdir -p root/lib64
 supervisor=/usr/local/lib/cukiln/supervisor
-cp $supervisor root; cp -L {_LOADER} root/lib64
+cp $supervisor root; cp -L {LOADER} root/lib64
 glibc=$(dirname $({_LIST} $supervisor | sed -n 's/.*libc.so.6 => \\([^ ]*\\).*/\\1/p'))
 for name in {_GLIBC}; do cp -L $glibc/$name root/lib64; done
 """
