@@ -13,7 +13,7 @@ from cukiln.binaries.module import Kernel, Module, Version
 from cukiln.core.toolchains.arch import Arch
 
 RESERVED_SHARED_BYTES = 1024
-"""From sm_90 on, a linked kernel's shared section counts what the system keeps."""
+"""From sm_90 on, a linked kernel's shared section includes this much that the system reserves."""
 
 _FUNCTION, _ENTRY = 2, 0x10
 _MOST_THREADS, _REQUIRED_THREADS, _FRAME, _STACK = 0x05, 0x10, 0x11, 0x12

@@ -36,7 +36,7 @@ def loads(image: Image, gpu: int) -> bool:
 
 
 class DriverNeeds(NamedTuple):
-    """The least driver for each of the things that can ask for a new one, or 0."""
+    """The oldest driver that the GPU, the code and its compression each need, or 0 for any."""
 
     gpu: int = 0
     code: int = 0

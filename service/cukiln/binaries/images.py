@@ -48,7 +48,7 @@ class Image:
         return plain[:].rstrip(b"\0") if self.kind == "ptx" else plain
 
     def module(self, content: Content | None = None) -> Module:
-        """`content` spares a caller that has it a second decompression."""
+        """Pass `content` if it is at hand, to avoid decompressing it again."""
         if self.kind == "lto":
             return Module(self.arch, (), has_functions=True, relocatable=True)
         return (ptx.read_ptx if self.kind == "ptx" else cubin.read_cubin)(content or self.content())

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 LONGEST_NAME = 1 << 16
 _CHILD_SECONDS = 30
 _MOST_CRASHES = 8
-# A short symbol can stand for a name of gigabytes, so a child with little memory does the work.
+# A short symbol can stand for a name of gigabytes, so it is demangled in a child process with a
+# memory limit.
 _CHILD = f"""
 import resource, sys
 from cpp_demangle import demangle
@@ -34,7 +35,7 @@ def demangled(symbols: Iterable[str]) -> dict[str, str]:
     for _ in range(_MOST_CRASHES):
         if not waiting:
             break
-        answers = _ask_child(waiting)
+        answers = _demangle_in_child(waiting)
         names.update(zip(waiting, answers, strict=False))
         waiting = waiting[len(answers) + 1 :]
     return {symbol: _INTERNAL.sub("", names.get(each, each)) for symbol, each in bare.items()}
@@ -46,8 +47,8 @@ def _without_module_id(symbol: str) -> str:
     return (symbol[prefix.end() + int(prefix[1]) + 1 :] or symbol) if prefix else symbol
 
 
-def _ask_child(symbols: list[str]) -> list[str]:
-    """The names up to the first symbol that the child did not survive."""
+def _demangle_in_child(symbols: list[str]) -> list[str]:
+    """The names up to the first symbol on which the child crashed or timed out."""
     try:
         output = subprocess.run(
             [sys.executable, "-P", "-c", _CHILD],
@@ -55,6 +56,6 @@ def _ask_child(symbols: list[str]) -> list[str]:
             capture_output=True,
             timeout=_CHILD_SECONDS,
         ).stdout
-    except subprocess.TimeoutExpired as late:
-        output = late.stdout or b""
+    except subprocess.TimeoutExpired as timeout_error:
+        output = timeout_error.stdout or b""
     return output.decode(errors="replace").split("\n")[:-1]

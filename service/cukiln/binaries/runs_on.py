@@ -82,7 +82,7 @@ class RunsOn:
 class _Fit(NamedTuple):
     support: GpuSupport
     needs: gpus.DriverNeeds
-    idle_archs: list[Arch]
+    unloadable_archs: list[Arch]
     """Those of the units that this GPU cannot load."""
 
 
@@ -198,14 +198,14 @@ def _not_cuda(content: bytes, kind: str | None) -> RefusedError:
 def _fit(units: list[Unit], kernels: list[set[str]], gpu: int) -> _Fit:
     """A kernel runs if any unit that has it loads: an archive may keep a cubin for each arch."""
     best: dict[str, tuple[bool, int, gpus.DriverNeeds]] = {}
-    idle: set[Arch] = set()
+    unloadable: set[Arch] = set()
     for unit, symbols in zip(units, kernels, strict=True):
         loadable = [(i.kind, gpus.driver_needs(i, gpu)) for i in unit if gpus.loads(i, gpu)]
         if ways := [(kind == "ptx", max(needs), needs) for kind, needs in loadable]:
             way = min(ways)
             best.update({symbol: min(way, best.get(symbol, way)) for symbol in symbols})
         else:
-            idle.update(image.arch for image in unit)
+            unloadable.update(image.arch for image in unit)
     missing = sorted(set().union(*kernels) - best.keys())
     by_jit = any(is_ptx for is_ptx, _, _ in best.values())
     highest = gpus.DriverNeeds(*map(max, zip(*(way[2] for way in best.values()), strict=True)))
@@ -217,13 +217,13 @@ def _fit(units: list[Unit], kernels: list[set[str]], gpu: int) -> _Fit:
         kernels_without_code=len(missing),
         example=missing[0] or None if missing else None,
     )
-    return _Fit(support, highest, sorted(idle))
+    return _Fit(support, highest, sorted(unloadable))
 
 
 def _gpu_problems(fit: _Fit, gpu: int, driver: int | None) -> list[Problem]:
     support, problems = fit.support, _driver_problems(fit, gpu, driver) if driver else []
     if support.runs in ("no", "partly"):
-        reasons = "; ".join(gpus.why_not(arch, gpu) for arch in fit.idle_archs)
+        reasons = "; ".join(gpus.why_not(arch, gpu) for arch in fit.unloadable_archs)
         subject, remedy = "It has no code", f"Build with --arch {gpu}."
         if support.runs == "partly":
             example = f", such as {support.example[:200]}," if support.example else ""

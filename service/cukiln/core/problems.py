@@ -1,4 +1,4 @@
-"""What went wrong and how to mend it. Errors are raised anywhere and caught once, at the edge."""
+"""What went wrong and how to fix it. Errors are raised anywhere and caught once, at the edge."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cukiln.core.described import DESCRIBED
 
 Severity = Literal["error", "warning"]
 UNSTABLE_BYTES = "unstable-bytes"
-"""The warning of a build that a verification repeats."""
+"""The code of the warning that a rebuild may give other bytes. A verification repeats it."""
 
 
 @dataclass(frozen=True)

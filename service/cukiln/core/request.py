@@ -123,7 +123,7 @@ class BuildRequest(Table):
     no_cache: bool = False
     """Compile everything anew, and take no result from a cache."""
     draft: bool = False
-    """A compile whose front end saw nothing new may take an earlier one's result."""
+    """A compile may reuse an earlier result if the compiler's front end found the same code."""
     tune: bool = False
     """Rank the variants by their benchmarks, and drop those that fail to build or fail a test."""
     dry_run: bool = False
@@ -245,11 +245,11 @@ class Request(BaseModel):
     no_cache: bool = False
     """Everything is compiled anew."""
     draft: bool = False
-    """A compile whose front end saw nothing new may take an earlier one's result."""
+    """A compile may reuse an earlier result if the compiler's front end found the same code."""
     git: GitSource | None = None
     """Where the sources came from, with the commit once it is fetched."""
     untrusted: bool = False
-    """A stranger's code: it reads the shared cache, but never writes it and shares no run."""
+    """Such as a fork's code. It reads the shared cache, but never writes it and shares no run."""
     linker_sees_toolchain: bool = False
     """A link of a project's own build finds what a shared library needs among the toolchain's
     libraries. False in builds of release 0.1.0."""

@@ -1,7 +1,7 @@
 """The versions of the sandbox, and all that differs between them.
 
-A stored build is rebuilt in its own version for good, faults included, as only that gives its bytes
-again. So a released row never changes: a mend that can change a byte needs a new one.
+A stored build is always rebuilt in its original version, bugs included, because only that gives the
+same bytes. So a released row never changes: a fix that can change a byte needs a new row.
 """
 
 from typing import Annotated, NamedTuple
@@ -11,13 +11,13 @@ from pydantic import AfterValidator, StrictInt
 
 class Traits(NamedTuple):
     checks_calls: bool = False
-    """A call of the shim is judged by what it looked at, and not by its words."""
+    """Whether an nvcc call may run on another worker depends on what it read, not on its argv."""
     remakes_shipped_files: bool = False
     """A file that the project's rules would make is made, though a copy came with the sources."""
     parts_twin_headers: bool = False
     """Equal headers get different mtimes where `#pragma once` must not take them for one."""
     steadies_nvcc: bool = False
-    """nvcc's preload also parts the module ids of relocatable objects, and hides files' times."""
+    """nvcc's preload gives relocatable objects distinct module ids, and hides file mtimes."""
     seeds_gcc: bool = False
     """gcc gets a fixed random seed under LTO and coverage."""
     links_portably: bool = False
@@ -25,7 +25,7 @@ class Traits(NamedTuple):
     passes_flag_variables: bool = False
     """A flag's `env` reaches the compiles and links of [kernels] and of test programs."""
     watches_drivers: bool = False
-    """A library in each of a driver's programs shows host compiles, and questions for sizes."""
+    """A preload in each of a driver's programs reports host compiles and reads of file sizes."""
     states_cuda_version: bool = False
     """A driver finds a conda toolkit's version in /usr/local/cuda/version.txt."""
 

@@ -15,8 +15,8 @@ NOTES = "/tmp/.cukiln-make"
 """What the worker tells the wrapper of make, which does nothing without this folder. It holds a
 file for each of DATES, and under kept/ one at the whole path of each file that the recipe keeps."""
 DATES = {"oldest": EPOCH - 30 * _DAY, "remade": EPOCH - 2 * _DAY, "newest": EPOCH + _DAY}
-"""A file dated between the oldest and the newest is shipped. To be remade, it is dated before the
-date in the middle."""
+"""A file whose mtime is between `oldest` and `newest` came with the sources. To have make rebuild
+it, the wrapper gives it an mtime before `remade`."""
 NOTICE = "cukiln: %s in %s came with the sources, and is made again (%s)"
 """The wrapper's line in the log: a target, make's folder, and the rule."""
 NOTICE_PATTERN = re.compile(re.escape(NOTICE) % ("(.+?)", r"(/[^(]*?)", "(.+)") + "$")

@@ -29,7 +29,7 @@ class Opened(NamedTuple):
 
 
 def key_id(key: PublicKey) -> str:
-    """The key's SSH fingerprint. Go's DSSE library passes over a signature with any other id."""
+    """The key's SSH fingerprint. Go's DSSE library ignores a signature with any other id."""
     line = key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH)
     return "SHA256:" + b64encode(sha256(b64decode(line.split()[1])).digest()).decode().rstrip("=")
 

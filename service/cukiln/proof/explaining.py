@@ -64,8 +64,8 @@ def _archives(where: _Where, one: Content, other: Content) -> Iterator[str]:
             yield from _explain((*where, name), old.content, new.content)
         elif old.header[16:48] != new.header[16:48]:
             was, now = (b" ".join(m.header[16:48].split()).decode("latin-1") for m in (old, new))
-            told = f"same bytes, another time, owner or mode: {was!r}, and now {now!r}"
-            yield _line((*where, name), told)
+            description = f"same bytes, another time, owner or mode: {was!r}, and now {now!r}"
+            yield _line((*where, name), description)
 
 
 def _wheels(where: _Where, one: Content, other: Content) -> Iterator[str]:
@@ -166,10 +166,12 @@ def _sections(
     )
     causes = [each for each in changed if not each[1].name.startswith(_DERIVED_SECTIONS)]
     for name, old, new in causes if causes or has_cause else changed:
-        told = quote_bytes(one.unread(old), other.unread(new))
+        description = quote_bytes(one.unread(old), other.unread(new))
         if old.flags & _EXECUTABLE:
-            told = f"other machine code, {told}"
-        yield _line((*where, name), f"same machine code, {told}" if same_code else told)
+            description = f"other machine code, {description}"
+        yield _line(
+            (*where, name), f"same machine code, {description}" if same_code else description
+        )
 
 
 def _named(parts: Iterable[_Part], name: Callable[[_Part], str]) -> dict[str, _Part]:
@@ -191,5 +193,5 @@ def _unmatched(where: _Where, one: dict[str, _Part], other: dict[str, _Part]) ->
             yield _line((*where, name), f"only the {side} has it")
 
 
-def _line(where: _Where, told: str) -> str:
-    return f"{', '.join(where)}: {told}" if where else told
+def _line(where: _Where, description: str) -> str:
+    return f"{', '.join(where)}: {description}" if where else description

@@ -79,7 +79,7 @@ def parse_public_keys(content: bytes, origin: str) -> list[PublicKey]:
 
 
 def create_key_file(path: Path, content: bytes) -> None:
-    """Private and whole; of two that make the file at once, the first wins."""
+    """Creates the file atomically, readable only by its owner. In a race, the first writer wins."""
     path.parent.mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
         draft.write(content)

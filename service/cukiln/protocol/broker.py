@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def redis_socket(settings: Settings) -> Path:
-    """Where the private Redis listens: in the home, unless a socket's address cannot say that."""
+    """Where the private Redis listens: in the home, if that path is fit for a socket's URL."""
     in_home = settings.home / "redis.sock"
     text = str(in_home)
     if len(text) <= _LONGEST_SOCKET_PATH and text.isascii() and set(text).isdisjoint(" #?%;"):
@@ -47,8 +47,8 @@ def worker_queue(worker: str) -> str:
     return f"cukiln.worker.{worker}"
 
 
-def _checking_certificates(url: str) -> str:
-    """Celery checks none unless the URL says so. What the URL does say stands."""
+def _with_certificate_checks(url: str) -> str:
+    """Celery checks no certificate unless the URL asks for it. The URL's own options are kept."""
     if not url.startswith(_TLS):
         return url
     place, _, query = url.partition("?")
@@ -70,7 +70,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         url = settings.broker_url or f"redis+socket://{redis_socket(settings)}"
         self._has_tls = _TLS in url
-        url = ";".join(map(_checking_certificates, url.split(";")))
+        url = ";".join(map(_with_certificate_checks, url.split(";")))
         self.celery = Celery("cukiln", broker=url, set_as_current=False)
         self.celery.conf.update(
             accept_content=["json"],
@@ -94,7 +94,7 @@ class Broker:
             connection.ensure_connection(max_retries=0)
 
     def require_trusted(self) -> None:
-        """A broker that is down is waited for, but no wait mends its certificate."""
+        """Fails at once on an untrusted certificate. A broker that is down is retried later."""
         try:
             if self._has_tls:
                 self.probe()

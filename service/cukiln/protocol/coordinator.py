@@ -41,7 +41,7 @@ class Coordinator(Protocol):
     def claim(self, claimant: Claimant) -> Lease | None: ...
 
     def renew(self, leases: Collection[Lease]) -> set[str]:
-        """Waits for no other work. Returns the tokens that hold nothing any more."""
+        """Never blocks on a build's transaction. Returns the tokens of lost leases."""
 
     def report(self, lease: Lease, progress: Progress) -> None: ...
 
@@ -49,7 +49,7 @@ class Coordinator(Protocol):
         """The result's blobs must be stored. A result from a lost lease is dropped."""
 
     def give_back(self, lease: Lease, fault: Problem | None, *, alone: bool = False) -> None:
-        """Has the run done again; with no fault, this attempt is not counted.
+        """Requeues the run. With no fault, this attempt does not count against the retry limit.
 
         `alone` is for a run that was killed for memory while it shared the worker.
         """
@@ -64,10 +64,10 @@ class Coordinator(Protocol):
         """The last action of this piece of work whose result was cached."""
 
     def look_up_fingerprints(self, keys: Collection[str]) -> dict[str, str]:
-        """A text's key gives its fingerprint. An action's gives "" once its texts have theirs."""
+        """A text's key maps to its fingerprint; an action's maps to "" once its texts have one."""
 
     def look_up_likeness(self, fingerprint: str) -> PhaseEntry | None:
-        """The result of a real compile that had it, unless another has contradicted that."""
+        """The result of a real compile with this fingerprint, unless another compile disagreed."""
 
     def remember_fingerprints(self, by_key: Mapping[str, str], results: Mapping[str, str]) -> None:
         """`results` leads from fingerprints to keys of the phase cache."""

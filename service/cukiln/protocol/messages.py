@@ -56,11 +56,11 @@ class Lease:
     memory: int
     """What it is expected to need."""
     wanted_by: tuple[tuple[str, Reuse | None], ...] = ()
-    """For the service alone: each waiting step as it is stored, to decode before the hand-in."""
+    """For the service: each waiting step as stored, to decode before the result is committed."""
     identity: str = ""
     """Names this piece of work across edits, flags and toolchains."""
     is_draft: bool = False
-    """A compile may be taken on likeness."""
+    """A compile may reuse the PTX of an earlier one that has the same fingerprint."""
     open_steps: int = 0
     """How many steps of that build had yet to end when it was claimed."""
 
@@ -115,6 +115,6 @@ class PhaseEntry(BaseModel):
     stdout_bytes: int | None = None
     """How much of the log's start was stdout. The rest was stderr."""
     variables: tuple[str, ...] = ()
-    """Those that it, or a phase that ran beside it, asked for."""
+    """The environment variables that it read, or that a phase running beside it read."""
     cpu_seconds: float = 0
     """Its even share of what it and those phases took."""

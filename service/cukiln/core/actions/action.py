@@ -40,7 +40,7 @@ class Action(BaseModel):
     """The recipe's `[paths]`."""
     test: Terms | None = None
     keeps_tree: bool = False
-    """A driver's: tests will run among all that it writes."""
+    """A driver's: keep every file that it writes, since tests will run in that tree."""
     linker_sees_toolchain: bool = False
     """A link finds what a shared library needs among the toolchain's libraries."""
     forced_archs: tuple[str, ...] = ()
@@ -87,7 +87,7 @@ class Action(BaseModel):
 
     @cached_property
     def command_key(self) -> str:
-        """All but the tree. Defaults are left out, so a field added later changes no key."""
+        """Covers all fields but the tree. Defaults are left out, so new fields change no key."""
         fields = self.model_dump(exclude={"tree", "sandbox"}, exclude_defaults=True)
         return key_of(KEY_VERSION, self.sandbox, fields)
 
@@ -146,7 +146,7 @@ class Result(BaseModel):
     compiled: tuple[str, ...] | None = None
     """The archs for which cicc or ptxas ran, where a compile ran phase by phase."""
     shortcuts: tuple[str, ...] = ()
-    """Those that spared such a compile some work."""
+    """The `Shortcut`s that saved such a compile some work."""
     plain: str | None = None
     """Why a compile had to run as plain nvcc."""
     replay_fault: str | None = None
@@ -169,7 +169,7 @@ class Result(BaseModel):
     cacheable: bool = True
     """False where the same action may rightly give another result next time."""
     likenesses: tuple[Likeness, ...] = ()
-    """A draft's compile: what it took on likeness."""
+    """For a draft's compile: the earlier PTX that it reused because of an equal fingerprint."""
     blame: Literal["sources", "request", "service"] = "sources"
     repository_refused: bool = False
     """A fetch's: the fault lies with the repository that was asked for, and not with its commit."""
@@ -187,7 +187,7 @@ class Result(BaseModel):
         return self.model_copy(update=changes) if likenesses else self
 
     def can_serve(self, action: Action) -> bool:
-        """The caller of a shim reads each stream."""
+        """A call of the shim needs stdout and stderr apart, since its caller reads each."""
         if not action.is_call:
             return True
         # Under Docker, release 0.1.0 listed the sources too, and the shim would write them back.

@@ -10,13 +10,13 @@ class Policy(NamedTuple):
     lane: Lane = "compile"
     """Where it runs unless it needs a GPU."""
     cached: Literal["never", "unless-refused", "always"] = "unless-refused"
-    """A request refuses with `no_cache`."""
+    """`unless-refused` means cached unless the request sets `no_cache`."""
     cached_by_reads: bool = False
     """Its result also serves any other tree in which the files that it read are the same."""
     shared: bool = True
     """Builds that want it at the same time wait for one run."""
     stops_build: bool = True
-    """When it fails."""
+    """Its failure stops the build."""
     reproducible: bool = True
     """A rebuild must give the same outputs."""
     is_sandboxed: bool = True
@@ -41,9 +41,9 @@ POLICIES = {
     "configure": Policy(reproducible=False),
     # It waits for its own compiles, so it must not take one of their slots.
     "driver": Policy(lane="driver", cached_by_reads=True, keeps_remains=True),
-    # Every other test still runs, and all are reported. Reports hold times.
+    # Every other test still runs, and all are reported. Reports contain timings.
     "test": Policy(stops_build=False, reproducible=False, keeps_remains=True),
-    # An earlier time must never pass for a new one.
+    # An old measurement must never be reported as a new one.
     "benchmark": Policy(cached="never", shared=False, stops_build=False, reproducible=False),
     "timer": Policy(reproducible=False),
     "inspect": Policy(reproducible=False),

@@ -22,9 +22,9 @@ class Reads(BaseModel):
     common: str
     """The digest of a JSON map of the rest, which most of a project's compiles have in common."""
     shape: str | None = None
-    """The whole tree's, where it is not known which paths were only looked for or listed."""
+    """`shape_of` the whole tree, where it is unknown which paths were only probed or listed."""
     sizes: str | None = None
-    """Those of the whole tree's files, where any of them may have been used."""
+    """`sizes_of` the whole tree, where the size of any file may have been used."""
 
     @property
     def key(self) -> str:
@@ -50,7 +50,7 @@ class Files(Protocol):
 
 
 def shape_of(tree: Tree) -> str:
-    """All that can be learnt of a tree with no file opened, but for sizes other than zero."""
+    """A key for the tree's paths, kinds and link targets, and for which files are empty."""
     return key_of(
         [(p, e.kind, e.size > 0 if e.is_file else e.content) for p, e in sorted(tree.items())]
     )
@@ -99,7 +99,7 @@ def reached(path: str, observed: str) -> str:
 
 
 def part_seen(tree: Tree, paths: Iterable[str]) -> Tree:
-    """The least of a tree in which each of these paths is observed as it is in the whole."""
+    """The smallest part of a tree in which these paths are observed the same as in the whole."""
     seen: dict[str, Entry] = {}
 
     def note(path: str) -> Entry | None:

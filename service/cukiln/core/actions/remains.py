@@ -17,8 +17,8 @@ class Left(NamedTuple):
 
 class Remains(BaseModel):
     entries: dict[str, Left]
-    """What it made or changed, by absolute path. As the first field, it tells collection that
-    this document lists users' files, which name no further blobs."""
+    """What it made or changed, by absolute path. It must be the first field: that is how garbage
+    collection knows that the listed blobs are users' files, which refer to no further blobs."""
     removed: list[str] = []
     omitted: list[str] = []
     """The first few of the files that were past the limit."""

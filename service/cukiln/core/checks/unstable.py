@@ -14,7 +14,7 @@ _OPTION = re.compile(rf"(?:{_SEEDED}|{_NATIVE}|{_BUILD_ID})(?![\w-])")
 
 
 def unstable_options(commands: Iterable[str]) -> set[str]:
-    """Whether the options of LTO and coverage do harm depends on the sandbox."""
+    """Includes LTO and coverage options, though those are harmless if the sandbox seeds gcc."""
     return {
         found[0]
         for command in commands

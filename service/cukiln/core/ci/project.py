@@ -56,9 +56,9 @@ class ProjectSettings(Table):
 
 class Secrets(Table):
     secret: Secret
-    """What the forge proves its deliveries with."""
+    """The webhook secret, with which the forge authenticates its deliveries."""
     forge_token: ForgeToken | None = Field(default=None, repr=False)
-    """For statuses, comments and a private repository. Null is none."""
+    """For statuses, comments and a private repository. Null for no token."""
 
 
 class NewProject(Secrets, ProjectSettings):
@@ -74,7 +74,7 @@ class ProjectChange(Secrets, ProjectSettings):
     forge: Forge = Forge.GITHUB
     """What hosts the repository."""
     secret: Secret = Field(default="", repr=False)
-    """What the forge proves its deliveries with."""
+    """The webhook secret, with which the forge authenticates its deliveries."""
 
 
 def why_not_built(project: ProjectSettings, event: Event) -> str | None:

@@ -64,9 +64,9 @@ class HostCall:
 
     @property
     def is_work(self) -> bool:
-        """False for a question, a build system's probe, and a call that uses its caller's streams.
+        """False for a query such as --version, a build system's probe, and a call that uses pipes.
 
-        Such a call must not wait for a slot, which whoever is at the stream's other end may hold.
+        Such a call must not wait for a slot: the process at the other end of the pipe may hold it.
         """
         return (
             self.is_understood

@@ -19,8 +19,8 @@ _HOST_OPTION = re.compile(
     r"\w+-coverage|callgraph|compare|module|pch|deps|diagnostics-(format|add|set))|gsplit|wrapper)"
     r"([fWOgmDU]|std=|ped|pthread|pipe$|w$)[\w=.+/:-]*"
 )
-# What a replay may hand on to each inner tool: nothing that names a file or a program.
-_HANDED_ON = {
+# What a replay may forward to each inner tool: nothing that names a file or a program.
+_FORWARDED = {
     "Xcompiler": _HOST_OPTION,
     UNKNOWN: _HOST_OPTION,
     "Xptxas": re.compile(
@@ -51,7 +51,7 @@ def why_plain(call: NvccCall) -> str | None:
 
 
 def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
-    """For a command that `why_plain` lets pass."""
+    """Call it only if `why_plain` returned None."""
     named = (OPTIONS[name] for name in call.options if name not in (INPUT, UNKNOWN))
     return (
         len(call.inputs) == 1
@@ -59,8 +59,8 @@ def can_replay(call: NvccCall, environment: Mapping[str, str]) -> bool:
         and all(option.handling is Handling.REPLAY for option in named)
         and all(
             allowed.fullmatch(word)
-            for name, allowed in _HANDED_ON.items()
-            for word in _handed_on(call, name)
+            for name, allowed in _FORWARDED.items()
+            for word in _forwarded(call, name)
         )
         # The phases are listed without --threads, which cannot be taken out of an options file.
         and not any(each.name == "t" and each.is_from_file for each in call.arguments)
@@ -80,7 +80,7 @@ def _obstacles(call: NvccCall) -> Iterator[str]:
             yield f"--{OPTIONS[name].long} records how long the compile took"
         elif name in ("run", "clean"):
             yield f"--{OPTIONS[name].long} does more than compile"
-    for word in _handed_on(call, "Xcompiler", "Xlinker", UNKNOWN):
+    for word in _forwarded(call, "Xcompiler", "Xlinker", UNKNOWN):
         yield from (
             f"{word} {fault}" for form, fault in _UNTRACEABLE.items() if form.fullmatch(word)
         )
@@ -89,6 +89,6 @@ def _obstacles(call: NvccCall) -> Iterator[str]:
             yield f"nvcc's shell runs the command in {word}"
 
 
-def _handed_on(call: NvccCall, *names: str) -> list[str]:
+def _forwarded(call: NvccCall, *names: str) -> list[str]:
     values = (value for name in names for value in call.options.get(name, ()))
     return re.findall(r"""[^\s,"']+""", " ".join(values))

@@ -16,4 +16,4 @@ class Shortcut(StrEnum):
 
 
 MUTATION_TESTED = frozenset((Shortcut.LINE_BLIND, Shortcut.LIKENESS))
-"""These rest on what cicc does, so each is used only with an nvcc that has passed the test."""
+"""These rely on cicc's behaviour, so they need an nvcc that has passed the mutation test."""

@@ -1,1 +1,1 @@
-"""Says why a build failed and what will mend it, from its logs and its sources."""
+"""Says why a build failed and how to fix it, from its logs and its sources."""

@@ -24,13 +24,13 @@ _END_OF_PIPS_QUOTE = "[end of output]"
 
 
 def lines_of(log: bytes) -> list[str]:
-    """Short lines and no blank ones, which the rules' patterns need to stay linear."""
+    """Cuts long lines and drops blank ones, so that the rules' patterns run in linear time."""
     lines = without_colour(log.decode(errors="replace")).splitlines()
     return [line[:MAX_LINE_LENGTH] for line in lines if line.strip() and not _NOISE.match(line)]
 
 
 def excerpt(lines: Sequence[str]) -> str:
-    """From the cause on, or else the log's end, with paths relative to the sources."""
+    """The log from its first error on, or else its end, with paths relative to the sources."""
     start = _first(CONFIGURE_ERROR, lines)
     if start is None:
         start = _first(COMPILER_ERROR, lines)
@@ -38,7 +38,7 @@ def excerpt(lines: Sequence[str]) -> str:
         start = _last_exception(lines)
     if start is None:
         start = _first(_ANY_ERROR, lines)
-    rest = lines[-MAX_LINES:] if start is None else _until_pythons_frames(lines[start:])
+    rest = lines[-MAX_LINES:] if start is None else _until_traceback(lines[start:])
     shown, hidden = rest[:MAX_LINES], len(rest) - MAX_LINES
     text = "\n".join([*shown, f"… and {hidden:,} more lines in the log"] if hidden > 0 else shown)
     return re.sub(r"(?<![\w./-])/src/(\./)?", "", text)
@@ -58,7 +58,7 @@ def _last_exception(lines: Sequence[str]) -> int | None:
     return next(after, None)
 
 
-def _until_pythons_frames(lines: Sequence[str]) -> Sequence[str]:
+def _until_traceback(lines: Sequence[str]) -> Sequence[str]:
     """pip follows a compiler's error with tracebacks and advice that add nothing."""
     ends = (n for n, line in enumerate(lines) if _TRACEBACK in line or _END_OF_PIPS_QUOTE in line)
     return lines[: next(ends, 0) or len(lines)]

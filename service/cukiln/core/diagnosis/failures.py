@@ -40,7 +40,7 @@ _RULES = (
     messages.warning_as_error,
     archs.unasked_arch,
 )
-"""The first that recognises a failure explains it."""
+"""The first rule that recognises a failure explains it, so the order matters."""
 _BEFORE_COMPILING = ("needs-network", "missing-package", "outside-sources")
 _MOST_NAMED = 8
 _LAST_LINES = 8
@@ -82,7 +82,10 @@ def diagnose(project: Project, failed: Sequence[FailedStep]) -> Diagnosis:
 
 
 def _causes_first(failed: Sequence[FailedStep]) -> Iterator[tuple[Failure, Result, bool]]:
-    """Each driver comes after the compiles that stopped it, with True if it had no other error."""
+    """Yields each driver after the compiles that stopped it.
+
+    The flag is True for a driver that failed only because those compiles did.
+    """
     calls_of = defaultdict[str | None, dict[str, FailedStep]](dict)
     for each in failed:
         calls_of[each.step.parent][each.step.label] = each
@@ -115,8 +118,8 @@ def _finding(project: Project, failure: Failure) -> Finding | None:
 
 def _cause(failure: Failure, result: Result, finding: Finding, is_indirect: bool) -> _Cause:
     kind, status = failure.step.action.kind, f"ended with status {result.exit_status}"
-    verdicts = list(filter(probes.GAVE_UP.search, failure.lines)) if is_indirect else []
-    lines = [finding.quote] if finding.quote else verdicts or failure.lines
+    failure_lines = list(filter(probes.TARGET_FAILED.search, failure.lines)) if is_indirect else []
+    lines = [finding.quote] if finding.quote else failure_lines or failure.lines
     shown = excerpt(lines[-_LAST_LINES:] if is_indirect else lines)
     if kind == "driver":
         lead, code = finding.cause or f"The build {status}:", finding.code

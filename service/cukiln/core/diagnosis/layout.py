@@ -1,4 +1,4 @@
-"""Failures that come from where a project lies, or from how its build system was run."""
+"""Failures that come from a project's folder layout, or from how its build system was run."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from cukiln.core import sandbox
 from cukiln.core.diagnosis.evidence import Amendment, Failure, Finding, Project
 from cukiln.core.recipe.drivers import driver_of
 from cukiln.core.sources.build_files import is_build_file
-from cukiln.core.sources.gaps import SOMETHING_ABSENT
+from cukiln.core.sources.gaps import MISSING_FILE_ERROR
 from cukiln.core.toolchains.libraries import is_c_source
 from cukiln.core.wording import ABOVE_THE_SOURCES
 
@@ -38,7 +38,7 @@ _UNDECLARED_PRODUCT = re.compile(
 
 def above_the_sources(project: Project, failure: Failure) -> Finding | None:
     """A folder was sent without the rest of its project."""
-    if not SOMETHING_ABSENT.search(failure.log):
+    if not MISSING_FILE_ERROR.search(failure.log):
         return None
     path = max(_paths_above(project, failure), key=_levels, default=None)
     if path is None:
@@ -54,7 +54,7 @@ def above_the_sources(project: Project, failure: Failure) -> Finding | None:
 
 
 def wrong_build_system(project: Project, failure: Failure) -> Finding | None:
-    """A project that has moved on often leaves a Makefile that only says so."""
+    """A project that has changed build systems often keeps a Makefile that only says so."""
     if not (found := _MAKEFILE_REFUSES.search(failure.log)):
         return None
     for other in project.files.build_systems()[1:]:
@@ -123,7 +123,7 @@ def missing_target(project: Project, failure: Failure) -> Finding | None:
 
 
 def undeclared_product(project: Project, failure: Failure) -> Finding | None:
-    """Ninja must be told of each file that a step makes. make finds it when the time comes."""
+    """Ninja must know up front which step generates a file. make only needs it to exist by then."""
     if project.system != "cmake" or not (found := _UNDECLARED_PRODUCT.search(failure.log)):
         return None
     reason = f"The project does not tell Ninja which step generates {found[1]}."
@@ -149,7 +149,7 @@ def incomplete_sdist(project: Project, failure: Failure) -> Finding | None:
 
 
 def _paths_above(project: Project, failure: Failure) -> Iterator[str]:
-    """From the sources' root: missing files, and what a build file and the failure both name."""
+    """Paths that lead out of the sources: missing files, and those in a build file and the log."""
     files, said = project.files, " ".join([failure.log, *failure.step.action.whole_command])
     named = [(files.folder, path) for path in _MISSING_FILE.findall(failure.log)]
     if failure.step.source:

@@ -10,8 +10,8 @@ from cukiln.core.sources.switches import shared_switch
 from cukiln.core.toolchains.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 
 CODE = "missing-package"
-# How each tool says it. The name is in the first group that matched.
-_COMPLAINTS: dict[Kind, re.Pattern[str]] = {
+# How each tool reports that something is missing. The name is in the first group that matched.
+_NOT_FOUND_MESSAGES: dict[Kind, re.Pattern[str]] = {
     "header": re.compile(r"fatal error: (?:(\S+): No such file|'(\S+)' file not found)"),
     "library": re.compile(
         r"(?:cannot find|unable to find library) -l([\w+-]+)"
@@ -91,17 +91,17 @@ def unknown_package(project: Project, failure: Failure) -> Finding | None:
 
 
 def _needs_of_toolchain(project: Project, failure: Failure) -> Iterator[Need]:
-    return (need for need in needs_in_log(failure.log) if _is_toolchains(project, need))
+    return (need for need in needs_in_log(failure.log) if _toolchain_can_provide(project, need))
 
 
-def _is_toolchains(project: Project, need: Need) -> bool:
-    """A wheel's Python sees no conda package."""
+def _toolchain_can_provide(project: Project, need: Need) -> bool:
+    """A wheel's Python cannot import modules from the toolchain's conda packages."""
     return not (need.kind == "module" and project.system == "wheel")
 
 
 def needs_in_log(log: str) -> Iterator[Need]:
-    for kind, complaint in _COMPLAINTS.items():
-        names = (next(filter(None, found.groups())) for found in complaint.finditer(log))
+    for kind, pattern in _NOT_FOUND_MESSAGES.items():
+        names = (next(filter(None, found.groups())) for found in pattern.finditer(log))
         # Each once, since a header is looked for in the whole tree.
         for name in list(dict.fromkeys(names))[:_MOST_NEEDS]:
             known_program = Need(kind, posixpath.basename(name))
@@ -109,12 +109,12 @@ def needs_in_log(log: str) -> Iterator[Need]:
             yield known_program if is_known else Need(kind, name)
 
 
-def _name(spec: str) -> str:
+def _package_name(spec: str) -> str:
     return re.split(r"[ =<>!~]", spec)[0]
 
 
 def _is_installed(project: Project, library: Library) -> bool:
-    return any(package.name == _name(library.package) for package in project.lock.packages)
+    return any(package.name == _package_name(library.package) for package in project.lock.packages)
 
 
 def _how_to_add(project: Project, library: Library) -> str:
@@ -134,7 +134,7 @@ def _package_amendment(project: Project, need: Need, library: Library) -> Amendm
     for other, (its_need, path) in project.files.libraries_shown().items():
         if (
             other not in added
-            and _is_toolchains(project, its_need)
+            and _toolchain_can_provide(project, its_need)
             and not _is_installed(project, other)
         ):
             added[other] = AddedPackage(
@@ -189,7 +189,7 @@ def _not_found_though_installed(
     return Finding(
         "Packages are under /opt/toolchain, and CUDA's under /usr/local/cuda: pass that path to "
         "the project with --set. If it needs another version, ask for it as in --package "
-        f"'{_name(library.package)}=1.2'.",
+        f"'{_package_name(library.package)}=1.2'.",
         CODE,
         f"The toolchain has {library.package}, but the project did not find {need.name} in it.",
     )

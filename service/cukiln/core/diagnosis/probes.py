@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 
 from cukiln.core.diagnosis.excerpts import COMPILER_ERROR, CONFIGURE_ERROR
 
-GAVE_UP = re.compile(r"\*\*\* \[|^\s*FAILED: |^ERROR: .* failed")
-_WENT_ON = re.compile(r"Error \d+ \(ignored\)$")
+TARGET_FAILED = re.compile(r"\*\*\* \[|^\s*FAILED: |^ERROR: .* failed")
+_IGNORED_ERROR = re.compile(r"Error \d+ \(ignored\)$")
 _NVCC_REFUSES = re.compile(r"nvcc fatal")
 _ERROR = re.compile(r"\s*([\w.]*(Error|Exception)|error|ERROR): ")
 
@@ -26,8 +26,8 @@ def find_blamed(
     own = _without_ignored_errors([line for line in driver if line.strip() not in printed])
     if any(map(CONFIGURE_ERROR.search, own)):
         return set(), own
-    verdicts = " ".join(filter(GAVE_UP.search, own))
-    named = set(map(posixpath.basename, re.split(r"[\s\[\]]+", verdicts)))
+    failure_lines = " ".join(filter(TARGET_FAILED.search, own))
+    named = set(map(posixpath.basename, re.split(r"[\s\[\]]+", failure_lines)))
     has_own_error = any(map(COMPILER_ERROR.search, own))
     final_messages = set() if has_own_error else _final_messages(driver, printed)
     blamed = {
@@ -40,13 +40,15 @@ def find_blamed(
 
 
 def _without_ignored_errors(lines: list[str]) -> list[str]:
-    first_verdict = next((n for n, line in enumerate(lines) if GAVE_UP.search(line)), len(lines))
-    ignored = [n for n, line in enumerate(lines[:first_verdict]) if _WENT_ON.search(line)]
+    first_failure = next(
+        (n for n, line in enumerate(lines) if TARGET_FAILED.search(line)), len(lines)
+    )
+    ignored = [n for n, line in enumerate(lines[:first_failure]) if _IGNORED_ERROR.search(line)]
     lines = lines[ignored[-1] + 1 :] if ignored else lines
     # A probe that ran in place is known only by nvcc's refusal, after which the build went on.
     kept, has_gone_on = [], False
     for line in reversed(lines):
-        if GAVE_UP.search(line) or CONFIGURE_ERROR.search(line):
+        if TARGET_FAILED.search(line) or CONFIGURE_ERROR.search(line):
             has_gone_on = False
         elif not _NVCC_REFUSES.match(line):
             has_gone_on |= _is_another_error(line)
@@ -68,8 +70,8 @@ def _final_messages(driver: Sequence[str], printed: set[str]) -> set[str]:
     for line in reversed(driver):
         if line.strip() in printed:
             is_last.setdefault(line.strip(), not has_gone_on)
-        elif _WENT_ON.search(line) or _is_another_error(line):
+        elif _IGNORED_ERROR.search(line) or _is_another_error(line):
             has_gone_on = True
-        elif GAVE_UP.search(line) or _ERROR.match(line):
+        elif TARGET_FAILED.search(line) or _ERROR.match(line):
             has_gone_on = False
     return {line for line, last in is_last.items() if last}

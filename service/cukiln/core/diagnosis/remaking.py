@@ -21,7 +21,7 @@ from cukiln.core.wording import some
 CODE = "cannot-remake"
 _FAILED = re.compile(r"make(\[\d+\])?: \*\*\* \[(?:\S+: )?([^]]+)\] Error (\d+)$")
 _LEAVING = re.compile(r"make(\[\d+\])?: Leaving directory .(.+).$")
-_CANNOT_START, _GIT_GAVE_UP = ("126", "127"), "128"
+_CANNOT_START, _GIT_FATAL = ("126", "127"), "128"
 _NO_MODULE = re.compile(r"No module named|Can't locate \S+ in @INC")
 _PYTHON_ERROR = re.compile(r"[\w.]+Error\b")
 _ERROR = re.compile(r"error\b", re.IGNORECASE)
@@ -39,8 +39,8 @@ class _Remade(NamedTuple):
 class _Failed(NamedTuple):
     remade: _Remade
     status: str
-    last_words: Sequence[str]
-    """The lines before make's own, the last first."""
+    lines_before: Sequence[str]
+    """The log's lines before make's error line, nearest first."""
 
 
 def cannot_remake(project: Project, failure: Failure) -> Finding | None:
@@ -73,13 +73,13 @@ def remaking_failed(project: Project, failure: Failure) -> Finding | None:
 def _cannot_run(failed: _Failed) -> bool:
     if failed.status in _CANNOT_START:
         return True
-    for line in failed.last_words:
-        has_no_git = failed.status == _GIT_GAVE_UP and "not a git repository" in line
+    for line in failed.lines_before:
+        has_no_git = failed.status == _GIT_FATAL and "not a git repository" in line
         if has_no_git or _NO_MODULE.search(line) or NO_NETWORK.search(line):
             return True
         if _PYTHON_ERROR.match(line):
             return False
-        # What came before was said by something else, such as a probe.
+        # Lines before an error line come from another command, such as a probe.
         if _ERROR.search(line) and "***" not in line:
             break
     return not failed.remade.rule.endswith(shipped.HAS_INPUTS)
@@ -93,11 +93,11 @@ def _read(failure: Failure) -> tuple[list[_Remade], list[_Failed]]:
         if notice := shipped.NOTICE_PATTERN.match(line):
             by_name.setdefault(notice[1], []).append(_Remade(*notice.groups()))
         elif n in left and (error := _FAILED.search(line)):
-            namesakes = by_name.get(error[2], [])[-_MOST_NAMED:]
-            if here := [each for each in namesakes if left[n] in (None, each.folder)]:
+            same_named = by_name.get(error[2], [])[-_MOST_NAMED:]
+            if here := [each for each in same_named if left[n] in (None, each.folder)]:
                 words = failure.lines[max(n - _NEAR_LINES, 0) : n][::-1]
                 failed.append(_Failed(here[-1], error[3], words))
-    return [each for namesakes in by_name.values() for each in namesakes], failed
+    return [each for same_named in by_name.values() for each in same_named], failed
 
 
 def _folders_left(failure: Failure) -> dict[int, str | None]:
@@ -113,7 +113,7 @@ def _folders_left(failure: Failure) -> dict[int, str | None]:
 
 
 def _paths(project: Project, files: Iterable[_Remade]) -> list[str]:
-    """From the root of the sources. A log can say anything, so each must be fit for a recipe."""
+    """From the root of the sources. A log is untrusted, so only valid recipe paths are kept."""
     paths = set()
     for each in files:
         path = posixpath.join(each.folder, each.name).removeprefix(f"{sandbox.SOURCES}/")

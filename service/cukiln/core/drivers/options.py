@@ -8,7 +8,7 @@ from cukiln.core.recipe.build_systems import Driver
 from cukiln.core.sources.project_files import ProjectFiles
 from cukiln.core.sources.switches import switches
 
-_LIKENESS = 0.85
+_LEAST_SIMILARITY = 0.85
 
 
 def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
@@ -17,6 +17,6 @@ def misspelt_variables(table: Driver, files: ProjectFiles) -> Iterator[Problem]:
         if any(name in text for text in files.build_files.values()):
             continue
         by_folded = {option.casefold(): option for option in switches(files)}
-        for near in get_close_matches(name.casefold(), by_folded, n=1, cutoff=_LIKENESS):
+        for near in get_close_matches(name.casefold(), by_folded, n=1, cutoff=_LEAST_SIMILARITY):
             cause = f"No build file mentions the variable {name}."
             yield Problem("warning", "unknown-variable", cause, f"Did you mean {by_folded[near]}?")

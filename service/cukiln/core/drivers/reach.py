@@ -1,4 +1,4 @@
-"""What a call of the shim reached for on another worker, beyond what it had been given."""
+"""What an nvcc call that ran on another worker tried to read, beyond the tree that it was given."""
 
 import re
 
@@ -19,9 +19,9 @@ class Reach(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     variables: list[str] = []
-    """Those that it asked for, set or not."""
+    """The environment variables that it read, set or not."""
     bulky_files: list[str] = []
-    """Those that it looked for in the tree in vain."""
+    """Files withheld from its snapshot (`is_bulky`) that it looked for and did not find."""
     scratch: list[str] = []
     """What it looked for below /tmp and /out, which were empty."""
     twins: list[list[str]] = []

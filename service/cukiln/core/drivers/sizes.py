@@ -9,5 +9,5 @@ _ASKS_FOR_SIZES = {
 
 
 def size_question(path: str) -> re.Pattern[bytes] | None:
-    """What asks for a size in a build file of this name."""
+    """The pattern of a command that reads a file's size, in a build file of this name."""
     return next((ask for name, ask in _ASKS_FOR_SIZES.items() if name.search(path)), None)

@@ -12,7 +12,7 @@ LONG_SECONDS = 2.0
 """From here on, a compile is long enough to be scheduled with the fleet's other steps."""
 STARTING_AGAIN = "cukiln: the build starts again, with fewer commands at once."
 """A line in a driver's log. What comes before it is of a run that does not count."""
-_MOST_IN_DOUBT = 0.2
+_NEGLIGIBLE_SHARE = 0.2
 _RUNS_IN_ORDER = 20
 
 
@@ -73,9 +73,11 @@ def seconds_left(last: Timetable, now: SoFar, slots: int) -> float | None:
 
     under_way, ran = times(now.open), times(now.ran)
     unseen = times(last.calls.keys() - {*now.open, *now.reused, *now.ran})
-    # A call to come may well be reused, unless nearly none has been.
-    nothing_is_reused = bool(ran) and sum(times(now.reused)) <= _MOST_IN_DOUBT * sum(ran)
-    if not under_way or (sum(unseen) > _MOST_IN_DOUBT * sum(under_way) and not nothing_is_reused):
+    # A future call may be a cache hit, so its cost is unknown unless almost nothing has been.
+    nothing_is_reused = bool(ran) and sum(times(now.reused)) <= _NEGLIGIBLE_SHARE * sum(ran)
+    if not under_way or (
+        sum(unseen) > _NEGLIGIBLE_SHARE * sum(under_way) and not nothing_is_reused
+    ):
         return None
     taken = sum(seconds for name, seconds in now.ran.items() if name in last.calls)
     # The first few seconds say little about the pace.

@@ -82,12 +82,12 @@ def varies_by_run(variable: str) -> bool:
 
 
 def may_read_any_variable(call: NvccCall) -> bool:
-    """Its words have a program of the toolchain run other code, as a command or a plugin."""
+    """Whether its arguments make a tool run other code, such as a wrapper or a plugin."""
     return why_plain(call) is not None or any("-wrapper" in word for word in call.words)
 
 
 def variables_given(environment: Mapping[str, str], asked_for: Collection[str]) -> dict[str, str]:
-    """Those of a checked call's variables that compiles have asked for, or ask for unseen."""
+    """The variables for a checked call: those that compiles have read, or may read untraced."""
 
     def is_given(name: str) -> bool:
         is_asked_for = name in asked_for or ANY_VARIABLE in asked_for

@@ -12,7 +12,7 @@ from cukiln.core.plan.bazel import bazel_script
 from cukiln.core.plan.flag_variables import flag_variables
 from cukiln.core.plan.meson import meson_script
 from cukiln.core.plan.old_state import without_old_state
-from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, make_script, run_script
+from cukiln.core.plan.scripts import DriverInputs, Script, cmake_script, command_script, make_script
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.plan.wheels.script import BUILT, wheel_script
 from cukiln.core.problems import RefusedError, suggest
@@ -99,7 +99,7 @@ def _script(
         case Wheel():
             return wheel_script(plan, table, request.backend, inputs, tree)
     assert isinstance(table, Command)
-    return run_script(table, inputs, tree)
+    return command_script(table, inputs, tree)
 
 
 def _with_folders(tree: Tree, folders: Sequence[str]) -> Tree:

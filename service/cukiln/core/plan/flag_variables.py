@@ -50,7 +50,7 @@ def compile_variables(
 
 
 def link_variables(request: Request, variant: str) -> dict[str, str]:
-    """For such a link. It has its own archs, and no source to read or to take for CUDA."""
+    """For a link that cukiln plans. It has its own archs and no source, so those options go."""
     found = flag_variables(request, variant) if request.traits.passes_flag_variables else {}
     for name in found.keys() & set(ADDED_FLAGS):
         added = parse(with_added_flags((), {name: found[name]}), SOURCES)

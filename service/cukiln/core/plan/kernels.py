@@ -43,14 +43,16 @@ def plan_kernels(plan: Plan, request: Request, trees: Mapping[str, Tree]) -> Non
         tree = trees[variant]
         TablePlanner(plan, request, variant, name, tree).plan(found[tree.digest, name])
     for (_, name), units in found.items():
-        _warn_of_idle_sources(plan, request, name, units)
+        _warn_of_unbuilt_sources(plan, request, name, units)
     _check_archs(plan, request, [unit for units in found.values() for unit in units])
 
 
-def _warn_of_idle_sources(plan: Plan, request: Request, name: str, units: Sequence[Unit]) -> None:
+def _warn_of_unbuilt_sources(
+    plan: Plan, request: Request, name: str, units: Sequence[Unit]
+) -> None:
     links = HOST_CODE_OUTPUTS.intersection(request.recipe.kernels[name].outputs)
-    if not links and (idle := [unit.path for unit in units if not unit.path.endswith(".cu")]):
-        cause = f"kernels.{name} has no output for host code, so {idle[0]} is not built."
+    if not links and (unbuilt := [unit.path for unit in units if not unit.path.endswith(".cu")]):
+        cause = f"kernels.{name} has no output for host code, so {unbuilt[0]} is not built."
         remedy = "Add object, archive, shared or program to its `outputs`."
         plan.warnings.append(Problem("warning", "source-not-built", cause, remedy))
 

@@ -17,7 +17,7 @@ from cukiln.core.toolchains.choice import unresolved_lock
 SOLVE_STEP = "toolchain"
 SOLVED_LOCK = f"{sandbox.OUTPUTS}/lock.json"
 UNSEEDED = f"{sandbox.OUTPUTS}/unseeded"
-"""That step's second output, where the gcc of a host or an image takes no seed from us."""
+"""That step's second output, if the gcc of a host or an image cannot be given a fixed seed."""
 
 
 def plan_next_steps(request: Request, source: Tree, finished: Finished) -> Plan:

@@ -7,7 +7,7 @@ from cukiln.core.request import Request
 from cukiln.core.sources import globs
 from cukiln.core.sources.tree import Tree
 
-# By these a build system takes its outputs for current, or overrules the request's settings.
+# These make a build system treat old outputs as up to date, or override the request's settings.
 _OLD_STATE = re.compile(
     r"(^|/)(\.ninja_(log|deps)$|CMakeCache\.txt$|meson-private/"
     r"|build/(lib|temp|bdist)\.linux-[^/]+/)"

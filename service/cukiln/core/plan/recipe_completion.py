@@ -62,8 +62,8 @@ def complete(recipe: Recipe, asked: BuildRequest, files: ProjectFiles) -> Comple
     table: Driver = getattr(recipe, system)
     keys = _asked_keys(table, asked) | _keys_from_sources(recipe, table, files)
     if isinstance(table, Wheel):
-        more, found_out = complete_wheel(table, asked, files)
-        keys, warnings = keys | more, (*warnings, *found_out)
+        more, wheel_warnings = complete_wheel(table, asked, files)
+        keys, warnings = keys | more, (*warnings, *wheel_warnings)
     others = tuple(name for name in seen if name != system) if is_guess else ()
     return Completed(with_driver(recipe, system, **keys), others, warnings)
 

@@ -82,7 +82,7 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
         lines = "".join(cmake_set(name, value) for name, value in variables.items())
         added[posixpath.normpath(f"{build}/{table.config}")] = plan.keep_file(lines)
     if forced := [name for name in variables if name.endswith(_FORCED)]:
-        lines = "".join(_cmake_hold(name, variables.pop(name)) for name in forced)
+        lines = "".join(_cmake_force(name, variables.pop(name)) for name in forced)
         added[f"{build}/cukiln-forced.cmake"] = plan.keep_file(lines)
         cache["CMAKE_PROJECT_TOP_LEVEL_INCLUDES"] = f"{sandbox.SOURCES}/{build}/cukiln-forced.cmake"
     configure = [
@@ -102,7 +102,10 @@ def cmake_script(plan: Plan, table: CMake, inputs: DriverInputs, tree: Tree) -> 
 
 
 def _together_if_all_link(targets: Sequence[str], in_order: str) -> str:
-    """A custom target may count on those before it. Programs and libraries need not wait."""
+    """Builds the targets in parallel if all are programs or libraries, and otherwise in order.
+
+    A custom target may rely on the targets before it without declaring that.
+    """
     names = "|".join(name.replace(".", r"\.").replace("+", r"\+") for name in targets)
     heading = shlex.quote(f"^# Link build statements for [A-Z_]+ target ({names})$")
     all_link = f'[ "$(grep -cE {heading} build.ninja)" = {len(targets)} ]'
@@ -110,7 +113,7 @@ def _together_if_all_link(targets: Sequence[str], in_order: str) -> str:
     return f"if {all_link}; then {together}; else {in_order}; fi"
 
 
-def run_script(table: Command, inputs: DriverInputs, tree: Tree) -> Script:
+def command_script(table: Command, inputs: DriverInputs, tree: Tree) -> Script:
     variables = {
         name: as_text(value, "1", "")
         for name, value in inputs.variables.items()
@@ -131,7 +134,7 @@ def cmake_set(name: str, value: str, more: str = "") -> str:
     return f"set({name.partition(':')[0]} {word}{more})\n"
 
 
-def _cmake_hold(name: str, value: str) -> str:
+def _cmake_force(name: str, value: str) -> str:
     """A project's own set() hides a cache variable, so this one is set again at every access."""
     plain, setting = name.removesuffix(_FORCED), cmake_set(name, value)
     hold = f"cukiln_hold_{plain.encode().hex()}"

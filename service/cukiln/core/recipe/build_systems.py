@@ -65,24 +65,24 @@ class Driver(Table):
     env: dict[Identifier, Value] = {}
     """Environment variables for the build."""
     archs: Annotated[tuple[ArchList, ...], BeforeValidator(_one_or_more), OR_ONE] = ()
-    """Where the project takes the requested archs."""
+    """The variables that the project reads its archs from. They get the requested archs."""
     force_archs: bool = False
     """Every nvcc call gets the requested archs in place of its own."""
     defines: Destination | None = None
-    """Where the project takes the flags' -D options. By default nvcc gets them directly."""
+    """The variable that gets the flags' -D options. By default nvcc gets them directly."""
     artifacts: Paths = ()
     """What to publish; by default, the binaries that the build made."""
     empty_folders: Paths = ()
     """Folders that the project writes to but does not make. git keeps no empty folder."""
     jobs: Annotated[int, Field(ge=1, le=256)] | None = None
-    """Commands at a time; by default, enough to keep every worker busy."""
+    """How many commands run in parallel; by default, enough to keep every worker busy."""
 
 
 class Make(Driver):
     file: Text | None = None
     """The Makefile, from `folder`."""
     targets: Targets = ()
-    """The targets to make, in order. Neighbours that name files are made together."""
+    """The targets to make, in order. Adjacent targets that name files are made together."""
     options: Words = ()
     """More options for make."""
 

@@ -21,8 +21,8 @@ from cukiln.core.sources import globs
 from cukiln.core.toolchains.arch import parse_archs
 
 ARCH_OPTION = re.compile(r"--?(arch|gencode|code|gpu-architecture|gpu-code|generate-code)\b")
-_PASSES_ON = re.compile(r"-X\w+|--\w+-options")
-_SEVERAL = re.compile(rf"(?!({_PASSES_ON.pattern})=)-[\w+=-]+\s+--?[A-Za-z]")
+_FORWARDING_OPTION = re.compile(r"-X\w+|--\w+-options")
+_SEVERAL_OPTIONS = re.compile(rf"(?!({_FORWARDING_OPTION.pattern})=)-[\w+=-]+\s+--?[A-Za-z]")
 
 
 class _OrOne:
@@ -61,7 +61,7 @@ def _as_words(value: object) -> object:
 
 def _for_nvcc(options: tuple[str, ...]) -> tuple[str, ...]:
     for before, option in pairwise(("", *options)):
-        if _SEVERAL.match(option) and not _PASSES_ON.fullmatch(before):
+        if _SEVERAL_OPTIONS.match(option) and not _FORWARDING_OPTION.fullmatch(before):
             raise ValueError(f'"{option}" is several options; make each an item of the list')
         if ARCH_OPTION.match(option):
             raise ValueError(f"{option} would override the request's archs; name archs in `archs`")
@@ -97,7 +97,7 @@ class Table(BaseModel):
 
 class Conditional(Table):
     when: Identifier | None = None
-    """A flag. The variants in which it is off go without this table."""
+    """A flag. This table is skipped in the variants in which that flag is off."""
 
     def is_for(self, variant: Mapping[str, bool | str]) -> bool:
         return self.when is None or variant.get(self.when, False) is not False

@@ -41,7 +41,7 @@ class Budget(Table):
     """The worst figure that still passes."""
 
 
-def _spelt_out(value: object) -> object:
+def _expand_shorthand(value: object) -> object:
     if value == "off" or value is False:
         return None
     if isinstance(value, str) or value is True:
@@ -63,16 +63,18 @@ Percent = Annotated[str, Field(pattern=f"^{_PERCENT.pattern}$")]
 InPercent = Annotated[
     Tolerance | None,
     BeforeValidator(
-        lambda value: _spelt_out(_in_percent(value)),
+        lambda value: _expand_shorthand(_in_percent(value)),
         json_schema_input_type=Tolerance | GateAction | Limit | Percent | None,
     ),
 ]
 Relative = Annotated[
     Tolerance | None,
-    BeforeValidator(_spelt_out, json_schema_input_type=Tolerance | GateAction | Limit | None),
+    BeforeValidator(
+        _expand_shorthand, json_schema_input_type=Tolerance | GateAction | Limit | None
+    ),
 ]
 Fixed = Annotated[
-    Budget | None, BeforeValidator(_spelt_out, json_schema_input_type=Budget | Limit | None)
+    Budget | None, BeforeValidator(_expand_shorthand, json_schema_input_type=Budget | Limit | None)
 ]
 
 
@@ -82,7 +84,7 @@ class Waiver(Table):
     gates: Annotated[tuple[GateName, ...], BeforeValidator(listed), OR_ONE] = ()
     """The gates that it waives. With none, every gate."""
     archs: Archs = ()
-    """The archs that it holds for. With none, every arch."""
+    """The archs that it applies to. With none, every arch."""
     reason: Text = ""
     """Why it is waived. Each finding that it covers shows this."""
 

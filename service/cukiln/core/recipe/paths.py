@@ -1,4 +1,4 @@
-"""A recipe's `[paths]`: the paths and program names that a project insists on, as links."""
+"""A recipe's `[paths]`: the paths and program names that a project hard-codes, as links."""
 
 import posixpath
 import re

@@ -45,7 +45,7 @@ class Generator(Table):
     run: Annotated[tuple[Text, ...], Field(min_length=1)]
     """The program and its arguments; no shell reads them."""
     inputs: Paths = ()
-    """All that the generator sees."""
+    """Patterns for the source files that the generator can read. It sees no others."""
     outputs: Annotated[Paths, Field(min_length=1)]
     """Files and folders that it writes. They replace those in the sources."""
     artifacts: Paths = ()
@@ -58,7 +58,7 @@ class FileRule(Table):
     match: Annotated[Paths, Field(min_length=1)]
     """Patterns for a source's path or file name."""
     optional: bool = False
-    """It may match nothing."""
+    """It is not an error if `match` matches no source."""
     archs: Archs = ()
     """Build these sources for no other arch."""
     nvcc: NvccOptions = ()
@@ -102,9 +102,9 @@ class Recipe(Table):
     packages: Words = ()
     """conda-forge packages to add to the toolchain."""
     paths: PathMap = {}
-    """Paths and program names that the project insists on, and what each is to be."""
+    """Paths and program names that the project hard-codes, and what each is mapped to."""
     keep: Paths = ()
-    """Files of the sources to take as they are, though a rule of the project makes them."""
+    """Source files to use as they are, even though a rule of the project would regenerate them."""
     archs: Archs = ()
     """The archs to build for when the request names none."""
     flags: Flags = {}

@@ -90,7 +90,7 @@ class Benchmark(Test):
     kernels: Words = ()
     """Patterns for the kernels, or the report's cases, that count. By default, all."""
     seconds: float = Field(default=8, gt=0, allow_inf_nan=False)
-    """How long a comparison may go on while it is unsure. It has four runs a side at least."""
+    """The time limit for a comparison that has no verdict yet. Each side runs at least 4 times."""
 
     @model_validator(mode="after")
     def _can_be_timed(self) -> Self:

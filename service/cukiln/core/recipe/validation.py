@@ -1,4 +1,4 @@
-"""Puts pydantic's complaints in the words of a recipe, a request body or a form."""
+"""Puts pydantic's errors in the words of a recipe, a request body or a form."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, get_args

@@ -17,7 +17,7 @@ _POINTER = re.compile(
     rb"oid sha256:([0-9a-f]{64})\r?\nsize (\d{1,18})\s*"
 )
 _SUBMODULE_PATH = re.compile(r'^[ \t]*path[ \t]*=[ \t]*"?([^"\r\n]*[^"\s])', re.M)
-SOMETHING_ABSENT = re.compile(
+MISSING_FILE_ERROR = re.compile(
     r"no such (file|package)|cannot open|not found|does not (exist|contain)|no rule to make|"
     r"no targets|could not find|no module named|matches no|no \.cu file",
     re.IGNORECASE,
@@ -47,7 +47,7 @@ class Gaps(NamedTuple):
         """The gaps that explain what a failed command or a refusal said."""
         failure = failure[:_MOST_SEARCHED]
         suspects = Gaps(
-            self.submodules if SOMETHING_ABSENT.search(failure) else [],
+            self.submodules if MISSING_FILE_ERROR.search(failure) else [],
             [path for path in self.pointers if posixpath.basename(path) in failure],
         )
         return list(suspects._problems("error"))

@@ -15,7 +15,7 @@ from cukiln.core.limits import MIB
 from cukiln.core.sources.tree import Entry, Tree
 
 MOST_PARTED = 256
-"""Each action lists them. Twins beyond these get a warning from the compile that meets them."""
+"""Bounded because every action lists them. A compile that reads further twins gets a warning."""
 LARGEST_HEADER = 16 * MIB
 _DEEPEST_INCLUDE = 200
 _HEADER_NAME = re.compile(r"(\.(cu|[chit]\w{0,3}|[ch]\+\+|def)|(^|/)[^./]+)$", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""Reads the JSON of Google Benchmark and of NVBench, which time their cases for themselves."""
+"""Reads the JSON of Google Benchmark and of NVBench, which do their own timing."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ def read_reports(reports: Mapping[str, bytes], patterns: Sequence[str] = ()) -> 
             for name, nanoseconds in _cases(json.loads(content)["benchmarks"]):
                 if not 0 <= nanoseconds < _LONGEST:
                     raise ValueError(f"{name[:200]} took {nanoseconds} ns")
-                # An empty loop may take no time at all, and nothing has a ratio to that.
+                # An empty loop may take no time at all, and a ratio to zero is undefined.
                 if nanoseconds > _SHORTEST:
                     times.setdefault(name.encode(errors="replace").decode(), []).append(nanoseconds)
         except (

@@ -51,7 +51,7 @@ class Subject(NamedTuple):
 @dataclass(frozen=True)
 class Sample:
     nanoseconds: float
-    """The mean of the middle half, which neither a cold first launch nor a stall moves."""
+    """The mean of the middle half, so that a cold first launch or a stall does not skew it."""
     count: int
     quantiles: Sequence[float]
     symbol: str = ""

@@ -41,7 +41,7 @@ class Trial:
             allowed = self._terms.seconds * max(len(self._terms.origins) / 2, 1)
             sides = sides if seconds_spent + each * len(sides) <= allowed else []
         self.rounds += bool(sides)
-        # A B, B A, A B: a drift, as of a GPU that warms up, falls on both alike.
+        # A B, B A, A B: a drift, as of a GPU that warms up, affects both sides equally.
         return sides if self.rounds % 2 else sides[::-1]
 
     def add(self, side: int, run: Run) -> None:
@@ -139,20 +139,20 @@ class _Judge:
         leader = order[0]
         times[leader].rank, self._far_behind = 1, set(order[_CONTENDERS:])
         for place, side in enumerate(order[1:], 2):
-            found = self._compare(leader, side, may_rest=side in self._far_behind)
+            found = self._compare(leader, side, skip_reruns=side in self._far_behind)
             if found and found.verdict == "slower":
                 leader = side
             times[side].rank = place if leader == side else times[leader].rank
         return order[0]
 
-    def _compare(self, first: int, second: int, *, may_rest: bool = False) -> Difference | None:
+    def _compare(self, first: int, second: int, *, skip_reruns: bool = False) -> Difference | None:
         before, after = self._row[first][1], self._row[second][1]
         pairs = [(before[n].nanoseconds, after[n].nanoseconds) for n in before if n in after]
         if not pairs:
             return None
         found = compare(pairs, self._comparisons, self._tick, self._terms.limit)
         is_out = second in self._far_behind and found.verdict == "slower"
-        if not (found.is_settled or may_rest or is_out):
+        if not (found.is_settled or skip_reruns or is_out):
             self._unsettled |= {first, second}
         return found
 

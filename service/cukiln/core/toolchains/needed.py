@@ -57,6 +57,6 @@ def by_folder(files: Mapping[str, Linked], offered: Mapping[str, Linked]) -> dic
 
 
 def _parts_of(name: str, offered: Mapping[str, Linked]) -> Iterator[str]:
-    """As libnvrtc-builtins.so is of libnvrtc.so, which opens it only as it runs."""
+    """The libraries that it loads with dlopen, as libnvrtc.so loads libnvrtc-builtins.so."""
     part = re.compile(re.escape(name.partition(".so")[0]) + "[-_]")
     return filter(part.match, offered)

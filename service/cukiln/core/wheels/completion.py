@@ -159,7 +159,7 @@ def _python(wanted: AskedWheel, table: Wheel, project: PythonProject) -> str:
 def _cuda_option(
     project: PythonProject, files: ProjectFiles, given: Iterable[str]
 ) -> dict[str, str]:
-    """CMake's option for CUDA, if it is off and nobody has chosen. Else there is no GPU code."""
+    """Turns on CMake's option for CUDA, if it is off by default and nobody has set it."""
     is_cmake = project.backend.startswith("scikit_build_core")
     if not is_cmake or _ENABLES_CUDA.search(project.text("CMakeLists.txt")):
         return {}

@@ -29,7 +29,7 @@ class Query(BaseModel):
     torch: str | None = None
     """It counts only if torch is required, directly or not."""
     cuda: Cuda | None = None
-    """That of a toolchain which the request insists on."""
+    """The CUDA version of the toolchain that the request names, if it names one."""
     interpreter: tuple[Package, ...] = ()
     """Taken as it is, in place of a solve."""
 
@@ -62,7 +62,7 @@ def _has(environment: PythonEnvironment, requirement: Requirement) -> bool:
 
 
 def query_for(table: Wheel, toolchain: str | None) -> Query:
-    """For a completed table. `toolchain` is the one that is insisted on, if any."""
+    """For a completed table. `toolchain` is the one that the request names, if any."""
     is_bundled = toolchain and not unresolved_lock(toolchain)
     return Query(
         python=table.python[0],

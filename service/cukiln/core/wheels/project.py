@@ -28,7 +28,7 @@ PACKAGE_OF_MODULE = {
     "yaml": "pyyaml",
     "pkg_resources": "setuptools<81",
 }
-"""Only these are added unasked: a package that merely has a module's name may be anybody's."""
+"""Only these are added automatically: anybody could publish a package under a module's name."""
 
 _LEGACY_BACKEND, _LEGACY_REQUIRES = "setuptools.build_meta:__legacy__", ["setuptools>=40.8.0"]
 _PYTHON_REQUIRES = re.compile(r"""\bpython_requires\s*=\s*["']([^"']+)["']""")
@@ -94,7 +94,7 @@ class PythonProject:
                 yield PACKAGE_OF_MODULE[need.name], f"{file} imports it"
 
     def _setup_requires(self) -> Iterator[str]:
-        """A guess that spares a restart. The backend has the last word."""
+        """A guess that saves a restart. The build backend reports any that this misses."""
         nodes: Iterable[ast.AST] = ()
         # It may be written for a newer Python than ours.
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError):

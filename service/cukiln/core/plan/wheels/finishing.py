@@ -74,7 +74,7 @@ def plan_import(
     """`files` are those below FINISHED. `runtime` is all that the sandbox has, beside Python."""
     assert request.recipe.wheel
     wheel, name = f"{sandbox.SOURCES}/wheel/{installation.wheel}", f"{variant}/import"
-    # Unchecked, it is still installed here if tests need it.
+    # With `check = false` nothing is imported, but the wheel is still installed if tests need it.
     modules = json.dumps(request.recipe.wheel.imports if request.recipe.wheel.check else [])
     action = Action(
         kind="import",

@@ -10,7 +10,7 @@ from cukiln.core.wheels.pinning import Query, query_for
 
 BUILD_STEP = "requirements"
 QUERY = "query.json"
-"""The only file of a step's tree. Its argv is for people."""
+"""The only file of the step's tree. The worker reads this; the step's argv is only for display."""
 RESOLUTION = f"{sandbox.OUTPUTS}/resolution.json"
 
 

@@ -36,7 +36,7 @@ def wheel_script(
         for name, value in inputs.variables.items()
         if value is not False
     }
-    environment = _finding_libraries() | inputs.environment | given
+    environment = _search_path_variables() | inputs.environment | given
     # setuptools would compile in a folder named after the Python, and no other could share that.
     environment.setdefault("DIST_EXTRA_CONFIG", f"{sandbox.PYTHON_PROGRAMS}/setuptools.cfg")
     if defined := _definitions(inputs.variables, "ON", "OFF"):
@@ -80,7 +80,7 @@ def program(name: str) -> tuple[str, str]:
     return PYTHON, f"{sandbox.PYTHON_PROGRAMS}/{name}.py"
 
 
-def _finding_libraries() -> dict[str, str]:
+def _search_path_variables() -> dict[str, str]:
     usual = sandbox.ENVIRONMENT
     headers = f"{usual['C_INCLUDE_PATH']}:{sandbox.TORCHS_CUDA}/include"
     return {
