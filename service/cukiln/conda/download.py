@@ -14,11 +14,12 @@ import httpx
 from filelock import FileLock
 
 from cukiln.conda.download_retries import Retries, current_retries
-from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url, without_credentials
+from cukiln.conda.rattler_process import NETWORK_REMEDY, channel_url
 from cukiln.core.limits import MAX_UNPACKED_BYTES, MIB
 from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Archive, Lock, Package
 from cukiln.network.http_clients import http_client
+from cukiln.network.quoting import without_credentials
 from cukiln.network.retries import HostDownError, failure_of, require_available
 
 Progress = Callable[[int, int], None]

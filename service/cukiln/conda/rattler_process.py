@@ -1,7 +1,6 @@
 """Asks rattler for one thing, in a process that ends with its caller."""
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ from typing import Any
 
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.network.proxies import socks_advice
+from cukiln.network.quoting import excerpt
 from cukiln.network.trust import trusting_environment
 
 NETWORK_REMEDY = "Check the network, or set CUKILN_CONDA_MIRROR to a mirror of conda-forge."
@@ -51,10 +51,5 @@ def channel_url(channel: str, mirror: str | None) -> str:
     return f"{mirror.rstrip('/').removesuffix(f'/{channel}')}/{channel}"
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"/t/[^/\s]+/", "/", re.sub(r"(?<=://)[^/\s]*@", "", text))
-
-
 def _brief(text: str) -> str:
-    lines = without_credentials(text).strip().splitlines() or ["it ended without an answer."]
-    return "\n".join(lines if len(lines) <= 16 else [*lines[:8], "…", *lines[-8:]])
+    return excerpt(text.strip().splitlines()) or "it ended without an answer."

@@ -6,9 +6,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from cukiln.conda.rattler_process import without_credentials
 from cukiln.core.text import decode_text
 from cukiln.core.wheels.pinning import Cuda, cuda_tag
+from cukiln.network.quoting import without_credentials
 from cukiln.settings import Settings
 
 INDEX_REMEDY = "Check the network, or set CUKILN_PYTHON_INDEX to an index that can be reached."

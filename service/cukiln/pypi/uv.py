@@ -15,10 +15,10 @@ from packaging.tags import compatible_tags, cpython_tags
 from packaging.utils import parse_wheel_filename
 from uv import find_uv_bin
 
-from cukiln.conda.rattler_process import without_credentials
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.core.toolchains.lock import PinnedWheel
 from cukiln.core.wheels.pinning import NO_WHEEL
+from cukiln.network.quoting import excerpt
 from cukiln.network.trust import trusting_environment
 from cukiln.pypi.indexes import INDEX_REMEDY, default_index
 from cukiln.settings import Settings
@@ -30,7 +30,6 @@ _PLATFORMS = [
 ]
 _PROJECT = "the-build"
 _NO_SOLUTION = "No solution found"
-_MOST_LINES = 14
 _SECONDS = 900
 
 
@@ -95,10 +94,8 @@ def _project(requires: Sequence[str], constraints: Sequence[str], torch_index: s
 
 
 def _failure(python: str, printed: str) -> RefusedError | ServiceError:
-    lines = [line.strip() for line in without_credentials(printed).splitlines() if line.strip()]
-    half = _MOST_LINES // 2
-    lines = lines if len(lines) <= _MOST_LINES else [*lines[:half], "…", *lines[-half:]]
-    said = "\n".join(lines).replace(_PROJECT, "the build")
+    lines = [line.strip() for line in printed.splitlines() if line.strip()]
+    said = excerpt(lines).replace(_PROJECT, "the build")
     # uv takes a package that an index would not show for one that is not there.
     if _NO_SOLUTION not in printed or "401 Unauthorized" in printed or "403 Forbidden" in printed:
         return ServiceError("index-unreachable", f"The package index failed:\n{said}", INDEX_REMEDY)

@@ -17,7 +17,7 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.root import NVCC_TURN
 
 _IN_TREE = f"{SOURCES}/"
-_IN_SCRATCH = ("/tmp/", f"{OUTPUTS}/")
+SCRATCH_FOLDERS = ("/tmp/", f"{OUTPUTS}/")
 _LIKE_GCCS_TEMP_FILE = re.compile(r"/tmp/cc[A-Za-z0-9]{6}[^/]*")
 OF_THE_CALLER = re.compile(r"/dev/(fd/|shm/|std(in|out|err)$)|/proc/[^/]+/(fd/|cwd|root|environ)")
 
@@ -52,7 +52,9 @@ def _scratch(view: "_View", seen: trace.Trace, looked_at: set[str]) -> set[str]:
     folders = {*map(posixpath.dirname, written), *view.resolved(left)}
     paths = (looked_at | folders) - {p for p in written if _LIKE_GCCS_TEMP_FILE.fullmatch(p)}
     return {
-        path for path in paths if path.startswith(_IN_SCRATCH) and not trace.TEMP_FILE.match(path)
+        path
+        for path in paths
+        if path.startswith(SCRATCH_FOLDERS) and not trace.TEMP_FILE.match(path)
     }
 
 

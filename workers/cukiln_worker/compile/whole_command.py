@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import signal
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -12,12 +11,11 @@ from cukiln.core.digest import canonical_json
 from cukiln_worker.compile.reach import reach_of
 from cukiln_worker.compile.streams import Streams, run_apart
 from cukiln_worker.compile.trace import Trace, traced
-from cukiln_worker.executors.base import Exit
+from cukiln_worker.executors.base import KILLED, Exit
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
 
-_KILLED = 128 + signal.SIGKILL
 _KILLED_MESSAGE = re.compile(rb"died due to signal 9|Killed signal terminated program")
 
 
@@ -72,7 +70,7 @@ def wants_reads(job: Job, result: Result) -> bool:
 
 def was_killed(job: Job, ended: Exit) -> bool:
     """As the kernel kills a compiler when the machine, not the sandbox, is out of memory."""
-    return ended.status == _KILLED or bool(
+    return ended.status == KILLED or bool(
         ended.status and _KILLED_MESSAGE.search(job.log.content())
     )
 

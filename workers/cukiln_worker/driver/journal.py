@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from cukiln.core.actions.action import Result
-from cukiln.core.actions.reads import observed_by, reached
+from cukiln.core.actions.reads import reached
 from cukiln.core.actions.usage import PhaseTime, summed
 from cukiln.core.drivers.journal import Journal, JournalCall
 from cukiln.core.drivers.reach import is_bulky
@@ -15,6 +15,7 @@ from cukiln.core.limits import GIB
 from cukiln.core.sources.tree import Entry
 from cukiln.store.blobs import BlobLostError, BlobStore
 from cukiln_worker.driver.snapshot import Snapshot
+from cukiln_worker.driver.source_reads import ReadsLoader
 
 _SOURCE_NAME = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|hxx|inc|inl|ipp|tcc|def)$")
 _PRECOMPILED = (".gch", ".pch", ".pcm", ".gcm")
@@ -66,14 +67,12 @@ class JournalKeeper:
                 yield path, entry
 
     def _read_paths(self) -> set[str]:
-        read, commons = set[str](), set[str]()
+        read, loader = set[str](), ReadsLoader(self._blobs)
         for call in self._calls:
-            if (reads := call.reads) is None or not call.argv:
-                continue
-            with suppress(BlobLostError):
-                seen = reads.own if reads.common in commons else observed_by(self._blobs.get, reads)
-                commons.add(reads.common)
-                read.update(reached(*each) for each in seen.items() if each[1])
+            if call.reads and call.argv:
+                with suppress(BlobLostError):
+                    seen = loader.new_in(call.reads)
+                    read.update(reached(path, found) for path, found in seen.items() if found)
         return read
 
 

@@ -31,9 +31,8 @@ class OpenedFiles:
         try:
             self._inotify = INotify()
             for path in self._files:
-                self._watched[self._inotify.add_watch(f"{sources}/{path}", _FIRST_OPEN)].append(
-                    path
-                )
+                watch = self._inotify.add_watch(f"{sources}/{path}", _FIRST_OPEN)
+                self._watched[watch].append(path)
         except OSError as error:
             log.warning("Any edit will run this build again, as inotify cannot watch it: %s", error)
             self.close()
@@ -48,10 +47,14 @@ class OpenedFiles:
                 close_in_background(self._inotify)
             self._inotify, self._unopened = None, set()
 
-    def note(self, paths: Iterable[str] | None) -> None:
-        """For what was read elsewhere, or by a call that was reused. None stands for all."""
+    def note(self, paths: Iterable[str]) -> None:
+        """For what was read on another worker, or by a call that was reused."""
         with self._lock:
-            self._unopened.difference_update(self._files if paths is None else paths)
+            self._unopened.difference_update(paths)
+
+    def note_all(self) -> None:
+        """For a call whose reads are not known."""
+        self.note(self._files)
 
     def is_unopened(self, path: str) -> bool:
         self._drain()

@@ -1,6 +1,7 @@
 """What a driver, or its configure, has seen of the sources: their shape, and the opened files."""
 
 import os
+from collections.abc import Mapping
 
 from cukiln.core.actions.action import Result
 from cukiln.core.actions.reads import Reads, observed_by, reached, shape_of, sizes_of
@@ -34,24 +35,35 @@ def reads_so_far(job: Job, opened: OpenedFiles, snapshot: Snapshot) -> Reads:
     )
 
 
+class ReadsLoader:
+    """Loads what compiles saw. The part that many of them share is loaded and returned once."""
+
+    def __init__(self, blobs: BlobStore) -> None:
+        self._blobs = blobs
+        self._loaded: set[str] = set()
+
+    def new_in(self, reads: Reads) -> Mapping[str, str]:
+        """May raise BlobLostError."""
+        if reads.common in self._loaded:
+            return reads.own
+        seen = observed_by(self._blobs.get, reads)
+        self._loaded.add(reads.common)
+        return seen
+
+
 class StepReads:
     """Counts what a driver's steps read on other workers as read by the driver."""
 
     def __init__(self, blobs: BlobStore, opened: OpenedFiles, early: EarlyReads) -> None:
-        self._blobs, self._opened, self._early = blobs, opened, early
-        self._noted: set[str] = set()
+        self._loader, self._opened, self._early = ReadsLoader(blobs), opened, early
 
     def note(self, result: Result) -> None:
-        if (reads := result.reads) is None:
-            self._opened.note(None)
-            return
         try:
-            seen = reads.own if reads.common in self._noted else observed_by(self._blobs.get, reads)
+            seen = self._loader.new_in(result.reads) if result.reads else None
         except BlobLostError:
-            self._opened.note(None)
-        else:
-            self._opened.note([reached(*each) for each in seen.items()])
-            self._early.note(
-                {p: s for p, s in seen.items() if f"{SOURCES}/{p}" not in result.outputs}
-            )
-            self._noted.add(reads.common)
+            seen = None
+        if seen is None:
+            self._opened.note_all()
+            return
+        self._opened.note([reached(*each) for each in seen.items()])
+        self._early.note({p: s for p, s in seen.items() if f"{SOURCES}/{p}" not in result.outputs})

@@ -1,5 +1,6 @@
 """What every executor offers: the canonical sandbox, with limits, for a series of commands."""
 
+import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from cukiln_worker.roots.gpus import Gpu
 from cukiln_worker.roots.installed import InstalledToolchain
 
 Stop = Literal["time", "memory", "processes", "output", "cancelled"]
+KILLED = 128 + signal.SIGKILL
+"""The exit status of a command that was killed."""
 EXECUTOR_FOR = {"host": "bubblewrap", "image": "docker"}
 """The kinds of toolchain that only one executor can run."""
 

@@ -15,10 +15,9 @@ from typing import Protocol, cast
 from cukiln.core import sandbox
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import RefusedError, ServiceError
-from cukiln_worker.executors.base import Command, Exit, Stop
+from cukiln_worker.executors.base import KILLED, Command, Exit, Stop
 from cukiln_worker.roots.root import SUPERVISOR
 
-KILLED = 137
 POLL_SECONDS = 0.05
 TIMEOUT_SECONDS = 60.0
 """How long a supervisor may take to start, to take a request, or to end."""

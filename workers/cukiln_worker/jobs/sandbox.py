@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from cukiln.conda.download import Progress
 from cukiln.core.toolchains.lock import Lock
-from cukiln.pypi.install import environment_folder, install_environment
+from cukiln.pypi.install import environment_folder
 from cukiln.stored_packages import restore_packages
 from cukiln_worker.executors.base import Command, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.phase_times import ask_for_phase_times, phase_times
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.provide import provide_for, pythons_root
+from cukiln_worker.roots.provide import provide_for
+from cukiln_worker.roots.python_environment import add_python, pythons_root
 
 _FEWEST_PIDS, _PID_SPREAD = 3, 29
 
@@ -31,16 +31,16 @@ def install_toolchain(
 
 def with_python(job: Job, lock: Lock, installed: InstalledToolchain) -> InstalledToolchain:
     """Adds the lock's Python environment, if it has one."""
-    if (environment := lock.python) is None:
-        return installed
-    name, root = f"Python {environment.version} and its packages", _pythons_root(job)
-    if not (folder := environment_folder(environment, root)).exists():
-        show, alone = _showing(job, name), Lock(name=name, python=environment)
+
+    @contextmanager
+    def installing(python: Lock) -> Iterator[Progress]:
+        show = _showing(job, python.name)
         with job.share.installing(job.action.toolchain, job.cancelled):
             show(0, 0)
-            restore_packages(job.settings, job.blobs, alone, show, job.cancelled)
-            install_environment(environment, job.settings, root, show)
-    return replace(installed, python=folder)
+            restore_packages(job.settings, job.blobs, python, show, job.cancelled)
+            yield show
+
+    return add_python(installed, lock, job.settings, _pythons_root(job), installing)
 
 
 def python_folder(job: Job) -> Path | None:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cukiln.core.digest import key_of
-from cukiln.core.problems import RefusedError
+from cukiln.core.problems import CukilnError, RefusedError
 
-_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _PROGRAMS = (
     *("cicc", "cudafe++", "fatbinary", "nvlink", "ptxas"),
     *("ar", "as", "g++", "gcc", "ld"),
@@ -59,16 +59,24 @@ def this_host() -> Host:
         return host
 
 
+def is_this_host(identity: str) -> bool:
+    """False also where this machine has no usable toolkit."""
+    try:
+        return this_host().identity == identity
+    except CukilnError:
+        return False
+
+
 def _identify(nvcc: Path) -> Host:
     steps = _ask(nvcc, "--dryrun", "-cubin", "-x", "cu", "/dev/null")
     said = dict(re.findall(r"^#\$ (\w+)=(.*)", steps, re.MULTILINE))
     if "_HERE_" not in said:
         raise _unfit(f"{nvcc} did not say where its toolkit is")
     here = Path(said["_HERE_"]).resolve()
-    search = f"{said.get('CICC_PATH', here)}:{said.get('PATH', _SYSTEM_PATH)}"
+    search = f"{said.get('CICC_PATH', here)}:{said.get('PATH', SYSTEM_PATH)}"
     programs = {name: Path(at) for name in _PROGRAMS if (at := shutil.which(name, path=search))}
     if "gcc" not in programs:
-        raise _unfit(f"there is no gcc in {_SYSTEM_PATH}")
+        raise _unfit(f"there is no gcc in {SYSTEM_PATH}")
     gcc = programs["gcc"]
     files = [nvcc, here / "nvcc", here / "nvcc.profile", *programs.values()]
     files += [Path(_ask(gcc, f"-print-prog-name={name}")) for name in ("cc1", "cc1plus")]
@@ -95,7 +103,7 @@ def _ask(program: Path, *arguments: str) -> str:
     try:
         result = subprocess.run(
             [program, *arguments],
-            env={"PATH": _SYSTEM_PATH},
+            env={"PATH": SYSTEM_PATH},
             capture_output=True,
             text=True,
             errors="replace",

@@ -44,11 +44,6 @@ def provide_for(
     return provide(lock, settings, progress, shim=shim, paths=paths, traits=action.traits)
 
 
-def pythons_root(settings: Settings, executor: str) -> Path:
-    """Docker mounts the folder, and an engine may see the worker's home but not its cache."""
-    return settings.home if executor == "docker" else settings.cache
-
-
 def provide(
     lock: Lock,
     settings: Settings,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from cukiln.conda.remaking import make_wrapper
 from cukiln.conda.seeding import SEEDER, SEEDER_NAME, seed_specs
 from cukiln.core.sandbox_versions import Traits
+from cukiln_worker.roots.host import SYSTEM_PATH
 from cukiln_worker.roots.root import OWN
 
 HOSTS_LOCAL = "/opt/host-local"
@@ -79,7 +80,7 @@ def host_tools(traits: Traits, gcc: Path) -> HostTools:
 
 
 def _host_make() -> str | None:
-    found = shutil.which("make", path="/usr/local/bin:/usr/bin:/bin")
+    found = shutil.which("make", path=SYSTEM_PATH)
     make = Path(found).resolve() if found else None
     return str(make) if make and make.is_relative_to("/usr") else None
 

@@ -4,13 +4,12 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from threading import Event
 
 from filelock import FileLock, Timeout
 
 from cukiln.core.problems import CukilnError
 from cukiln.core.test_reports.cases import GpuKind
+from cukiln_worker.jobs.job import Job
 from cukiln_worker.roots.gpus import Gpu, list_gpus
 
 _POLL_SECONDS = 0.2
@@ -56,11 +55,18 @@ class GpuPool:
 
 
 @contextmanager
-def alone_on(gpu: Gpu, cache: Path, cancelled: Event) -> Iterator[None]:
-    """Waits for the other workers of this machine. If cancelled, it waits no longer."""
-    cache.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(cache / f"{gpu.uuid}.lock")
-    while not lock.is_locked and not cancelled.is_set():
+def holding_gpu(job: Job) -> Iterator[None]:
+    """Locks the job's GPU, if it has one, against the other workers of this machine.
+
+    A job that is cancelled stops waiting for the lock.
+    """
+    if job.gpu is None:
+        yield
+        return
+    job.meter.show(f"Waiting for {job.gpu.name}")
+    job.settings.cache.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(job.settings.cache / f"{job.gpu.uuid}.lock")
+    while not lock.is_locked and not job.cancelled.is_set():
         with suppress(Timeout):
             lock.acquire(timeout=_POLL_SECONDS)
     try:

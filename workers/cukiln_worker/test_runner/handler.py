@@ -1,7 +1,6 @@
 """Runs a test action, reads the reports that it wrote, and judges it."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +18,11 @@ from cukiln_worker.jobs.outputs import is_publishable, store_file, unpublishable
 from cukiln_worker.jobs.results import bare_result, limit_problem
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
-from cukiln_worker.test_runner.gpu_pool import alone_on
+from cukiln_worker.test_runner.gpu_pool import holding_gpu
 
 MOST_ATTACHMENTS = 1000
 MOST_ATTACHED_BYTES = 1024 * MIB
-_LOG_END_BYTES = 16 * 1024
+LOG_END_BYTES = 16 * 1024
 
 
 def run_test(job: Job) -> Result:
@@ -31,19 +30,15 @@ def run_test(job: Job) -> Result:
     assert terms
     job = within_timeout(job)
     bare = provide_bare(terms.runtime, job.blobs, cache) if terms.runtime else None
-    with ExitStack() as held:
-        if job.gpu:
-            job.meter.show(f"Waiting for {job.gpu.name}")
-            held.enter_context(alone_on(job.gpu, cache, job.cancelled))
-        with open_sandbox(job, bare) as session:
-            ended = session.run(job.command, job.log.write)
+    with holding_gpu(job), open_sandbox(job, bare) as session:
+        ended = session.run(job.command, job.log.write)
     result = bare_result(job, ended)
     every = written_files(job)
     written = publishable(every)
     warnings = unpublishable(filter(globs.from_root([*terms.attach, *terms.reports]), every))
     reported, unread = _read_reports(terms.reports, written, ended.status)
     attached, excess = attach(job, terms.attach, written)
-    log = job.log.content()[-_LOG_END_BYTES:].decode(errors="replace")
+    log = job.log.content()[-LOG_END_BYTES:].decode(errors="replace")
     fault = stop_of(job, ended, "tests") or unread or excess
     cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
     encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()

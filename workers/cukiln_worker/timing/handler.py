@@ -1,7 +1,7 @@
 """The `benchmark` step: holds one GPU, and runs the sides in turn until the trial is decided."""
 
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from cukiln.core.actions.action import Result
 from cukiln.core.problems import Problem, RefusedError
@@ -10,7 +10,7 @@ from cukiln.core.timing.results import ATTACHED, RESULTS, Results
 from cukiln.core.timing.trial import Trial
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.jobs.job import Job
-from cukiln_worker.test_runner.gpu_pool import alone_on
+from cukiln_worker.test_runner.gpu_pool import holding_gpu
 from cukiln_worker.timing.conditions import watching
 from cukiln_worker.timing.sides import Names, Side
 
@@ -26,12 +26,7 @@ def run_trial(job: Job) -> Result:
         except (RefusedError, BlobLostError) as error:
             failures[number] = error.problem()
             trial.drop(number)
-    with ExitStack() as held:
-        watch = None
-        if job.gpu:
-            job.meter.show(f"Waiting for {job.gpu.name}")
-            held.enter_context(alone_on(job.gpu, job.settings.cache, job.cancelled))
-            watch = held.enter_context(watching(job.gpu))
+    with holding_gpu(job), watching(job.gpu) if job.gpu else nullcontext() as watch:
         started = time.monotonic()
         while not job.cancelled.is_set() and (
             order := trial.next_round(time.monotonic() - started)

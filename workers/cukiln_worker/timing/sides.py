@@ -18,6 +18,7 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.handler import (
+    LOG_END_BYTES,
     attach,
     publishable,
     stop_of,
@@ -26,7 +27,6 @@ from cukiln_worker.test_runner.handler import (
 )
 from cukiln_worker.timing.timer import INJECTED
 
-_LOG_END_BYTES = 16 * 1024
 _LONGEST_LINE = 1 << 16
 
 
@@ -68,7 +68,7 @@ class Side:
         self._has_run = True
 
         def write(output: bytes) -> None:
-            end[:] = (end + output)[-_LOG_END_BYTES:]
+            end[:] = (end + output)[-LOG_END_BYTES:]
             if is_first:
                 job.log.write(output)
 
@@ -87,9 +87,8 @@ class Side:
                 fault = error.problem()
         if not is_first:
             job.log.write(bytes(end))
-        problem = judge(self._terms.name, ended.status, None, fault, end.decode(errors="replace"))[
-            1
-        ]
+        log_end = end.decode(errors="replace")
+        _, problem = judge(self._terms.name, ended.status, None, fault, log_end)
         assert problem
         return problem if fault else replace(problem, code="benchmark-failed")
 

@@ -2,13 +2,12 @@
 
 import time
 
-from cukiln.core.problems import CukilnError
 from cukiln.core.toolchains.choice import HOST, REQUIREMENT_PREFIX
 from cukiln.core.toolchains.lock import Lock
 from cukiln.protocol.coordinator import Coordinator
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.executors.base import EXECUTOR_FOR
-from cukiln_worker.roots.host import find_nvcc, this_host
+from cukiln_worker.roots.host import find_nvcc, is_this_host
 
 RENEW_SECONDS = 1.0
 UNOFFERED_SECONDS = 10.0
@@ -58,10 +57,7 @@ class ToolchainOffers:
             return False
         if lock.kind != "host":
             return True
-        try:
-            return this_host().identity == lock.identity if lock.identity else bool(find_nvcc())
-        except CukilnError:
-            return False
+        return is_this_host(lock.identity) if lock.identity else bool(find_nvcc())
 
     def _lock(self, requirement: str) -> Lock:
         digest = requirement.removeprefix(REQUIREMENT_PREFIX)

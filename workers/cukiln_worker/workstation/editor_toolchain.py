@@ -14,9 +14,9 @@ from cukiln.core.problems import ServiceError
 from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox_versions import NEWEST
 from cukiln.core.toolchains.lock import Lock
-from cukiln_worker.roots.host import this_host
+from cukiln_worker.roots.host import is_this_host, this_host
 from cukiln_worker.roots.root import conda_gcc
-from cukiln_worker.workstation.machine import Machine, has_same_host_toolchain
+from cukiln_worker.workstation.machine import Machine
 
 _ASKED_FOR_BY_CLANG = ("curand_mtgp32_kernel.h", "texture_fetch_functions.h")
 """clang includes these in every CUDA source. One is cuRAND's, and CUDA 13 dropped the other."""
@@ -28,7 +28,7 @@ _FROM_GCC = '#define __malloc__(...)\n#include "%s"\n#undef __malloc__\n'
 
 class EditorToolchain:
     def __init__(self, machine: Machine, lock: Lock, paths: Mapping[str, str]) -> None:
-        is_here = lock.kind == "conda" or (lock.kind == "host" and has_same_host_toolchain(lock))
+        is_here = lock.kind == "conda" or (lock.kind == "host" and is_this_host(lock.identity))
         if not is_here:
             nearest = _nearest_bundled(lock)
             machine.tell(f"The headers of {lock.name} are not here, so {nearest.name}'s stand in.")

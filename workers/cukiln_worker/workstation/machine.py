@@ -1,23 +1,22 @@
 """The user's machine, and how it comes by a build's toolchain."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
-from cukiln.conda.download import uncached
+from cukiln.conda.download import Progress, uncached
 from cukiln.conda.download_retries import retrying_downloads
 from cukiln.conda.install import install_folder
 from cukiln.core import sandbox
 from cukiln.core.actions.action import Action
-from cukiln.core.problems import CukilnError
 from cukiln.core.toolchains.lock import Lock
-from cukiln.pypi.install import environment_folder, install_environment
 from cukiln.settings import Settings
 from cukiln.stored_packages import copy_stored
-from cukiln_worker.roots.host import this_host
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.provide import provide_for
+from cukiln_worker.roots.python_environment import add_python
 from cukiln_worker.workstation.served_files import ServedFiles
 
 
@@ -43,14 +42,13 @@ class Machine:
             self._fetch_packages(own)
         with retrying_downloads(settings.fetch_retry_seconds):
             installed = provide_for(action, lock, settings, _quietly, shim, more_paths)
-        if (python := lock.python) is None:
-            return installed
-        if not (folder := environment_folder(python, pythons_root)).exists():
-            name = f"Python {python.version} and its packages"
-            self._fetch_packages(Lock(name=name, python=python))
-            with retrying_downloads(settings.fetch_retry_seconds):
-                install_environment(python, settings, pythons_root, _quietly)
-        return replace(installed, python=folder)
+        return add_python(installed, lock, settings, pythons_root, self._installing)
+
+    @contextmanager
+    def _installing(self, lock: Lock) -> Iterator[Progress]:
+        self._fetch_packages(lock)
+        with retrying_downloads(self.settings.fetch_retry_seconds):
+            yield _quietly
 
     def _fetch_packages(self, lock: Lock) -> None:
         self.tell(f"Installing {lock.name} on this machine. This happens once.")
@@ -58,13 +56,6 @@ class Machine:
         self.files.prefetch(wanted)
         copy_stored(self.settings, self.files, lock, _quietly)
         self.files.remove(wanted, math.inf)
-
-
-def has_same_host_toolchain(lock: Lock) -> bool:
-    try:
-        return this_host().identity == lock.identity
-    except CukilnError:
-        return False
 
 
 def _quietly(done: int, total: int) -> None:

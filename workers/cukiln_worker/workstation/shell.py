@@ -29,11 +29,12 @@ from cukiln_worker.jobs.shipped import distrust_shipped_files
 from cukiln_worker.jobs.workspace import Workspace
 from cukiln_worker.jobs.workspaces import Workspaces
 from cukiln_worker.roots.gpus import Gpu
+from cukiln_worker.roots.host import is_this_host
 from cukiln_worker.roots.installed import InstalledToolchain
-from cukiln_worker.roots.provide import pythons_root
+from cukiln_worker.roots.python_environment import pythons_root
 from cukiln_worker.test_runner.gpu_pool import visible_gpus
 from cukiln_worker.workstation.layout import checked_tree, lay_over
-from cukiln_worker.workstation.machine import Machine, has_same_host_toolchain
+from cukiln_worker.workstation.machine import Machine
 from cukiln_worker.workstation.terminal import is_interactive, run_attached
 
 _STARTUP = "/tmp/.cukiln-bashrc"
@@ -91,7 +92,7 @@ def _executor(settings: Settings, lock: Lock) -> Executor:
 def _toolchain(
     machine: Machine, action: Action, lock: Lock, executor: Executor
 ) -> InstalledToolchain:
-    if lock.kind == "host" and not has_same_host_toolchain(lock):
+    if lock.kind == "host" and not is_this_host(lock.identity):
         raise RefusedError(
             "host-toolchain-differs",
             f"The build used its worker's toolkit (nvcc {lock.nvcc}), which this machine lacks.",

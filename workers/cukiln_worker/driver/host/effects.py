@@ -11,11 +11,10 @@ from cukiln.core.recipe.paths import links_of
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.sources.tree import parents_of
 from cukiln_worker.compile import trace
-from cukiln_worker.compile.reach import OF_THE_CALLER
+from cukiln_worker.compile.reach import OF_THE_CALLER, SCRATCH_FOLDERS
 from cukiln_worker.driver.early_reads import WHILE_CHANGING
 from cukiln_worker.driver.host.sight import (
     OUTPUT,
-    SCRATCH,
     UNKNOWN,
     Sight,
     old_output,
@@ -84,7 +83,9 @@ class Examiner:
     def answers(self, questions: Iterable[str], variables: Mapping[str, str]) -> dict[str, str]:
         answers = {each: self._sight.answer(each, variables) for each in questions}
         places = (reached("", found) for path, found in answers.items() if not path.startswith("/"))
-        answers |= {p: self._sight.answer(p, {}) for p in set(places) if p.startswith(SCRATCH)}
+        answers |= {
+            p: self._sight.answer(p, {}) for p in set(places) if p.startswith(SCRATCH_FOLDERS)
+        }
         for question, found in answers.items():
             leads_out = not question.startswith("/") and reached("", found).startswith(_VARYING)
             if found in (OUTSIDE, UNKNOWN) or leads_out:
@@ -123,9 +124,12 @@ class Examiner:
     def _scratch(self, looked_at: set[str], written: set[str]) -> set[str]:
         """The questions about /tmp and /out. A temp file that is gone again needs none."""
         for path in written:
-            if path.startswith(SCRATCH) and self._sight.answer(path, {}) not in (ABSENT, FOLDER):
+            if path.startswith(SCRATCH_FOLDERS) and self._sight.answer(path, {}) not in (
+                ABSENT,
+                FOLDER,
+            ):
                 raise UnrepeatableError(f"it wrote {path}")
-        return {path for path in looked_at - written if path.startswith(SCRATCH)}
+        return {path for path in looked_at - written if path.startswith(SCRATCH_FOLDERS)}
 
     def _followable(self, paths: Iterable[str]) -> set[str]:
         return {found for path in paths for found in deciding_paths(self._files, [path]) or ()}

@@ -15,13 +15,12 @@ from cukiln.core.actions import why
 from cukiln.core.actions.reads import ABSENT, FOLDER, reached
 from cukiln.core.digest import is_digest
 from cukiln.core.drivers.travel import varies_by_run
-from cukiln.core.sandbox import OUTPUTS, SOURCES
+from cukiln.core.sandbox import SOURCES
 from cukiln.core.sources.twins import LARGEST_HEADER, directives_in
 from cukiln_worker.driver.processor import this_processor
 from cukiln_worker.driver.run import Run
 
 VARIABLE, OUTPUT, TWINS, PROCESSOR = "/$", "/output ", "/twins ", "/processor"
-SCRATCH = ("/tmp/", f"{OUTPUTS}/")
 UNKNOWN = "unknown"
 """An answer that is never the same twice."""
 _TRACERS_OWN = ("CUKILN_TRACE", "LD_PRELOAD")
@@ -94,7 +93,9 @@ class Sight:
         place = workspace.locate(path)
         if place != workspace.root / os.path.normpath(path).lstrip("/"):
             return UNKNOWN
-        return FOLDER if place.is_dir() else UNKNOWN if place.exists() else ABSENT
+        if place.is_dir():
+            return FOLDER
+        return UNKNOWN if place.exists() else ABSENT
 
 
 def old_output(mode: int) -> str:
