@@ -11,6 +11,7 @@ from cukiln.core.problems import RefusedError
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.wording import some
 from cukiln.protocol.workstation import CompileCommand, CompileCommands
+from cukiln_worker.workstation.editor_copies import copies_folder
 from cukiln_worker.workstation.editor_files import EditorFiles
 from cukiln_worker.workstation.editor_toolchain import EditorToolchain
 from cukiln_worker.workstation.machine import Machine
@@ -24,9 +25,8 @@ def local_commands(
     own = _own_folder(machine, described, source)
     # One place for a project's builds, so that an editor's index of it stays good.
     name = key_of(str(own or described.build), described.project, described.variant)[:16]
-    files = EditorFiles(
-        described.sources, described.generated, own, machine.settings.home / "editor" / name
-    )
+    copies = copies_folder(machine.settings.home, name, own)
+    files = EditorFiles(described.sources, described.generated, own, copies)
     paths = _Paths(files, EditorToolchain(machine, described.toolchain, described.paths))
     reached = ((paths.in_sources(each.file), each) for each in described.commands)
     compiled = {path: each for path, each in reached if path and path in files.tree}
