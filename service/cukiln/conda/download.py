@@ -140,7 +140,12 @@ def _receive(
 def _opened(client: httpx.Client, url: str) -> Iterator[Iterator[bytes]]:
     """A package index may be a folder."""
     if url.startswith("file:///"):
-        with Path(httpx.URL(url).path).open("rb") as file:
+        try:
+            file = Path(httpx.URL(url).path).open("rb")  # noqa: SIM115
+        except OSError as error:
+            cause = f"{url} cannot be read: {error.strerror}."
+            raise ServiceError("download-failed", cause) from None
+        with file:
             yield iter(lambda: file.read(MIB), b"")
         return
     shown = without_credentials(url)

@@ -10,6 +10,7 @@ from support.service import TOOLCHAIN, eventually, kernel, running_service
 from cukiln import catalog
 from cukiln.conda.download import download_packages, uncached
 from cukiln.conda.download_retries import retrying_downloads
+from cukiln.core.problems import ServiceError
 from cukiln.core.toolchains.lock import Lock, Package
 from cukiln.network.retries import HostDownError
 
@@ -38,6 +39,14 @@ def test_a_server_is_waited_for_as_long_as_it_asks(channel):
     packages = [publish(channel, "a", (429, {"Retry-After": 4}))]
     download(channel, packages, 60)
     assert (uncached(packages, channel.root), len(channel.seen)) == ([], 2)
+
+
+def test_a_package_that_a_mirror_folder_lacks_is_a_failed_download(tmp_path):
+    package = Package(subdir="linux-64", file="a-1-0.conda", sha256=sha256(b"a"), size=1)
+    lock, mirror = Lock(name="x", packages=(package,)), (tmp_path / "mirror").as_uri()
+    with pytest.raises(ServiceError, match="No such file") as raised:
+        download_packages(lock, tmp_path / "cache", mirror, lambda *_: None)
+    assert raised.value.code == "download-failed"
 
 
 def test_a_cancel_ends_the_wait(channel):
