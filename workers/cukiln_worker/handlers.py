@@ -9,7 +9,7 @@ from cukiln_worker.jobs.job import Handler, Job
 from cukiln_worker.jobs.results import result_with_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
-from cukiln_worker.jobs.twin_warnings import warning_of_twins
+from cukiln_worker.jobs.twin_warnings import warning_of_twin_headers
 from cukiln_worker.test_runner.build_folder import keeping_tree
 from cukiln_worker.test_runner.handler import run_test
 from cukiln_worker.timing.handler import run_trial
@@ -36,7 +36,7 @@ HANDLERS: dict[str, Handler] = {
     "fetch": fetch_sources,
     "resolve": resolve_requirements,
     "import": import_wheel,
-    "compile": warning_of_twins(run_compile),
+    "compile": warning_of_twin_headers(run_compile),
     "host-compile": run_host_compile,
     "generate": run_generator,
     "link": run_command,

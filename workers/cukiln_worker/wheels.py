@@ -13,7 +13,7 @@ from cukiln.pypi.indexes import index_settings
 from cukiln.pypi.resolve import resolve_environment
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.jobs.job import Job
-from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.results import result_without_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox, with_python
 from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.handler import within_timeout
@@ -66,4 +66,4 @@ def import_wheel(job: Job) -> Result:
     job = within_timeout(job)
     with open_sandbox(job, with_python(job, job.lock, bare)) as session:
         ended = session.run(job.command, job.log.write)
-    return bare_result(job, ended)
+    return result_without_outputs(job, ended)

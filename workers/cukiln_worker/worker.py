@@ -137,8 +137,8 @@ class Worker:
                     self._run(job)
                 finally:
                     if job.gpu:
-                        self._gpus.give(job.gpu)
-                    self._capacity.give(job.share)
+                        self._gpus.release(job.gpu)
+                    self._capacity.release(job.share)
                     del self._jobs[job.lease.token]
 
         celery.task(name=WORK_TASK)(work)
@@ -214,7 +214,7 @@ class Worker:
             lacked_memory = result.problem and result.problem.code == "out-of-memory"
             if job.cancelled.is_set():
                 coordinator.give_back(lease, None)
-            elif lacked_memory and job.share.had_company:
+            elif lacked_memory and job.share.shared_the_machine:
                 coordinator.give_back(lease, None, alone=True)
             else:
                 coordinator.finish(lease, result)

@@ -24,7 +24,7 @@ class Streams(NamedTuple):
         return self.stdout + self.stderr
 
 
-def run_apart(job: Job, session: Session, command: Command) -> tuple[Exit, Streams]:
+def run_capturing(job: Job, session: Session, command: Command) -> tuple[Exit, Streams]:
     """Keeps a little more of each stream than a log holds, so that the log shows its cut."""
     stderr, most = bytearray(), 2 * job.limits.log_bytes
 

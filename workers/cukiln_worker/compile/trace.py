@@ -23,9 +23,9 @@ LOOKED_AT, APPENDED, ALTERED, LISTED, RAN, RAN_UNTRACED, VARIABLE, CONNECTED = "
 
 
 class Trace:
-    def __init__(self, read_on: Callable[[int], bytes]) -> None:
-        """`read_on` gives what has been recorded so far, from an offset."""
-        self._read_from = read_on
+    def __init__(self, read_from: Callable[[int], bytes]) -> None:
+        """`read_from` gives what has been recorded so far, from an offset."""
+        self._read_from = read_from
         self._read_bytes = 0
         self._records = defaultdict[str, set[str]](set)
 
@@ -36,12 +36,12 @@ class Trace:
         file.parent.mkdir()
         file.touch()
 
-        def read_on(offset: int) -> bytes:
+        def read_from(offset: int) -> bytes:
             with file.open("rb") as stream:
                 stream.seek(offset)
                 return stream.read()
 
-        return cls(read_on)
+        return cls(read_from)
 
     @classmethod
     def recorded(cls, records: bytes) -> Self:
@@ -50,7 +50,7 @@ class Trace:
 
     def of(self, *kinds: str) -> set[str]:
         """The paths or names in the records of these kinds."""
-        self._read_on()
+        self._catch_up()
         return set[str]().union(*(self._records[kind] for kind in kinds))
 
     def add(self, kind: str, texts: Iterable[str]) -> None:
@@ -60,13 +60,13 @@ class Trace:
     @contextmanager
     def noting(self, kind: str) -> Iterator[set[str]]:
         """At the end, the set holds what was recorded meanwhile under that kind."""
-        self._read_on()
+        self._catch_up()
         earlier = self._records.pop(kind, set())
         asked = self._records[kind]
         try:
             yield asked
         finally:
-            self._read_on()
+            self._catch_up()
             self._records[kind] = earlier | asked
 
     def paths(self) -> set[str]:
@@ -88,7 +88,7 @@ class Trace:
             if not path.startswith("/tmp"):
                 yield f"it listed the folder {path}"
 
-    def _read_on(self) -> None:
+    def _catch_up(self) -> None:
         whole, end, _ = self._read_from(self._read_bytes).rpartition(b"\0")
         self._read_bytes += len(whole + end)
         for record in map(os.fsdecode, set(whole.split(b"\0"))):

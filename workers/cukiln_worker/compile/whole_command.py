@@ -9,7 +9,7 @@ from cukiln.core.actions.action import Result
 from cukiln.core.actions.reads import Reads, observe_all
 from cukiln.core.digest import canonical_json
 from cukiln_worker.compile.reach import reach_of
-from cukiln_worker.compile.streams import Streams, run_apart
+from cukiln_worker.compile.streams import Streams, run_capturing
 from cukiln_worker.compile.trace import Trace, traced
 from cukiln_worker.executors.base import KILLED, Exit
 from cukiln_worker.jobs.job import Job
@@ -23,7 +23,7 @@ def run_plainly(job: Job, reason: str | None = None) -> Result:
     """The result serves only the same tree again. `reason` tells the user why."""
     with open_sandbox(job) as session:
         seen = Trace.started(job) if job.action.is_checked_call else None
-        ended, streams = run_apart(job, session, traced(job.command) if seen else job.command)
+        ended, streams = run_capturing(job, session, traced(job.command) if seen else job.command)
     return compile_result(job, ended, streams, seen).model_copy(update={"plain": reason})
 
 
@@ -34,7 +34,7 @@ def run_traced(job: Job, source: str, named: Iterable[str] = ()) -> Result:
     """
     with open_sandbox(job) as session:
         seen = Trace.started(job)
-        ended, streams = run_apart(job, session, traced(job.command))
+        ended, streams = run_capturing(job, session, traced(job.command))
     result = compile_result(job, ended, streams, seen)
     if not wants_reads(job, result):
         return result

@@ -28,7 +28,7 @@ _FRAME, _SIZE, _REPORT = struct.Struct("<cQ"), struct.Struct("<Q"), struct.Struc
 
 
 @dataclass(frozen=True)
-class Asked:
+class Invocation:
     program: str
     """`nvcc`, or the real path of a host compiler."""
     name: str
@@ -61,7 +61,7 @@ class Caller:
     def __init__(self, channel: socket.socket, stream: io.BufferedReader, blobs: BlobStore) -> None:
         self._channel, self._stream, self._blobs = channel, stream, blobs
 
-    def request(self) -> Asked | None:
+    def request(self) -> Invocation | None:
         """None for a call that an action cannot hold: too long, or not UTF-8."""
         request = self._message(_LARGEST_REQUEST)
         try:
@@ -71,10 +71,10 @@ class Caller:
         except ValueError:
             return None
         environment = {key: value for key, _, value in (each.partition("=") for each in variables)}
-        asked = Asked(program, name, folder, tuple(arguments), environment, mapped)
-        return asked if len(request) < _LARGEST_REQUEST else None
+        invocation = Invocation(program, name, folder, tuple(arguments), environment, mapped)
+        return invocation if len(request) < _LARGEST_REQUEST else None
 
-    def leave_to_itself(self, arguments: Sequence[str] = ()) -> None:
+    def pass_through(self, arguments: Sequence[str] = ()) -> None:
         """Has it run in place, with these arguments if they are not its own."""
         self._send(_frame_of_words(b"L", arguments))
 
@@ -116,7 +116,7 @@ class Caller:
         for path, entry, stored in files:
             kind = b"E" if entry.kind == "executable" else b"F"
             self._send(_frame(b"P", path.encode()) + _FRAME.pack(kind, entry.size))
-            with stored.open("rb") as content, _leaving():
+            with stored.open("rb") as content, _as_caller_left():
                 self._channel.sendfile(content)
         if large := {path: entry for path, entry, _ in files if entry.size > _LARGE_FILE}:
             self._send(_frame(b"A"))
@@ -130,7 +130,7 @@ class Caller:
         return True
 
     def _send(self, data: bytes) -> None:
-        with _leaving():
+        with _as_caller_left():
             self._channel.sendall(data)
 
     def _message(self, most: int) -> bytes:
@@ -142,7 +142,7 @@ class Caller:
         return body
 
     def _exactly(self, size: int) -> bytes:
-        with _leaving():
+        with _as_caller_left():
             if len(data := self._stream.read(size)) < size:
                 raise CallerLeftError
         return data
@@ -157,7 +157,7 @@ def _frame_of_words(kind: bytes, words: Iterable[object]) -> bytes:
 
 
 @contextmanager
-def _leaving() -> Iterator[None]:
+def _as_caller_left() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -16,7 +16,7 @@ from cukiln_worker.executors.base import Exit
 class Calls:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self.cache = CallCache(run.job, [c.key for c in run.course.last.calls.values() if c.key])
+        self.cache = CallCache(run.job, [c.key for c in run.tracker.last.calls.values() if c.key])
         self._nvcc = NvccCalls(run)
         self._host = HostCalls(run, self.cache)
         self._is_configuring = False
@@ -48,14 +48,14 @@ class Calls:
             self._is_configuring = False
 
     def _answer(self, caller: Caller) -> None:
-        asked = caller.request()
+        invocation = caller.request()
         try:
-            if asked and asked.program == "nvcc":
-                self._nvcc.answer(caller, asked)
-            elif asked and not self._is_configuring:
-                self._host.answer(caller, asked)
+            if invocation and invocation.program == "nvcc":
+                self._nvcc.answer(caller, invocation)
+            elif invocation and not self._is_configuring:
+                self._host.answer(caller, invocation)
             else:
-                caller.leave_to_itself()
+                caller.pass_through()
         except CallerLeftError:
             raise
         except Exception as error:

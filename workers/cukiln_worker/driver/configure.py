@@ -93,7 +93,7 @@ def configure(run: Run, cache: CallCache, execute: Execute) -> Exit:
 
 
 def _record(run: Run, action: Action, result: Result, reason: str | None) -> None:
-    step = Step(name=run.course.new_label("configure"), variant="", action=action)
+    step = Step(name=run.tracker.new_label("configure"), variant="", action=action)
     shown = Result(exit_status=0, seconds=result.seconds)
     run.in_place.append(InPlace(step=step, result=shown, why=reason))
 
@@ -181,7 +181,7 @@ def _restore(run: Run, result: Result) -> list[str]:
         (job.workspace.root / ANY_SIZE.lstrip("/")).touch()
     run.macros |= listing.macros
     for one in listing.compiles:
-        one.step = one.step.model_copy(update={"name": run.course.new_label(one.step.name)})
+        one.step = one.step.model_copy(update={"name": run.tracker.new_label(one.step.name)})
         run.compiles.append(one)
     job.log.write(_REUSED + log)
     return []

@@ -20,7 +20,6 @@ from cukiln_worker.driver.built_archs import built_archs
 from cukiln_worker.driver.call_socket import SHIM_SOURCE
 from cukiln_worker.driver.calls import Calls
 from cukiln_worker.driver.configure import configure
-from cukiln_worker.driver.course import Course, keep_timetable, last_timetable
 from cukiln_worker.driver.environment import driver_environment
 from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_folder import LiveFolder
@@ -30,12 +29,13 @@ from cukiln_worker.driver.replaced_files import replaced_file_warnings
 from cukiln_worker.driver.run import Run
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.driver.source_reads import reads_so_far
+from cukiln_worker.driver.tracker import CallTracker, keep_timetable, last_timetable
 from cukiln_worker.driver.unstable_options import find_unstable_options
 from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import BadOutputError
 from cukiln_worker.jobs.phase_times import OF_CONFIGURE, phase_times, set_aside_as_configures
-from cukiln_worker.jobs.results import bare_result
+from cukiln_worker.jobs.results import result_without_outputs
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.jobs.shipped import distrust_shipped_files
 
@@ -43,28 +43,28 @@ from cukiln_worker.jobs.shipped import distrust_shipped_files
 def run_driver(job: Job) -> Result:
     last, slots = last_timetable(job), job.coordinator.fleet_slots()
     jobs = parallelism.chosen(job, last, slots)
-    course, journal = Course(job, last, slots), JournalKeeper(job.blobs, slots)
-    result, doubt = _run_once(job, course, jobs, journal)
+    tracker, journal = CallTracker(job, last, slots), JournalKeeper(job.blobs, slots)
+    result, doubt = _run_once(job, tracker, jobs, journal)
     if starts_again := bool(doubt) and not job.cancelled.is_set():
         job.log.write(f"\n{STARTING_AGAIN} With {jobs.ahead}, {doubt}.\n".encode(errors="replace"))
-        course = Course(job, course.timetable(is_whole=False), slots)
-        result, _ = _run_once(job, course, jobs._replace(ahead=None), journal)
-    table = course.timetable(is_whole=result.succeeded)
+        tracker = CallTracker(job, tracker.timetable(is_whole=False), slots)
+        result, _ = _run_once(job, tracker, jobs._replace(ahead=None), journal)
+    table = tracker.timetable(is_whole=result.succeeded)
     keep_timetable(job, table.after_a_run(needed_its_order=starts_again and result.succeeded))
-    counts = course.host_compiles
+    counts = tracker.host_compiles
     # A call that failed in a build that did not was a probe.
     counts = counts.model_copy(update={"total": counts.done}) if result.succeeded else counts
     return result.model_copy(update={"host_compiles": counts if counts.total else None})
 
 
 def _run_once(
-    job: Job, course: Course, jobs: parallelism.Jobs, journal: JournalKeeper
+    job: Job, tracker: CallTracker, jobs: parallelism.Parallelism, journal: JournalKeeper
 ) -> tuple[Result, str | None]:
     """The result, and any reason to doubt that fewer commands at once would give the same."""
     blobs, tree = job.blobs, job.blobs.tree(job.action.tree)
     toolchain = install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)
     job = replace(job, cancelled=_InnerEvent(job.cancelled))
-    job.meter.outlook = course.outlook
+    job.meter.outlook = tracker.outlook
     with ExitStack() as watching:
         with open_sandbox(job, toolchain) as session:
             sources = job.workspace.root / "src"
@@ -79,13 +79,13 @@ def _run_once(
                 is_checked=job.action.traits.checks_calls,
                 is_unopened=opened.is_unopened,
             )
-            run = Run.of(job, snapshot, opened, course, jobs, journal)
+            run = Run.of(job, snapshot, opened, tracker, jobs, journal)
             calls = Calls(run)
             ended = calls.serve(lambda: _commands(run, calls, session))
         result = _result(run, calls, ended)
         if early := run.early_reads.first():
             return result, f"a compile read {early} before its last change"
-        is_suspect = run.looks_ahead and parallelism.may_be_to_blame(job, course, result)
+        is_suspect = run.looks_ahead and parallelism.may_be_to_blame(job, tracker, result)
         return result, "it did not pass" if is_suspect else None
 
 
@@ -120,13 +120,13 @@ def _commands(run: Run, calls: Calls, session: Session) -> Exit:
         ended = configure(run, calls.cache, execute)
         if ended.status or ended.stopped:
             return ended
-    run.course.begin()
-    return session.run(command(job.action.argv, jobs.ahead or jobs.usual), run.course.write_log)
+    run.tracker.begin()
+    return session.run(command(job.action.argv, jobs.ahead or jobs.usual), run.tracker.write_log)
 
 
 def _result(run: Run, calls: Calls, ended: Exit) -> Result:
     job, snapshot = run.job, run.snapshot
-    result = bare_result(job, ended)
+    result = result_without_outputs(job, ended)
     if ended.stopped in ("output", "cancelled"):
         return result
     run.journal.split_configure(phase_times(job.workspace, OF_CONFIGURE))

@@ -43,7 +43,7 @@ class LiveFiles:
                 self._observed[path] = found
         return found
 
-    def in_doubt(self, seen: Mapping[str, str]) -> list[str]:
+    def possibly_changed(self, seen: Mapping[str, str]) -> list[str]:
         """Leaves out, at a stroke, the paths that are known to be as they were seen."""
         return sorted(path for path, _ in seen.items() - self._observed.items())
 

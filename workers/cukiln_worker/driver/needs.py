@@ -17,12 +17,12 @@ from cukiln.core.drivers.travel import (
 )
 from cukiln.core.sandbox import SOURCES
 from cukiln.store.blobs import BlobLostError
-from cukiln_worker.driver.call_socket import Asked
+from cukiln_worker.driver.call_socket import Invocation
 from cukiln_worker.driver.live_folder import LiveFolder
 from cukiln_worker.jobs.job import Job
 
 
-class Lack(NamedTuple):
+class MissingInput(NamedTuple):
     reason: str
     needs_the_driver: bool = False
     """Otherwise it can be sent again, with what it lacked."""
@@ -38,39 +38,41 @@ class Needs:
         """By the PATH, which decides whose code a call runs."""
         self._job, self._folder = job, folder
 
-    def variables_for(self, parsed: NvccCall, asked: Asked) -> dict[str, str]:
-        likely = set(environment_that_matters(parsed, asked.environment))
+    def variables_for(self, parsed: NvccCall, invocation: Invocation) -> dict[str, str]:
+        likely = set(environment_that_matters(parsed, invocation.environment))
         if may_read_any_variable(parsed):
             likely.add(ANY_VARIABLE)
-        return self._given(asked, likely)
+        return self._given(invocation, likely)
 
-    def variables_for_host(self, asked: Asked) -> dict[str, str]:
-        return self._given(asked, set(filter(is_read_by_compilers, asked.environment)))
+    def variables_for_host(self, invocation: Invocation) -> dict[str, str]:
+        return self._given(invocation, set(filter(is_read_by_compilers, invocation.environment)))
 
-    def _given(self, asked: Asked, likely: set[str]) -> dict[str, str]:
-        learnt = self._variables[asked.environment.get("PATH", "")]
-        return variables_given(self.environment(asked), {*likely, "PWD", *learnt})
+    def _given(self, invocation: Invocation, likely: set[str]) -> dict[str, str]:
+        learnt = self._variables[invocation.environment.get("PATH", "")]
+        return variables_given(self.environment(invocation), {*likely, "PWD", *learnt})
 
-    def lack_of(self, action: Action, asked: Asked, result: Result) -> Lack | None:
+    def missing_input(
+        self, action: Action, invocation: Invocation, result: Result
+    ) -> MissingInput | None:
         """None if the call would have come to the same result in place."""
         if result.reach is None:
             return None
         try:
             reach = Reach.model_validate_json(self._job.blobs.get(result.reach))
         except BlobLostError:
-            return Lack("the record of what it looked at was lost", needs_the_driver=True)
+            return MissingInput("the record of what it looked at was lost", needs_the_driver=True)
         if reach.misplaced:
-            return Lack(reach.misplaced, needs_the_driver=True)
+            return MissingInput(reach.misplaced, needs_the_driver=True)
         for path in reach.scratch:
             # None stands for a link that leads elsewhere, such as to the toolchain.
             if (place := self._job.workspace.locate(path)) is None or os.path.lexists(place):
-                return Lack(f"it looked for {path}", needs_the_driver=True)
+                return MissingInput(f"it looked for {path}", needs_the_driver=True)
         lacking = [
             *self._withheld(action, reach),
-            *self._not_given(action, asked, reach),
+            *self._not_given(action, invocation, reach),
             *(f"the mtime of {path}" for each in reach.twins for path in self._part(action, each)),
         ]
-        return Lack(f"it asked for {in_a_line(lacking)}") if lacking else None
+        return MissingInput(f"it asked for {in_a_line(lacking)}") if lacking else None
 
     def _withheld(self, action: Action, reach: Reach) -> list[str]:
         tree = self._job.blobs.tree(action.tree)
@@ -79,10 +81,10 @@ class Needs:
         self.file_names.update(map(posixpath.basename, found))
         return found
 
-    def _not_given(self, action: Action, asked: Asked, reach: Reach) -> list[str]:
-        wanted = variables_given(self.environment(asked), set(reach.variables))
+    def _not_given(self, action: Action, invocation: Invocation, reach: Reach) -> list[str]:
+        wanted = variables_given(self.environment(invocation), set(reach.variables))
         found = sorted(wanted.keys() - action.environment.keys())
-        self._variables[asked.environment.get("PATH", "")].update(found)
+        self._variables[invocation.environment.get("PATH", "")].update(found)
         return [f"${name}" for name in found]
 
     def _part(self, action: Action, twins: list[str]) -> list[str]:
@@ -96,10 +98,12 @@ class Needs:
         self.parted = self.parted | dict(zip(twins, kinds, strict=True))
         return twins
 
-    def environment(self, asked: Asked) -> dict[str, str]:
+    def environment(self, invocation: Invocation) -> dict[str, str]:
         """PWD counts only as another name for the current folder: gcc and the shell check that."""
-        name, locate = asked.environment.get("PWD", ""), self._job.workspace.locate
+        name, locate = invocation.environment.get("PWD", ""), self._job.workspace.locate
         is_alias = name == "/proc/self/cwd" or (
-            name.startswith("/") and name != asked.folder and locate(name) == locate(asked.folder)
+            name.startswith("/")
+            and name != invocation.folder
+            and locate(name) == locate(invocation.folder)
         )
-        return {k: v for k, v in asked.environment.items() if k != "PWD" or is_alias}
+        return {k: v for k, v in invocation.environment.items() if k != "PWD" or is_alias}

@@ -15,10 +15,10 @@ from cukiln.core.drivers.travel import can_travel, environment_that_matters, see
 from cukiln.core.plan.steps import Step
 from cukiln.core.sources.tree import Tree
 from cukiln.core.toolchains.arch import parse_archs
-from cukiln_worker.driver.call_socket import Asked, Caller
+from cukiln_worker.driver.call_socket import Caller, Invocation
 from cukiln_worker.driver.journal import note_result
 from cukiln_worker.driver.needs import Needs
-from cukiln_worker.driver.relay import Trip
+from cukiln_worker.driver.relay import StepRequest
 from cukiln_worker.driver.run import Run
 
 _MOST_TRIES = 4
@@ -30,93 +30,99 @@ class NvccCalls:
         self._checks = run.job.action.traits.checks_calls
         self._needs = Needs(run.job, run.snapshot.folder)
 
-    def answer(self, caller: Caller, asked: Asked) -> None:
-        run, asked = self._run, self._spelled_out(asked)
-        forced = self._with_forced_archs(asked)
-        asked = replace(asked, arguments=forced or asked.arguments)
-        parsed = nvcc.parse(asked.arguments, asked.folder, run.snapshot.text_of)
+    def answer(self, caller: Caller, invocation: Invocation) -> None:
+        run, invocation = self._run, self._spelled_out(invocation)
+        forced = self._with_forced_archs(invocation)
+        invocation = replace(invocation, arguments=forced or invocation.arguments)
+        parsed = nvcc.parse(invocation.arguments, invocation.folder, run.snapshot.text_of)
         run.macros |= parsed.macros
-        can = can_travel(parsed, asked.environment) if self._checks else seems_to_travel(parsed)
+        is_movable = (
+            can_travel(parsed, invocation.environment) if self._checks else seems_to_travel(parsed)
+        )
         if not parsed.inputs:
-            caller.leave_to_itself(forced)
+            caller.pass_through(forced)
             return
-        noted = _for_the_journal(asked, parsed, is_probe=not run.course.has_begun)
-        if not (can and run.course.has_room_for_steps):
+        noted = _for_the_journal(invocation, parsed, is_probe=not run.tracker.is_configured)
+        if not (is_movable and run.tracker.has_room_for_steps):
             with run.journal.noting(noted):
-                caller.leave_to_itself(forced)
+                caller.pass_through(forced)
             return
-        with run.journal.noting(noted), run.course.call(noted.output) as call:
-            result, is_reused = self._as_a_step(asked, parsed, noted)
+        with run.journal.noting(noted), run.tracker.call(noted.output) as call:
+            result, is_reused = self._as_a_step(invocation, parsed, noted)
             if result and result.succeeded:
                 timed = run.timed(result, posixpath.normpath(parsed.absolute(parsed.inputs[0])))
                 call.succeeded(result, timed, is_reused=is_reused)
             elif result:
                 run.note_failure()
         if result is None:
-            caller.leave_to_itself(asked.arguments)
+            caller.pass_through(invocation.arguments)
         elif not run.deliver(caller, result):
-            caller.leave_to_itself(forced)
+            caller.pass_through(forced)
 
     def _as_a_step(
-        self, asked: Asked, parsed: nvcc.NvccCall, noted: JournalCall
+        self, invocation: Invocation, parsed: nvcc.NvccCall, noted: JournalCall
     ) -> tuple[Result | None, bool]:
         """Its result and whether that was reused, or None if the call must run in place."""
-        run, new_label = self._run, cache(self._run.course.new_label)
+        run, new_label = self._run, cache(self._run.tracker.new_label)
         words = (*parsed.inputs, *parsed.options.get("include", ()))
 
         def step_on(tree: str) -> Step:
             sources = _shown(parsed, self._job.blobs.tree(tree))
             label = new_label(parsed.last("o") or sources or parsed.inputs[0])
-            return self._step(label, asked, parsed, sources, tree)
+            return self._step(label, invocation, parsed, sources, tree)
 
         for tries in range(1, _MOST_TRIES + 1):
             named = {*map(posixpath.basename, words), *self._needs.file_names.copy()}
             step, result, is_reused = run.relay.run(
-                Trip(step_on, named, asked.mapped, parsed.links, noted.output in run.urgent)
+                StepRequest(
+                    step_on, named, invocation.mapped, parsed.links, noted.output in run.urgent
+                )
             )
             with run.snapshot.lock:
-                lack = self._needs.lack_of(step.action, asked, result)
-            if lack is None:
+                missing = self._needs.missing_input(step.action, invocation, result)
+            if missing is None:
                 run.step_reads.note(result)
                 run.compiles.append(Compile(step=step, result=result))
                 noted.place, noted.label = "step", step.name
                 note_result(noted, result)
                 return result, is_reused
-            stays = lack.needs_the_driver or tries == _MOST_TRIES
-            run.withdraw(step, result, "in place" if stays else "again", lack.reason)
-            if stays:
+            in_place = missing.needs_the_driver or tries == _MOST_TRIES
+            run.withdraw(step, result, "in place" if in_place else "again", missing.reason)
+            if in_place:
                 break
         return None, False
 
-    def _spelled_out(self, asked: Asked) -> Asked:
+    def _spelled_out(self, invocation: Invocation) -> Invocation:
         """nvcc's own variables reach it even where a build system clears the environment."""
         ours = self._job.action.environment
-        environment = {k: v for k, v in ours.items() if k.startswith("NVCC_")} | asked.environment
-        arguments = nvcc.with_added_flags(asked.arguments, environment)
-        return replace(asked, arguments=arguments, environment=environment)
+        environment = {
+            k: v for k, v in ours.items() if k.startswith("NVCC_")
+        } | invocation.environment
+        arguments = nvcc.with_added_flags(invocation.arguments, environment)
+        return replace(invocation, arguments=arguments, environment=environment)
 
-    def _with_forced_archs(self, asked: Asked) -> tuple[str, ...]:
+    def _with_forced_archs(self, invocation: Invocation) -> tuple[str, ...]:
         """The call's new arguments, or none if it stays as it is."""
         if not (archs := parse_archs(self._job.action.forced_archs)):
             return ()
-        call = nvcc.parse(asked.arguments, asked.folder, self._run.snapshot.text_of)
+        call = nvcc.parse(invocation.arguments, invocation.folder, self._run.snapshot.text_of)
         return tuple(with_archs(call, archs)) if call.inputs else ()
 
     def _step(
-        self, label: str, asked: Asked, parsed: nvcc.NvccCall, sources: str, tree: str
+        self, label: str, invocation: Invocation, parsed: nvcc.NvccCall, sources: str, tree: str
     ) -> Step:
         driver = self._job.action
         if self._checks:
-            environment = self._needs.variables_for(parsed, asked)
+            environment = self._needs.variables_for(parsed, invocation)
         else:
-            environment = environment_that_matters(parsed, asked.environment)
+            environment = environment_that_matters(parsed, invocation.environment)
         action = Action(
             kind="compile",
             toolchain=driver.toolchain,
             sandbox=driver.sandbox,
             tree=tree,
-            argv=("nvcc", *asked.arguments),
-            folder=asked.folder,
+            argv=("nvcc", *invocation.arguments),
+            folder=invocation.folder,
             environment=environment,
             outputs=(),
             paths=driver.paths,
@@ -132,7 +138,9 @@ class NvccCalls:
         )
 
 
-def _for_the_journal(asked: Asked, parsed: nvcc.NvccCall, *, is_probe: bool) -> JournalCall:
+def _for_the_journal(
+    invocation: Invocation, parsed: nvcc.NvccCall, *, is_probe: bool
+) -> JournalCall:
     def absolute(path: str) -> str:
         return posixpath.normpath(parsed.absolute(path))
 
@@ -141,7 +149,7 @@ def _for_the_journal(asked: Asked, parsed: nvcc.NvccCall, *, is_probe: bool) -> 
         kind="compile",
         argv=("nvcc", *parsed.spelled_out) if parsed.compiles and not is_probe else (),
         folder=parsed.folder,
-        variables=include_variables(asked.environment),
+        variables=include_variables(invocation.environment),
         inputs=tuple(map(absolute, parsed.inputs)),
         links=parsed.links,
     )

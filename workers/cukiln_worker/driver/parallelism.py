@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cukiln.core.actions.action import Result
 from cukiln.core.drivers.timetable import Timetable
-from cukiln_worker.driver.course import Course
+from cukiln_worker.driver.tracker import CallTracker
 from cukiln_worker.jobs.job import Job
 
 _SPARE_CALLS = 2
@@ -18,27 +18,27 @@ _MOST_JOBS = 128
 _CAME_TOO_EARLY = re.compile(rb"No such file or directory|cannot find|file not found")
 
 
-class Jobs(NamedTuple):
+class Parallelism(NamedTuple):
     usual: int
     ahead: int | None = None
     """More than that, where the recorded times say that it pays."""
 
 
-def chosen(job: Job, last: Timetable, slots: int) -> Jobs:
+def chosen(job: Job, last: Timetable, slots: int) -> Parallelism:
     most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
     usual = min(slots + _SPARE_CALLS, most)
     is_free = "MAX_JOBS" not in job.action.environment and job.action.traits.watches_drivers
     # A rebuild owes nothing to earlier builds.
     if is_free and job.lease.reads_cache and usual < most and last.rewards_looking_ahead(usual):
-        return Jobs(usual, min(len(last.calls) + _SPARE_CALLS, most))
-    return Jobs(usual)
+        return Parallelism(usual, min(len(last.calls) + _SPARE_CALLS, most))
+    return Parallelism(usual)
 
 
-def may_be_to_blame(job: Job, course: Course, result: Result) -> bool:
+def may_be_to_blame(job: Job, tracker: CallTracker, result: Result) -> bool:
     """Whether a run that looked ahead might have passed with fewer commands at once."""
     if result.succeeded or (result.problem and result.problem.code == "timed-out"):
         return False
-    if not course.has_begun:
+    if not tracker.is_configured:
         return False
-    is_plain_error = course.has_failures and not result.problem
+    is_plain_error = tracker.has_failures and not result.problem
     return not is_plain_error or bool(_CAME_TOO_EARLY.search(job.log.content()))

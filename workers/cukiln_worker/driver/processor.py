@@ -6,9 +6,9 @@ from pathlib import Path
 
 from cukiln.core.digest import key_of
 
-_TELLING = re.compile(r"^(?:vendor_id|cpu family|model|flags|cache size)\b.*", re.MULTILINE)
+_IDENTIFYING = re.compile(r"^(?:vendor_id|cpu family|model|flags|cache size)\b.*", re.MULTILINE)
 
 
 @cache
 def this_processor() -> str:
-    return key_of(_TELLING.findall(Path("/proc/cpuinfo").read_text().partition("\n\n")[0]))
+    return key_of(_IDENTIFYING.findall(Path("/proc/cpuinfo").read_text().partition("\n\n")[0]))

@@ -22,8 +22,8 @@ from cukiln_worker.jobs.outputs import BadOutputError, shown_name, unpublishable
 _MAGIC = (b"\x7fELF", b"!<arch>\n")
 _BINARY_NAME = re.compile(r"\.(o|obj|a|so(\.\d+)*|cubin|fatbin|ptx|optixir|whl|exe)$")
 _SOURCE_NAME = re.compile(r"\.(cuh?|h(pp|xx)?|c(c|pp|xx)?|inl|py|txt|md|cmake|json)$")
-_WORKINGS = re.compile(r"(^|/)(CMakeFiles|_objs|_solib_\w+|[^/]+\.runfiles|\.git)/")
-_MESON_WORKINGS = re.compile(r"/(meson-(private|info)|[^/]+\.p)/")
+_INTERNAL_FILES = re.compile(r"(^|/)(CMakeFiles|_objs|_solib_\w+|[^/]+\.runfiles|\.git)/")
+_MESON_INTERNAL_FILES = re.compile(r"/(meson-(private|info)|[^/]+\.p)/")
 _LONG_AGO = (shipped.LONG_AGO, shipped.LONG_AGO)
 _NAMED_IN_REMEDY = 6
 
@@ -55,7 +55,7 @@ def choose_artifacts(
     products = _Products(snapshot, by_products)
     home = posixpath.relpath(folder, sandbox.SOURCES)
     if f"{home}/meson-private" in snapshot.folder.present:
-        products.results = [p for p in products.results if not _MESON_WORKINGS.search(p)]
+        products.results = [p for p in products.results if not _MESON_INTERNAL_FILES.search(p)]
     chosen = [] if patterns else products.binaries()
     if not chosen and not patterns:
         raise BadOutputError(
@@ -98,7 +98,8 @@ class _Products:
         self.results = [
             path
             for path in self._made
-            if not _WORKINGS.search(path) or (is_target_code(path) and path not in by_products)
+            if not _INTERNAL_FILES.search(path)
+            or (is_target_code(path) and path not in by_products)
         ]
         """Without a build system's own working files."""
 
@@ -109,7 +110,7 @@ class _Products:
     def matching(self, pattern: str, folder: str) -> list[str]:
         """A pattern is tried from the root, then from the driver's folder."""
         home = posixpath.relpath(folder, sandbox.SOURCES)
-        among = list(self._made) if _WORKINGS.search(pattern) else self.results
+        among = list(self._made) if _INTERNAL_FILES.search(pattern) else self.results
         for base in (".", home, f"{home}/bazel-bin"):
             if matched := list(filter(globs.from_root([f"{base}/{pattern}"]), among)):
                 return matched

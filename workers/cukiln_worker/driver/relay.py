@@ -23,7 +23,7 @@ _PAUSE_SECONDS, _LONGEST_BURST = 0.03, 0.3
 
 
 @dataclass(eq=False)
-class Trip:
+class StepRequest:
     step_on: Callable[[str], Step]
     """Gives the call's step, on the tree with this digest."""
     named: Collection[str]
@@ -32,7 +32,7 @@ class Trip:
     links: bool = False
     is_urgent: bool = False
     """It goes at once and by itself, and so starts while the others are still looked up."""
-    back: Future[tuple[Step, Result, bool]] = field(default_factory=Future)
+    outcome: Future[tuple[Step, Result, bool]] = field(default_factory=Future)
 
 
 class Relay:
@@ -41,14 +41,14 @@ class Relay:
         self._snapshot, self._gathers = snapshot, gathers
         self._steps = job.coordinator.children(job.lease)
         self._using_steps = threading.Lock()
-        self._trips: SimpleQueue[Trip | None] = SimpleQueue()
-        self._waiting: dict[str, tuple[Step, Trip]] = {}
-        self._away: set[Trip] = set()
+        self._requests: SimpleQueue[StepRequest | None] = SimpleQueue()
+        self._waiting: dict[str, tuple[Step, StepRequest]] = {}
+        self._unanswered: set[StepRequest] = set()
         self._submitted_at = 0.0
         self._closing = threading.Lock()
         self._is_closed = False
 
-    def run(self, trip: Trip) -> tuple[Step, Result, bool]:
+    def run(self, request: StepRequest) -> tuple[Step, Result, bool]:
         """Blocks until the step ends, and says too if it was reused.
 
         Raises CallerLeftError if the relay ends first.
@@ -56,9 +56,9 @@ class Relay:
         with self._closing:
             if self._is_closed:
                 raise CallerLeftError
-            self._away.add(trip)
-        self._trips.put(trip)
-        return trip.back.result()
+            self._unanswered.add(request)
+        self._requests.put(request)
+        return request.outcome.result()
 
     def withdraw(self, step: Step, result: Result) -> None:
         with self._using_steps:
@@ -72,7 +72,7 @@ class Relay:
         try:
             yield
         finally:
-            self._trips.put(None)
+            self._requests.put(None)
             thread.join()
 
     def _serve(self, on_fault: Callable[[Exception], None]) -> None:
@@ -80,40 +80,40 @@ class Relay:
             while (batch := self._next_batch()) is not None:
                 with self._using_steps:
                     for is_urgent in (True, False):
-                        if part := [trip for trip in batch if trip.is_urgent == is_urgent]:
+                        if part := [request for request in batch if request.is_urgent == is_urgent]:
                             self._submit(part)
                     ended = self._steps.ended()
                 for label, (result, reuse) in ended.items():
-                    step, trip = self._waiting.pop(label)
-                    self._away.remove(trip)
-                    trip.back.set_result((step, result, reuse is not None))
+                    step, request = self._waiting.pop(label)
+                    self._unanswered.remove(request)
+                    request.outcome.set_result((step, result, reuse is not None))
         except Exception as error:
             on_fault(error)
         with self._closing:
             self._is_closed = True
-        for trip in self._away:
-            trip.back.set_exception(CallerLeftError())
+        for request in self._unanswered:
+            request.outcome.set_exception(CallerLeftError())
 
-    def _next_batch(self) -> list[Trip] | None:
+    def _next_batch(self) -> list[StepRequest] | None:
         batch, pause = [], poll_interval(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
-            trip = self._trips.get(timeout=pause if self._waiting else None)
+            request = self._requests.get(timeout=pause if self._waiting else None)
             gathers_until = time.monotonic() + _LONGEST_BURST * (
                 self._gathers and not self._waiting
             )
-            while trip is not None:
-                batch.append(trip)
-                gathers_until *= not trip.is_urgent
-                trip = self._trips.get(time.monotonic() < gathers_until, _PAUSE_SECONDS)
+            while request is not None:
+                batch.append(request)
+                gathers_until *= not request.is_urgent
+                request = self._requests.get(time.monotonic() < gathers_until, _PAUSE_SECONDS)
             return None
         return batch
 
-    def _submit(self, batch: list[Trip]) -> None:
-        named = {name for trip in batch for name in trip.named}
+    def _submit(self, batch: list[StepRequest]) -> None:
+        named = {name for request in batch for name in request.named}
         with self._snapshot.lock:
-            self._snapshot.refresh({inode for trip in batch for inode in trip.mapped})
-            tree = self._snapshot.for_compile(named, links=any(trip.links for trip in batch))
-        new = [(trip.step_on(tree), trip) for trip in batch]
-        self._waiting |= {step.name: (step, trip) for step, trip in new}
+            self._snapshot.refresh({inode for request in batch for inode in request.mapped})
+            tree = self._snapshot.for_compile(named, links=any(request.links for request in batch))
+        new = [(request.step_on(tree), request) for request in batch]
+        self._waiting |= {step.name: (step, request) for step, request in new}
         self._steps.add([step for step, _ in new])
         self._submitted_at = time.monotonic()

@@ -12,15 +12,15 @@ from cukiln.core.drivers.timetable import Timed
 from cukiln.core.plan.steps import Step
 from cukiln.core.sandbox import SOURCES
 from cukiln_worker.driver.call_socket import Caller, CallerLeftError
-from cukiln_worker.driver.course import Course
 from cukiln_worker.driver.early_reads import EarlyReads
 from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_files import LiveFiles
 from cukiln_worker.driver.opened_files import OpenedFiles
-from cukiln_worker.driver.parallelism import Jobs
+from cukiln_worker.driver.parallelism import Parallelism
 from cukiln_worker.driver.relay import Relay
 from cukiln_worker.driver.snapshot import Snapshot
 from cukiln_worker.driver.source_reads import StepReads
+from cukiln_worker.driver.tracker import CallTracker
 from cukiln_worker.jobs.job import Job
 
 
@@ -34,8 +34,8 @@ class Run:
     early_reads: EarlyReads
     step_reads: StepReads
     relay: Relay
-    course: Course
-    jobs: Jobs
+    tracker: CallTracker
+    jobs: Parallelism
     journal: JournalKeeper
     compiles: list[Compile] = field(default_factory=list)
     """The nvcc calls that were steps."""
@@ -50,15 +50,15 @@ class Run:
         job: Job,
         snapshot: Snapshot,
         opened: OpenedFiles,
-        course: Course,
-        jobs: Jobs,
+        tracker: CallTracker,
+        jobs: Parallelism,
         journal: JournalKeeper,
     ) -> Self:
         files, looks_ahead = LiveFiles(snapshot), jobs.ahead is not None
         early = EarlyReads(snapshot, files, is_on=looks_ahead)
         relay = Relay(job, snapshot, gathers=looks_ahead)
         steps = StepReads(job.blobs, opened, early)
-        return cls(job, snapshot, files, opened, early, steps, relay, course, jobs, journal)
+        return cls(job, snapshot, files, opened, early, steps, relay, tracker, jobs, journal)
 
     @property
     def looks_ahead(self) -> bool:
@@ -83,10 +83,10 @@ class Run:
         tree = self.job.blobs.tree(self.job.action.tree)
         edited = {
             name
-            for name, last in self.course.last.calls.items()
+            for name, last in self.tracker.last.calls.items()
             if last.source and (entry := tree.get(last.source)) and entry.content != last.content
         }
-        return edited if len(edited) < self.course.slots else set()
+        return edited if len(edited) < self.tracker.slots else set()
 
     def deliver(self, caller: Caller, result: Result) -> bool:
         return caller.deliver(result, self.snapshot.take_as_written)
@@ -96,8 +96,8 @@ class Run:
 
         After looking ahead those may be most of the build, so the run is given up for a usual one.
         """
-        self.course.has_failures = True
-        if self.looks_ahead and self.course.open_calls > self.jobs.usual:
+        self.tracker.has_failures = True
+        if self.looks_ahead and self.tracker.open_calls > self.jobs.usual:
             self.job.cancelled.set()
             self.over.wait()
             raise CallerLeftError

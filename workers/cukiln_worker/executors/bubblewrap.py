@@ -42,16 +42,16 @@ class BubblewrapExecutor:
         """Raises ServiceError unless a sandbox really starts here."""
         self._start = [str(bwrap), *_ISOLATION]
         # bubblewrap before 0.8 lacks these, and a container may forbid the first.
-        if self._trial_error("--disable-userns") is None:
+        if self._start_error("--disable-userns") is None:
             self._start.append("--disable-userns")
-        elif (reason := self._trial_error()) is not None:
+        elif (reason := self._start_error()) is not None:
             cause = f"bubblewrap cannot make a sandbox here: {reason}."
             raise ServiceError("no-user-namespaces", cause, _REMEDY)
         # The supervisor uses this to finish emptying the bounding set, and then gives it up: see
         # programs/capabilities.c. A setuid bubblewrap refuses to leave any capability.
-        if self._trial_error(*_KEEP_SETPCAP) is None:
+        if self._start_error(*_KEEP_SETPCAP) is None:
             self._start += _KEEP_SETPCAP
-        self._sizes_tmpfs = self._trial_error("--size", "4096", "--tmpfs", "/dev/shm") is None
+        self._sizes_tmpfs = self._start_error("--size", "4096", "--tmpfs", "/dev/shm") is None
 
     def prepare(self, toolchain: InstalledToolchain, announce: Callable[[str], None]) -> None:
         require_fit(toolchain.lock, self.name)
@@ -97,7 +97,7 @@ class BubblewrapExecutor:
     def close(self) -> None:
         """Nothing is kept between sessions."""
 
-    def _trial_error(self, *options: str) -> str | None:
+    def _start_error(self, *options: str) -> str | None:
         mounts = ("--ro-bind", "/", "/", *_KERNEL_FOLDERS)
         argv = [*self._start, *mounts, *options, "/bin/sh", "-c", ":"]
         try:

@@ -100,7 +100,7 @@ class DockerExecutor:
             with closing(stream), session.opened():
                 yield session
         finally:
-            if session.tidy:
+            if session.is_reusable:
                 self._idle[place] = (shape, container)
             else:
                 container.discard()

@@ -59,7 +59,7 @@ class SupervisedSession:
         self._environment = environment
         self.peak_memory = 0
         self.cpu_seconds = 0.0
-        self.tidy = False
+        self.is_reusable = False
         """It ended cleanly: it was not stopped, and it left nothing behind."""
         self._channel = channel
         self._cancelled = cancelled
@@ -136,7 +136,7 @@ class SupervisedSession:
         elif kind == b"S":
             self._stopped = self._stopped or cast(Stop, body.decode())
         elif kind == b"E":
-            self.tidy = self._stopped is None and not any(body)
+            self.is_reusable = self._stopped is None and not any(body)
         return kind, body
 
 

@@ -1,6 +1,7 @@
 """Reads from git's last words whose fault a failed fetch is. Its exit status is always 128."""
 
 import re
+from http import HTTPStatus
 
 from cukiln.core.problems import CukilnError, RefusedError
 from cukiln.core.sources.urls import Url
@@ -41,11 +42,21 @@ def fetch_failure(url: Url, said: str) -> CukilnError:
     if _NO_SSH.search(said):
         remedy = "Give the workers an ssh client, a key, and the host's key in known_hosts."
         return NetworkError("git-failed", cause, remedy)
-    down, refused = host_down(cause), RefusedError("git-failed", cause, CREDENTIALS_REMEDY)
-    broke_off = BrokeOffError(down.code, down.cause, down.remedy)
+    outage = _outage_in(said)
+    if outage is None:
+        return RefusedError("git-failed", cause, CREDENTIALS_REMEDY)
+    down = host_down(cause)
+    return outage(down.code, down.cause, down.remedy)
+
+
+def _outage_in(said: str) -> type[HostDownError] | None:
+    """The kind of outage that git describes, or None if the server refused the request."""
     if found := _STATUS.search(said):
-        status = int(found[1])
-        return broke_off if status == 500 else down if is_temporary(status) else refused
+        if (status := int(found[1])) == HTTPStatus.INTERNAL_SERVER_ERROR:
+            return BrokeOffError
+        return HostDownError if is_temporary(status) else None
     if _REFUSED.search(said):
-        return refused
-    return down if _DOWN.search(said) else broke_off if _BROKE_OFF.search(said) else refused
+        return None
+    if _DOWN.search(said):
+        return HostDownError
+    return BrokeOffError if _BROKE_OFF.search(said) else None

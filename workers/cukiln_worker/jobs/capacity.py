@@ -68,7 +68,7 @@ class Capacity:
             yield
         finally:
             if share:
-                self.give(share)
+                self.release(share)
                 if not self._waiting:
                     self._offer_slots()
 
@@ -109,12 +109,12 @@ class Capacity:
         with self.lock:
             share = Share(self, lane, memory)
             self._shares.append(share)
-            share.meet_others()
+            share.note_overlap()
             self._is_turn_of_steps &= lane != COMPILE
             self._changed.notify_all()
             return share
 
-    def give(self, share: "Share") -> None:
+    def release(self, share: "Share") -> None:
         with self.lock:
             self._shares.remove(share)
             self._changed.notify_all()
@@ -130,17 +130,17 @@ class Share:
     def __init__(self, capacity: Capacity, lane: str, memory: int) -> None:
         self.capacity, self.lane, self.memory = capacity, lane, memory
         self.memory_limit = max(min(capacity.free_memory(lane), capacity.memory), 1)
-        self.slots, self.had_company = 1, False
+        self.slots, self.shared_the_machine = 1, False
         self.toolchain, self._lent_from, self._is_waiting = "", math.inf, False
 
     @property
     def is_lent(self) -> bool:
         return time.monotonic() > self._lent_from
 
-    def meet_others(self) -> None:
+    def note_overlap(self) -> None:
         others = self.capacity.holding(self.lane) if self.lane == COMPILE else []
         for share in others if len(others) > 1 else ():
-            share.had_company = True
+            share.shared_the_machine = True
 
     @contextmanager
     def spare_slots(self, wanted: int) -> Iterator[int]:
@@ -149,7 +149,7 @@ class Share:
             fitting = self.capacity.free_memory(self.lane) // max(self.memory, 1)
             spare = max(min(wanted, self.capacity.free_slots(self.lane), fitting), 0)
             self.slots += spare
-            self.had_company |= spare > 0
+            self.shared_the_machine |= spare > 0
         try:
             yield spare
         finally:
@@ -172,5 +172,5 @@ class Share:
         with self.capacity.lock:
             at_work = (s.slots for s in self.capacity.holding(self.lane) if not s._is_waiting)
             self._is_waiting = sum(at_work) >= self.capacity.slots[self.lane]
-            self.meet_others()
+            self.note_overlap()
             return not self._is_waiting

@@ -14,7 +14,7 @@ from cukiln_worker.jobs.outputs import BadOutputError, collect
 _NO_SPACE = b": No space left on device"
 
 
-def bare_result(job: Job, ended: Exit) -> Result:
+def result_without_outputs(job: Job, ended: Exit) -> Result:
     """Stores the log, and no output. The session must be over."""
     if ended.status != 0 and not ended.stopped:
         # A full disk is not the sources' fault.
@@ -30,7 +30,7 @@ def bare_result(job: Job, ended: Exit) -> Result:
 
 def result_with_outputs(job: Job, ended: Exit, *, after_failure: bool = False) -> Result:
     """Stores the declared outputs of a success, and with `after_failure` those of a failure too."""
-    result = bare_result(job, ended)
+    result = result_without_outputs(job, ended)
     if ended.status != 0 and not ended.stopped and _NO_SPACE in job.log.content():
         # The disk may have room again by now.
         raise disk_full(job.settings.home)

@@ -35,16 +35,16 @@ class SharedSources:
 
     @contextmanager
     def borrow(
-        self, tree: Tree, blobs: BlobStore, later: Mapping[str, int], build: str
+        self, tree: Tree, blobs: BlobStore, mtime_offsets: Mapping[str, int], build: str
     ) -> Iterator[Path]:
-        """The folder must be mounted read-only. `later` is as for `Workspace.reset`."""
-        copy = self._take((tree.digest, dict(later)))
+        """The folder must be mounted read-only. `mtime_offsets` is as for `Workspace.reset`."""
+        copy = self._take((tree.digest, dict(mtime_offsets)))
         try:
             if not copy.is_ready:
-                self._lay(build, copy, partial(copy.workspace.reset, tree, blobs, later))
+                self._lay(build, copy, partial(copy.workspace.reset, tree, blobs, mtime_offsets))
             yield copy.workspace.root / "src"
         finally:
-            self._give(copy)
+            self._release(copy)
 
     @taking_turns(lambda self, build, copy, reset: build)
     def _lay(self, build: str, copy: _Copy, reset: Callable[[Workspace | None], None]) -> None:
@@ -59,9 +59,9 @@ class SharedSources:
                 reset(None if donor is copy else donor.workspace)
                 copy.is_ready = True
             finally:
-                self._give(donor)
+                self._release(donor)
 
-    def _give(self, copy: _Copy) -> None:
+    def _release(self, copy: _Copy) -> None:
         with self._lock:
             copy.users -= 1
 

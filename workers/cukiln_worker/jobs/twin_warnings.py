@@ -16,7 +16,7 @@ from cukiln_worker.jobs.job import Handler, Job
 _MOST_WARNINGS = 5
 
 
-def warning_of_twins(handler: Handler) -> Handler:
+def warning_of_twin_headers(handler: Handler) -> Handler:
     def handle(job: Job) -> Result:
         result, blobs = handler(job), job.blobs
         if (reads := result.reads) is None:

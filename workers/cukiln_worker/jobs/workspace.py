@@ -42,42 +42,42 @@ class Workspace:
         self._is_read_only = is_read_only
         self.diverted: Mapping[str, str] | None = None
         """Set while /src is another's folder: where in /tmp each file for /src is written."""
-        self._begin(root)
+        self._create(root)
 
-    def _begin(self, root: Path) -> None:
+    def _create(self, root: Path) -> None:
         self.root = root
         self._sources = root / "src"
         self._laid: dict[str, tuple[Entry, Signature]] = {}
-        self._later: Mapping[str, int] = {}
+        self._mtime_offsets: Mapping[str, int] = {}
         for name in MOUNTS:
             (root / name).mkdir(parents=True)
 
-    def _begin_again(self) -> None:
+    def _recreate(self) -> None:
         """Under a new name, since a container may still have the old folders mounted."""
         discard(self.root)
-        self._begin(self.root.with_suffix(f".{time.time_ns()}"))
+        self._create(self.root.with_suffix(f".{time.time_ns()}"))
 
     def reset(
         self,
         tree: Tree,
         blobs: BlobStore,
-        later: Mapping[str, int] = {},
+        mtime_offsets: Mapping[str, int] = {},
         donor: "Workspace | None" = None,
     ) -> None:
-        """`later` has the seconds by which some files' mtimes are after the others'.
+        """`mtime_offsets` has the seconds by which some files' mtimes are after the others'.
 
         The files that `donor` has are linked and not copied. Both must be read-only.
         """
         self.empty_scratch()
         # Forgotten, and so laid down again.
-        for path, _ in self._later.items() ^ later.items():
+        for path, _ in self._mtime_offsets.items() ^ mtime_offsets.items():
             self._laid.pop(path, None)
         try:
             intact = self._prune(tree)
         except OSError:
-            self._begin_again()
+            self._recreate()
             intact = set()
-        self._later = later
+        self._mtime_offsets = mtime_offsets
         blobs.prefetch(e.content for path, e in tree.items() if e.is_file and path not in intact)
         for folder in sorted(tree.folders - intact):
             (self._sources / folder).mkdir()
@@ -85,7 +85,7 @@ class Workspace:
             if entry.kind != "folder" and path not in intact:
                 self._lay(path, entry, blobs, donor)
         for folder in ("", *tree.folders):
-            _settle_folder(f"{self._sources}/{folder}")
+            _reset_mode_and_mtime(f"{self._sources}/{folder}")
 
     def changes(self) -> list[str]:
         """The files and links under /src that were written since `reset`, by their paths there.
@@ -117,7 +117,7 @@ class Workspace:
                 for child in folder.iterdir():
                     remove(child)
         except OSError:
-            self._begin_again()
+            self._recreate()
 
     def locate(self, path: str) -> Path | None:
         """Where an absolute path of the sandbox is on the host, with links followed in its view.
@@ -154,7 +154,7 @@ class Workspace:
         intact, pending = set(), [""]
         while pending:
             prefix = pending.pop()
-            _settle_folder(f"{self._sources}/{prefix}")
+            _reset_mode_and_mtime(f"{self._sources}/{prefix}")
             with os.scandir(f"{self._sources}/{prefix}") as children:
                 for child in list(children):
                     path, status = prefix + child.name, child.stat(follow_symlinks=False)
@@ -172,7 +172,11 @@ class Workspace:
 
     def _lay(self, path: str, entry: Entry, blobs: BlobStore, donor: "Workspace | None") -> None:
         target = self._sources / path
-        if donor and entry.is_file and donor._later.get(path) == self._later.get(path):
+        if (
+            donor
+            and entry.is_file
+            and donor._mtime_offsets.get(path) == self._mtime_offsets.get(path)
+        ):
             # Some file systems have no links.
             with suppress(KeyError, OSError):
                 if (laid := donor._laid[path])[0] == entry:
@@ -184,7 +188,7 @@ class Workspace:
         else:
             shutil.copyfile(blobs.path(entry.content), target)
             target.chmod(0o755 if entry.kind == "executable" else 0o644)
-        seconds = sandbox.EPOCH + self._later.get(path, 0)
+        seconds = sandbox.EPOCH + self._mtime_offsets.get(path, 0)
         os.utime(target, (seconds, seconds), follow_symlinks=False)
         self._laid[path] = (entry, self._signature(target.lstat()))
 
@@ -201,7 +205,7 @@ class Workspace:
         now = self._signature(status)
         if now == before or now._replace(changed_ns=before.changed_ns) != before:
             return now == before
-        if not _holds(file, status, entry):
+        if not _matches(file, status, entry):
             return False
         # Noted, or the whole tree would be laid down again. A link or an attribute must not last.
         with suppress(OSError):
@@ -210,7 +214,7 @@ class Workspace:
         return True
 
 
-def _holds(file: os.DirEntry[str], status: os.stat_result, entry: Entry) -> bool:
+def _matches(file: os.DirEntry[str], status: os.stat_result, entry: Entry) -> bool:
     if not entry.is_file:
         return True
     if stat.S_IMODE(status.st_mode) != (0o755 if entry.kind == "executable" else 0o644):
@@ -219,7 +223,7 @@ def _holds(file: os.DirEntry[str], status: os.stat_result, entry: Entry) -> bool
         return hashlib.file_digest(content, "sha256").hexdigest() == entry.content
 
 
-def _settle_folder(folder: str) -> None:
+def _reset_mode_and_mtime(folder: str) -> None:
     status = os.lstat(folder)
     if stat.S_IMODE(status.st_mode) != _FOLDER_MODE:
         Path(folder).chmod(_FOLDER_MODE)

@@ -34,19 +34,19 @@ class Workspaces:
             self._owned = _take(self._root)
 
     @contextmanager
-    def borrow(self, apart: int | None = None) -> Iterator[Workspace]:
+    def borrow(self, fresh_for: int | None = None) -> Iterator[Workspace]:
         """The one last used, whose files are the likeliest to be wanted again.
 
-        The build `apart`, which must owe nothing to earlier ones, gets a folder made for it.
+        The build `fresh_for`, which must owe nothing to earlier ones, gets a folder made for it.
         """
         try:
             workspace, made_for = self._idle.pop()
         except IndexError:
             workspace, made_for = None, None
-        if workspace is None or apart not in (None, made_for):
+        if workspace is None or fresh_for not in (None, made_for):
             if workspace:
                 discard(workspace.root)
-            workspace, made_for = self._new(), apart
+            workspace, made_for = self._new(), fresh_for
         try:
             yield workspace
         finally:

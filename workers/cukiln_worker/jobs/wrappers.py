@@ -73,8 +73,8 @@ def waiting_for_downloads(handler: Handler) -> Handler:
 
 def in_workspace(handler: Handler) -> Handler:
     def handle(job: Job) -> Result:
-        apart = None if job.lease.reads_cache else job.lease.build
-        with job.workspaces.borrow(apart) as workspace:
+        fresh_for = None if job.lease.reads_cache else job.lease.build
+        with job.workspaces.borrow(fresh_for) as workspace:
             return handler(replace(job, borrowed=workspace))
 
     return handle

@@ -50,7 +50,7 @@ class GpuPool:
         self._free.remove(gpu)
         return gpu
 
-    def give(self, gpu: Gpu) -> None:
+    def release(self, gpu: Gpu) -> None:
         self._free.append(gpu)
 
 

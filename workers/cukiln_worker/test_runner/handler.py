@@ -15,7 +15,7 @@ from cukiln.core.test_reports.judging import ending, judge
 from cukiln_worker.executors.base import Exit
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.outputs import is_publishable, store_file, unpublishable
-from cukiln_worker.jobs.results import bare_result, limit_problem
+from cukiln_worker.jobs.results import limit_problem, result_without_outputs
 from cukiln_worker.jobs.sandbox import open_sandbox
 from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.gpu_pool import holding_gpu
@@ -32,14 +32,14 @@ def run_test(job: Job) -> Result:
     bare = provide_bare(terms.runtime, job.blobs, cache) if terms.runtime else None
     with holding_gpu(job), open_sandbox(job, bare) as session:
         ended = session.run(job.command, job.log.write)
-    result = bare_result(job, ended)
+    result = result_without_outputs(job, ended)
     every = written_files(job)
     written = publishable(every)
     warnings = unpublishable(filter(globs.from_root([*terms.attach, *terms.reports]), every))
     reported, unread = _read_reports(terms.reports, written, ended.status)
     attached, excess = attach(job, terms.attach, written)
     log = job.log.content()[-LOG_END_BYTES:].decode(errors="replace")
-    fault = stop_of(job, ended, "tests") or unread or excess
+    fault = limit_problem_of(job, ended, "tests") or unread or excess
     cases, problem = judge(terms.name, ended.status, reported, fault, log, result.seconds)
     encoded = Cases(cases=cases).model_dump_json(exclude_defaults=True).encode()
     outputs = {f"{job.action.folder}/{path}": entry for path, entry in attached.items()}
@@ -53,7 +53,7 @@ def within_timeout(job: Job) -> Job:
     return replace(job, limits=replace(job.limits, seconds=seconds))
 
 
-def stop_of(job: Job, ended: Exit, section: str) -> Problem | None:
+def limit_problem_of(job: Job, ended: Exit, section: str) -> Problem | None:
     """The limit that ended the run, if one did."""
     terms = job.action.test
     assert terms

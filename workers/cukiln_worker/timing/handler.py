@@ -12,16 +12,21 @@ from cukiln.store.blobs import BlobLostError
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.test_runner.gpu_pool import holding_gpu
 from cukiln_worker.timing.conditions import watching
-from cukiln_worker.timing.sides import Names, Side
+from cukiln_worker.timing.sides import Demangler, Side
 
 
 def run_trial(job: Job) -> Result:
     terms = job.action.trial
     assert terms
-    trial, names, sides, failures = Trial(terms), Names(), dict[int, Side](), dict[int, Problem]()
+    trial, demangler, sides, failures = (
+        Trial(terms),
+        Demangler(),
+        dict[int, Side](),
+        dict[int, Problem](),
+    )
     for number, action in enumerate(job.action.sides):
         try:
-            sides[number] = Side(job, action, names)
+            sides[number] = Side(job, action, demangler)
         # A baseline's toolchain or files may be gone, and the others can be timed all the same.
         except (RefusedError, BlobLostError) as error:
             failures[number] = error.problem()

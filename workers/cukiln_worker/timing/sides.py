@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cukiln.binaries.names import demangled
+from cukiln.binaries.demangler import demangled
+
 from cukiln.core.actions.action import Action
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem
@@ -20,8 +21,8 @@ from cukiln_worker.test_runner.bare import provide_bare
 from cukiln_worker.test_runner.handler import (
     LOG_END_BYTES,
     attach,
+    limit_problem_of,
     publishable,
-    stop_of,
     within_timeout,
     written_files,
 )
@@ -30,7 +31,7 @@ from cukiln_worker.timing.timer import INJECTED
 _LONGEST_LINE = 1 << 16
 
 
-class Names:
+class Demangler:
     """Demangles each symbol once, since that takes a child process."""
 
     def __init__(self) -> None:
@@ -42,10 +43,14 @@ class Names:
 
 
 class Side:
-    def __init__(self, trial: Job, action: Action, names: Names) -> None:
+    def __init__(self, trial: Job, action: Action, demangler: Demangler) -> None:
         """Installs what it needs, so that no GPU waits for that."""
         assert action.test and trial.action.trial
-        self._terms, self._patterns, self._names = action.test, trial.action.trial.kernels, names
+        self._terms, self._patterns, self._demangler = (
+            action.test,
+            trial.action.trial.kernels,
+            demangler,
+        )
         blobs = trial.blobs
         if not self._terms.reports:
             tree = blobs.tree(action.tree).overlaid(blobs.tree(trial.action.tree))
@@ -76,7 +81,7 @@ class Side:
         with open_sandbox(job, self._toolchain) as session:
             job.meter.show(f"Timing {self._terms.name}, round {round_number}")
             ended = session.run(job.command, write)
-        fault, written = stop_of(job, ended, "benchmarks"), publishable(written_files(job))
+        fault, written = limit_problem_of(job, ended, "benchmarks"), publishable(written_files(job))
         if is_first:
             self.attachments, excess = attach(job, self._terms.attach, written)
             fault = fault or excess
@@ -97,7 +102,7 @@ class Side:
             return read_reports(_reports(self._terms.reports, written), self._patterns)
         files = (self._job.workspace.root / "out").glob("launches-*")
         regular = (file for file in files if file.is_file() and not file.is_symlink())
-        return read_launches(map(_lines, regular), self._names, self._patterns)
+        return read_launches(map(_lines, regular), self._demangler, self._patterns)
 
 
 def _lines(file: Path) -> Iterator[str]:

@@ -14,7 +14,7 @@ def takes_seed(session: Session) -> bool:
     return SEEDER_NAME.encode() in output
 
 
-def described(lock: Lock, session: Session) -> Lock:
+def probe_toolchain(lock: Lock, session: Session) -> Lock:
     def ask(*argv: str) -> tuple[bool, str]:
         output = bytearray()
         status = session.run(Command(argv), output.extend).status

@@ -16,7 +16,7 @@ from cukiln.folders import recipes_folder
 from cukiln.settings import Settings, load_settings
 from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.roots.provide import provide
-from cukiln_worker.toolchains.probe import described
+from cukiln_worker.toolchains.probe import probe_toolchain
 
 _GCC = "gxx_linux-64=13"
 _COMMON = (
@@ -67,7 +67,7 @@ def _described(name: str, packages: tuple[Package, ...], settings: Settings) -> 
         for part in ("src", "out", "tmp"):
             (workspace / part).mkdir()
         with executor.session(toolchain, workspace, settings.limits, Event()) as session:
-            return described(toolchain.lock, session)
+            return probe_toolchain(toolchain.lock, session)
 
 
 def _write(lock: Lock, path: Path) -> None:

@@ -15,14 +15,14 @@ from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.sandbox import install_toolchain, open_sandbox
 from cukiln_worker.roots.host import this_host
 from cukiln_worker.toolchains import offers
-from cukiln_worker.toolchains.probe import described, takes_seed
+from cukiln_worker.toolchains.probe import probe_toolchain, takes_seed
 
 _probed: dict[tuple[str, int], tuple[Lock, bool]] = {}
 
 
 def solve_toolchain(job: Job) -> Result:
     is_conda = job.lock.kind == "conda"
-    lock, is_seeded = (_with_packages(job), True) if is_conda else _as_it_is_here(job)
+    lock, is_seeded = (_with_packages(job), True) if is_conda else _probe_host_or_image(job)
     outputs = {job.action.outputs[0]: Entry("file", *job.blobs.put(lock.encode()))}
     if not is_seeded:
         outputs[UNSEEDED] = Entry("file", *job.blobs.put(b""))
@@ -38,7 +38,7 @@ def _with_packages(job: Job) -> Lock:
         return extend_lock(job.lock, packages, settings.cache, settings.conda_mirror)
 
 
-def _as_it_is_here(job: Job) -> tuple[Lock, bool]:
+def _probe_host_or_image(job: Job) -> tuple[Lock, bool]:
     """With whether its gcc takes our seed."""
     require_fit(job.lock, job.executor().name)
     job.meter.show(f"Looking at {job.lock.name}")
@@ -47,7 +47,7 @@ def _as_it_is_here(job: Job) -> tuple[Lock, bool]:
     key = (found.digest, job.action.sandbox)
     if key not in _probed:
         with open_sandbox(job, install_toolchain(job, found)) as session:
-            _probed[key] = described(found, session), takes_seed(session)
+            _probed[key] = probe_toolchain(found, session), takes_seed(session)
     (lock, is_seeded), (_, *archs) = _probed[key], job.action.argv
     check_archs(lock, parse_archs(archs), catalog.toolchains())
     offers.resolved_here.add(lock.digest)

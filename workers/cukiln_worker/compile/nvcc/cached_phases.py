@@ -103,14 +103,14 @@ class CachedPhases:
             for role, file in files.items()
         }
         names = [os.fsencode(name) for name in item.unkeyed_names]
-        return None if _holds(contents.values(), names) else contents
+        return None if _contains(contents.values(), names) else contents
 
 
 def _first_fit(keys: Sequence[Key], contents: Collection[bytes]) -> str | None:
-    return next((key.name for key in keys if not _holds(contents, key.unless)), None)
+    return next((key.name for key in keys if not _contains(contents, key.unless)), None)
 
 
-def _holds(contents: Collection[bytes], parts: Sequence[bytes]) -> bool:
+def _contains(contents: Collection[bytes], parts: Sequence[bytes]) -> bool:
     return any(part in content for part in parts for content in contents)
 
 

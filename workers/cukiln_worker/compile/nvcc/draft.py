@@ -16,10 +16,10 @@ _MISSES_PAID_BY_A_HIT = 3
 _RETRY_EVERY = 8
 
 
-class Credit:
+class FingerprintBudget:
     """How many more fingerprints a build may waste on this worker.
 
-    One costs about a quarter of a compile. With no credit left only a few compiles try, in case the
+    One costs about a quarter of a compile. With no budget left only a few compiles try, in case the
     kernels that the edit left alone are still to come.
     """
 
@@ -38,8 +38,8 @@ class Credit:
 
 
 @lru_cache(maxsize=256)
-def _credit_of(build_id: str, misses: int) -> Credit:
-    return Credit(misses)
+def _budget_of(build_id: str, misses: int) -> FingerprintBudget:
+    return FingerprintBudget(misses)
 
 
 class Draft:
@@ -55,8 +55,8 @@ class Draft:
     def serve(self, missed: Sequence[Cacheable]) -> list[Cacheable]:
         """Returns those that must really run."""
         job, items = self._job, [item for item in missed if item.blind]
-        credit = _credit_of(job.lease.build_id, job.settings.draft_misses)
-        if not items or not credit.allows_a_try():
+        budget = _budget_of(job.lease.build_id, job.settings.draft_misses)
+        if not items or not budget.allows_a_try():
             return list(missed)
         left = [item for item in self._with_fingerprints(items) if not self._take(item)]
         last = job.coordinator.last_run(job.lease.identity) if left else None
@@ -68,7 +68,7 @@ class Draft:
         is_hit = any(item.phase.status == 0 for item in items)
         # A source's first compile had nothing to be like. It prepares the next edit.
         if last or is_hit:
-            credit.count(is_hit=is_hit)
+            budget.count(is_hit=is_hit)
         return [item for item in missed if item.phase.status is None]
 
     def study(self, items: Sequence[Cacheable]) -> None:

@@ -17,9 +17,9 @@ from cukiln.core.sandbox import TOOLCHAIN
 from cukiln_worker.compile.nvcc import shortcuts
 from cukiln_worker.compile.nvcc.diversion import diversions, may_share_sources
 from cukiln_worker.compile.nvcc.dryrun import Dryrun, NotUnderstoodError, parse_dryrun
-from cukiln_worker.compile.nvcc.replay import OtherLinesError, Replay
+from cukiln_worker.compile.nvcc.replay import Replay, StaleLinesError
 from cukiln_worker.compile.nvcc.runner import PhaseFailedError, Runner
-from cukiln_worker.compile.streams import run_apart
+from cukiln_worker.compile.streams import run_capturing
 from cukiln_worker.compile.trace import Trace, traced
 from cukiln_worker.compile.whole_command import (
     compile_result,
@@ -47,7 +47,7 @@ def run_nvcc(job: Job) -> Result:
     if not can_replay(call, job.action.environment):
         return _traced(job, call)
     try:
-        with suppress(OtherLinesError):
+        with suppress(StaleLinesError):
             return _replayed(job, call)
         return _replayed(job, call, without=MUTATION_TESTED)
     except NotUnderstoodError as error:
@@ -109,7 +109,7 @@ def _opened(
 def _list_phases(job: Job, session: Session, call: nvcc.NvccCall) -> Dryrun:
     # With --threads and several archs, --dryrun dies looking for what its phases have printed.
     asking = replace(job.command, argv=["nvcc", "--dryrun", *call.without("t")])
-    answered, listing = run_apart(job, session, traced(asking))
+    answered, listing = run_capturing(job, session, traced(asking))
     if answered.status or listing.stdout:
         raise NotUnderstoodError("nvcc does not list its phases")
     return parse_dryrun(listing.stderr.decode(errors="surrogateescape"))

@@ -29,7 +29,7 @@ from cukiln_worker.jobs.job import Job
 _SOURCE_ERROR = re.compile(rb"^(?!/tmp/)\S.*(\(\d+\)|:\d+): (\w+ )?error\b", re.MULTILINE)
 
 
-class OtherLinesError(Exception):
+class StaleLinesError(Exception):
     """The host compiler had something to say, and may have named a line of an earlier text."""
 
 
@@ -167,7 +167,7 @@ class Replay:
     def _host(self, phase: Phase) -> None:
         self._runner.run([], [phase])
         if self._runner.taken & MUTATION_TESTED and not phase.is_silent_success:
-            raise OtherLinesError
+            raise StaleLinesError
         if phase.status:
             raise PhaseFailedError(Exit(phase.status))
 

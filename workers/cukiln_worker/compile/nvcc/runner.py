@@ -11,7 +11,7 @@ from cukiln.core.compilers.shortcuts import Shortcut
 from cukiln_worker.compile import trace
 from cukiln_worker.compile.nvcc.diversion import CREATE
 from cukiln_worker.compile.nvcc.dryrun import NotUnderstoodError, Phase
-from cukiln_worker.compile.streams import Streams, run_apart
+from cukiln_worker.compile.streams import Streams, run_capturing
 from cukiln_worker.compile.trace import SCRATCH
 from cukiln_worker.executors.base import Command, Exit, Session
 from cukiln_worker.jobs.job import Job
@@ -107,7 +107,7 @@ class Runner:
 
     def _command(self, argv: Sequence[str]) -> tuple[int, Streams]:
         command = Command(argv, self._job.action.folder, self._environment)
-        ended, said = run_apart(self._job, self._session, command)
+        ended, said = run_capturing(self._job, self._session, command)
         if ended.stopped:
             raise PhaseFailedError(ended)
         return ended.status, said

@@ -19,15 +19,15 @@ from cukiln.core.sandbox import SOURCES
 from cukiln.store.blobs import BlobLostError
 from cukiln_worker.compile.trace import Trace
 from cukiln_worker.driver.call_cache import CallCache
-from cukiln_worker.driver.call_socket import Asked, Caller, CallerLeftError
-from cukiln_worker.driver.course import Call
+from cukiln_worker.driver.call_socket import Caller, CallerLeftError, Invocation
 from cukiln_worker.driver.host.effects import UnrepeatableError
-from cukiln_worker.driver.host.results import NEW_DATE, HostResults
+from cukiln_worker.driver.host.results import TIMESTAMP_REASON, HostResults
 from cukiln_worker.driver.host.work import Work
 from cukiln_worker.driver.journal import note_result
-from cukiln_worker.driver.needs import Lack, Needs
-from cukiln_worker.driver.relay import Trip
+from cukiln_worker.driver.needs import MissingInput, Needs
+from cukiln_worker.driver.relay import StepRequest
 from cukiln_worker.driver.run import Run
+from cukiln_worker.driver.tracker import Call
 from cukiln_worker.jobs.capacity import COMPILE
 
 
@@ -38,24 +38,26 @@ class HostCalls:
         self._recent = defaultdict[str, deque[float]](lambda: deque(maxlen=32))
         """What the latest compiles of each language took."""
 
-    def answer(self, caller: Caller, asked: Asked) -> None:
+    def answer(self, caller: Caller, invocation: Invocation) -> None:
         run = self._run
-        parsed = gcc.parse(asked.program, asked.arguments, asked.folder, run.snapshot.text_of)
+        parsed = gcc.parse(
+            invocation.program, invocation.arguments, invocation.folder, run.snapshot.text_of
+        )
         if not parsed.is_work or self._uses_a_pipe(parsed):
-            caller.leave_to_itself()
+            caller.pass_through()
             return
-        work = Work.of(self._job.action, asked, parsed, self._needs.environment(asked))
+        work = Work.of(self._job.action, invocation, parsed, self._needs.environment(invocation))
         if self._may_split(work) and (parts := parts_of(parsed)):
             caller.run_in_parts(parts, parsed.absolute(work.target))
             return
         name = parsed.absolute(work.target) + (" -E" if parsed.only_preprocesses else "")
         compiles = 0 if parsed.only_preprocesses else len(parsed.sources)
-        with run.journal.noting(work.noted) as noted, run.course.call(name, compiles) as call:
+        with run.journal.noting(work.noted) as noted, run.tracker.call(name, compiles) as call:
             stored = self._results.look_up(work, call)
             if is_reused := bool(stored and run.deliver(caller, stored)):
                 result, noted.place = stored, "reused"
             else:
-                result = self._elsewhere(caller, work, call) or self._in_place(caller, work, call)
+                result = self._as_a_step(caller, work, call) or self._in_place(caller, work, call)
             if result:
                 note_result(noted, result)
             if result and result.succeeded:
@@ -67,7 +69,7 @@ class HostCalls:
     def _may_split(self, work: Work) -> bool:
         """A build without the cache runs the call as it is, so that it can check the parts."""
         parsed = work.parsed
-        has_response_file = tuple(parsed.words) != work.asked.arguments
+        has_response_file = tuple(parsed.words) != work.invocation.arguments
         if not (parsed.links and self._job.lease.reads_cache) or work.plain or has_response_file:
             return False
         home = posixpath.dirname(parsed.absolute(work.target))
@@ -93,42 +95,42 @@ class HostCalls:
             return statistics.fmean(recent)
         return 0 if work.language in ("", ".c", ".s", ".S") else LONG_SECONDS
 
-    def _is_worth_a_trip(self, work: Work, call: Call) -> bool:
+    def _is_worth_a_step(self, work: Work, call: Call) -> bool:
         run, parsed, capacity = self._run, work.parsed, self._job.share.capacity
         # A step finds its compiler by its name alone.
-        is_named = posixpath.basename(work.asked.name) == work.asked.name
+        is_named = posixpath.basename(work.invocation.name) == work.invocation.name
         can_go = (
             not (work.plain or parsed.links or parsed.only_preprocesses or parsed.is_native)
             and parsed.absolute(work.target).startswith(f"{SOURCES}/")
             and (not is_named or "PATH" in work.variables)
-            and run.course.has_room_for_steps
+            and run.tracker.has_room_for_steps
         )
         if not can_go or self._expected_seconds(work, call) < LONG_SECONDS:
             return False
-        has_other_workers = run.course.slots > capacity.slots[COMPILE]
+        has_other_workers = run.tracker.slots > capacity.slots[COMPILE]
         is_crowded = has_other_workers and not capacity.has_room_in_place(_memory(call))
         return is_crowded or bool(run.looks_ahead and call.last and call.name not in run.urgent)
 
-    def _elsewhere(self, caller: Caller, work: Work, call: Call) -> Result | None:
+    def _as_a_step(self, caller: Caller, work: Work, call: Call) -> Result | None:
         """None if the call is to run in place."""
-        run, asked = self._run, work.asked
-        if not self._is_worth_a_trip(work, call):
+        run, invocation = self._run, work.invocation
+        if not self._is_worth_a_step(work, call):
             return None
-        label = run.course.new_label(work.target)
+        label = run.tracker.new_label(work.target)
 
         def step_on(tree: str) -> Step:
-            given = {"environment": self._needs.variables_for_host(asked)}
+            given = {"environment": self._needs.variables_for_host(invocation)}
             action = work.action.changed(tree=tree, parted=self._needs.parted, **given)
             return work.step(label, action).model_copy(update={"why": work.why})
 
         named = {*map(posixpath.basename, work.parsed.inputs), *self._needs.file_names.copy()}
-        step, result, _ = run.relay.run(Trip(step_on, named, asked.mapped))
+        step, result, _ = run.relay.run(StepRequest(step_on, named, invocation.mapped))
         with run.snapshot.lock:
-            lack = self._needs.lack_of(step.action, asked, result)
-            if not lack and self._results.step_used_a_new_date(result):
-                lack = Lack(NEW_DATE)
-        if lack or not result.reach or not result.has_streams:
-            reason = lack.reason if lack else "its step gave no whole result"
+            missing = self._needs.missing_input(step.action, invocation, result)
+            if not missing and self._results.step_may_use_timestamp(result):
+                missing = MissingInput(TIMESTAMP_REASON)
+        if missing or not result.reach or not result.has_streams:
+            reason = missing.reason if missing else "its step gave no whole result"
             run.withdraw(step, result, "in place", reason)
             return None
         run.step_reads.note(result)
@@ -177,9 +179,13 @@ class HostCalls:
                     result = self._results.remember_run(work, result, trace, changed)
                 except UnrepeatableError as error:
                     work.plain = str(error).encode(errors="backslashreplace").decode()
-        if result.succeeded and not work.parsed.only_preprocesses and run.course.has_room_for_steps:
+        if (
+            result.succeeded
+            and not work.parsed.only_preprocesses
+            and run.tracker.has_room_for_steps
+        ):
             action = work.action.changed(tree=job.action.tree)
-            step = work.step(run.course.new_label(work.target), action)
+            step = work.step(run.tracker.new_label(work.target), action)
             work.noted.label = step.name
             reason = work.why
             if work.plain and work.plain != reason:

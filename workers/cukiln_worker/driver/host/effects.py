@@ -13,10 +13,10 @@ from cukiln.core.sources.tree import parents_of
 from cukiln_worker.compile import trace
 from cukiln_worker.compile.reach import OF_THE_CALLER, SCRATCH_FOLDERS
 from cukiln_worker.driver.early_reads import WHILE_CHANGING
-from cukiln_worker.driver.host.sight import (
+from cukiln_worker.driver.host.dependencies import (
     OUTPUT,
     UNKNOWN,
-    Sight,
+    Dependencies,
     old_output,
     variable_questions,
 )
@@ -31,16 +31,18 @@ class UnrepeatableError(Exception):
 
 class Effects(NamedTuple):
     seen: dict[str, str]
-    """Sight's questions, with their answers."""
+    """The questions of `Dependencies`, with their answers."""
     made: set[str]
     """Paths of the tree."""
 
 
-class Examiner:
+class EffectsReader:
     """Hold the snapshot's lock."""
 
-    def __init__(self, files: LiveFiles, sight: Sight, mapped: Mapping[str, str]) -> None:
-        self._files, self._sight, self._mapped = files, sight, links_of(mapped)
+    def __init__(
+        self, files: LiveFiles, dependencies: Dependencies, mapped: Mapping[str, str]
+    ) -> None:
+        self._files, self._dependencies, self._mapped = files, dependencies, links_of(mapped)
 
     def effects(
         self,
@@ -72,7 +74,9 @@ class Examiner:
             elif place not in passing and self._has_changed(path, place, changed):
                 raise UnrepeatableError(f"{path} changed while it ran")
         answers |= {OUTPUT + path: old_output(changed[path]) for path in made}
-        return Effects(answers | self.answers(self._sight.twins_among(answers), variables), made)
+        return Effects(
+            answers | self.answers(self._dependencies.twins_among(answers), variables), made
+        )
 
     def observed(self, seen: trace.Trace, changed: Mapping[str, int]) -> dict[str, str]:
         """What any call saw of the tree, also one that failed or cannot be repeated."""
@@ -81,10 +85,12 @@ class Examiner:
         return {p: WHILE_CHANGING if p in changed else self._files.observe(p) for p in read}
 
     def answers(self, questions: Iterable[str], variables: Mapping[str, str]) -> dict[str, str]:
-        answers = {each: self._sight.answer(each, variables) for each in questions}
+        answers = {each: self._dependencies.answer(each, variables) for each in questions}
         places = (reached("", found) for path, found in answers.items() if not path.startswith("/"))
         answers |= {
-            p: self._sight.answer(p, {}) for p in set(places) if p.startswith(SCRATCH_FOLDERS)
+            p: self._dependencies.answer(p, {})
+            for p in set(places)
+            if p.startswith(SCRATCH_FOLDERS)
         }
         for question, found in answers.items():
             leads_out = not question.startswith("/") and reached("", found).startswith(_VARYING)
@@ -124,7 +130,7 @@ class Examiner:
     def _scratch(self, looked_at: set[str], written: set[str]) -> set[str]:
         """The questions about /tmp and /out. A temp file that is gone again needs none."""
         for path in written:
-            if path.startswith(SCRATCH_FOLDERS) and self._sight.answer(path, {}) not in (
+            if path.startswith(SCRATCH_FOLDERS) and self._dependencies.answer(path, {}) not in (
                 ABSENT,
                 FOLDER,
             ):

@@ -12,13 +12,13 @@ from cukiln.store.blobs import BlobLostError
 from cukiln_worker.compile.trace import Trace
 from cukiln_worker.compile.whole_command import stored_reads
 from cukiln_worker.driver.call_cache import CallCache
-from cukiln_worker.driver.course import Call
-from cukiln_worker.driver.host import sight
-from cukiln_worker.driver.host.effects import Examiner, UnrepeatableError
+from cukiln_worker.driver.host import dependencies
+from cukiln_worker.driver.host.effects import EffectsReader, UnrepeatableError
 from cukiln_worker.driver.host.work import Work
 from cukiln_worker.driver.run import Run
+from cukiln_worker.driver.tracker import Call
 
-NEW_DATE = "__TIMESTAMP__ may give the date of a file that the build made"
+TIMESTAMP_REASON = "__TIMESTAMP__ may give the date of a file that the build made"
 _RESTORED_PER_SECOND = 500 * MIB
 """A link that is faster than this is not worth storing."""
 
@@ -26,22 +26,22 @@ _RESTORED_PER_SECOND = 500 * MIB
 class HostResults:
     def __init__(self, run: Run, cache: CallCache) -> None:
         self._run, self._job, self._cache = run, run.job, cache
-        self._sight = sight.Sight(run)
-        self._examiner = Examiner(run.files, self._sight, run.job.action.paths)
+        self._dependencies = dependencies.Dependencies(run)
+        self._effects_reader = EffectsReader(run.files, self._dependencies, run.job.action.paths)
 
     def look_up(self, work: Work, call: Call) -> Result | None:
         """Where there is no result, it says why in `work`."""
         run, changes = self._run, list[str]()
         entries = [] if work.plain else self._cache.look_up(work.key)
         with run.snapshot.lock:
-            run.snapshot.refresh(work.asked.mapped)
+            run.snapshot.refresh(work.invocation.mapped)
         for result in entries:
             with suppress(BlobLostError):
                 seen = (
                     observed_by(self._job.blobs.get, result.reads) if result.reads else {"/": "?"}
                 )
                 with run.snapshot.lock:
-                    found = self._sight.changes(seen, work.variables)
+                    found = self._dependencies.changes(seen, work.variables)
                     if (first := next(found, None)) is None:
                         run.opened.note([reached(*each) for each in seen.items() if each[1]])
                         run.early_reads.note(seen if work.parsed.sources else {})
@@ -56,11 +56,11 @@ class HostResults:
         work.why = why.in_a_line(changes) or "first run"
         return None
 
-    def step_used_a_new_date(self, result: Result) -> bool:
+    def step_may_use_timestamp(self, result: Result) -> bool:
         """On another worker, every file has the date of the sources. Hold the snapshot's lock."""
         with suppress(BlobLostError):
             seen = observed_by(self._job.blobs.get, result.reads) if result.reads else {}
-            return self._sight.uses_a_new_date(seen)
+            return self._dependencies.may_use_timestamp(seen)
         return True
 
     def remember_step(self, work: Work, result: Result) -> None:
@@ -72,10 +72,13 @@ class HostResults:
         seen = {
             p: found for p, found in observed_by(blobs.get, result.reads).items() if p not in made
         }
-        questions = {*sight.variable_questions(reach.variables), *reach.scratch}
-        questions |= {*map(sight.twins_question, reach.twins), *(sight.OUTPUT + p for p in made)}
+        questions = {*dependencies.variable_questions(reach.variables), *reach.scratch}
+        questions |= {
+            *map(dependencies.twins_question, reach.twins),
+            *(dependencies.OUTPUT + p for p in made),
+        }
         with self._run.snapshot.lock:
-            seen |= self._examiner.answers(questions, work.variables)
+            seen |= self._effects_reader.answers(questions, work.variables)
         reads = stored_reads(self._job, work.target, seen)
         self._cache.remember(work.key, result.model_copy(update={"reads": reads, "reach": None}))
 
@@ -85,12 +88,12 @@ class HostResults:
         """For a call that has succeeded in place. Adds its reads, or raises UnrepeatableError."""
         snapshot, parsed = self._run.snapshot, work.parsed
         with snapshot.lock:
-            snapshot.refresh(work.asked.mapped)
-            seen, made = self._examiner.effects(trace, changed, parsed.folder, work.variables)
-            if parsed.sources and self._sight.uses_a_new_date(seen):
-                raise UnrepeatableError(NEW_DATE)
+            snapshot.refresh(work.invocation.mapped)
+            seen, made = self._effects_reader.effects(trace, changed, parsed.folder, work.variables)
+            if parsed.sources and self._dependencies.may_use_timestamp(seen):
+                raise UnrepeatableError(TIMESTAMP_REASON)
             if parsed.is_native:
-                seen |= self._examiner.answers([sight.PROCESSOR], work.variables)
+                seen |= self._effects_reader.answers([dependencies.PROCESSOR], work.variables)
             size = sum(snapshot.folder.present[path].size for path in made)
             if not parsed.sources and size > result.seconds * _RESTORED_PER_SECOND:
                 raise UnrepeatableError("to link it is as quick as to restore it")
@@ -107,5 +110,5 @@ class HostResults:
         run = self._run
         if run.early_reads.is_on and work.parsed.sources:
             with run.snapshot.lock:
-                run.snapshot.refresh(work.asked.mapped)
-                run.early_reads.note(self._examiner.observed(trace, changed))
+                run.snapshot.refresh(work.invocation.mapped)
+                run.early_reads.note(self._effects_reader.observed(trace, changed))

@@ -14,12 +14,12 @@ from cukiln.core.drivers.journal import JournalCall
 from cukiln.core.drivers.travel import variables_given
 from cukiln.core.plan.steps import Step
 from cukiln.core.sandbox import SOURCES
-from cukiln_worker.driver.call_socket import Asked
+from cukiln_worker.driver.call_socket import Invocation
 
 
 @dataclass
 class Work:
-    asked: Asked
+    invocation: Invocation
     parsed: gcc.HostCall
     action: Action
     """With no tree, and only the variables that no trace shows."""
@@ -30,15 +30,15 @@ class Work:
 
     @classmethod
     def of(
-        cls, driver: Action, asked: Asked, parsed: gcc.HostCall, variables: dict[str, str]
+        cls, driver: Action, invocation: Invocation, parsed: gcc.HostCall, variables: dict[str, str]
     ) -> Self:
         action = Action(
             kind="host-compile" if parsed.sources else "host-link",
             toolchain=driver.toolchain,
             sandbox=driver.sandbox,
             tree="",
-            argv=(asked.name, *asked.arguments),
-            folder=asked.folder,
+            argv=(invocation.name, *invocation.arguments),
+            folder=invocation.folder,
             # The wrapper of the linker reads this one as Python does, which leaves no trace.
             environment=variables_given(variables, {"LD_RUN_PATH"}),
             outputs=(),
@@ -46,13 +46,13 @@ class Work:
             linker_sees_toolchain=driver.linker_sees_toolchain and parsed.links,
         )
         plain = parsed.why_plain() or why_untraceable(variables)
-        if not f"{asked.folder}/".startswith(f"{SOURCES}/"):
-            plain = f"it ran in {asked.folder}, outside {SOURCES}"
-        return cls(asked, parsed, action, variables, plain)
+        if not f"{invocation.folder}/".startswith(f"{SOURCES}/"):
+            plain = f"it ran in {invocation.folder}, outside {SOURCES}"
+        return cls(invocation, parsed, action, variables, plain)
 
     @cached_property
     def key(self) -> str:
-        return key_of("in place", self.asked.program, self.action.command_key)
+        return key_of("in place", self.invocation.program, self.action.command_key)
 
     @property
     def target(self) -> str:
@@ -69,9 +69,9 @@ class Work:
         return JournalCall(
             output=parsed.absolute(self.target),
             kind="host-compile" if parsed.sources else "host-link",
-            argv=(self.asked.name, *parsed.words) if parsed.sources else (),
+            argv=(self.invocation.name, *parsed.words) if parsed.sources else (),
             folder=parsed.folder,
-            variables=include_variables(self.asked.environment),
+            variables=include_variables(self.invocation.environment),
             inputs=tuple(map(parsed.absolute, parsed.inputs)),
             links=parsed.links,
         )

@@ -26,12 +26,12 @@ UNKNOWN = "unknown"
 _TRACERS_OWN = ("CUKILN_TRACE", "LD_PRELOAD")
 
 
-class Sight:
+class Dependencies:
     """Hold the snapshot's lock."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._files = run, run.files
-        self._names_the_date: dict[str, bool] = {}
+        self._mentions_timestamp: dict[str, bool] = {}
 
     def answer(self, question: str, environment: Mapping[str, str]) -> str:
         if not question.startswith("/"):
@@ -49,7 +49,7 @@ class Sight:
         return this_processor() if question == PROCESSOR else self._scratch(question)
 
     def changes(self, seen: Mapping[str, str], environment: Mapping[str, str]) -> Iterator[str]:
-        for question in self._files.in_doubt(seen):
+        for question in self._files.possibly_changed(seen):
             if (now := self.answer(question, environment)) != seen[question]:
                 yield why.change(_subject(question), seen[question], now)
 
@@ -65,17 +65,17 @@ class Sight:
                 if directives_in(text.encode()).is_once:
                     yield twins_question(paths)
 
-    def uses_a_new_date(self, seen: Mapping[str, str]) -> bool:
+    def may_use_timestamp(self, seen: Mapping[str, str]) -> bool:
         """Whether __TIMESTAMP__ could have given the mtime of a file that the build made."""
         snapshot = self._run.snapshot
         read = {reached(path, found): found for path, found in _files_in(seen)}
         if not any(map(snapshot.is_made, read.keys() & snapshot.folder.present.keys())):
             return False
         for path, found in read.items():
-            if found not in self._names_the_date:
+            if found not in self._mentions_timestamp:
                 text = snapshot.text_of(f"{SOURCES}/{path}") or ""
-                self._names_the_date[found] = "__TIMESTAMP__" in text and "\0" not in text
-        return any(map(self._names_the_date.get, read.values()))
+                self._mentions_timestamp[found] = "__TIMESTAMP__" in text and "\0" not in text
+        return any(map(self._mentions_timestamp.get, read.values()))
 
     def _output_place(self, path: str) -> str:
         """A compiler may write into the old file, which keeps that one's mode and other names."""

@@ -33,14 +33,14 @@ class Call:
 
     def succeeded(self, result: Result, timed: Timed, *, is_reused: bool) -> None:
         # A run that the phase cache served says nothing of what a real one costs.
-        is_telling = result.compiled != () or self.last is None
-        self.timed, self.is_reused = timed if is_telling else self.last, is_reused
+        is_representative = result.compiled != () or self.last is None
+        self.timed, self.is_reused = timed if is_representative else self.last, is_reused
 
 
-class Course:
+class CallTracker:
     def __init__(self, job: Job, last: Timetable, slots: int) -> None:
         self.last, self.slots = last, slots
-        self.has_begun = False
+        self.is_configured = False
         """Configure is over."""
         self.has_failures = False
         self._job, self._lock = job, threading.Lock()
@@ -69,7 +69,7 @@ class Course:
         with self._lock:
             self._tick()
             self._other_seconds = 0.0
-            self.has_begun, self.has_failures = True, False
+            self.is_configured, self.has_failures = True, False
 
     def new_label(self, wanted: str) -> str:
         label = wanted.removeprefix(f"{SOURCES}/").replace("#", "_")[-_LONGEST_LABEL:]
@@ -109,7 +109,7 @@ class Course:
                 slot_seconds=self._slot_seconds,
                 other_seconds=self._other_seconds,
             )
-        left = timetable.seconds_left(self.last, now, self.slots) if self.has_begun else None
+        left = timetable.seconds_left(self.last, now, self.slots) if self.is_configured else None
         return Outlook(host_compiles=self.host_compiles, seconds_left=left, **self._count._asdict())
 
     def timetable(self, *, is_whole: bool) -> Timetable:
