@@ -24,5 +24,6 @@ def test_old_copies_are_pruned_unless_their_sources_are_still_there(tmp_path):
 
     copies_folder(home, "another", None)
 
-    assert sorted(os.listdir(home / "editor")) == ["live", "live.sources", "recent"]
+    left = sorted(path.name for path in (home / "editor").iterdir())
+    assert left == ["live", "live.sources", "recent"]
     assert (live / "k.cu").read_text() == "mine"

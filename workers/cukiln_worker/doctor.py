@@ -19,7 +19,7 @@ def check_sandbox() -> dict[str, object]:
 
 
 def check_workspaces() -> list[dict[str, object]]:
-    remedy = "Remove it, as root if need be. The worker's log says what was in the way."
+    remedy = "Remove it, as root if need be. The worker's log says why it could not."
     return [
         {"check": "workspace", "ok": False, "detail": f"{path} was set aside", "remedy": remedy}
         for path in set_aside_in(home_folder() / "work")

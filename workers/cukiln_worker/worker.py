@@ -58,8 +58,8 @@ def _slots(settings: Settings, gpus: int) -> dict[str, int]:
     if settings.gpu_only and not gpus:
         raise ServiceError(
             "no-gpu",
-            "CUKILN_GPU_ONLY is set, and this machine shows no GPU.",
-            "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or unset it.",
+            "CUKILN_GPU_ONLY is set, but no GPU is visible on this machine.",
+            "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or unset CUKILN_GPU_ONLY.",
         )
     building = {"compile": settings.jobs, "driver": max(2, settings.jobs // 4)}
     return ({} if settings.gpu_only else building) | ({"gpu": gpus} if gpus else {})

@@ -115,7 +115,7 @@ def _download(
             raise ServiceError(
                 "package-hash-mismatch",
                 f"{package.file} has SHA-256 {digest}, but its lock says {package.sha256}.",
-                f"The server or a proxy changed it: try again. {origin.remedy}",
+                f"The server or a proxy sent different content, so try again. {origin.remedy}",
             )
         partial.rename(archive)
     finally:

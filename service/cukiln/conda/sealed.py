@@ -26,7 +26,7 @@ def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
                 _make(folder, fill)
     except OSError as error:
         raise ServiceError(
-            "cache-not-writable", f"Could not make {folder}: {error}.", DISK_REMEDY
+            "cache-not-writable", f"Could not create {folder}: {error}.", DISK_REMEDY
         ) from error
     return folder
 

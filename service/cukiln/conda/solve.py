@@ -53,8 +53,8 @@ def _checked(spec: str) -> str:
     if not _SPEC.fullmatch(spec) or spec.endswith((".conda", ".tar.bz2")):
         raise RefusedError(
             "bad-package",
-            f"{spec!r} is no conda-forge package; other channels, URLs and files are refused.",
-            "Give a name and perhaps a version, such as libcublas-dev or gtest>=1.14.",
+            f"{spec!r} is not a conda-forge package spec. Channels, URLs and files are refused.",
+            "Give a name and optionally a version, such as libcublas-dev or gtest>=1.14.",
         )
     return spec
 

@@ -53,7 +53,7 @@ class _Router(httpx.BaseTransport):
         except ServiceError as error:
             raise SettingError(error) from error
         except SOCKSError as error:
-            raise httpx.ProxyError("it broke off, or does not speak SOCKS5") from error
+            raise httpx.ProxyError("the proxy hung up, or does not speak SOCKS5") from error
 
     def _transport(self, url: httpx.URL) -> httpx.HTTPTransport:
         proxy = None if self._direct else proxy_for(url.scheme, url.host, url.port)

@@ -31,7 +31,10 @@ def socks_advice() -> str:
     chosen = _variable("https_proxy") or _variable("all_proxy")
     if not chosen.startswith("socks"):
         return ""
-    return " It cannot use a SOCKS proxy: set https_proxy to an HTTP one, or list it in no_proxy."
+    return (
+        " This download cannot use a SOCKS proxy: set https_proxy to an HTTP proxy, "
+        "or list the host in no_proxy."
+    )
 
 
 def _variable(name: str) -> str:

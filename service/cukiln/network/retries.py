@@ -33,7 +33,7 @@ class HostDownError(NetworkError):
 
 
 def host_down(cause: str, retry_after: float = 0) -> HostDownError:
-    remedy = "Build again when it is back. If it is up, check the worker's network and proxy."
+    remedy = "Build again when the server is back, or check the worker's network and proxy."
     return HostDownError("unreachable", cause, remedy, retry_after)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from cukiln.core.problems import ServiceError
 
 TRUST_REMEDY = (
-    "If a private authority signed its certificate, add that to the system's store, or name a "
-    "file with all trusted authorities in SSL_CERT_FILE."
+    "If a private certificate authority signed its certificate, add that authority to the system's "
+    "trust store, or set SSL_CERT_FILE to a file that contains all trusted authorities."
 )
 _SYSTEM_FILES = (
     "/etc/ssl/certs/ca-certificates.crt",  # Debian, Ubuntu, Alpine, Arch

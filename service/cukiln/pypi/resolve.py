@@ -89,6 +89,6 @@ def _interpreter(version: str, settings: Settings) -> tuple[Package, ...]:
     try:
         solved = solve_packages(specs, settings.cache, settings.conda_mirror)
     except RefusedError as error:
-        cause = f"conda-forge, from where the interpreter comes, has no Python {version}."
-        raise RefusedError(NO_PYTHON, cause, "Name another with --python.") from error
+        cause = f"The interpreter comes from conda-forge, which has no Python {version}."
+        raise RefusedError(NO_PYTHON, cause, "Choose another with --python.") from error
     return tuple(package for package in solved if package.name not in _NOT_NEEDED)

@@ -71,7 +71,7 @@ def ask_uv(
                 timeout=_SECONDS,
             )
         except subprocess.TimeoutExpired as error:
-            cause = f"The package index gave no whole answer in {_SECONDS} seconds."
+            cause = f"The package index did not finish answering in {_SECONDS} seconds."
             raise ServiceError("index-unreachable", cause, INDEX_REMEDY) from error
         if ran.returncode:
             raise _failure(python, ran.stderr)
@@ -102,8 +102,8 @@ def _failure(python: str, printed: str) -> RefusedError | ServiceError:
     return RefusedError(
         NO_WHEEL,
         f"The index has no wheels that meet the requirements on Python {python}:\n{said}",
-        "Requirements are taken as wheels only. Choose another --python, loosen the requirement, "
-        "or put a wheel of it on the index.",
+        "Requirements are installed only from wheels, never from source. Choose another --python, "
+        "loosen the requirement, or upload a wheel of it to the index.",
     )
 
 
@@ -123,7 +123,7 @@ def _best_first(package: dict[str, Any], python: str, folder: Path) -> list[Loca
     found = [_located(wheel, folder) for wheel in package.get("wheels", ())]
     if not found:
         cause = f"{package['name']} does not come from an index, so it cannot be pinned."
-        raise RefusedError(NO_WHEEL, cause, "Put a wheel of it on the index.")
+        raise RefusedError(NO_WHEEL, cause, "Upload a wheel of it to the index.")
     return sorted(found, key=rank)
 
 

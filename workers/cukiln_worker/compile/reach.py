@@ -72,7 +72,7 @@ def _misplaced(job: Job, view: "_View", seen: trace.Trace, looked_at: set[str]) 
     root = job.workspace.root
     for path in looked_at - {NVCC_TURN}:
         if OF_THE_CALLER.match(path) or not (path.startswith("/") and path.isprintable()):
-            yield f"it looked at {path}, which no snapshot holds"
+            yield f"it looked at {path}, which no snapshot contains"
     for path in looked_at & links_of(LAUNCHERS).keys():
         yield f"it looked for {path}"
     if seen.of(trace.CONNECTED):

@@ -30,7 +30,7 @@ from cukiln_worker.jobs.removal import remove
 from cukiln_worker.roots.root import ANY_SIZE
 
 _LISTING = f"{OUTPUTS}/configured.json"
-_REUSED = b"cukiln: configure is reused, as nothing that it read has changed. It had said:\n"
+_REUSED = b"cukiln: configure is reused, as nothing that it read has changed. Its output:\n"
 
 Execute = Callable[[Callable[[bytes], None]], Exit]
 """Runs the command, with this for its output."""
@@ -78,7 +78,7 @@ def configure(run: Run, cache: CallCache, execute: Execute) -> Exit:
         return ended
     result = Result(exit_status=0, seconds=round((time.time_ns() - started_ns) / 1e9, 3))
     if job.lease.writes_cache:
-        drafted = "a compile was taken on likeness" if run.rests_on_likeness else None
+        drafted = "a draft reused a similar compile's result" if run.rests_on_likeness else None
         plain = next(_leftovers(job.workspace.root), drafted)
         if not plain and (outputs := _outputs(run, started_ns)):
             stored = {"outputs": outputs, "log": job.blobs.put(bytes(log)).digest}

@@ -33,10 +33,10 @@ def replaced_file_warnings(log: bytes, sources: Tree, snapshot: Snapshot) -> tup
     if not paths:
         return ()
     message = (
-        f"The sources have {some(sorted(paths), _MOST_NAMED)}, but the project's rules wrote other "
-        "content there, which the build used. A rule has no prerequisites, wrote an empty file, "
-        "or may have lacked a program or git's history."
+        f"The sources include {some(sorted(paths), _MOST_NAMED)}, but the project's rules wrote "
+        "different content there, and the build used that. It may be wrong, because the rule has "
+        "no prerequisites, wrote an empty file, or may have lacked a program or git's history."
     )
     listed = json.dumps(sorted(paths)[:_MOST_NAMED], ensure_ascii=False)
-    remedy = f"If the copy is the right one, put keep = {listed} at the top of cukiln.toml."
+    remedy = f"To use the copy in the sources, put keep = {listed} at the top of cukiln.toml."
     return (Problem("warning", "shipped-file-replaced", message, remedy),)

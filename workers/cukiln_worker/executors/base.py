@@ -84,6 +84,6 @@ def require_fit(lock: Lock, executor: str) -> None:
     if needed != executor:
         raise RefusedError(
             "wrong-executor",
-            f"The toolchain {lock.name} runs only under {needed}, and no worker uses that.",
+            f"The toolchain {lock.name} runs only under {needed}, which no worker uses.",
             f"Set CUKILN_EXECUTOR={needed} for the service or for one of its workers.",
         )

@@ -150,7 +150,7 @@ class _Bwrap:
         said = self.close() or f"status {self._process.returncode}"
         return ServiceError(
             "sandbox-lost",
-            f"The bubblewrap sandbox ended by itself: {said}.",
+            f"The bubblewrap sandbox exited unexpectedly: {said}.",
             "Try again; `cukiln doctor` checks this machine.",
         )
 

@@ -21,7 +21,7 @@ def choose_executor(settings: Settings) -> Executor:
             raise ServiceError(
                 "no-executor",
                 f"No sandbox works here. {first.cause} {second.cause}",
-                f"Either will do. {first.remedy} {second.remedy}",
+                f"Set up either bubblewrap or Docker. {first.remedy} {second.remedy}",
             ) from second
 
 

@@ -48,7 +48,7 @@ def add_layer(
                 said = api.logs(container, tail=10).decode(errors="replace").strip()
                 raise RefusedError(
                     "unfit-image",
-                    f"The image cannot be made a sandbox: {said[-2000:]}",
+                    f"The image cannot be used as a sandbox: {said[-2000:]}",
                     "Name an image with nvcc, gcc, g++ and bash, such as a CUDA `devel` one.",
                 )
         repository, tag = image.split(":")

@@ -33,13 +33,13 @@ def identify_image(api: APIClient, lock: Lock, allowed: str = "") -> Lock:
             raise RefusedError(
                 "image-not-allowed",
                 f"The worker's Docker has no image {reference}, and may not pull it.",
-                "Get it there with `docker pull` or `docker build`, or add its name to "
-                "CUKILN_IMAGE_ALLOW on the worker.",
+                "Run `docker pull` or `docker build` on the worker, or add the image's name to "
+                "CUKILN_IMAGE_ALLOW there.",
             )
         image = _pull(api, reference)
     if (image["Os"], image["Architecture"]) != ("linux", "amd64"):
         cause = f"{reference} is an image for {image['Os']}/{image['Architecture']}."
-        raise RefusedError("unfit-image", cause, "Name one for linux/amd64.")
+        raise RefusedError("unfit-image", cause, "Choose an image for linux/amd64.")
     origins = sorted(image.get("RepoDigests") or [""], key=lambda at: not at.startswith(repository))
     return Lock(name=lock.name, kind="image", identity=_contents(image), origin=origins[0])
 
@@ -52,7 +52,8 @@ def pinned_image(api: APIClient, lock: Lock) -> str:
     if image := image or (is_by_id and _with_classic_id(api, lock)):
         return str(image["Id"])
     if not lock.origin:
-        store = " Its id needs the kind of image store that recorded it." if is_by_id else ""
+        same_store = " Use the same kind of image store, classic or containerd, as the build."
+        store = same_store if is_by_id else ""
         raise RefusedError(
             "image-missing",
             f"The worker lacks {lock.name} ({lock.identity[:19]}), and no registry has it.",
@@ -118,5 +119,5 @@ def _unavailable(reference: str, reason: object) -> RefusedError:
     return RefusedError(
         "image-missing",
         f"The worker's Docker neither has nor can pull {reference}: {reason}.",
-        "Correct the name, or get it there with `docker pull`, `docker load` or `docker build`.",
+        "Correct the name, or run `docker pull`, `docker load` or `docker build` on the worker.",
     )

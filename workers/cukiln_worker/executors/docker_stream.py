@@ -43,8 +43,8 @@ class DockerStream:
         said = self._said.decode(errors="replace").strip() or "its container was stopped"
         return ServiceError(
             "sandbox-lost",
-            f"The Docker sandbox ended by itself: {said}.",
-            "Try again; `docker info` shows whether the engine is well.",
+            f"The Docker sandbox exited unexpectedly: {said}.",
+            "Try again; `docker info` shows whether the engine is healthy.",
         )
 
     def close(self) -> None:

@@ -148,7 +148,7 @@ def _encode(command: Command, fixed: Mapping[str, str]) -> bytes:
     strings += [f"{name}={value}" for name, value in environment.items()]
     if not command.argv or any("\0" in string for string in strings):
         raise RefusedError(
-            "bad-command", "A command is empty or holds a NUL character.", "Correct the recipe."
+            "bad-command", "A command is empty or contains a NUL byte.", "Correct the recipe."
         )
     body = "".join(f"{string}\0" for string in strings).encode(errors="surrogateescape")
     return struct.pack("<I", len(body)) + body

@@ -130,8 +130,8 @@ class Checkout:
         if len(self._entries) + more_files > MAX_FILES or self._bytes > MAX_UNPACKED_BYTES:
             raise TooLargeError(
                 "sources-too-large",
-                f"The commit holds over {MAX_FILES:,} files or {MAX_UNPACKED_BYTES // GIB} GiB.",
-                "Clone it yourself, and build the folder that holds the kernels.",
+                f"The commit has over {MAX_FILES:,} files or {MAX_UNPACKED_BYTES // GIB} GiB.",
+                "Clone it yourself, and build the folder that contains the kernels.",
             )
 
     def _without_stray_links(self, tree: Tree) -> Tree:
@@ -139,8 +139,8 @@ class Checkout:
         stray = {p for p, entry in tree.items() if entry.kind == "link" and tree.resolve(p) is None}
         if stray:
             message = (
-                f"{len(stray)} link(s), such as {min(stray)!a}, loop or leave the repository, "
-                "and were left out."
+                f"{len(stray)} link(s), such as {min(stray)!a}, were left out because they form a "
+                "loop or point outside the repository."
             )
             remedy = "If the build reads one, commit a copy of its target."
             self.warnings.append(Problem("warning", "unsafe-link", message, remedy))

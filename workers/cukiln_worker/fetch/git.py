@@ -132,4 +132,4 @@ class Git(Repository):
 def _program() -> str:
     if found := shutil.which("git"):
         return found
-    raise ServiceError("no-git", "The worker has no git.", "Install git 2.37 or later there.")
+    raise ServiceError("no-git", "The worker has no git.", "Install git 2.37 or later on it.")

@@ -40,7 +40,7 @@ def fetch_failure(url: Url, said: str) -> CukilnError:
     if _PROXY_REFUSED.search(said):
         return proxy_refusal(url, said)
     if _NO_SSH.search(said):
-        remedy = "Give the workers an ssh client, a key, and the host's key in known_hosts."
+        remedy = "Give the workers an ssh client, an ssh key, and the host's key in known_hosts."
         return NetworkError("git-failed", cause, remedy)
     outage = _outage_in(said)
     if outage is None:

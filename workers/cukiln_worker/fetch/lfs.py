@@ -69,7 +69,8 @@ def fetch_objects(
             raise RefusedError(
                 "lfs-object-missing",
                 f"{path} is kept in Git LFS, and {server} does not have its content.",
-                'Run `git lfs push --all`, or ask with "lfs": false if the build never reads it.',
+                'Run `git lfs push --all`. If the build never reads the file, set "lfs": false '
+                "in the request's source.",
             )
     return {path: files[pointer.sha256] for path, pointer in pointers.items()}
 

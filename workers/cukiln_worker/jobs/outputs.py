@@ -47,10 +47,11 @@ def unpublishable(paths: Iterable[str]) -> tuple[Problem, ...]:
     if not (lost := sorted({path for path in paths if not is_publishable(path)})):
         return ()
     cause = (
-        f"Not published, as the name is not UTF-8 or is over {MAX_PATH_BYTES:,} bytes long: "
+        "These files were not published, because their names are not UTF-8 or are over "
+        f"{MAX_PATH_BYTES:,} bytes long: "
         f"{some([shown_name(path) for path in lost], _MOST_NAMED)}."
     )
-    return (Problem("warning", "bad-artifact-name", cause, "Have the build give another name."),)
+    return (Problem("warning", "bad-artifact-name", cause, "Rename them in the build."),)
 
 
 def shown_name(path: str) -> str:
@@ -77,13 +78,15 @@ def _files_under(workspace: Workspace, top: str) -> Iterator[tuple[str, Path]]:
         place = workspace.locate(path)
         if seen > MAX_FILES:
             raise BadOutputError(
-                "too-much-output", f"{top} holds over {MAX_FILES:,} files.", "Declare fewer."
+                "too-much-output",
+                f"{top} contains over {MAX_FILES:,} files.",
+                "Declare fewer outputs.",
             )
         if place is None:
             raise BadOutputError(
                 "unsafe-link",
                 f"The output {path} is a link that loops or leaves the build's folders.",
-                "Write a copy in its place.",
+                "Make the command write a copy of the file instead of a link.",
             )
         if place.is_dir():
             place.chmod(0o755)

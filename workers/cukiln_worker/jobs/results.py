@@ -59,7 +59,7 @@ def limit_problem(limits: SandboxLimits, stop: Stop) -> Problem:
         ),
         "processes": (
             "too-many-processes",
-            f"It passed the limit of {limits.processes:,} processes.",
+            f"It exceeded the limit of {limits.processes:,} processes.",
             "PROCESSES",
         ),
         "output": (
@@ -70,7 +70,5 @@ def limit_problem(limits: SandboxLimits, stop: Stop) -> Problem:
         ),
         "cancelled": ("cancelled", "It was cancelled.", ""),
     }[stop]
-    remedy = (
-        f"Split the work, or give the worker more: see CUKILN_ACTION_{setting}." if setting else ""
-    )
+    remedy = f"Split the work, or raise CUKILN_ACTION_{setting} on the worker." if setting else ""
     return Problem("error", code, cause, remedy)

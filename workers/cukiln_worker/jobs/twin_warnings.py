@@ -57,9 +57,9 @@ def _warnings(twins: Twins, parted: Mapping[str, int]) -> Iterator[Problem]:
                 yield Problem(
                     "warning",
                     "twin-headers",
-                    f"A compile reached both {first} and {path}. They have equal bytes and "
-                    "mtimes, so `#pragma once` takes them for one file and skips the second, "
-                    "though they may include different files from beside themselves.",
-                    "Make them differ, as with a comment that names the folder.",
+                    f"A compile included both {first} and {path}. They have the same content and "
+                    "mtime, so `#pragma once` treats them as one file and skips the second, "
+                    "although each may include different files from its own folder.",
+                    "Make them differ, for example with a comment that names the folder.",
                 )
                 break

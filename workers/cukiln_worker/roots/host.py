@@ -121,7 +121,7 @@ def _unfit(reason: str) -> RefusedError:
     return RefusedError(
         "unfit-toolchain",
         f"The worker's CUDA toolkit cannot be used: {reason}.",
-        "Install g++ and a whole toolkit there, or choose a pinned toolchain such as cuda-12.9.",
+        "Install g++ and a full toolkit there, or choose a pinned toolchain such as cuda-12.9.",
     )
 
 

@@ -90,7 +90,7 @@ def _read_reports(
         except (junit.BadReportError, PermissionError) as error:
             reason = error.strerror if isinstance(error, OSError) else error.cause
             cause = f"{ending(status)} Its report {path} cannot be read: {reason}."
-            return cases, Problem("error", "bad-report", cause, "Have it write plain JUnit XML.")
+            return cases, Problem("error", "bad-report", cause, "Make it write plain JUnit XML.")
     for pattern in patterns:
         if not any(map(globs.from_root([pattern]), written)):
             if status:

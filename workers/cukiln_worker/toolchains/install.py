@@ -20,7 +20,7 @@ def install(name: str) -> InstalledToolchain:
     """`name` is a bundled toolchain's, or the path of a recipe's lock file."""
     lock = _lock(name)
     if lock.kind != "conda":
-        cause = f"{name} is no conda toolchain, so there is nothing to install or export."
+        cause = f"{name} is not a conda toolchain, so it cannot be installed or exported."
         raise RefusedError("not-conda", cause, "`cukiln toolchain list` shows those that are.")
     columns = (*Progress.get_default_columns(), DownloadColumn())
     settings = load_settings()
@@ -41,8 +41,8 @@ def _lock(name: str) -> Lock:
     if len(locks) != 1:
         raise RefusedError(
             "ambiguous-lock",
-            f"{name} holds {len(locks)} toolchains.",
-            f"Name a {LOCK_FILE} that holds one: `cukiln toolchain lock` writes it anew.",
+            f"{name} contains {len(locks)} toolchains.",
+            f"Name a {LOCK_FILE} with exactly one. `cukiln toolchain lock` rewrites the file.",
         )
     return locks[0]
 

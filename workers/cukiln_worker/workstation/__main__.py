@@ -38,10 +38,10 @@ def main() -> int:
     except ValidationError:
         remedy = "Install the service's version of cukiln."
         error: CukilnError = ServiceError(
-            "bad-answer", "The service's answer is not known.", remedy
+            "bad-answer", "This version of cukiln does not understand the service's answer.", remedy
         )
     except (OSError, tarfile.TarError) as fault:
-        cause = f"The build's files could not be laid out on this machine: {fault}."
+        cause = f"The build's files could not be written on this machine: {fault}."
         error = ServiceError("no-layout", cause, "`cukiln doctor` checks this machine.")
     except CukilnError as fault:
         error = fault

@@ -49,7 +49,7 @@ def _own_folder(machine: Machine, described: CompileCommands, given: Path | None
     cause = f"{folder} has none of the build's sources, such as {some(sent[:2], 2)}."
     if given:
         raise RefusedError("wrong-source", cause, "Give --source the folder that was built.")
-    machine.tell(f"{cause} The paths lead to read-only copies; --source DIR names your own.")
+    machine.tell(f"{cause} The commands use read-only copies. Pass --source DIR to use your own.")
     return None
 
 

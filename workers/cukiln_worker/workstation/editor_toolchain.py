@@ -31,7 +31,10 @@ class EditorToolchain:
         is_here = lock.kind == "conda" or (lock.kind == "host" and is_this_host(lock.identity))
         if not is_here:
             nearest = _nearest_bundled(lock)
-            machine.tell(f"The headers of {lock.name} are not here, so {nearest.name}'s stand in.")
+            machine.tell(
+                f"The headers of {lock.name} are not on this machine, "
+                f"so those of {nearest.name} are used instead."
+            )
             lock = nearest.with_python(lock.python)
         blank = Action(kind="inspect", toolchain="", tree="", argv=(), outputs=(), sandbox=NEWEST)
         installed = machine.install(blank, lock, machine.settings.cache)

@@ -52,7 +52,7 @@ def open_shell(
     """Returns the exit status. `on_ready` is called once nothing more is needed of the service."""
     action, lock = Action.model_validate(described.action), described.toolchain
     if action.sandbox not in VERSIONS:
-        cause = f"The build's sandbox has version {action.sandbox}, which this cukiln lacks."
+        cause = f"The build uses sandbox version {action.sandbox}, which this cukiln cannot run."
         raise RefusedError("newer-service", cause, "Install the service's version of cukiln.")
     gpu, settings = _first_gpu() if wants_gpu else None, machine.settings
     name = f"shell-{socket.gethostname()}-{os.getpid()}"
@@ -81,7 +81,7 @@ def _first_gpu() -> Gpu:
     if gpus := visible_gpus():
         return gpus[0]
     remedy = "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or leave --gpu out."
-    raise RefusedError("no-gpu", "This machine shows no GPU.", remedy)
+    raise RefusedError("no-gpu", "No GPU is visible on this machine.", remedy)
 
 
 def _executor(settings: Settings, lock: Lock) -> Executor:

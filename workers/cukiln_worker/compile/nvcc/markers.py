@@ -20,7 +20,7 @@ class Marker(NamedTuple):
 def markers_in(preprocessed: bytes) -> list[Marker]:
     found = dict.fromkeys(_MARKER.findall(b"\n" + preprocessed))
     if any(b"\\" in path for path, _ in found):
-        raise NotUnderstoodError("an included file's name holds a backslash or a quote")
+        raise NotUnderstoodError("an included file's name contains a backslash or a quote")
     return [
         Marker(os.fsdecode(path), b"1" in flags, b"3" in flags)
         for path, flags in found

@@ -130,7 +130,7 @@ class HostCalls:
             if not missing and self._results.step_may_use_timestamp(result):
                 missing = MissingInput(TIMESTAMP_REASON)
         if missing or not result.reach or not result.has_streams:
-            reason = missing.reason if missing else "its step gave no whole result"
+            reason = missing.reason if missing else "its step returned an incomplete result"
             run.withdraw(step, result, "in place", reason)
             return None
         run.step_reads.note(result)
@@ -175,7 +175,7 @@ class HostCalls:
             elif is_kept:
                 try:
                     if trace is None or log != report.streams.log:
-                        raise UnrepeatableError("it printed or read too much")
+                        raise UnrepeatableError("its output or its trace was too large")
                     result = self._results.remember_run(work, result, trace, changed)
                 except UnrepeatableError as error:
                     work.plain = str(error).encode(errors="backslashreplace").decode()

@@ -125,7 +125,7 @@ def _counts(variable: str) -> bool:
 
 def _subject(question: str) -> str:
     if question.startswith(TWINS):
-        return f"the mtime of a twin among {question.removeprefix(TWINS)}"
+        return f"the mtime of one of the identical headers {question.removeprefix(TWINS)}"
     if question == PROCESSOR:
         return "the processor"
     return question[1:] if question.startswith(VARIABLE) else question.removeprefix(OUTPUT)

@@ -96,7 +96,7 @@ class HostResults:
                 seen |= self._effects_reader.answers([dependencies.PROCESSOR], work.variables)
             size = sum(snapshot.folder.present[path].size for path in made)
             if not parsed.sources and size > result.seconds * _RESTORED_PER_SECOND:
-                raise UnrepeatableError("to link it is as quick as to restore it")
+                raise UnrepeatableError("linking it is as fast as restoring it")
             outputs = {f"{SOURCES}/{path}": snapshot.entry(path) for path in made}
         # The tracer would be blind in a compiler that it could not enter.
         if not trace.paths() or not all(outputs.values()):
