@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cukiln.binaries.demangler import demangled
+from cukiln.binaries.names import demangled
 
 from cukiln.core.actions.action import Action
 from cukiln.core.limits import MIB
