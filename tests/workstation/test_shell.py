@@ -194,7 +194,7 @@ def test_a_program_runs_with_its_own_library_among_the_artifacts(service, user):
     assert inside(user, build, script, "--artifacts", status=42).stdout == "libk.so.1\n"
     assert "only its artifacts and generated sources" in inside(user, build, "true").stderr
     refused = user.run("shell", build, "--gpu", status=2, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert "shows no GPU" in refused.stderr
+    assert "No GPU is visible" in refused.stderr
 
 
 @system

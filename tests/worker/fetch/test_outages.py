@@ -23,7 +23,7 @@ LFS = {".gitattributes": "*.h filter=lfs\n"}
 def only_error(build):
     assert (build["status"], build["refused"]) == ("error", False), build
     (error,) = build["problems"]
-    assert "Build again when it is back" in error["remedy"]
+    assert "Build again when the server is back" in error["remedy"]
     return error["message"]
 
 
