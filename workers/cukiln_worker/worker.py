@@ -86,7 +86,7 @@ class Worker:
         self._executor: Executor | None = None
         if settings.broker_url:
             # A farm's worker must not join without a sandbox. A local one does, so that each
-            # build can tell its user how to mend the machine.
+            # build can tell its user how to fix the machine.
             self._executor = choose_executor(settings)
         self._offers = ToolchainOffers(coordinator, blobs, self._executor_name)
 

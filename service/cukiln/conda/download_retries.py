@@ -1,6 +1,6 @@
 """How long a package's download waits for a server that is down.
 
-Installs start from many places, so whoever starts the work sets this once around all of it.
+Installs start from many places, so the caller sets the time once, with `retrying_downloads`.
 """
 
 import logging

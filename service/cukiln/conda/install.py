@@ -18,7 +18,7 @@ from cukiln.core.toolchains.lock import Lock
 def install_folder(
     lock: Lock, cache: Path, target_prefix: str | None, traits: Traits = VERSIONS[FIRST]
 ) -> Path:
-    """Where the lock is installed; it exists only when whole."""
+    """Where the lock is installed; the folder exists only once the install is complete."""
     parts = sorted(package.sha256 for package in lock.packages)
     parts += ["libstdc++"] * lock.links_runtime_libstdcxx
     parts += [name for name, is_on in traits._asdict().items() if is_on]

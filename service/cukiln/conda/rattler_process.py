@@ -15,7 +15,7 @@ NETWORK_REMEDY = "Check the network, or set CUKILN_CONDA_MIRROR to a mirror of c
 
 
 def ask_rattler(operation: str, remedy: str, **arguments: object) -> Any:
-    """Calls a function of `rattler_child`. `remedy` is for a failure of the machine."""
+    """Calls a function of `rattler_child`. `remedy` is shown for a network or disk failure."""
     argv = [sys.executable, "-P", "-m", "cukiln.conda.rattler_child"]
     pipe = subprocess.PIPE
     with (

@@ -1,4 +1,4 @@
-"""Wraps make, so that it makes a file again though a copy came with the sources."""
+"""Wraps make, so that it rebuilds a generated file even if a copy came with the sources."""
 
 import shlex
 from functools import cache

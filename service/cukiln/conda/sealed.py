@@ -16,7 +16,7 @@ DISK_REMEDY = "Free some disk space, or set CUKILN_CACHE to a writable folder wi
 
 
 def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Has `fill` fill a draft of `folder`, unless that exists. Safe among threads and processes."""
+    """Unless `folder` exists, calls `fill` on a draft and renames it. A file lock guards this."""
     if folder.exists():
         return folder
     try:

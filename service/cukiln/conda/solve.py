@@ -17,7 +17,7 @@ _REPLACEABLE = {"python", "python_abi", "libpython", "vim", "_openmp_mutex"}
 def solve_packages(
     specs: Sequence[str], cache: Path, mirror: str | None, preferred: Sequence[Package] = ()
 ) -> tuple[Package, ...]:
-    """The newest packages that meet `specs`, but those in `preferred` wherever they fit."""
+    """The newest packages that meet `specs`, except that `preferred` ones win where they fit."""
     records = ask_rattler(
         "solve",
         NETWORK_REMEDY,

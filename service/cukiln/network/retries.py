@@ -38,7 +38,7 @@ def host_down(cause: str, retry_after: float = 0) -> HostDownError:
 
 
 def require_available(response: httpx.Response, url: object) -> None:
-    """Raises for an answer that says nothing about what was asked for."""
+    """Raises if the proxy refused the request, or the server is down or limits the rate."""
     status, asked = response.status_code, retry_after(response.headers.get("retry-after"))
     if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
         raise proxy_refusal(url, "HTTP 407")

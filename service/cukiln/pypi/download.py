@@ -32,11 +32,13 @@ def download_wheels(
     if gone := [wheel.file for wheel in missing if wheel.file not in urls]:
         raise ServiceError("download-failed", f"The index no longer has {gone[0]}.", INDEX_REMEDY)
     indexes = list(filter(None, (default_index(settings), index)))
-    origin = Origin[PinnedWheel](lambda wheel: _signed(urls[wheel.file], indexes), INDEX_REMEDY)
+    origin = Origin[PinnedWheel](
+        lambda wheel: _with_credentials(urls[wheel.file], indexes), INDEX_REMEDY
+    )
     download_archives(missing, settings.cache, origin, progress)
 
 
-def _signed(address: str, indexes: Sequence[str]) -> str:
+def _with_credentials(address: str, indexes: Sequence[str]) -> str:
     """With the credentials that uv had for that server."""
     url = httpx.URL(address)
     for index in map(httpx.URL, indexes):

@@ -35,7 +35,7 @@ def resolve_environment(query: Query, settings: Settings) -> PythonEnvironment:
     except RefusedError as error:
         if error.code != NO_WHEEL or "torch" not in map(name_of, query.requires):
             raise
-        raise _blaming_torch(query, settings, index) or error from None
+        raise _missing_torch_error(query, settings, index) or error from None
     wheels = tuple(best.wheel for best, *_ in found)
     environment = PythonEnvironment(version=query.python, packages=(), wheels=wheels)
     if not query.interpreter:
@@ -54,7 +54,9 @@ def _constraints(query: Query) -> list[str]:
     return [*pips_limits_on_torch(), *(f"{name}=={query.cuda[0]}.*" for name in names)]
 
 
-def _blaming_torch(query: Query, settings: Settings, index: str | None) -> RefusedError | None:
+def _missing_torch_error(
+    query: Query, settings: Settings, index: str | None
+) -> RefusedError | None:
     """If torch alone has no wheel, says so in fewer words than uv."""
     try:
         ask_uv(

@@ -1,4 +1,4 @@
-"""Hands a compile to the code for its compiler, unless no finer cache can be trusted with it."""
+"""Hands a compile to the code for its compiler, or runs it plainly if it cannot be traced."""
 
 from cukiln.core.actions.action import Result
 from cukiln.core.compilers.tracing import is_fixed, why_untraceable

@@ -1,4 +1,4 @@
-"""Works out from its trace what a call of the shim reached for."""
+"""Works out from the trace of a driver's call which variables and files it depended on."""
 
 import posixpath
 import re

@@ -101,9 +101,9 @@ class Caller:
         self._send(_frame(b"X"))
 
     def deliver(self, result: Result, written: Callable[[Mapping[str, Entry]], None]) -> bool:
-        """Has it act out a result. False, with nothing sent, if a part of that is missing.
+        """Sends it a result's files, output and status. False, with nothing sent, if one is lost.
 
-        `written` is told the large files once they are whole, while the caller still waits.
+        `written` is called with the large files once they are written, while the caller waits.
         """
         if not (result.has_streams or result.problem):
             return False

@@ -1,6 +1,6 @@
 """Finds a compile that read a file before the build had finished writing it.
 
-Build files may lack a dependency that their usual order hides, and looking ahead changes the order.
+A build file may lack a dependency and work only in the usual order. More parallel jobs break that.
 """
 
 from collections.abc import Mapping

@@ -60,7 +60,7 @@ def run_driver(job: Job) -> Result:
 def _run_once(
     job: Job, tracker: CallTracker, jobs: parallelism.Parallelism, journal: JournalKeeper
 ) -> tuple[Result, str | None]:
-    """The result, and any reason to doubt that fewer commands at once would give the same."""
+    """The result, and the reason to run again with the usual parallelism, if there is one."""
     blobs, tree = job.blobs, job.blobs.tree(job.action.tree)
     toolchain = install_toolchain(job, job.lock, SHIM_SOURCE, LAUNCHERS)
     job = replace(job, cancelled=_InnerEvent(job.cancelled))

@@ -44,7 +44,7 @@ class LiveFiles:
         return found
 
     def possibly_changed(self, seen: Mapping[str, str]) -> list[str]:
-        """Leaves out, at a stroke, the paths that are known to be as they were seen."""
+        """The paths in `seen`, except those that are already known to be unchanged."""
         return sorted(path for path, _ in seen.items() - self._observed.items())
 
     @contextmanager

@@ -44,7 +44,7 @@ class Status(NamedTuple):
 
 
 def close_in_background(inotify: INotify) -> None:
-    """The kernel takes tens of milliseconds over it."""
+    """Closing an inotify descriptor takes tens of milliseconds."""
     threading.Thread(target=inotify.close).start()
 
 

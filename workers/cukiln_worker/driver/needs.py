@@ -33,7 +33,7 @@ class Needs:
         self.file_names: set[str] = set()
         """The bulky files that snapshots must no longer withhold."""
         self.parted = dict(job.action.parted)
-        """The mtimes that part twin headers as they are parted in the driver's sandbox."""
+        """Mtime offsets that tell identical headers apart, as their mtimes do in the driver."""
         self._variables = defaultdict[str, set[str]](set)
         """By the PATH, which decides whose code a call runs."""
         self._job, self._folder = job, folder

@@ -1,7 +1,7 @@
 """How many commands a build tool runs at once. That depends on the fleet, so it is in no key.
 
-A compile waits for a slot in any case. So a tool that is let run many more shows its later calls
-early, and the longest can start first.
+A compile waits for a slot in any case. So a tool may be given many more jobs than there are slots,
+which is called looking ahead. It then reveals its later calls early, and the longest start first.
 """
 
 import re
@@ -28,7 +28,7 @@ def chosen(job: Job, last: Timetable, slots: int) -> Parallelism:
     most = min(_MOST_JOBS, max(1, job.limits.processes // 8))
     usual = min(slots + _SPARE_CALLS, most)
     is_free = "MAX_JOBS" not in job.action.environment and job.action.traits.watches_drivers
-    # A rebuild owes nothing to earlier builds.
+    # A build without the cache must not depend on an earlier build's times.
     if is_free and job.lease.reads_cache and usual < most and last.rewards_looking_ahead(usual):
         return Parallelism(usual, min(len(last.calls) + _SPARE_CALLS, most))
     return Parallelism(usual)

@@ -98,12 +98,12 @@ class Relay:
         batch, pause = [], poll_interval(time.monotonic() - self._submitted_at, 0.03, 0.08)
         with suppress(Empty):
             request = self._requests.get(timeout=pause if self._waiting else None)
-            gathers_until = time.monotonic() + _LONGEST_BURST * (
-                self._gathers and not self._waiting
-            )
+            gathers = self._gathers and not self._waiting
+            gathers_until = time.monotonic() + (_LONGEST_BURST if gathers else 0)
             while request is not None:
                 batch.append(request)
-                gathers_until *= not request.is_urgent
+                if request.is_urgent:
+                    gathers_until = 0
                 request = self._requests.get(time.monotonic() < gathers_until, _PAUSE_SECONDS)
             return None
         return batch

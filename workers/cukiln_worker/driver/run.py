@@ -92,9 +92,10 @@ class Run:
         return caller.deliver(result, self.snapshot.take_as_written)
 
     def note_failure(self) -> None:
-        """Before a call is told that it failed. Its tool would wait for all the calls that it made.
+        """Call this before a caller is told that it failed.
 
-        After looking ahead those may be most of the build, so the run is given up for a usual one.
+        Its build tool would then wait for all the calls that it has started. When looking ahead,
+        those may be most of the build, so the run is cancelled and repeated with fewer jobs.
         """
         self.tracker.has_failures = True
         if self.looks_ahead and self.tracker.open_calls > self.jobs.usual:

@@ -20,7 +20,7 @@ from cukiln.core.sources.tree import Entry, Tree, check_path
 from cukiln.store.blobs import Blob, BlobStore
 from cukiln_worker.driver.live_folder import LiveFolder
 
-# A compile that looks at this link has reached into its caller, and so runs again in place.
+# Replaces a file that cannot be stored. A compile that opens it is run again in place.
 _STAND_IN = Entry("link", "/dev/fd/not-in-the-snapshot")
 _Stream = io.BufferedReader | io.BytesIO
 
@@ -71,7 +71,7 @@ class Snapshot:
 
     def refresh(self, mapped: Collection[int] = ()) -> None:
         present = self.folder.present
-        # Under Docker every source changes hands, and to read it again would count as an open.
+        # Docker changes the owner of every source, and reading one again would count as an open.
         changed = [
             path
             for path in self.folder.refresh(mapped)
@@ -92,9 +92,8 @@ class Snapshot:
         with self.lock:
             self.refresh()
             for absolute, entry in outputs.items():
-                status = self.folder.present.get(
-                    path := absolute.removeprefix(f"{sandbox.SOURCES}/")
-                )
+                path = absolute.removeprefix(f"{sandbox.SOURCES}/")
+                status = self.folder.present.get(path)
                 if status and stat.S_ISREG(status.mode) and status.size == entry.size:
                     self._hashed[path] = entry
 
@@ -110,7 +109,7 @@ class Snapshot:
         return None
 
     def is_made(self, path: str) -> bool:
-        # Under Docker the change time also moves when the files change hands.
+        # Under Docker the change time also moves when the files change owner.
         return self._first.get(path, ())[:-1] != self.folder.present[path][:-1]
 
     def for_compile(self, named: Collection[str], *, links: bool) -> str:

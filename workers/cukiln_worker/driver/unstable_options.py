@@ -1,6 +1,6 @@
-"""Finds the options that can change a rebuild's bytes, in what shows a driver's commands.
+"""Finds the options that can change a rebuild's bytes, in a driver's log and build files.
 
-The host compiler runs unwatched, so a command that is neither printed nor written down is missed.
+A host command that is neither printed nor written to a build file is missed.
 """
 
 import posixpath

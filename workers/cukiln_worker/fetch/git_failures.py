@@ -1,4 +1,4 @@
-"""Reads from git's last words whose fault a failed fetch is. Its exit status is always 128."""
+"""Classifies a failed fetch by git's last lines of output, as its exit status is always 128."""
 
 import re
 from http import HTTPStatus

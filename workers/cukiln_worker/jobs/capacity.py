@@ -27,7 +27,7 @@ class Capacity:
     def __init__(
         self, slots: Mapping[str, int], memory: int, offer_slots: Callable[[], bool] = bool
     ) -> None:
-        """`offer_slots` has the worker claim steps for free slots, and says if there are any."""
+        """`offer_slots` makes the worker claim steps for free slots, and says if any wait."""
         self.slots = slots
         self.memory = memory
         self.lock = threading.RLock()
@@ -125,7 +125,7 @@ class Capacity:
 
 
 class Share:
-    """What one job holds."""
+    """The slots and memory that one job holds."""
 
     def __init__(self, capacity: Capacity, lane: str, memory: int) -> None:
         self.capacity, self.lane, self.memory = capacity, lane, memory

@@ -72,7 +72,7 @@ class SharedSources:
             if (copy := next(same, None) or next(idle, None)) is None:
                 self._copies.append(copy := _Copy(self._new_workspace()))
             if not copy.users:
-                # Even with the same tree, since anything may have befallen an idle folder.
+                # Even with the same tree, since an idle folder may have been changed.
                 copy.wanted, copy.is_ready = wanted, False
             copy.users += 1
             return copy

@@ -1,4 +1,4 @@
-"""Prepares a workspace so that the project's rules make again what came with the sources."""
+"""Prepares a workspace so that the project's rules rebuild generated files that were shipped."""
 
 import os
 import posixpath

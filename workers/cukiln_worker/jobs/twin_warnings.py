@@ -1,4 +1,4 @@
-"""Warns of twin headers that a compile met and planning had not parted, such as generated ones."""
+"""Warns of identical headers that planning did not tell apart, such as generated ones."""
 
 import json
 from collections import Counter

@@ -69,7 +69,7 @@ class Workspace:
         The files that `donor` has are linked and not copied. Both must be read-only.
         """
         self.empty_scratch()
-        # Forgotten, and so laid down again.
+        # A file whose mtime must change is forgotten, and so written again.
         for path, _ in self._mtime_offsets.items() ^ mtime_offsets.items():
             self._laid.pop(path, None)
         try:

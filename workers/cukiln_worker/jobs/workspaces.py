@@ -37,7 +37,7 @@ class Workspaces:
     def borrow(self, fresh_for: int | None = None) -> Iterator[Workspace]:
         """The one last used, whose files are the likeliest to be wanted again.
 
-        The build `fresh_for`, which must owe nothing to earlier ones, gets a folder made for it.
+        `fresh_for` is a build that must not depend on earlier ones. It gets a new folder.
         """
         try:
             workspace, made_for = self._idle.pop()

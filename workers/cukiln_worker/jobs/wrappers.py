@@ -41,7 +41,7 @@ def metered(handler: Handler) -> Handler:
 
 
 def waiting_out_outages(handler: Handler) -> Handler:
-    """An error is raised only once the service can be used, so an outage costs one attempt."""
+    """Holds an error back until the service works again, so an outage costs only one attempt."""
 
     def handle(job: Job) -> Result:
         try:

@@ -25,7 +25,7 @@ from cukiln_worker.roots.root import (
 )
 
 _PYTHONS_MOUNT_POINT = {f"{sandbox.PYTHON}/mount-point": "/tmp"}
-"""A mapped path gets its folder made, which the environment then covers."""
+"""Mapping a path creates its folder, on which the Python environment is then mounted."""
 
 
 def provide_for(

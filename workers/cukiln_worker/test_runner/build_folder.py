@@ -1,4 +1,4 @@
-"""Keeps all that a build system wrote, since `make test` and ctest run in the midst of it."""
+"""Keeps all that a build system wrote, since `make test` and ctest need those files."""
 
 import os
 

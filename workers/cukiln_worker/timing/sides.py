@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from cukiln.binaries.names import demangled
-
 from cukiln.core.actions.action import Action
 from cukiln.core.limits import MIB
 from cukiln.core.problems import Problem

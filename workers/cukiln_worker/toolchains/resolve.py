@@ -39,7 +39,7 @@ def _with_packages(job: Job) -> Lock:
 
 
 def _probe_host_or_image(job: Job) -> tuple[Lock, bool]:
-    """With whether its gcc takes our seed."""
+    """Returns its lock, and whether its gcc accepts our fixed random seed."""
     require_fit(job.lock, job.executor().name)
     job.meter.show(f"Looking at {job.lock.name}")
     with job.share.installing(job.action.toolchain, job.cancelled):

@@ -1,4 +1,4 @@
-"""The user's machine, and how it comes by a build's toolchain."""
+"""The user's machine, and how a build's toolchain is installed on it."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -59,4 +59,4 @@ class Machine:
 
 
 def _quietly(done: int, total: int) -> None:
-    """One line has said what is going on."""
+    """Shows no progress, since the user has already been told of the install."""

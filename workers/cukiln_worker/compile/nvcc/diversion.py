@@ -18,9 +18,9 @@ def may_share_sources(options: Mapping[str, Sequence[str]]) -> bool:
 
 
 def diversions(dryrun: Dryrun, tree: Tree, folder: str) -> dict[str, str] | None:
-    """A path in /tmp for each that the phases write in /src, as they spell it.
+    """Maps each path that the phases write in /src, as they spell it, to a path in /tmp.
 
-    None unless all are new files in plain folders, since otherwise writing one may fail or lead on.
+    None unless all are new files in real folders. Otherwise the write might fail or follow a link.
     """
     written = [phase.argv[0] for phase in dryrun.of("depfile")]
     for phase in dryrun.phases:

@@ -46,7 +46,7 @@ class Draft:
     def __init__(
         self, job: Job, runner: Runner, cache: CachedPhases, study: Callable[[Action], None]
     ) -> None:
-        """`study` has the fingerprints of an earlier compile recorded."""
+        """`study` computes and records the fingerprints of an earlier compile."""
         self._job, self._runner, self._cache, self._study = job, runner, cache, study
         self._fingerprints: dict[str, str] = {}
         """By the text's key."""
@@ -66,7 +66,7 @@ class Draft:
             for item in left:
                 self._take(item)
         is_hit = any(item.phase.status == 0 for item in items)
-        # A source's first compile had nothing to be like. It prepares the next edit.
+        # A source's first compile cannot hit, so it is not counted. It prepares for the next edit.
         if last or is_hit:
             budget.count(is_hit=is_hit)
         return [item for item in missed if item.phase.status is None]

@@ -26,7 +26,7 @@ _GENERATED_NAME = re.compile(rb"__(?:T|C|cuda_local_var_\d+_)\d+")
 
 
 def fingerprints(runner: Runner, items: Sequence[Cacheable]) -> list[str | None]:
-    """None where the front end fails or has something to say, which a real compile must show."""
+    """None where the front end fails or prints a diagnostic, which a real compile must show."""
     phases = [_front_end(runner, item.phase) for item in items]
     runner.run([], phases)
     return [_read(runner, *pair) for pair in zip(items, phases, strict=True)]

@@ -37,7 +37,7 @@ _HOST_RECORDS_LINES = re.compile(r"-g.*|-fsanitize.*")
 class Key(NamedTuple):
     name: str
     unless: tuple[bytes, ...] = ()
-    """Outputs that hold one of these depend on more than the key has."""
+    """An output that contains one of these depends on more, so it is not stored under this key."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Cacheable:
     unkeyed_names: Sequence[str] = ()
     """Parts of file names that the keys leave out. An output that holds one is not stored."""
     blind: Sequence[Key] = ()
-    """These leave line numbers out. Drafts know a text by the last, which leaves out no more."""
+    """Keys that ignore line numbers. Drafts identify a text by the last, which is the strictest."""
     key_for: Callable[..., str] | None = None
     """With `blind`: makes a key of all that it reads but its text, and of the arguments."""
 

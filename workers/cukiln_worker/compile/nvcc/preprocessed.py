@@ -46,5 +46,5 @@ def read_preprocessed(runner: Runner, path: str) -> Preprocessed:
 
 
 def _digest(file: Path) -> str:
-    # In one piece, since a thread must wait for the others after each.
+    # Hashed in one piece, since after each piece the thread would wait for the GIL again.
     return digest_of(file.read_bytes())

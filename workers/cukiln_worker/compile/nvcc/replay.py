@@ -30,7 +30,7 @@ _SOURCE_ERROR = re.compile(rb"^(?!/tmp/)\S.*(\(\d+\)|:\d+): (\w+ )?error\b", re.
 
 
 class StaleLinesError(Exception):
-    """The host compiler had something to say, and may have named a line of an earlier text."""
+    """The host compiler printed a diagnostic, whose line numbers may come from a cached stub."""
 
 
 class Replay:
@@ -42,7 +42,7 @@ class Replay:
         options: Mapping[str, Sequence[str]],
         study: Callable[[Action], None],
     ) -> None:
-        """`study` has the fingerprints of an earlier compile recorded, for a draft."""
+        """`study` computes and records the fingerprints of an earlier compile, for a draft."""
         self._job, self._runner, self._dryrun, self._options = job, runner, dryrun, options
         self._keys = PhaseKeys(job, runner, dryrun, options)
         self._cache = CachedPhases(job, runner)
@@ -187,7 +187,7 @@ class Replay:
                     runner.run(phases, beside)
             finally:
                 if lease.writes_cache:
-                    # What ptxas made of a PTX that was taken on likeness stays out of the cache.
+                    # If a draft reused another compile's PTX, ptxas's output is not cached.
                     real = [i for i in missed if i.phase.tool != "ptxas" or not self.likenesses]
                     each = (runner.cpu_seconds - before) / max(len(phases) + len(beside), 1)
                     cache.store(real, asked_for, round(each, 4))

@@ -43,7 +43,7 @@ class Runner:
         }
         self.trace, self.shortcuts = seen, shortcuts
         self.taken: set[Shortcut] = set()
-        """Those that have spared work."""
+        """The shortcuts that have really saved work."""
         preloads = [PRELOAD, TRACER, *([HUGE_PAGES] if Shortcut.HUGE_PAGES in shortcuts else [])]
         self._job = job
         self._session = session
@@ -93,7 +93,7 @@ class Runner:
             return spare == count - 1
 
     def ask(self, *argv: str) -> tuple[int, bytes]:
-        """Runs a program for cukiln's own ends, untraced. Returns its status and all it printed."""
+        """Runs one of cukiln's own commands, untraced. Returns its status and all it printed."""
         said = bytearray()
         ended = self._session.run(Command(argv, self._job.action.folder), said.extend)
         if ended.stopped:

@@ -145,7 +145,7 @@ class HostCalls:
     def _in_place(self, caller: Caller, work: Work, call: Call) -> Result:
         run, job = self._run, self._job
         is_kept = job.lease.writes_cache and not work.plain
-        # Unless the tool runs far ahead, to change its order would gain nothing.
+        # Starting the longest call first helps only when the tool runs far ahead.
         expected = self._expected_seconds(work, call) if run.looks_ahead else 0
         with run.files.noting_changes() as changed:
             with job.share.capacity.slot_in_place(expected, _memory(call), self._is_wanted):

@@ -37,6 +37,7 @@ class HostResults:
             run.snapshot.refresh(work.invocation.mapped)
         for result in entries:
             with suppress(BlobLostError):
+                # An entry that has no reads gets an answer that never matches.
                 seen = (
                     observed_by(self._job.blobs.get, result.reads) if result.reads else {"/": "?"}
                 )
@@ -45,6 +46,7 @@ class HostResults:
                     if (first := next(found, None)) is None:
                         run.opened.note([reached(*each) for each in seen.items() if each[1]])
                         run.early_reads.note(seen if work.parsed.sources else {})
+                        # Shown only if the result then cannot be delivered.
                         work.why = why.LOST
                         return result
                     changes = changes or [first, *found]

@@ -13,7 +13,7 @@ _DIRECTIVE = re.compile(
 _OWN_TO_A_SOURCE = (b"__COUNTER__", b"__BASE_FILE__", b"__TIMESTAMP__")
 _POP = b"pop_macro"
 UNLISTED_STATE = r'GCC\s+poison|^\s*#\s*assert\s|__has_include.*\.c(u|c|pp|xx)?[">]'
-"""For grep: what no list of macros shows, and a look for a source, which a prefix cannot watch."""
+"""For grep: state that `-dD` does not list, and a `__has_include` of a source file."""
 _DEFINED = re.compile(rb"define\s+(\w+)")
 _OPTIONS = re.compile(rb"\n#pragma GCC (push_options|pop_options|target|optimize)")
 _POISON = re.compile(rb"\s*#\s*pragma\s+GCC\s+poison([\s\w]+)")

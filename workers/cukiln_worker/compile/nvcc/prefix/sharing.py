@@ -62,7 +62,7 @@ def _by_key(
     job: Job, runner: Runner, phases: Sequence[Phase], source: str
 ) -> dict[str, SharedPhase]:
     """Those of the phases that may have a prefix."""
-    # A stranger's build must leave nothing for another to use.
+    # An untrusted build must leave nothing for another to use.
     if Shortcut.SHARED_PREFIX not in runner.shortcuts or not job.lease.writes_cache:
         return {}
     absolute = runner.absolute(source)
