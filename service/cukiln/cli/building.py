@@ -11,16 +11,40 @@ from typer.core import TyperCommand
 
 from cukiln.cli import interview, summary, terminal
 from cukiln.cli.finishing import document_of, finish
+from cukiln.cli.help_layout import write_sections
 from cukiln.cli.links import build_link
 from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.cli.request_fields import send_source, wants_history, warn_of_unread_recipe
 from cukiln.client import RefusedError, connect
 
+# An option that is not listed here is the command's own, and is shown first.
+_OPTIONS_BY_PURPOSE = {
+    "What to build": "--arch --flag --recipe --toolchain --package --ref --only --ask",
+    "For a project's own build system": "--build-system --folder --target --set --force-archs",
+    "How to build": "--baseline --no-cache --draft --dry-run --detach",
+    "Output": "--out --force --with-libraries --json --help",
+}
+
 
 class BuildingCommand(TyperCommand):
-    """With --json, even a mistyped option is reported as a JSON problem document."""
+    """A command that starts builds, and so has many options."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        parameters = self.get_params(ctx)
+        rows = {
+            max(each.opts, key=len): row
+            for each in parameters
+            if (row := each.get_help_record(ctx))
+        }
+        arguments = [rows.pop(name) for name in list(rows) if not name.startswith("-")]
+        shared = {
+            purpose: [rows.pop(name) for name in names.split() if name in rows]
+            for purpose, names in _OPTIONS_BY_PURPOSE.items()
+        }
+        write_sections(formatter, {"Arguments": arguments, "Options": rows.values(), **shared})
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """With --json, even a mistyped option is reported as a JSON problem document."""
         as_json = "--json" in args
         try:
             return super().parse_args(ctx, args)
@@ -60,7 +84,7 @@ def start_and_finish(
             }
             # With --json or --detach a script reads stdout, so the command goes to stderr.
             show = terminal.note if as_json or detach else terminal.say
-            terminal.note("The same without questions:")
+            terminal.note("To run the same build without questions:")
             show(answers.command(sys.argv[1:]))
         if dry_run:
             resolved = client.resolve(**asked)
@@ -92,6 +116,6 @@ def _check_out(out: Path) -> None:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise RefusedError(
             "output-not-writable",
-            f"The artifacts cannot go to {out}: {nearest} is not a folder that you may write to.",
-            "Choose another with --out.",
+            f"The artifacts cannot be written to {out}: {nearest} is not a writable folder.",
+            "Choose another folder with --out.",
         )

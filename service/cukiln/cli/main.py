@@ -3,56 +3,82 @@
 import gc
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from cukiln import __version__
 from cukiln.cli import terminal
+from cukiln.cli.help_layout import write_sections
 from cukiln.core.problems import CukilnError, ServiceError
 
-# In the order of --help. Only the command that is run is imported, because imports take most
-# of the time of a cached build.
-COMMANDS = {
-    "build": "build",
-    "wheel": "wheel",
-    "watch": "watch",
-    "show": "show",
-    "logs": "logs",
-    "shell": "shell",
-    "compile-commands": "compile_commands",
-    "profile": "profile",
-    "cancel": "cancel",
-    "get": "get",
-    "list": "list_builds",
-    "kernels": "kernels",
-    "diff": "diff",
-    "gates": "gates",
-    "runs-on": "runs_on",
-    "test": "run_tests",
-    "bench": "bench",
-    "timings": "timings",
-    "tune": "tune",
-    "bisect": "bisect",
-    "verify": "verify",
-    "key": "key",
-    "index": "index",
-    "dashboard": "dashboard",
-    "pin": "pin",
-    "gc": "gc",
-    "store": "store",
-    "init": "init",
-    "doctor": "doctor",
-    "serve": "serve",
-    "worker": "worker",
-    "stop": "stop",
-    "recipe": "recipe",
-    "toolchain": "toolchain",
-    "project": "project",
-    "annotate": "annotate",
-    "token": "token",
-    "audit": "audit",
+# The sections of --help, with each command's module in cukiln.cli.commands. Only the command that
+# is run is imported, because imports take most of the time of a cached build.
+COMMANDS_BY_JOB = {
+    "Build": {
+        "build": "build",
+        "wheel": "wheel",
+        "watch": "watch",
+        "get": "get",
+        "cancel": "cancel",
+    },
+    "Inspect a build": {
+        "list": "list_builds",
+        "show": "show",
+        "logs": "logs",
+        "dashboard": "dashboard",
+        "profile": "profile",
+        "shell": "shell",
+        "compile-commands": "compile_commands",
+    },
+    "Check kernels": {
+        "kernels": "kernels",
+        "diff": "diff",
+        "gates": "gates",
+        "runs-on": "runs_on",
+        "test": "run_tests",
+        "bench": "bench",
+        "timings": "timings",
+        "tune": "tune",
+        "bisect": "bisect",
+    },
+    "Prove and publish": {
+        "verify": "verify",
+        "key": "key",
+        "pin": "pin",
+        "index": "index",
+    },
+    "Set up": {
+        "init": "init",
+        "doctor": "doctor",
+        "recipe": "recipe",
+        "toolchain": "toolchain",
+        "project": "project",
+        "annotate": "annotate",
+    },
+    "Run a service": {
+        "serve": "serve",
+        "worker": "worker",
+        "stop": "stop",
+        "token": "token",
+        "audit": "audit",
+        "gc": "gc",
+        "store": "store",
+    },
 }
+COMMANDS = {name: module for job in COMMANDS_BY_JOB.values() for name, module in job.items()}
+
+
+class _GroupedByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        def summary(name: str) -> str:
+            return (self.commands[name].help or "").partition("\n\n")[0]
+
+        sections = {
+            job: [(name, summary(name)) for name in names] for job, names in COMMANDS_BY_JOB.items()
+        }
+        write_sections(formatter, sections)
 
 
 def main() -> None:
@@ -72,12 +98,17 @@ def main() -> None:
 
         traceback.print_exc()
         cause = f"cukiln failed unexpectedly: {error!r}."
-        _fail(ServiceError("internal", cause, "Report it with the lines above."), arguments)
+        _fail(
+            ServiceError("internal", cause, "Please report it, with the traceback above."),
+            arguments,
+        )
 
 
 def _application(arguments: list[str]) -> typer.Typer:
     app = typer.Typer(
+        cls=_GroupedByJob,
         callback=_options,
+        epilog="Run `cukiln COMMAND --help` for a command's options.",
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -101,7 +132,11 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Reproducible CUDA builds: sources, archs and flags in; cubins and archives out."""
+    """Reproducible, cached builds of CUDA code. Compiling needs no GPU.
+
+    Commands use the service at CUKILN_URL, with the token in CUKILN_TOKEN. If CUKILN_URL is not
+    set, they start a local service in the background.
+    """
 
 
 def _fail(error: CukilnError, arguments: list[str]) -> None:

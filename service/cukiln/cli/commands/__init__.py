@@ -1,1 +1,1 @@
-"""One module for each command or group. Each has a Typer `app`, and a row in main.COMMANDS."""
+"""One module for each command or group. Each has a Typer `app`, and is listed in main.py."""

@@ -21,15 +21,21 @@ class Format(StrEnum):
 
 @app.command()
 def annotate(
-    file: Annotated[Path, typer.Argument(help="What `cukiln build --json` printed.")],
+    file: Annotated[Path, typer.Argument(help="A file with the output of `cukiln build --json`.")],
     style: Annotated[
-        Format, typer.Option("--format", help="Workflow commands, or a Code Quality report.")
+        Format,
+        typer.Option(
+            "--format", help="github prints workflow commands; gitlab prints a Code Quality report."
+        ),
     ] = Format.GITHUB,
     root: Annotated[
-        str, typer.Option(metavar="DIR", help="Where the sources lie in the repository.")
+        str, typer.Option(metavar="DIR", help="The folder of the repository that was built.")
     ] = ".",
 ) -> None:
-    """Print a build's errors and warnings as annotations for GitHub Actions or GitLab CI."""
+    """Turn a build's errors into GitHub or GitLab annotations.
+
+    Run it in a CI job, to show errors and warnings beside the lines that caused them.
+    """
     found = list(dict.fromkeys(_read(file, root)))
     if style == Format.GITLAB:
         terminal.print_json(for_gitlab(found, root))

@@ -26,11 +26,13 @@ class _Entry(Document):
 
 @app.command()
 def audit(
-    token: Annotated[str | None, typer.Option(metavar="ID", help="Only this token's.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many entries.")] = 50,
+    token: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show only what this token did.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many entries to show.")] = 50,
     as_json: options.Json = False,
 ) -> None:
-    """Show who changed what, the newest first (admins only)."""
+    """Show who changed what, newest first (admins only)."""
     with connect(terminal.note) as client:
         page = client.request("GET", "/audit", query={"token": token, "limit": limit})
     if as_json:

@@ -13,16 +13,21 @@ app = typer.Typer()
 
 @app.command()
 def bench(
-    build_id: Annotated[str, typer.Argument(metavar="ID[:VARIANT]")],
+    build_id: options.BuildOrVariant,
     against: Annotated[
         str | None,
         typer.Option(
-            metavar="ID[:VARIANT]", help="Runs in turn with it. Default: the build's own baseline."
+            metavar="ID[:VARIANT]",
+            help="The build to compare with. The two are run alternately on one GPU. Default: the "
+            "build's own baseline.",
         ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run a finished build's benchmarks anew, without compiling again."""
+    """Run a finished build's benchmarks again.
+
+    Nothing is compiled again. It needs a worker with a GPU.
+    """
     build_id, _, variant = build_id.partition(":")
     with connect(terminal.note) as client:
         build = client.bench(build_id, against, variant or None)

@@ -35,7 +35,10 @@ def find_first_bad(
     force_archs: options.ForceArchs = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the first commit that fails a gate, a test or the build."""
+    """Find the first commit that fails a gate, test or build.
+
+    It builds commits between --good and --bad, and does not change your checkout.
+    """
     asked = project_fields(
         recipe, archs, flags, build_system, variables, targets, folder, packages, force_archs
     )

@@ -7,13 +7,20 @@ import typer
 
 from cukiln.cli import options
 from cukiln.cli.building import BuildingCommand, start_and_finish
+from cukiln.cli.help_layout import examples
 from cukiln.cli.request_fields import last_toolchain, project_fields
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
 app = typer.Typer()
+_EXAMPLES = examples(
+    "cukiln build kernel.cu --arch 80,90a",
+    "cukiln build --recipe attention --arch 80 --flag STORE_P=on,off",
+    "cukiln build my-cmake-project --arch native --set BUILD_TESTING=OFF",
+    "cukiln build https://example.com/team/kernels.git --ref v1.2",
+)
 
 
-@app.command(cls=BuildingCommand)
+@app.command(cls=BuildingCommand, epilog=_EXAMPLES)
 def build(
     source: options.Source = None,
     recipe: options.Recipe = None,
@@ -30,13 +37,15 @@ def build(
     with_libraries: Annotated[
         bool,
         typer.Option(
-            "--with-libraries", help="Publish the toolchain's libraries that the programs need."
+            "--with-libraries",
+            help="Add the toolchain's shared libraries that the built programs need to the "
+            "artifacts.",
         ),
     ] = False,
     only: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="GLOB", help="Just the sources whose path or name matches. Repeatable."
+            metavar="GLOB", help="Compile only the sources whose path or name matches. Repeatable."
         ),
     ] = None,
     ref: options.Ref = None,
@@ -49,7 +58,11 @@ def build(
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
-    """Build sources and fetch the artifacts."""
+    """Build CUDA sources and download the artifacts.
+
+    It builds plain .cu files, a project with a recipe (cukiln.toml), or a Make, CMake, Meson or
+    Bazel project.
+    """
     asked = project_fields(
         recipe, archs, flags, build_system, variables, targets, folder, packages, force_archs
     )

@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def cancel(build_id: options.BuildId, as_json: options.Json = False) -> None:
-    """Stop a build. What it has finished stays cached."""
+    """Cancel a build. Its finished compiles stay cached."""
     with connect(terminal.note) as client:
         build = client.cancel(build_id)
     terminal.print_result(build.raw, summary.outcome(build), as_json)

@@ -15,14 +15,25 @@ def compile_commands(
     build_id: options.BuildId,
     source: Annotated[
         str | None,
-        typer.Option(metavar="DIR", help="Your copy of what was built. Default: this folder."),
+        typer.Option(metavar="DIR", help="Your copy of the sources. Default: this folder."),
     ] = None,
-    variant: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the first.")] = None,
+    variant: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The variant whose flags to use. Default: the first."),
+    ] = None,
     arch: Annotated[
         str | None,
-        typer.Option("--arch", metavar="ARCH", help="Read CUDA as this GPU's compile sees it."),
+        typer.Option(
+            "--arch",
+            metavar="ARCH",
+            help="Parse CUDA files as device code for this arch. Default: as host code.",
+        ),
     ] = None,
 ) -> None:
-    """Print compile_commands.json, for clangd on this machine."""
+    """Print a compile_commands.json for clangd.
+
+    Its paths point to your sources and to the build's toolchain, which is installed on this machine
+    if needed.
+    """
     query = {"variant": variant, "arch": arch}
     become_workstation(route="compile-commands", build_id=build_id, query=query, source=source)

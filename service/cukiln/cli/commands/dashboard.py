@@ -14,10 +14,14 @@ app = typer.Typer()
 @app.command()
 def dashboard(
     build_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: the list of builds.")
+        str | None,
+        typer.Argument(metavar="[ID]", help="The build to open. Default: the list of builds."),
     ] = None,
 ) -> None:
-    """Print a link that opens the dashboard signed in, once."""
+    """Print a sign-in link to the web dashboard.
+
+    The link works only once.
+    """
     with connect(terminal.note) as client:
         terminal.say(
             signed_in(client, client.build(build_id).url if build_id else f"{client.url}/")

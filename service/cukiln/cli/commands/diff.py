@@ -26,18 +26,21 @@ _MOST_OPCODES = 12
 
 @app.command()
 def diff(
-    before: Annotated[str, typer.Argument(metavar="A", help="ID, or ID:variant.")],
-    after: Annotated[str, typer.Argument(metavar="B", help="ID, or ID:variant.")],
+    before: Annotated[str, typer.Argument(metavar="A", help="The old build, as ID or ID:VARIANT.")],
+    after: Annotated[str, typer.Argument(metavar="B", help="The new build, as ID or ID:VARIANT.")],
     sass: Annotated[
-        bool, typer.Option("--sass", help="Add each changed kernel's normalised SASS diff.")
+        bool, typer.Option("--sass", help="Also show a diff of each changed kernel's SASS.")
     ] = False,
     search: Annotated[
-        str, typer.Option(metavar="TEXT", help="Only kernels whose name or source holds this.")
+        str,
+        typer.Option(
+            metavar="TEXT", help="Show only kernels whose name or source path contains TEXT."
+        ),
     ] = "",
-    measure: Annotated[
-        bool, typer.Option("--measure-spills", help="Run ptxas where -Xptxas=-v was lacking.")
+    measure: options.MeasureSpills = False,
+    wide: Annotated[
+        bool, typer.Option("--wide", help="Show full kernel names and all files.")
     ] = False,
-    wide: Annotated[bool, typer.Option("--wide", help="Whole names, and every file.")] = False,
     exit_code: Annotated[
         bool, typer.Option("--exit-code", help="Exit with 1 if a kernel or an artifact differs.")
     ] = False,

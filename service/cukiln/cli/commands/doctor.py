@@ -10,7 +10,7 @@ app = typer.Typer()
 
 @app.command()
 def doctor(as_json: options.Json = False) -> None:
-    """Say what is missing and how to mend it."""
+    """Check the setup, and say how to fix what is missing."""
     checks = []
     for check in run_checks():
         checks.append(check)

@@ -13,7 +13,11 @@ app = typer.Typer()
 
 @app.command()
 def gates(build_id: options.BuildId, as_json: options.Json = False) -> None:
-    """Show what a build's gates found, waived findings included."""
+    """Show the results of a build's gates.
+
+    Gates are limits in the recipe, such as on spills or registers, that fail a build which exceeds
+    them. Waived findings are listed too. Exits with 1 if a gate failed.
+    """
     path = f"{build_path(build_id)}/gates"
     with connect(terminal.note) as client:
         warn_of_draft(client.build(build_id))

@@ -22,18 +22,24 @@ def get(
         Path | None,
         typer.Option(
             metavar="DIR",
-            help=f"Artifacts land in DIR/<variant>/; default {DEFAULT_OUTPUT}. "
-            "With --bundle: a folder, by default this one, or a name that ends in .tar.",
+            help=f"Write the artifacts to DIR/<variant>/. Default: {DEFAULT_OUTPUT}. "
+            "With --bundle, give a folder (default: this one) or a file name that ends in .tar.",
         ),
     ] = None,
     bundle: Annotated[
-        bool, typer.Option("--bundle", help="Fetch one signed tar, for `cukiln verify`.")
+        bool,
+        typer.Option("--bundle", help="Download one signed tar, which `cukiln verify` checks."),
     ] = False,
-    sources: Annotated[bool, typer.Option("--sources", help="Put the sources in it too.")] = False,
+    sources: Annotated[
+        bool, typer.Option("--sources", help="Include the sources in the bundle.")
+    ] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Fetch a build's artifacts, once it has ended."""
+    """Download a build's artifacts, or its signed bundle.
+
+    If the build is still running, this waits for it to end.
+    """
     if bundle:
         _get_bundle(build_id, out or Path(), sources, force, as_json)
         return

@@ -11,10 +11,12 @@ from cukiln.core import wording
 from cukiln.core.problems import suggest
 
 app = typer.Typer()
-group = typer.Typer(no_args_is_help=True, help="The package indexes that wheels are published to.")
+group = typer.Typer(
+    no_args_is_help=True, help="Show the package indexes that wheels are published to."
+)
 app.add_typer(group, name="index")
 
-Name = Annotated[str, typer.Argument(metavar="INDEX")]
+Name = Annotated[str, typer.Argument(metavar="INDEX", help="The index's name.")]
 
 
 @group.command("list")
@@ -40,10 +42,16 @@ def url(
     name: Name,
     flavour: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Show only its wheels, such as those of cu128torch2.9."),
+        typer.Option(
+            metavar="NAME",
+            help="Limit the index to the wheels for one CUDA and torch, such as cu128torch2.9.",
+        ),
     ] = None,
 ) -> None:
-    """Print an index's address for pip or uv. It holds your token."""
+    """Print an index's URL for pip or uv.
+
+    The URL contains your token, so keep it secret.
+    """
     with connect(terminal.note) as client:
         indexes = {each.name: each for each in client.indexes()}
         token = quote(client.transport.token, safe="")

@@ -43,10 +43,13 @@ def init(
     packages: options.Packages = None,
     force_archs: options.ForceArchs = False,
     wheel: Annotated[
-        bool, typer.Option("--wheel", help="Build the Python package's wheel.")
+        bool, typer.Option("--wheel", help="Write a recipe that builds a Python wheel.")
     ] = False,
 ) -> None:
-    """Write a cukiln.toml to start from, with the packages that the project needs."""
+    """Write a starting cukiln.toml for a project.
+
+    It detects the project's build system and the CUDA libraries that it needs.
+    """
     file = root / RECIPE_FILE
     if os.path.lexists(file):
         raise ConflictError(

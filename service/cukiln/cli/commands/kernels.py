@@ -31,29 +31,51 @@ class Sort(StrEnum):
 
 @app.command()
 def kernels(
-    build_id: Annotated[str, typer.Argument(metavar="ID[:VARIANT]")],
-    arch: options.Archs = None,
-    search: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Part of a name or of a source's path.")
+    build_id: options.BuildOrVariant,
+    arch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="Show only these archs, such as 80,90a. Repeatable."),
     ] = None,
-    spilling: Annotated[bool, typer.Option("--spilling", help="Only those that spill.")] = False,
-    sort: Annotated[Sort, typer.Option(help="The worst first.")] = Sort.NAME,
-    limit: Annotated[int | None, typer.Option(min=1, help="How many to list.")] = None,
+    search: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Show only kernels whose name or source path contains TEXT."
+        ),
+    ] = None,
+    spilling: Annotated[
+        bool, typer.Option("--spilling", help="Show only kernels that spill.")
+    ] = False,
+    sort: Annotated[
+        Sort, typer.Option(help="Sort by this column, with the worst first.")
+    ] = Sort.NAME,
+    limit: Annotated[int | None, typer.Option(min=1, help="How many kernels to list.")] = None,
     block_size: Annotated[
         int | None,
-        typer.Option(min=1, max=1024, help="For occupancy. Default: the launch bound, else 256."),
+        typer.Option(
+            min=1,
+            max=1024,
+            help="Threads per block, for computing occupancy. Default: the kernel's launch bound, "
+            "or 256.",
+        ),
     ] = None,
-    dynamic_shared: Annotated[int, typer.Option(min=0, metavar="BYTES", help="For occupancy.")] = 0,
-    measure: Annotated[
-        bool, typer.Option("--measure-spills", help="Run ptxas where -Xptxas=-v was lacking.")
-    ] = False,
+    dynamic_shared: Annotated[
+        int,
+        typer.Option(
+            min=0, metavar="BYTES", help="Dynamic shared memory per block, for computing occupancy."
+        ),
+    ] = 0,
+    measure: options.MeasureSpills = False,
     sass: Annotated[int | None, typer.Option(metavar="N", help="Print kernel N's SASS.")] = None,
     ptx: Annotated[int | None, typer.Option(metavar="N", help="Print kernel N's PTX.")] = None,
-    wide: Annotated[bool, typer.Option("--wide", help="Whole names, and sources.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV to stdout.")] = False,
+    wide: Annotated[bool, typer.Option("--wide", help="Show full names and source paths.")] = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the table as CSV.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Report each kernel's registers, spills, memory, size and occupancy."""
+    """Show each kernel's registers, spills and occupancy.
+
+    The table also has its stack, shared and constant memory, and its code size. The first column
+    numbers the kernels for --sass and --ptx.
+    """
     if as_csv + (sass is not None) + (ptx is not None) > 1 or (as_csv and (as_json or limit)):
         cause = "--csv goes with none of --json, --limit, --sass and --ptx, nor --sass with --ptx."
         raise RefusedError("bad-option", cause, "Leave one out.")

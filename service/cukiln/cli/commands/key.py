@@ -11,6 +11,6 @@ app = typer.Typer()
 
 @app.command()
 def key() -> None:
-    """Print the public key that checks the service's bundles."""
+    """Print the public key that verifies the service's bundles."""
     with connect(terminal.note) as client:
         terminal.say(signing_key(client).decode(errors="replace"), end="")

@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command("list")
 def list_builds(
-    limit: Annotated[int, typer.Option(min=1, help="How many to list.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, help="How many builds to list.")] = 20,
     as_json: options.Json = False,
 ) -> None:
     """List the newest builds."""

@@ -14,13 +14,16 @@ app = typer.Typer()
 def logs(
     build_id: options.BuildId,
     step: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One step, as `cukiln show` names it.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Print only this step's log. `cukiln show` lists the steps."
+        ),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Go on until the build ends.")
+        bool, typer.Option("--follow", "-f", help="Keep printing until the build ends.")
     ] = False,
 ) -> None:
-    """Print what a build's commands wrote."""
+    """Print the output of a build's compilers and tests."""
     with connect(terminal.note) as client:
         for text in client.log(build_id, step, follow):
             terminal.say(text, end="")

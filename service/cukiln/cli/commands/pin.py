@@ -22,13 +22,19 @@ class _Pin(Document):
 @app.command()
 def pin(
     build_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="With none, list the pinned builds.")
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="A build's id. Without one, the pinned builds are listed."
+        ),
     ] = None,
-    note: Annotated[str, typer.Option(metavar="TEXT", help="Why it is kept.")] = "",
-    remove: Annotated[bool, typer.Option("--remove", help="Let it expire again.")] = False,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="Record why the build is kept.")] = "",
+    remove: Annotated[bool, typer.Option("--remove", help="Unpin the build.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Keep a build, and all that it needs to be rebuilt, whatever its age."""
+    """Protect a build from being removed when it gets old.
+
+    Everything that is needed to rebuild it is kept too.
+    """
     if not build_id and (remove or note):
         raise RefusedError("no-build", "No build is named.", "Give its id.")
     path = f"/builds/{quote(build_id or '', safe='')}/pin"

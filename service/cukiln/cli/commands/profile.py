@@ -22,12 +22,13 @@ def profile(
         str | None,
         typer.Option(
             metavar="STEP|SOURCE",
-            help="Compile this again with nvcc's time trace: by header and template.",
+            help="Compile one step or source again with nvcc's time trace, and show the time per "
+            "header and template.",
         ),
     ] = None,
     trace: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also save a trace that Perfetto opens."),
+        typer.Option(metavar="FILE", help="Also save a trace file for Perfetto."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

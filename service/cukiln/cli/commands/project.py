@@ -13,7 +13,9 @@ from cukiln.client import connect
 from cukiln.client.projects import Delivery, Project
 
 app = typer.Typer()
-group = typer.Typer(help="Build a repository's pushes and pull requests.", no_args_is_help=True)
+group = typer.Typer(
+    help="Set up CI for a repository's pushes and pull requests.", no_args_is_help=True
+)
 app.add_typer(group, name="project")
 
 
@@ -25,13 +27,13 @@ class Forge(StrEnum):
 
 
 def _patterns(option: str, meaning: str, default: str = "all") -> Any:
-    text = f"{meaning} Repeatable; !GLOB excludes, and '' is none. Default: {default}."
+    text = f"{meaning} Repeatable; !GLOB excludes; '' clears the list. Default: {default}."
     return typer.Option(option, metavar="GLOB", help=text)
 
 
-_GIT = typer.Option(metavar="URL", help="The repository. No other is ever cloned.")
-_FORGE = typer.Option(help="What hosts it.", case_sensitive=False)
-Name = Annotated[str, typer.Argument(metavar="NAME")]
+_GIT = typer.Option(metavar="URL", help="The repository's URL. The project never clones another.")
+_FORGE = typer.Option(help="The software that hosts the repository.", case_sensitive=False)
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The project's name.")]
 Secret = Annotated[
     str | None,
     typer.Option(metavar="TEXT", envvar="CUKILN_HOOK_SECRET", help="The webhook's secret."),
@@ -41,32 +43,56 @@ ForgeToken = Annotated[
     typer.Option(
         metavar="TEXT",
         envvar="CUKILN_FORGE_TOKEN",
-        help="For statuses, comments and a private repository.",
+        help="An access token of the forge, for posting commit statuses and comments and for "
+        "cloning a private repository.",
     ),
 ]
 ApiUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="The forge's API. Default: derived from --git.")
+    str | None,
+    typer.Option(metavar="URL", help="The URL of the forge's API. Default: derived from --git."),
 ]
-Branches = Annotated[list[str] | None, _patterns("--branch", "Branches that build.")]
-Tags = Annotated[list[str] | None, _patterns("--tag", "Tags that build.")]
+Branches = Annotated[list[str] | None, _patterns("--branch", "Build pushes to these branches.")]
+Tags = Annotated[list[str] | None, _patterns("--tag", "Build these tags.")]
 Pulls = Annotated[
-    list[str] | None, _patterns("--pull-request", "Branches whose incoming pull requests build.")
+    list[str] | None, _patterns("--pull-request", "Build pull requests into these branches.")
 ]
-Paths = Annotated[list[str] | None, _patterns("--path", "A push must change one of these.", "none")]
+Paths = Annotated[
+    list[str] | None,
+    _patterns("--path", "Build a push only if it changes one of these paths.", "any"),
+]
 Forks = Annotated[
-    bool | None, typer.Option("--forks/--no-forks", help="Build forks' pull requests, untrusted.")
+    bool | None,
+    typer.Option("--forks/--no-forks", help="Build pull requests from forks, as untrusted builds."),
 ]
 PublicBadge = Annotated[
-    bool | None, typer.Option("--public-badge/--no-public-badge", help="Serve it with no token.")
+    bool | None,
+    typer.Option(
+        "--public-badge/--no-public-badge", help="Serve the status badge without a token."
+    ),
 ]
 Recipe = Annotated[
-    str | None, typer.Option(metavar="NAME|PATH", help="Default: the commit's cukiln.toml.")
+    str | None,
+    typer.Option(
+        metavar="NAME|PATH",
+        help="A bundled recipe's name, or a recipe's path in the repository. Default: the "
+        "commit's cukiln.toml.",
+    ),
 ]
 Publish = Annotated[
-    str | None, typer.Option(metavar="INDEX", help="Build wheels; tags publish them there.")
+    str | None,
+    typer.Option(
+        metavar="INDEX", help="Build wheels, and publish those of tags to this package index."
+    ),
+]
+Archs = Annotated[
+    list[str] | None,
+    typer.Option("--arch", metavar="LIST", help="GPU architectures, such as 80,90a. Repeatable."),
 ]
 Flags = Annotated[
-    list[str] | None, typer.Option("--flag", metavar="NAME[=V[,V…]]", help="Repeatable.")
+    list[str] | None,
+    typer.Option(
+        "--flag", metavar="NAME[=V[,V...]]", help="Set a flag, as for `cukiln build`. Repeatable."
+    ),
 ]
 
 
@@ -86,13 +112,16 @@ def add(
     forks: Forks = None,
     public_badge: PublicBadge = None,
     recipe: Recipe = None,
-    archs: options.Archs = None,
+    archs: Archs = None,
     toolchain: options.Toolchain = None,
     flags: Flags = None,
     publish: Publish = None,
     as_json: options.Json = False,
 ) -> None:
-    """Add a project (admins only). Without --secret, one is made and shown once."""
+    """Add a project (admins only).
+
+    Without --secret, a webhook secret is generated and shown once.
+    """
     made = secrets.token_hex(24)
     asked = {"name": name, "secret": made} | _given(context)
     with connect(terminal.note) as client:
@@ -121,13 +150,16 @@ def change(
     forks: Forks = None,
     public_badge: PublicBadge = None,
     recipe: Recipe = None,
-    archs: options.Archs = None,
+    archs: Archs = None,
     toolchain: options.Toolchain = None,
     flags: Flags = None,
     publish: Publish = None,
     as_json: options.Json = False,
 ) -> None:
-    """Change the settings that are given (admins only). '' clears one."""
+    """Change a project's settings (admins only).
+
+    Only the options that you give are changed. An empty value ('') clears a setting.
+    """
     with connect(terminal.note) as client:
         answer = client.request("PATCH", _path(name), document=_given(context))
     _print(Project.parse(answer), as_json)
@@ -153,7 +185,10 @@ def show(name: Name, as_json: options.Json = False) -> None:
 
 @group.command()
 def remove(name: Name) -> None:
-    """Remove a project (admins only). Its builds stay; running ones are cancelled."""
+    """Remove a project (admins only).
+
+    Its finished builds are kept, and its running builds are cancelled.
+    """
     with connect(terminal.note) as client:
         client.request("DELETE", _path(name))
     terminal.say(f"Removed {name}.")
@@ -162,10 +197,10 @@ def remove(name: Name) -> None:
 @group.command()
 def deliveries(
     name: Name,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many.")] = 20,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="How many deliveries to list.")] = 20,
     as_json: options.Json = False,
 ) -> None:
-    """List what the forge has sent, and what came of it, the newest first."""
+    """List the webhooks received, and their outcomes."""
     with connect(terminal.note) as client:
         pages = client.pages(Delivery, f"{_path(name)}/deliveries", {"limit": limit})
         found = list(islice(pages, limit))
@@ -176,10 +211,15 @@ def deliveries(
 @group.command()
 def replay(
     name: Name,
-    delivery: Annotated[int, typer.Argument(metavar="DELIVERY", help="Its ID in the list.")],
+    delivery: Annotated[
+        int,
+        typer.Argument(
+            metavar="DELIVERY", help="The delivery's ID, from `cukiln project deliveries`."
+        ),
+    ],
     as_json: options.Json = False,
 ) -> None:
-    """Act on a delivery again, under the project's present settings."""
+    """Handle a webhook again, with the current settings."""
     with connect(terminal.note) as client:
         again = Delivery.parse(
             client.request("POST", f"{_path(name)}/deliveries/{delivery}/replay")

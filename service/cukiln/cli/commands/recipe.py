@@ -6,7 +6,9 @@ from cukiln.cli import options, terminal
 from cukiln.client import connect
 
 app = typer.Typer()
-group = typer.Typer(help="Bundled recipes, and the format of cukiln.toml.", no_args_is_help=True)
+group = typer.Typer(
+    help="List the bundled recipes, or print cukiln.toml's schema.", no_args_is_help=True
+)
 app.add_typer(group, name="recipe")
 
 

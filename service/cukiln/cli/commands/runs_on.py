@@ -22,15 +22,27 @@ def runs_on_command(
         Path,
         typer.Argument(help="A cubin, PTX, fatbin, object, archive, library, program or wheel."),
     ],
-    gpu: Annotated[str | None, typer.Option(metavar="CC", help="Such as 9.0, or H100.")] = None,
-    driver: Annotated[str | None, typer.Option(metavar="V", help="Such as 535.")] = None,
-    glibc: Annotated[str | None, typer.Option(metavar="V", help="Such as 2.28.")] = None,
+    gpu: Annotated[
+        str | None,
+        typer.Option("--gpu", metavar="GPU", help="The machine's GPU, such as 9.0 or H100."),
+    ] = None,
+    driver: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Its NVIDIA driver, such as 535.")
+    ] = None,
+    glibc: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Its glibc, such as 2.28.")
+    ] = None,
     libstdcxx: Annotated[
-        str | None, typer.Option(metavar="V", help="The newest GLIBCXX, such as 3.4.25.")
+        str | None,
+        typer.Option(metavar="VERSION", help="Its newest GLIBCXX version, such as 3.4.25."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Say which GPUs, drivers and C libraries a file runs on."""
+    """Show which GPUs, drivers and glibc a binary runs on.
+
+    Describe a machine with the options, and it exits with 1 if the file will not run there. It
+    needs no service and no GPU.
+    """
     answer = runs_on(_read(file), Machine(gpu, driver, glibc, libstdcxx))
     if as_json:
         terminal.print_json(asdict(answer))

@@ -15,21 +15,31 @@ def shell(
     build_id: options.BuildId,
     command: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- COMMAND...]", help="Run this, and exit with its status."),
+        typer.Argument(
+            metavar="[-- COMMAND...]", help="Run this instead of a shell, and exit with its status."
+        ),
     ] = None,
     step: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="As `cukiln show` names it. Default: the failed one."),
+        typer.Option(
+            metavar="NAME",
+            help="The step, as `cukiln show` names it. Default: the first that failed.",
+        ),
     ] = None,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="The files as the step started, not as it ended.")
+        bool, typer.Option("--fresh", help="Show the files as they were before the step ran.")
     ] = False,
     artifacts: Annotated[
-        bool, typer.Option("--artifacts", help="Show the build's artifacts in /out/artifacts.")
+        bool, typer.Option("--artifacts", help="Put the build's artifacts in /out/artifacts.")
     ] = False,
-    gpu: Annotated[bool, typer.Option("--gpu", help="Show this machine's first GPU.")] = False,
+    gpu: Annotated[
+        bool, typer.Option("--gpu", help="Give the sandbox this machine's first GPU.")
+    ] = False,
 ) -> None:
-    """Open a step's sandbox on this machine."""
+    """Open a shell in a build step's sandbox.
+
+    The sandbox runs on this machine, with the step's toolchain, files and environment.
+    """
     query = {"step": step, "fresh": str(fresh), "artifacts": str(artifacts)}
     become_workstation(
         route="sandbox", build_id=build_id, query=query, argv=command or [], wants_gpu=gpu

@@ -23,7 +23,7 @@ def show(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show a build: its request, steps and artifacts."""
+    """Show a build's request, steps and artifacts."""
     with connect(terminal.note) as client:
         build = client.build(build_id)
         steps = list(client.steps(build.id, state))

@@ -17,7 +17,10 @@ app = typer.Typer()
 
 @app.command()
 def stop() -> None:
-    """Stop the local service."""
+    """Stop the local service.
+
+    Unfinished builds continue when it next starts.
+    """
     home, record, unfinished = home_folder(), None, 0
     if home.is_dir():
         with open_lock(home / START_LOCK) as turn:

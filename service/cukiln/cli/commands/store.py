@@ -8,12 +8,15 @@ from cukiln.core.wording import count, size
 
 app = typer.Typer()
 store = typer.Typer(no_args_is_help=True)
-app.add_typer(store, name="store", help="Look after the service's stored files.")
+app.add_typer(store, name="store", help="Check the service's stored files (admins only).")
 
 
 @store.command()
 def check(as_json: options.Json = False) -> None:
-    """Read every stored file, remove the damaged ones, and name the builds that lack something."""
+    """Verify every stored file, and remove damaged ones.
+
+    It lists the builds that have lost a file, and exits with 1 if it found any damage.
+    """
     with connect(terminal.note) as client:
         found = client.request("POST", "/store/check", timeout=None)
     if as_json:

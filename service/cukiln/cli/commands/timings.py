@@ -16,16 +16,21 @@ app = typer.Typer()
 def timings(
     build_id: options.BuildId,
     search: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Part of a kernel, benchmark or variant.")
+        str | None,
+        typer.Option(
+            metavar="TEXT", help="Show only rows whose kernel, benchmark or variant contains TEXT."
+        ),
     ] = None,
     history: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Timing N's kernel through the project's earlier builds."),
+        typer.Option(
+            metavar="N", help="Show the kernel of row N across the project's earlier builds."
+        ),
     ] = None,
-    wide: Annotated[bool, typer.Option("--wide", help="Whole names.")] = False,
+    wide: Annotated[bool, typer.Option("--wide", help="Show full kernel names.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Show what a build's benchmarks measured when it ran."""
+    """Show the results of a build's benchmarks."""
     with connect(terminal.note) as client:
         if history is not None:
             _print_history(client, build_id, history, as_json)

@@ -16,9 +16,17 @@ app.add_typer(group, name="token")
 
 @group.command()
 def create(
-    name: Annotated[str, typer.Argument(help="Who or what it is for.")],
-    role: Annotated[Role, typer.Option(help="What it may do.")] = Role.BUILDER,
-    expires_in_days: Annotated[int | None, typer.Option(min=1, help="Default: never.")] = None,
+    name: Annotated[str, typer.Argument(help="Who or what the token is for, such as alice or ci.")],
+    role: Annotated[
+        Role,
+        typer.Option(
+            help="A viewer reads, a builder also builds, and an admin also manages the service."
+        ),
+    ] = Role.BUILDER,
+    expires_in_days: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many days it is valid. Default: until it is revoked."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Create a token and print its secret."""
@@ -48,8 +56,10 @@ def _state(token: Token) -> str:
 
 
 @group.command()
-def revoke(token_id: Annotated[str, typer.Argument(metavar="ID")]) -> None:
-    """Make a token stop working."""
+def revoke(
+    token_id: Annotated[str, typer.Argument(metavar="ID", help="As in `cukiln token list`.")],
+) -> None:
+    """Revoke a token."""
     with connect(terminal.note) as client:
         client.revoke_token(token_id)
     terminal.say(f"Revoked {token_id}.")

@@ -17,7 +17,7 @@ group = typer.Typer(help="List, lock, install and export toolchains.", no_args_i
 app.add_typer(group, name="toolchain")
 
 _TAG = re.compile(r"([a-z0-9.-]+:\d+/)?[a-z0-9]+([._/-]+[a-z0-9]+)*(:\w[\w.-]{0,127})?", re.ASCII)
-_Name = Annotated[str, typer.Argument(help="Such as cuda-13.0, or a recipe's cukiln.lock.")]
+_Name = Annotated[str, typer.Argument(help="A toolchain such as cuda-13.0, or a cukiln.lock file.")]
 
 
 @group.command("list")
@@ -41,7 +41,10 @@ def list_toolchains(as_json: options.Json = False) -> None:
 def lock(
     recipe: Annotated[Path, typer.Argument(help="A recipe, or its folder.")] = Path(RECIPE_FILE),
 ) -> None:
-    """Pin a recipe's extra packages, and its wheel's build requirements, in cukiln.lock."""
+    """Pin a recipe's packages in cukiln.lock.
+
+    For a wheel, its build requirements are pinned too. Commit the file with the recipe.
+    """
     file = recipe / RECIPE_FILE if recipe.is_dir() else recipe
     if not file.is_file():
         raise RefusedError(
@@ -62,7 +65,7 @@ def export(
     tag: Annotated[str, typer.Option(help="The image's name. Default: cukiln:NAME.")] = "",
     out: Annotated[Path | None, typer.Option(help="Also write a file for `docker load`.")] = None,
 ) -> None:
-    """Make a toolchain an image that plain `docker run` can use."""
+    """Export a toolchain as a Docker image."""
     if tag and not _TAG.fullmatch(tag):
         raise RefusedError(
             "bad-tag",

@@ -31,7 +31,11 @@ def tune(
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
-    """Build a matrix of flags, and rank the variants that pass their tests."""
+    """Find the fastest combination of flags.
+
+    It builds each combination of the values in --flag, and ranks those that pass their tests by the
+    recipe's benchmarks. It needs a worker with a GPU.
+    """
     asked = project_fields(
         recipe, archs, flags, build_system, variables, targets, folder, packages, force_archs
     )

@@ -22,21 +22,29 @@ def verify(
     ],
     key: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Trust only this public key. Repeatable."),
+        typer.Option(metavar="FILE", help="Accept only bundles signed with this key. Repeatable."),
     ] = None,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Also build the bundle again, and compare.")
     ] = False,
     source: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="For --rebuild, if the bundle has no sources."),
+        typer.Option(metavar="DIR", help="The sources for --rebuild, if the bundle has none."),
     ] = None,
     detach: Annotated[
-        bool, typer.Option("--detach", help="Start verifying ID; `cukiln show ID` has the outcome.")
+        bool,
+        typer.Option(
+            "--detach",
+            help="Start the rebuild of ID and do not wait. `cukiln show ID` reports the result.",
+        ),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Rebuild a build with no cache and compare, or check a bundle's hashes and signature."""
+    """Check that a build reproduces, or that a bundle is intact.
+
+    Given a build's id, it rebuilds without the cache and compares every artifact. Given a bundle
+    from `cukiln get --bundle`, it checks the hashes and the signature.
+    """
     is_id = re.fullmatch(r"[a-z0-9]+", target) and not Path(target).is_file()
     if is_id and (key or source):
         cause = f"--key and --source are for a bundle, and there is no file {target}."

@@ -16,11 +16,11 @@ app = typer.Typer()
 def watch(
     build_id: options.BuildId,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Also fetch the artifacts to DIR.")
+        Path | None, typer.Option(metavar="DIR", help="Also download the artifacts to DIR.")
     ] = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Follow a build to its end, and exit as it does."""
+    """Follow a build until it ends, and exit with its status."""
     with connect(terminal.note) as client:
         finish(client, client.build(build_id), out=out, force=force, as_json=as_json)

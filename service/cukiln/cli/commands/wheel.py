@@ -11,16 +11,22 @@ import typer
 from cukiln.cli import options
 from cukiln.cli.building import BuildingCommand, start_and_finish
 from cukiln.cli.environments import OWN_PYTHON, fields_like
+from cukiln.cli.help_layout import examples
 from cukiln.cli.native import resolve_native
 from cukiln.cli.request_fields import last_toolchain, recipe_fields, variables_of
 from cukiln.client import RefusedError
 from cukiln.client.manifest import DEFAULT_OUTPUT
 
 app = typer.Typer()
+_EXAMPLES = examples(
+    "cukiln wheel --like .venv/bin/python",
+    "cukiln wheel --python 3.11,3.12 --torch 2.8,2.9 --arch 80,90a",
+    "cukiln wheel https://example.com/team/ops.git --ref v1.2 --publish team",
+)
 _BAD_KEY = re.compile(r"`(?:wheel\.)?(python|torch|publish)[.\d]*`")
 
 
-@app.command(cls=BuildingCommand)
+@app.command(cls=BuildingCommand, epilog=_EXAMPLES)
 def wheel(
     source: Annotated[
         str | None,
@@ -30,15 +36,26 @@ def wheel(
     ] = None,
     python: Annotated[
         list[str] | None,
-        typer.Option(metavar="LIST", help="Such as 3.11,3.12. Default: the recipe's, or this one."),
+        typer.Option(
+            metavar="LIST",
+            help="Python versions, such as 3.11,3.12. Default: the recipe's, or the one that runs "
+            "cukiln.",
+        ),
     ] = None,
     torch: Annotated[
         list[str] | None,
-        typer.Option(metavar="LIST", help="Such as 2.8,2.9. Default: the recipe's, or the newest."),
+        typer.Option(
+            metavar="LIST",
+            help="PyTorch versions, such as 2.8,2.9. Default: the recipe's, or the newest.",
+        ),
     ] = None,
     like: Annotated[
         str | None,
-        typer.Option(metavar="PYTHON", help="For its Python, torch and CUDA, and these GPUs."),
+        typer.Option(
+            metavar="PYTHON",
+            help="Build for this interpreter's Python, torch and CUDA, and for this machine's "
+            "GPUs.",
+        ),
     ] = None,
     publish: Annotated[
         str | None, typer.Option(metavar="INDEX", help="Add the wheels to this package index.")
@@ -50,7 +67,7 @@ def wheel(
             "--config-settings",
             "-C",
             metavar="KEY=VALUE",
-            help="For the backend. Repeatable.",
+            help="Pass a setting to the build backend, as pip's -C does. Repeatable.",
         ),
     ] = None,
     recipe: options.Recipe = None,
@@ -64,7 +81,7 @@ def wheel(
     force_archs: options.ForceArchs = False,
     ref: options.Ref = None,
     baseline: options.Baseline = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The wheels land in DIR.")] = Path(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write the wheels to DIR.")] = Path(
         DEFAULT_OUTPUT
     ),
     force: options.Force = False,
@@ -74,7 +91,11 @@ def wheel(
     detach: options.Detach = False,
     as_json: options.Json = False,
 ) -> None:
-    """Build a Python package's wheels, for any Python, torch and CUDA."""
+    """Build a Python package's wheels.
+
+    It builds one wheel for each combination of --python, --torch and --toolchain. None of them
+    needs to be installed.
+    """
     if like and (python or torch):
         cause = "--like decides the Python and the torch, and so do --python and --torch."
         raise RefusedError("usage", cause, "Give one or the others.")

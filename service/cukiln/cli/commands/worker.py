@@ -16,10 +16,14 @@ app = typer.Typer()
 @app.command()
 def worker(
     jobs: Annotated[
-        int | None, typer.Option(min=1, help="Commands at once. Default: one for each core.")
+        int | None, typer.Option(min=1, help="How many jobs to run at once. Default: one per core.")
     ] = None,
 ) -> None:
-    """Work for the service of the same settings."""
+    """Run a worker in the foreground.
+
+    It joins the service that has the same CUKILN_HOME or, in a farm, the same CUKILN_DATABASE_URL,
+    CUKILN_BROKER_URL and CUKILN_STORE_URL.
+    """
     if not os.environ.get("CUKILN_BROKER_URL") and read_record(home_folder()) is None:
         terminal.complain(
             "warning",
