@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from cukiln.client.calls import Client
+from cukiln.client.git_environment import git_environment
 from cukiln.client.sources.upload import upload
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.git_urls import is_git_url
 
-# Git exports these to hooks, and they would turn every command to that repository.
-_OF_A_HOOK = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
-_PLAIN = (
+_EXPORT_SETTINGS = (
     "core.fsmonitor=false",
     "core.sparseCheckout=false",
     "core.splitIndex=false",
@@ -80,7 +79,7 @@ def _export(repository: Path, commit: str, folder: Path) -> None:
     """As a checkout of that commit would be, with the submodules that are checked out now."""
     # A repository of its own tells the upload which files are tracked despite a .gitignore.
     _git(repository, "init", "--quiet", "--template=", str(folder))
-    settings = (word for each in _PLAIN for word in ("-c", each))
+    settings = (word for each in _EXPORT_SETTINGS for word in ("-c", each))
     reading = (*settings, f"--work-tree={folder}", "read-tree", "--reset", "-u", commit)
     _git(repository, *reading, index=folder / ".git/index")
     for entry in _git(repository, "ls-tree", "-r", "-z", commit).split("\0"):
@@ -90,8 +89,7 @@ def _export(repository: Path, commit: str, folder: Path) -> None:
 
 
 def _git(folder: Path, *arguments: str, what: str = "git failed", index: Path | None = None) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    environment |= {"GIT_INDEX_FILE": str(index)} if index else {}
+    environment = git_environment() | ({"GIT_INDEX_FILE": str(index)} if index else {})
     try:
         ended = subprocess.run(
             ["git", *arguments], cwd=folder, env=environment, capture_output=True

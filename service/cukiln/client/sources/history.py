@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from cukiln.client.git_environment import git_environment
 from cukiln.core.digest import digest_of
 from cukiln.core.sources.tree import Entry
 from cukiln.git_history import GitError, Repository, history_files
@@ -18,7 +19,13 @@ class _Checkout(Repository):
 
     def output(self, *argv: str, given: bytes = b"") -> AbstractContextManager[IO[bytes]]:
         try:
-            ran = subprocess.run(["git", *argv], cwd=self.folder, input=given, capture_output=True)
+            ran = subprocess.run(
+                ["git", *argv],
+                cwd=self.folder,
+                env=git_environment(),
+                input=given,
+                capture_output=True,
+            )
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}") from error
         if ran.returncode:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from cukiln.client.git_environment import git_environment
 from cukiln.client.sources.gitignore import Gitignore
 from cukiln.core.sources.tree import parents_of
 
@@ -27,13 +28,11 @@ class Repository:
     def _tracked(self) -> set[str]:
         import subprocess
 
-        # Git exports GIT_DIR and GIT_INDEX_FILE to hooks, and they are wrong for a submodule.
-        wrong = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
         try:
             listing = subprocess.run(
                 ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"],
                 cwd=self._root,
-                env={name: value for name, value in os.environ.items() if name not in wrong},
+                env=git_environment(),
                 capture_output=True,
                 check=True,
             ).stdout
