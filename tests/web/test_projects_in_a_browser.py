@@ -88,7 +88,8 @@ def test_a_refused_add_keeps_the_token_and_the_secret_is_made(visit, made):
     page.get_by_label("Branches").fill("main, dev")
     send(page, "Add project")
     expect(page.locator("#add .notice")).to_be_in_viewport()
-    assert "letters, digits" in page.locator("#add .notice").inner_text()
+    notice = page.locator("#add .notice").inner_text()
+    assert '"Name" is not valid: it must be up to 64 letters, digits' in notice
     assert TOKEN not in page.content()
     page.get_by_label("Name").fill(name)
     send(page, "Add project")

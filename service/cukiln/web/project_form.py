@@ -14,7 +14,7 @@ from cukiln.core.problems import ConflictError
 from cukiln.web.signing_in import Form
 
 Texts = dict[str, str]
-LABELS = {
+_SETTING_LABELS = {
     "git": "Repository URL",
     "forge": "Forge",
     "api_url": "Forge API",
@@ -25,10 +25,15 @@ LABELS = {
     "recipe": "Recipe",
     "archs": "Archs",
     "toolchain": "Toolchain",
-    "publish": "Index for its tags' wheels",
-    "flags": "Flags, one a line",
+    "publish": "Publish tags' wheels to the index",
+    "flags": "Flags, one per line",
     "forks": "Build forks' pull requests, as untrusted",
     "public_badge": "Show the badge without a token",
+}
+LABELS = _SETTING_LABELS | {
+    "name": "Name",
+    "secret": "Webhook secret",
+    "forge_token": "Forge token",
 }
 _LISTS = ("branches", "tags", "pull_requests", "paths", "archs")
 _SWITCHES = ("forks", "public_badge")
@@ -36,7 +41,7 @@ _ITEM = re.compile(r'"([^"]+)"|([^\s,]+)')
 
 
 def texts_of(settings: ProjectSettings) -> Texts:
-    return {key: _text(key, getattr(settings, key)) for key in LABELS}
+    return {key: _text(key, getattr(settings, key)) for key in _SETTING_LABELS}
 
 
 def settings_from(texts: Mapping[str, str]) -> dict[str, object]:
@@ -49,7 +54,7 @@ class ProjectForm:
 
     @cached_property
     def typed(self) -> Texts:
-        return {key: _tidy(self.form.get(key, "")) for key in LABELS}
+        return {key: _tidy(self.form.get(key, "")) for key in _SETTING_LABELS}
 
     def edits(self, stored: Texts) -> Texts:
         return {key: text for key, text in self.typed.items() if text != self._shown(key, stored)}

@@ -39,7 +39,7 @@ def add_project(
     made = {} if "secret" in secrets else {"secret": project_secrets.new_secret()}
     fields = {**settings_from(ProjectForm(form).typed), **secrets, **made, "name": name}
     try:
-        projects.add_project(service, validated(NewProject, fields), base_url)
+        projects.add_project(service, validated(NewProject, fields, LABELS), base_url)
     except RefusedError as error:
         return _list(request, service, base_url, form, error)
     return _to_project(request, service, name, made.get("secret"))
@@ -64,7 +64,7 @@ def change_project(
     fields = {**settings_from(sent.edits(stored)), **removed, **secrets, **made}
     try:
         sent.check_unchanged(stored)
-        projects.change_project(service, name, validated(ProjectChange, fields), base_url)
+        projects.change_project(service, name, validated(ProjectChange, fields, LABELS), base_url)
     except RefusedError as error:
         return _project(request, service, base_url, name, form, error)
     if made:
