@@ -20,6 +20,15 @@ def recipes_folder() -> Path:
     return package.parent / "cukiln_recipes"
 
 
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the closest of its parents that exists."""
+    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+
+
+def is_writable_folder(path: Path) -> bool:
+    return path.is_dir() and os.access(path, os.W_OK | os.X_OK)
+
+
 def _folder(variable: str, xdg_variable: str, fallback: str) -> Path:
     if chosen := os.environ.get(variable):
         return Path(chosen).expanduser().absolute()

@@ -1,6 +1,5 @@
 """What `build` and `wheel` do once their options are the fields of a request."""
 
-import os
 import shlex
 import sys
 from pathlib import Path
@@ -16,6 +15,7 @@ from cukiln.cli.links import build_link
 from cukiln.cli.problem_printer import ProblemPrinter
 from cukiln.cli.request_fields import send_source, wants_history, warn_of_unread_recipe
 from cukiln.client import RefusedError, connect
+from cukiln.folders import is_writable_folder, nearest_existing
 
 # An option that is not listed here is the command's own, and is shown first.
 _OPTIONS_BY_PURPOSE = {
@@ -112,8 +112,8 @@ def start_and_finish(
 
 def _check_out(out: Path) -> None:
     """Refuses an unwritable output folder now, and not after a build that may take hours."""
-    nearest = next(path for path in (out, *out.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+    nearest = nearest_existing(out)
+    if not is_writable_folder(nearest):
         raise RefusedError(
             "output-not-writable",
             f"The artifacts cannot be written to {out}: {nearest} is not a writable folder.",

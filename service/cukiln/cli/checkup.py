@@ -1,7 +1,6 @@
 """The checks of `cukiln doctor`. Those that need server code run in processes of their own."""
 
 import json
-import os
 import platform
 import shutil
 import subprocess
@@ -18,7 +17,7 @@ from cukiln.client.local.files import LOG, read_record
 from cukiln.client.local.launch import python_module
 from cukiln.core import wording
 from cukiln.core.limits import GIB
-from cukiln.folders import cache_folder, home_folder
+from cukiln.folders import cache_folder, home_folder, is_writable_folder, nearest_existing
 
 ENOUGH_BYTES = 1 * GIB
 PROBE_SECONDS = 300
@@ -83,8 +82,8 @@ def _local() -> Iterator[Check]:
 
 
 def _folder(name: str, folder: Path, variable: str) -> Check:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+    nearest = nearest_existing(folder)
+    if not is_writable_folder(nearest):
         return Check(
             name, False, f"{folder} cannot be written", f"Set {variable} to a folder of your own."
         )

@@ -4,7 +4,7 @@ import codecs
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 PREFIX = "/api/v1"
 PAGE_SIZE = 1000
 LONG_POLL_SECONDS = 30
+_QUIET_WAIT_SECONDS = 3
 Model = TypeVar("Model", bound=Document)
 
 
@@ -212,10 +213,7 @@ class Client:
         from cukiln.client.profiles import TimeTrace
 
         path = f"{build_path(build_id)}/profile/time-trace"
-        query: Query = {"unit": unit, "wait": LONG_POLL_SECONDS}
-        while (answer := self.request("GET", path, query=query))["status"] == "pending":
-            pass
-        return TimeTrace.parse(answer)
+        return TimeTrace.parse(when_ready(self, "GET", path, {"unit": unit}))
 
     def indexes(self) -> Iterator[PackageIndex]:
         return self.pages(PackageIndex, "/indexes")
@@ -241,6 +239,25 @@ class Client:
 
     def revoke_token(self, token_id: str) -> None:
         self.request("DELETE", f"/tokens/{_segment(token_id)}")
+
+
+def when_ready(
+    client: Client,
+    method: str,
+    path: str,
+    query: Query | None = None,
+    *,
+    notify: Callable[[str], None] = lambda message: None,
+) -> Any:
+    """Repeats a request for as long as its answer is pending on a worker."""
+    wait = _QUIET_WAIT_SECONDS
+    while True:
+        answer = client.request(method, path, query={**(query or {}), "wait": wait})
+        if answer["status"] != "pending":
+            return answer
+        if wait == _QUIET_WAIT_SECONDS:
+            notify("Waiting for a worker to run the toolchain…")
+        wait = LONG_POLL_SECONDS
 
 
 def build_path(build_id: str) -> str:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
+from cukiln.cli.kernel_tables import figure, kernel_name
 from cukiln.client import Client, Document, connect
-from cukiln.client.calls import build_path
+from cukiln.client.calls import build_path, when_ready
 from cukiln.core import wording
 
 app = typer.Typer()
@@ -50,7 +50,12 @@ def diff(
     sides = {"before": before, "after": after}
     with connect(terminal.note) as client:
         for side in sides.values() if measure else ():
-            when_ready(client, "POST", f"{build_path(side.partition(':')[0])}/kernels/spills")
+            when_ready(
+                client,
+                "POST",
+                f"{build_path(side.partition(':')[0])}/kernels/spills",
+                notify=terminal.note,
+            )
         summary = client.request("GET", "/diff", query=sides)
         changes = [
             dict(change.raw)
@@ -84,7 +89,7 @@ def _mentions(kernel: Any, text: str) -> bool:
 
 def _code_diff(client: Client, sides: dict[str, str], change: Any) -> Any:
     numbers = {f"{side}_kernel": change[side]["number"] for side in sides}
-    return when_ready(client, "GET", "/diff/code", sides | numbers)
+    return when_ready(client, "GET", "/diff/code", sides | numbers, notify=terminal.note)
 
 
 def _print_request(summary: Any, wide: bool) -> None:

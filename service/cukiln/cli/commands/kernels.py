@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.kernel_tables import figure, kernel_name, when_ready
+from cukiln.cli.kernel_tables import figure, kernel_name
 from cukiln.cli.summary import warn_of_draft
 from cukiln.client import Client, Document, RefusedError, connect
-from cukiln.client.calls import build_path
+from cukiln.client.calls import build_path, when_ready
 from cukiln.core import wording
 
 app = typer.Typer()
@@ -95,7 +95,7 @@ def kernels(
     with connect(terminal.note) as client:
         warn_of_draft(client.build(build_id))
         if measure:
-            when_ready(client, "POST", f"{path}/spills")
+            when_ready(client, "POST", f"{path}/spills", notify=terminal.note)
         if sass is not None or ptx is not None:
             _print_listing(
                 client, f"{path}/{sass}/sass" if ptx is None else f"{path}/{ptx}/ptx", as_json
@@ -114,7 +114,7 @@ def kernels(
 
 
 def _print_listing(client: Client, path: str, as_json: bool) -> None:
-    listing = when_ready(client, "GET", path)
+    listing = when_ready(client, "GET", path, notify=terminal.note)
     if as_json:
         terminal.print_json(listing)
     else:

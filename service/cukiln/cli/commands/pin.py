@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from cukiln.cli import options, terminal
 from cukiln.client import Document, connect
+from cukiln.client.calls import build_path
 from cukiln.core.problems import RefusedError
 
 app = typer.Typer()
@@ -37,7 +37,7 @@ def pin(
     """
     if not build_id and (remove or note):
         raise RefusedError("no-build", "No build is named.", "Give its id.")
-    path = f"/builds/{quote(build_id or '', safe='')}/pin"
+    path = f"{build_path(build_id)}/pin" if build_id else "/pins"
     with connect(terminal.note) as client:
         if remove:
             client.request("DELETE", path)
@@ -46,7 +46,7 @@ def pin(
             document = client.request("PUT", path, document={"note": note})
             said = f"Build {document['build']} is pinned."
         else:
-            pins = list(client.pages(_Pin, "/pins"))
+            pins = list(client.pages(_Pin, path))
             terminal.print_list(pins, ((each.build, each.note) for each in pins), as_json)
             return
     terminal.print_result(document, said, as_json)
