@@ -22,7 +22,7 @@ REFRESH_SECONDS = 2.0
 _WATCHED = select(
     *builds.c["seq", "version", "status", "created_at", "steps_total", "steps_settled"]
 ).where(builds.c.seq.in_(bindparam("watched", expanding=True)))
-_LAST_STEPS, _HASTE = 2, 8
+_LAST_STEPS, _POLL_SPEEDUP = 2, 8
 """A build with so few steps left may end at any moment, and is polled that much more often."""
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _pause_for(build: Record) -> float:
     is_ending = build.steps_total - build.steps_settled <= _LAST_STEPS
     waited = time.time() - build.created_at
     if is_ending:
-        return poll_interval(waited / _HASTE, 0.025, 0.25)
+        return poll_interval(waited / _POLL_SPEEDUP, 0.025, 0.25)
     return poll_interval(waited, 0.05, 0.25)
 
 

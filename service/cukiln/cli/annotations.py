@@ -9,7 +9,7 @@ from cukiln.core.digest import digest_of
 from cukiln.core.sources.file_names import RECIPE_FILE
 
 # nvcc writes `a.cu(3): error: …` or `warning #177-D: …`; gcc writes `a.cu:3:9: fatal error: …`.
-_PLACED = re.compile(
+_COMPILER_MESSAGE = re.compile(
     r"^(?P<path>[^\s/][^\n]*?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+)(?::\d+)?): "
     r"(?:fatal |catastrophic )?(?P<level>error|warning)(?: #[\w-]+)?: (?P<text>.*)$",
     re.MULTILINE,
@@ -26,7 +26,7 @@ class Annotation(NamedTuple):
 
 def annotations_in(severity: str, code: str, message: str, root: str) -> Iterator[Annotation]:
     """A problem that names no line of the sources is one annotation of the whole build."""
-    found = list(_PLACED.finditer(message))
+    found = list(_COMPILER_MESSAGE.finditer(message))
     if not found:
         yield Annotation(severity, code, message)
     for each in found:

@@ -18,7 +18,7 @@ from cukiln.client import RefusedError
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
 
 # It reads torch's version.py by itself, since importing torch takes seconds and may fail.
-_QUESTIONS = """
+_PROBE_SCRIPT = """
 import importlib.metadata, importlib.util, json, os, platform, runpy, sys, sysconfig
 spec = importlib.util.find_spec("torch")
 torch = runpy.run_path(os.path.join(os.path.dirname(spec.origin), "version.py")) if spec and spec.origin else {}
@@ -63,7 +63,7 @@ def _ask(python: str) -> dict[str, Any]:
         try:
             # Not resolved, as a virtual environment is known by its link. From /, since a folder
             # named torch in this one would be taken for the package.
-            argv = [os.path.abspath(program), "-c", _QUESTIONS]  # noqa: PTH100
+            argv = [os.path.abspath(program), "-c", _PROBE_SCRIPT]  # noqa: PTH100
             ran = subprocess.run(
                 argv, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
             )

@@ -19,7 +19,7 @@ from cukiln.core.text import code_page_warnings, decode_text
 from cukiln.core.wheels.git_version import takes_version_from_git
 
 
-class AskedSource(NamedTuple):
+class SentSource(NamedTuple):
     reference: dict[str, Any] | None
     root: Path | None = None
     only: tuple[str, ...] = ()
@@ -117,9 +117,9 @@ def send_source(
     recipe_name: str | None,
     out: Path,
     history: bool = False,
-) -> AskedSource:
+) -> SentSource:
     if source and is_git_url(source):
-        return AskedSource({"git": {"url": source, "ref": ref}})
+        return SentSource({"git": {"url": source, "ref": ref}})
     if ref is not None:
         raise RefusedError(
             "ref-without-git",
@@ -131,7 +131,7 @@ def send_source(
     if source is None and recipe_name:
         has_sample = {recipe.name: recipe.has_sources for recipe in client.recipes()}
         if has_sample.get(recipe_name):
-            return AskedSource(None)
+            return SentSource(None)
         if recipe_name not in has_sample and not Path(recipe_name).exists():
             # Refused here, so that a mistyped name does not first upload the current folder.
             raise RefusedError(
@@ -141,7 +141,7 @@ def send_source(
             )
     _warn_of_hidden_sources(Path(source or "."), out)
     uploaded = upload(client, source or ".", leave_out=[out], notify=terminal.warn, history=history)
-    return AskedSource(uploaded.reference, uploaded.root, uploaded.only)
+    return SentSource(uploaded.reference, uploaded.root, uploaded.only)
 
 
 def warn_of_unread_recipe(source: str) -> None:

@@ -8,7 +8,7 @@ from cukiln.client.transport import Query, UnreachableError
 from cukiln.core.digest import key_of
 from cukiln.core.problems import RefusedError, ServiceError
 
-MOST_IDLE_ATTEMPTS = 3
+MAX_RETRIES_WITHOUT_PROGRESS = 3
 
 
 def download_bundle(
@@ -38,7 +38,7 @@ def download_bundle(
             except UnreachableError:
                 time.sleep(idle)
             idle = 0 if partial.stat().st_size > done else idle + 1
-            if idle >= MOST_IDLE_ATTEMPTS:
+            if idle >= MAX_RETRIES_WITHOUT_PROGRESS:
                 raise UnreachableError(
                     "unreachable",
                     f"The download broke off after {done:,} of {int(total):,} bytes.",

@@ -32,7 +32,7 @@ from cukiln.network.trust import TRUST_REMEDY
 
 ANSWER_SECONDS = 300
 CHUNK_BYTES = 1 << 16
-_PAUSE_SECONDS = 5
+_DEFAULT_RETRY_AFTER = 5
 
 Body = bytes | IO[bytes] | None
 Query = Mapping[str, str | float | None]
@@ -130,7 +130,7 @@ class Transport:
                 with closing(connection):
                     said = _error_from(response, response.read(1 << 20), self.url)
             asked = retry_after(response.getheader("Retry-After"))
-            pause = _PAUSE_SECONDS if asked is None else max(math.ceil(asked), 1)
+            pause = _DEFAULT_RETRY_AFTER if asked is None else max(math.ceil(asked), 1)
             backoff.wait(TooManyError(said.code, said.cause, said.remedy, pause))
         try:
             answer = Answer(response, self.url)

@@ -12,7 +12,7 @@ from cukiln.open_files import raise_open_files_limit
 from cukiln.processes.home import claim
 from cukiln.processes.reporting import LogReporter, PipeReporter, Reporter
 
-ENDINGS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main() -> int:
@@ -26,8 +26,8 @@ def main() -> int:
     reporter = PipeReporter() if given.background else Reporter()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # Until the API runs, a signal ends the start by unwinding it.
-    for ending in ENDINGS:
-        signal.signal(ending, _leave)
+    for stop_signal in STOP_SIGNALS:
+        signal.signal(stop_signal, _exit_cleanly)
     # Taken before the code is loaded, so that an edit in between counts as a change.
     started_with = fingerprint()
     try:
@@ -56,9 +56,9 @@ def main() -> int:
     return 0
 
 
-def _leave(*_: object) -> None:
-    for ending in ENDINGS:
-        signal.signal(ending, signal.SIG_IGN)
+def _exit_cleanly(*_: object) -> None:
+    for stop_signal in STOP_SIGNALS:
+        signal.signal(stop_signal, signal.SIG_IGN)
     sys.exit(0)
 
 

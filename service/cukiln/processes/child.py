@@ -15,7 +15,7 @@ from typing import IO, Self
 from cukiln.client.local.launch import python_module
 
 STEADY_SECONDS = 20
-MAX_PAUSE_SECONDS = 10
+MAX_BACKOFF_SECONDS = 10
 GRACE_SECONDS = 10
 LINES_KEPT = 15
 
@@ -24,17 +24,17 @@ log = logging.getLogger(__name__)
 
 class Child:
     def __init__(
-        self, name: str, command: Sequence[str], ending: signal.Signals, quiet: bool = False
+        self, name: str, command: Sequence[str], stop_signal: signal.Signals, quiet: bool = False
     ) -> None:
-        """`ending` is the signal that makes it clean up and leave at once.
+        """`stop_signal` is the signal that makes it clean up and leave at once.
 
         The output of a `quiet` child is shown only when it dies.
         """
         self._name = name
         self._command = python_module(
-            "cukiln.processes.tether", str(os.getpid()), str(ending.value), *command
+            "cukiln.processes.tether", str(os.getpid()), str(stop_signal.value), *command
         )
-        self._ending = ending
+        self._stop_signal = stop_signal
         self._quiet = quiet
         self._stopping = threading.Event()
         self._launching = threading.Lock()
@@ -52,9 +52,9 @@ class Child:
     def __exit__(self, *exception: object) -> None:
         with self._launching:
             self._stopping.set()
-        for ending in (self._ending, signal.SIGKILL):
+        for stop_signal in (self._stop_signal, signal.SIGKILL):
             if self._process:
-                self._process.send_signal(ending)
+                self._process.send_signal(stop_signal)
             self._monitor.join(GRACE_SECONDS)
 
     @property
@@ -82,7 +82,7 @@ class Child:
             if self._quiet:
                 log.warning("The %s wrote:\n%s", self._name, self._last_output)
             log.warning("The %s ended with status %s; starting it again.", self._name, status)
-            self._stopping.wait(min(0.2 * 2 ** min(self._failures, 10), MAX_PAUSE_SECONDS))
+            self._stopping.wait(min(0.2 * 2 ** min(self._failures, 10), MAX_BACKOFF_SECONDS))
 
     def _launch(self) -> subprocess.Popen[bytes] | None:
         with self._launching:

@@ -58,7 +58,7 @@ class Observed:
                 if (made := _BUILD.search(location)) and not (named and named[1] == made[1]):
                     call.subject = f"build {made[1]}"
                     logs.context.set({"build": made[1]})
-                self._note(scope, call, message["status"], time.time() - began)
+                self._count_and_log(scope, call, message["status"], time.time() - began)
                 entry = _audit_entry(scope, call, message["status"], began)
                 if entry and scope["path"] not in _AUDITED_LATE:
                     await self._record(entry)
@@ -71,7 +71,7 @@ class Observed:
             if entry:
                 await self._record(entry)
 
-    def _note(self, scope: Scope, call: audit.Call, status: int, seconds: float) -> None:
+    def _count_and_log(self, scope: Scope, call: audit.Call, status: int, seconds: float) -> None:
         # Labels have a fixed set of values, or any caller could create unlimited metric series.
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         amounts: tallies.Amounts = {("http_requests", f"{method} {_route(scope)} {status}"): 1}

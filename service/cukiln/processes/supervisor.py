@@ -79,8 +79,8 @@ def supervise(settings: Settings, options: Options, lock: IO[bytes], reporter: R
         # A full collection would walk all that was imported, and stop every request for 0.1 s.
         gc.freeze()
         # uvicorn raises a signal again after acting on it, which must not cut our exit short.
-        for ending in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(ending, lambda *_: end())
+        for stop_signal in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop_signal, lambda *_: end())
         url = url_of(listener)
         record = Record(
             url, os.getpid(), os.uname().nodename, not options.background, options.fingerprint

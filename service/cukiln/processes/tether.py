@@ -12,11 +12,11 @@ PR_SET_PDEATHSIG = 1
 
 
 def main() -> None:
-    parent, ending, *command = sys.argv[1:]
+    parent, stop_signal, *command = sys.argv[1:]
     # An ignored signal stays ignored across exec, and a shell ignores SIGINT for `command &`.
     for inherited in (signal.SIGINT, signal.SIGTERM):
         signal.signal(inherited, signal.SIG_DFL)
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(int(ending)), 0, 0, 0)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(int(stop_signal)), 0, 0, 0)
     if os.getppid() == int(parent):
         try:
             os.execv(command[0], command)

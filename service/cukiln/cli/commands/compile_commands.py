@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options
-from cukiln.cli.handover import become_workstation
+from cukiln.cli.handover import exec_workstation
 
 app = typer.Typer()
 
@@ -36,4 +36,4 @@ def compile_commands(
     if needed.
     """
     query = {"variant": variant, "arch": arch}
-    become_workstation(route="compile-commands", build_id=build_id, query=query, source=source)
+    exec_workstation(route="compile-commands", build_id=build_id, query=query, source=source)

@@ -256,7 +256,7 @@ def _print(project: Project, as_json: bool) -> None:
     shown.pop("troubles", None)
     if not shown.get("public_badge"):
         shown["badge_url"] = "none without --public-badge"
-    terminal.print_table((key.replace("_", " "), _spelt(value)) for key, value in shown.items())
+    terminal.print_table((key.replace("_", " "), _as_text(value)) for key, value in shown.items())
     _print_troubles(project)
 
 
@@ -265,7 +265,7 @@ def _print_troubles(project: Project) -> None:
         terminal.say(f"{project.name}: {trouble.cause} {trouble.remedy}")
 
 
-def _spelt(value: object) -> object:
+def _as_text(value: object) -> object:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return (" ".join(value) if isinstance(value, list) else value) or "-"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cukiln.cli.handover import become
+from cukiln.cli.handover import exec_module
 
 app = typer.Typer()
 
@@ -22,4 +22,6 @@ def serve(
     ] = False,
 ) -> None:
     """Run the service and a worker in the foreground."""
-    become("cukiln.processes", f"--host={host}", f"--port={port}", *["--no-worker"] * no_worker)
+    exec_module(
+        "cukiln.processes", f"--host={host}", f"--port={port}", *["--no-worker"] * no_worker
+    )

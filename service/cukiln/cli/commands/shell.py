@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options
-from cukiln.cli.handover import become_workstation
+from cukiln.cli.handover import exec_workstation
 
 app = typer.Typer()
 
@@ -41,6 +41,6 @@ def shell(
     The sandbox runs on this machine, with the step's toolchain, files and environment.
     """
     query = {"step": step, "fresh": str(fresh), "artifacts": str(artifacts)}
-    become_workstation(
+    exec_workstation(
         route="sandbox", build_id=build_id, query=query, argv=command or [], wants_gpu=gpu
     )

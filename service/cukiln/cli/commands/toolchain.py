@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import options, terminal
-from cukiln.cli.handover import become
+from cukiln.cli.handover import exec_module
 from cukiln.client import RefusedError, connect
 from cukiln.core import wording
 from cukiln.core.sources.file_names import RECIPE_FILE
@@ -50,13 +50,13 @@ def lock(
         raise RefusedError(
             "no-recipe", f"There is no file {file}.", "Name the recipe; `cukiln init` writes one."
         )
-    become("cukiln.processes.lock_recipe", str(file))
+    exec_module("cukiln.processes.lock_recipe", str(file))
 
 
 @group.command()
 def install(name: _Name) -> None:
     """Install a toolchain on this machine ahead of time."""
-    become("cukiln_worker.toolchains.install", name)
+    exec_module("cukiln_worker.toolchains.install", name)
 
 
 @group.command()
@@ -76,4 +76,4 @@ def export(
         raise RefusedError(
             "bad-out", f"{out} cannot be written.", "Name a file in a folder that exists."
         )
-    become("cukiln_worker.toolchains.export", name, tag, str(out or ""))
+    exec_module("cukiln_worker.toolchains.export", name, tag, str(out or ""))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cukiln.cli import terminal
-from cukiln.cli.handover import become
+from cukiln.cli.handover import exec_module
 from cukiln.client.local.files import read_record
 from cukiln.folders import home_folder
 
@@ -30,4 +30,4 @@ def worker(
             f"No service runs in {home_folder()}, so this worker waits for one.",
             "Start `cukiln serve`, or set the variables that join a farm: see docs/storage.md.",
         )
-    become("cukiln_worker", *(["--jobs", str(jobs)] if jobs else []))
+    exec_module("cukiln_worker", *(["--jobs", str(jobs)] if jobs else []))

@@ -46,9 +46,9 @@ def retire(home: Path, record: Record) -> bool:
 
 
 def stop(home: Path, record: Record) -> None:
-    for ending in (signal.SIGTERM, signal.SIGKILL):
+    for stop_signal in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
-            os.kill(record.pid, ending)
+            os.kill(record.pid, stop_signal)
         if _has_ended(home):
             return
     raise ServiceError(

@@ -19,12 +19,12 @@ from cukiln.app.service import Service
 from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.tree import Entry, Tree
+from cukiln.web.build_form import DEFAULT_FILE, ORIGINS, BuildForm
 from cukiln.web.build_pages import Words
+from cukiln.web.build_preview import BuildPreview
 from cukiln.web.commands import cli_command, curl_command
-from cukiln.web.draft import DEFAULT_FILE, ORIGINS, Draft
 from cukiln.web.rendering import render
 from cukiln.web.signing_in import Builder, Form, TheForm, TheVisitor, builder, check_csrf
-from cukiln.web.survey import Survey
 
 _FIRST_SAMPLE = "attention"
 
@@ -34,27 +34,27 @@ router = APIRouter(prefix="/new", dependencies=[Depends(builder)])
 @router.get("")
 def show_form(request: Request, service: TheService, base_url: BaseUrl) -> Response:
     """The address may fill in any field."""
-    draft = Draft(Form([("sample", _FIRST_SAMPLE), *request.query_params.multi_items()]))
-    return _form(request, draft, Survey(service, draft), base_url)
+    filled = BuildForm(Form([("sample", _FIRST_SAMPLE), *request.query_params.multi_items()]))
+    return _form(request, filled, BuildPreview(service, filled), base_url)
 
 
 @router.post("/preview")
 def preview(request: Request, service: TheService, form: TheForm, base_url: BaseUrl) -> Response:
-    draft = Draft(form)
-    return _form(request, draft, Survey(service, draft), base_url)
+    filled = BuildForm(form)
+    return _form(request, filled, BuildPreview(service, filled), base_url)
 
 
 @router.post("")
 def start_build(
     request: Request, service: TheService, token: Builder, form: TheForm, base_url: BaseUrl
 ) -> Response:
-    draft = Draft(form)
-    survey = Survey(service, draft)
-    if not (survey.asked and survey.resolved):
-        return _form(request, draft, survey, base_url, 422)
+    filled = BuildForm(form)
+    preview = BuildPreview(service, filled)
+    if not (preview.asked and preview.resolved):
+        return _form(request, filled, preview, base_url, 422)
     # As an idempotency key, so that a form that is sent twice leads to its one build.
-    key = draft.text("once") and draft.text("once") + survey.asked.model_dump_json()
-    build_id = submit.submit(service, survey.asked, token.id, key or None)
+    key = filled.text("once") and filled.text("once") + preview.asked.model_dump_json()
+    build_id = submit.submit(service, preview.asked, token.id, key or None)
     return RedirectResponse(f"/builds/{build_id}", 303)
 
 
@@ -85,17 +85,20 @@ def _store(service: Service, name: str, file: Path) -> str:
 
 
 def _form(
-    request: Request, draft: Draft, survey: Survey, base_url: str, status: int = 200
+    request: Request, filled: BuildForm, preview: BuildPreview, base_url: str, status: int = 200
 ) -> Response:
     commands = {}
-    if survey.asked:
-        commands = {"CLI": cli_command(survey.asked), "curl": curl_command(survey.asked, base_url)}
+    if preview.asked:
+        commands = {
+            "CLI": cli_command(preview.asked),
+            "curl": curl_command(preview.asked, base_url),
+        }
     return render(
         request,
         "new_build.html",
         status,
-        draft=draft,
-        survey=survey,
+        filled=filled,
+        preview=preview,
         commands=commands,
         origins=ORIGINS,
         default_file=DEFAULT_FILE,

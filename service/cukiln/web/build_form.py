@@ -17,7 +17,7 @@ _FLAG_FIELD = "flag."
 
 
 @dataclass(frozen=True)
-class Draft:
+class BuildForm:
     form: Form
 
     def text(self, name: str) -> str:

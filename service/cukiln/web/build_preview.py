@@ -10,7 +10,7 @@ from cukiln.app.submission import submit
 from cukiln.core.problems import RefusedError
 from cukiln.core.request import BuildRequest
 from cukiln.core.toolchains.arch import Arch
-from cukiln.web.draft import Draft
+from cukiln.web.build_form import BuildForm
 
 _COMMON = ("70", "75", "80", "86", "89", "90", "90a", "100", "100a", "120")
 _MISSING = {
@@ -30,41 +30,41 @@ class ArchChoice:
         return self.name.removeprefix("sm_") in _COMMON
 
 
-class Survey:
+class BuildPreview:
     """`asked` is set once the form is complete; `resolved` only if nothing is refused."""
 
-    def __init__(self, service: Service, draft: Draft) -> None:
-        self.arch_choices = _arch_choices(draft.text("toolchain"))
+    def __init__(self, service: Service, filled: BuildForm) -> None:
+        self.arch_choices = _arch_choices(filled.text("toolchain"))
         self.recipe_archs: list[str] = []
         self.fields: list[FlagField] = []
         self.asked: BuildRequest | None = None
         self.resolved: ResolvedRequest | None = None
         self.fault: RefusedError | None = None
-        self.missing = None if draft.source else _MISSING.get(draft.origin)
+        self.missing = None if filled.source else _MISSING.get(filled.origin)
         try:
-            self._resolve(service, draft)
+            self._resolve(service, filled)
         except RefusedError as error:
             self.fault = error
 
-    def _resolve(self, service: Service, draft: Draft) -> None:
+    def _resolve(self, service: Service, filled: BuildForm) -> None:
         flags = []
-        if draft.recipe or not (draft.origin == "git" or self.missing):
-            unset = flag_form(service.blobs, draft.request([], []))
+        if filled.recipe or not (filled.origin == "git" or self.missing):
+            unset = flag_form(service.blobs, filled.request([], []))
             self.recipe_archs, self.fields = unset.archs, unset.flags
-            flags = _flags(draft, self.fields)
-            archs = draft.archs(self.recipe_archs)
-            self.fields = flag_form(service.blobs, draft.request(flags, archs)).flags
+            flags = _flags(filled, self.fields)
+            archs = filled.archs(self.recipe_archs)
+            self.fields = flag_form(service.blobs, filled.request(flags, archs)).flags
             # The form may still hold a flag that the latest choice has just disabled.
-            flags = _flags(draft, [field for field in self.fields if not field.fixed_because])
+            flags = _flags(filled, [field for field in self.fields if not field.fixed_because])
         if not self.fields:
-            flags = draft.words("defines")
+            flags = filled.words("defines")
         if not self.missing:
-            self.asked = draft.request(flags, draft.archs(self.recipe_archs))
+            self.asked = filled.request(flags, filled.archs(self.recipe_archs))
             self.resolved = submit.dry_run(service, self.asked)
 
 
-def _flags(draft: Draft, fields: list[FlagField]) -> list[str]:
-    given = draft.flags
+def _flags(filled: BuildForm, fields: list[FlagField]) -> list[str]:
+    given = filled.flags
     return [f"{field.name}={given[field.name]}" for field in fields if field.name in given]
 
 
