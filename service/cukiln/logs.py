@@ -76,7 +76,7 @@ def settled(settings: Settings, *, background: bool = False) -> Settings:
 
 
 def configure(settings: Settings) -> None:
-    """Takes `settled` settings. Libraries may only warn, since their chatter names URLs."""
+    """Takes `settled` settings. Libraries log only warnings, as their info names URLs."""
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(str(settings.log_format), secrets_in(settings)))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,4 +1,4 @@
-"""A farm keeps toolchains' packages as blobs: workers then need no channel, today or years on."""
+"""A farm stores toolchains' packages as blobs, so that workers need no access to the channel."""
 
 import logging
 import shutil
@@ -54,7 +54,7 @@ def restore_packages(
         return
     lacking = copy_stored(settings, blobs, lock, progress)
     try:
-        # Only briefly at first, since this worker may have no way to the channel at all.
+        # Only briefly at first, since this worker may be unable to reach the channel at all.
         with retrying_downloads(min(BRIEF_SECONDS, settings.fetch_retry_seconds), cancelled):
             _download(settings, lock, lock.archives, progress)
     except ServiceError:
@@ -66,7 +66,7 @@ def restore_packages(
                 raise
             if time.monotonic() > deadline:
                 _download(settings, lock, lock.archives, progress)
-    # The API may have no way to the channel.
+    # The worker stores them too, since the API may be unable to reach the channel.
     try:
         store_packages(settings, blobs, lock)
     except OutageError:

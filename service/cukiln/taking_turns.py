@@ -1,4 +1,4 @@
-"""Lets the threads that want one result wait for the first, and not all compute it."""
+"""A lock for each key, so that threads which need the same result compute it only once."""
 
 import functools
 import threading

@@ -86,7 +86,7 @@ def test_what_is_not_cuda_code_is_refused_in_plain_words(alone):
     for name, words in {
         "main.o": "contains no CUDA code",
         "short.so": "cut short",
-        "pipe": "not a plain file",
+        "pipe": "not a regular file",
         "absent": "No such file",
     }.items():
         assert words in alone.run("runs-on", name, status=2).stderr

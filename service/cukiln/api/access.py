@@ -68,8 +68,8 @@ def _needs(role: Role) -> Callable[[Token], Awaitable[Token]]:
         if not token.role.includes(role):
             raise ForbiddenError(
                 "role-too-low",
-                f"This needs the role {role}, and the token's is {token.role}.",
-                f"An admin makes one with `cukiln token create --role {role}`.",
+                f"This needs the role {role}, but the token has the role {token.role}.",
+                f"An admin can create such a token with `cukiln token create NAME --role {role}`.",
             )
         return token
 
@@ -82,7 +82,7 @@ admin = _needs(Role.ADMIN)
 
 
 _BuildId = Annotated[
-    str, Path(alias="id", description="The build's id, or a unique start of 3 characters or more.")
+    str, Path(alias="id", description="The build's id, or a unique prefix of 3 or more characters.")
 ]
 
 

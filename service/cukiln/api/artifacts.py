@@ -23,7 +23,7 @@ from cukiln.store.blobs import CHUNK_BYTES
 from cukiln.store.database import Record
 
 router = APIRouter(prefix="/builds/{id}/artifacts", tags=["artifacts"])
-KnownETag = Annotated[str, Header(description="An ETag that you hold; if it fits, you get 304.")]
+KnownETag = Annotated[str, Header(description="An ETag from an earlier answer. A match gives 304.")]
 
 
 class Wanted(Table):

@@ -39,7 +39,9 @@ class LimitBodies:
             try:
                 _check_size(int(Headers(scope=scope).get("content-length", 0)), MAX_UPLOAD_BYTES)
                 if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-                    raise RefusedError("bad-request", "The URL holds a NUL.", "Remove it.")
+                    raise RefusedError(
+                        "bad-request", "The URL contains a NUL character.", "Remove it."
+                    )
             except RefusedError as error:
                 await problem_response(error)(scope, receive, send)
                 return

@@ -143,7 +143,7 @@ def get_gates(build: TheBuild, service: TheService) -> GateReport:
 
 @router.get("/builds/{id}/gates/findings")
 def list_findings(build: TheBuild, service: TheService, page: ThePaging) -> Page[Finding]:
-    """Each kernel or artifact that is beyond a gate, the waived too."""
+    """Each kernel or artifact that exceeds a gate's limit, including waived ones."""
     return gates.list_findings(service, build, page)
 
 
@@ -154,10 +154,10 @@ def get_runs_on(
     path: Annotated[str, Path(description="The artifact's path.")],
     machine: Annotated[Machine, Depends(_machine)],
 ) -> RunsOn:
-    """Which GPUs and drivers run an artifact. Of a machine, only what is given is checked."""
+    """Which GPUs and drivers run an artifact. Only the given parts of a machine are checked."""
     artifact = views.find_artifact(service, build.seq, path)
     if artifact.size > LARGEST_FILE:
-        cause = f"The service reads no artifact above {LARGEST_FILE // GIB} GiB."
+        cause = f"The service does not inspect artifacts larger than {LARGEST_FILE // GIB} GiB."
         raise TooLargeError("artifact-too-large", cause, "Download it, and use `cukiln runs-on`.")
     return blob_runs_on(artifact.sha256, service.blobs.path, machine)
 
@@ -170,13 +170,13 @@ def get_diff(comparison: TheComparison) -> Diff:
 
 @router.get("/diff/kernels")
 def list_changed_kernels(comparison: TheComparison, page: ThePaging) -> Page[KernelChange]:
-    """Each kernel that came, went or changed."""
+    """Each kernel that was added, removed or changed."""
     return page.cut(comparison.kernels)
 
 
 @router.get("/diff/artifacts")
 def list_changed_artifacts(comparison: TheComparison, page: ThePaging) -> Page[FileChange]:
-    """Each artifact that came, went or changed."""
+    """Each artifact that was added, removed or changed."""
     return page.cut(comparison.artifacts)
 
 

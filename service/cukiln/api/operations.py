@@ -20,7 +20,7 @@ outer_router = APIRouter(tags=["service"], responses=errors.RESPONSES)
 def list_audit(
     service: TheService,
     page: ThePaging,
-    token: Annotated[str | None, Query(description="Only what the token of this id did.")] = None,
+    token: Annotated[str | None, Query(description="Only what this token (by id) did.")] = None,
 ) -> Page[AuditEntry]:
     """Who changed what, or tried to. The newest first."""
     return audit.list_entries(service, page, token)
@@ -37,7 +37,7 @@ def readiness(request: Request) -> Health:
 
 @outer_router.get("/metrics", dependencies=[Depends(viewer)], response_class=Response)
 def get_metrics(request: Request, service: TheService) -> Response:
-    """In Prometheus's text format. Every API process gives the whole service's."""
+    """In Prometheus's text format. Every API process reports on the whole service."""
     # Imported late, so that a service which nobody scrapes starts no slower for it.
     from prometheus_client import generate_latest
 

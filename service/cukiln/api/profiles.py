@@ -19,7 +19,7 @@ router = APIRouter(prefix="/builds/{id}/profile", tags=["profiles"])
 
 @router.get("")
 def get_profile(build: TheBuild, service: TheService) -> Profile:
-    """Of the work that has ended so far."""
+    """Where the build's time went. Of a running build, it covers the finished steps."""
     return report.show(service, build)
 
 

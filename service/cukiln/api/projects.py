@@ -69,7 +69,7 @@ async def change_project(
 
 @router.delete("/{name}", status_code=204, dependencies=_ADMINS)
 def remove_project(name: _Name, service: TheService) -> None:
-    """Its builds stay. Those that have not ended are cancelled, and their commits are told."""
+    """Its builds are kept. Running ones are cancelled, and their commit statuses are updated."""
     removal.remove_project(service, name)
 
 
@@ -94,7 +94,7 @@ def replay_delivery(
     service: TheService,
     base_url: BaseUrl,
 ) -> Delivery:
-    """Acts on it again under the present settings, and answers the new delivery."""
+    """Handles the delivery again with the current settings, and returns the new delivery."""
     return deliveries.replay(service, name, number, base_url)
 
 
@@ -139,7 +139,7 @@ def get_public_badge(name: _Name, service: TheService, branch: _Branch = None) -
 async def receive_hook(
     project: _Name, request: Request, response: Response, service: TheService, base_url: BaseUrl
 ) -> Delivery:
-    """A forge's webhook, proved with the project's secret in place of a token."""
+    """Receives a forge's webhook. The project's secret authenticates it, not a token."""
     body = await read_bytes(request, MAX_HOOK_BYTES)
     delivery = await run_in_threadpool(
         deliveries.receive, service, project, request.headers, body, base_url

@@ -131,7 +131,9 @@ def get_bundle(
     part = _asked_range(byte_range, bundle.size) if if_range in ("", bundle.etag) else None
     if part is not None and not part:
         cause = f"The range lies outside the bundle's {bundle.size:,} bytes."
-        refusal = problem_response(RefusedError("bad-range", cause, "Ask for less."), 416)
+        refusal = problem_response(
+            RefusedError("bad-range", cause, "Ask for a range inside it."), 416
+        )
         refusal.headers["Content-Range"] = f"bytes */{bundle.size}"
         return refusal
     wanted = part or range(bundle.size)

@@ -43,7 +43,7 @@ def unpin_build(build: TheBuild, service: TheService) -> None:
 
 @router.post("/store/gc", dependencies=[Depends(admin)], openapi_extra=json_body(CollectionRequest))
 async def collect_garbage(request: Request, service: TheService) -> Collection:
-    """Removes what is too old or too much, and answers when that is done."""
+    """Removes builds past the age or size limit, and unused files. Answers when it is done."""
     asked = CollectionRequest()
     if _has_body(request):
         asked = await read_model(request, CollectionRequest)

@@ -27,13 +27,13 @@ class TokenRequest(Table):
 
 @router.get("")
 def list_tokens(service: TheService, page: ThePaging) -> Page[Token]:
-    """The oldest first, with the revoked and the expired."""
+    """The oldest first, including revoked and expired ones."""
     return page.cut(tokens.list_tokens(service))
 
 
 @router.post("", status_code=201, openapi_extra=json_body(TokenRequest))
 async def create_token(request: Request, service: TheService) -> NewToken:
-    """Only this answer holds its secret."""
+    """Its secret is shown only in this answer."""
     asked = await read_model(request, TokenRequest)
     return await run_in_threadpool(
         tokens.create_token, service, asked.name, asked.role, asked.expires_in_days

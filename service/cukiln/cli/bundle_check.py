@@ -31,7 +31,7 @@ def verify_bundle(
         file = path.open("rb")
     except OSError as error:
         cause = f"{path} cannot be read: {error.strerror}."
-        raise RefusedError("no-bundle", cause, "Name a bundle's file, or a build's id.") from error
+        raise RefusedError("no-bundle", cause, "Give a bundle file or a build id.") from error
     with file:
         try:
             bundle = _check(file, key_files)
@@ -83,13 +83,13 @@ def _rebuild(bundle: Bundle, source: Path | None, report: dict[str, Any], as_jso
             made = {a.path: Entry("file", a.sha256, a.size) for a in client.artifacts(build.id)}
             differences = compare(original, Side(made, lambda p: client.read_artifact(build.id, p)))
             outcome = Outcome.DIFFERS if differences else Outcome.REPRODUCED
-            # Equal bytes need no excuse, and release 0.1.0 gave the same image another digest.
+            # Warn only if the bytes differ: release 0.1.0 gave the same image another digest.
             if (
                 differences
                 and (here := build.toolchain)
                 and here.digest != bundle.request["toolchain"]
             ):
-                terminal.warn(f"The toolchain {here.name} may not be the same one here.")
+                terminal.warn(f"This service's {here.name} may differ from the original's.")
             for problem in build.problems:
                 if problem.code == UNSTABLE_BYTES:
                     terminal.complain(problem.severity, problem.message, problem.remedy)

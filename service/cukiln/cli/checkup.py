@@ -75,7 +75,7 @@ def _local() -> Iterator[Check]:
         yield Check("service", True, "not running; the next command starts it")
     elif trouble := control.status(home, record).trouble:
         yield Check(
-            "service", False, trouble, f"Mend that and run `cukiln stop`. See {home / LOG}."
+            "service", False, trouble, f"Fix that, then run `cukiln stop`. See {home / LOG}."
         )
     else:
         yield Check("service", True, f"{record.url}, process {record.pid}")
@@ -85,10 +85,10 @@ def _folder(name: str, folder: Path, variable: str) -> Check:
     nearest = nearest_existing(folder)
     if not is_writable_folder(nearest):
         return Check(
-            name, False, f"{folder} cannot be written", f"Set {variable} to a folder of your own."
+            name, False, f"{folder} cannot be written", f"Set {variable} to a writable folder."
         )
     free = shutil.disk_usage(nearest).free
-    remedy = "" if free >= ENOUGH_BYTES else f"Make room, or set {variable} to a larger disk."
+    remedy = "" if free >= ENOUGH_BYTES else f"Free some space, or set {variable} to a larger disk."
     return Check(name, not remedy, f"{folder}, {wording.size(free)} free", remedy)
 
 

@@ -51,7 +51,7 @@ def fields_like(python: str, asked: Mapping[str, Any]) -> dict[str, Any]:
         wheel["torch"] = [f"{torch.partition('+')[0]}+{local}"]
     gpus = [] if asked["archs"] else local_capabilities()
     if not (gpus or asked["archs"]):
-        terminal.warn("nvidia-smi shows no GPU, so the archs are the project's. --arch names them.")
+        terminal.warn("nvidia-smi shows no GPU, so the project's archs are used. See --arch.")
     return {"wheel": wheel} | ({"archs": gpus, "force_archs": True} if gpus else {})
 
 
@@ -70,10 +70,10 @@ def _ask(python: str) -> dict[str, Any]:
             with suppress(ValueError, IndexError, TypeError):
                 return dict(json.loads(ran.stdout.splitlines()[-1]))
             said = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
-            reason = said or "it does not answer as Python does"
+            reason = said or "it does not seem to be Python"
         except (OSError, subprocess.TimeoutExpired) as error:
             reason = getattr(error, "strerror", "it does not answer")
-    cause = f"{python} cannot be asked for its packages: {reason.rstrip('.')}."
+    cause = f"Cannot read the packages of {python}: {reason.rstrip('.')}."
     raise RefusedError("bad-python", cause, "Name an interpreter, such as .venv/bin/python.")
 
 

@@ -55,11 +55,11 @@ def follow(
                     stall.check(build, before, display)
     except KeyboardInterrupt:
         terminal.note(
-            f"\nDetached; the build goes on. Come back with `{resume}`, "
-            f"or end it with `cukiln cancel {build.id}`."
+            f"\nDetached; the build goes on. Follow it again with `{resume}`, "
+            f"or stop it with `cukiln cancel {build.id}`."
         )
         if out and Manifest.read(out).files:
-            terminal.warn(f"{out} still holds the artifacts of an earlier build.")
+            terminal.warn(f"{out} still contains the artifacts of an earlier build.")
         if as_json:
             terminal.print_json(build.raw)
         raise typer.Exit(INTERRUPTED) from None
@@ -101,7 +101,7 @@ def _poll(client: Client, build_id: str, wait: float, resume: str, display: Disp
         except UnreachableError as error:
             # A local service does not come back by itself, nor on the same port.
             if not remote_url() or (deadline and time.monotonic() > deadline):
-                remedy = f"Finished work is kept; go on with `{resume}`."
+                remedy = f"Finished work is kept; continue with `{resume}`."
                 raise UnreachableError(error.code, error.cause, remedy) from error
             if deadline is None:
                 deadline = time.monotonic() + OUTAGE_SECONDS
@@ -141,5 +141,5 @@ class _Stall:
             raise ServiceError(
                 "no-worker",
                 trouble,
-                f"`cukiln doctor` says what is missing. Build {build.id} waits until it is mended.",
+                f"`cukiln doctor` says what is missing. Build {build.id} waits until it is fixed.",
             )

@@ -74,6 +74,6 @@ def _notes(request: ResolvedRequest) -> list[str]:
     if others := " and ".join(request.other_build_systems):
         notes.append(
             f"Building with {request.build_system}. The project also has a build for {others}; "
-            "--build-system chooses."
+            "choose with --build-system."
         )
     return notes

@@ -73,7 +73,7 @@ def print_headers(headers: HeaderCosts) -> None:
         (duration(each.cpu_seconds), f"{each.compiles:,} of {headers.compiles:,}", each.path)
         for each in headers.items
     )
-    _section("Headers, by what an edit compiles again", ("CPU", "COMPILES", "HEADER"), rows)
+    _section("Headers, by the cost of editing them", ("CPU", "COMPILES", "HEADER"), rows)
     if headers.unknown:
         terminal.say(f"\n{wording.unknown_headers(headers.unknown)}")
 

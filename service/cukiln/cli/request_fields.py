@@ -80,7 +80,7 @@ def wants_history(source: str | None, folder: str | None) -> bool:
 def last_toolchain(given: list[str] | None) -> str | None:
     if given and len(set(given)) > 1:
         terminal.warn(
-            f"--toolchain is repeated, so only {given[-1]} counts. "
+            f"--toolchain is repeated, so only {given[-1]} is used. "
             f"--toolchain {','.join(given)} builds with each."
         )
     return given[-1] if given else None
@@ -123,7 +123,7 @@ def send_source(
     if ref is not None:
         raise RefusedError(
             "ref-without-git",
-            "--ref picks a commit of a git URL, and SOURCE is not one.",
+            "--ref works only when SOURCE is a git URL.",
             "Leave --ref out to build the files as they are.",
         )
     if source == "":
@@ -159,7 +159,7 @@ def warn_of_unread_recipe(source: str) -> None:
     terminal.complain(
         "warning",
         f"{os.path.relpath(root / RECIPE_FILE)} is not read when SOURCE is one file.",
-        f"To build by that recipe, run `{shlex.join(command)}`.",
+        f"To build with that recipe, run `{shlex.join(command)}`.",
     )
 
 

@@ -24,7 +24,7 @@ def prepare() -> None:
 
 
 def plain(text: str) -> str:
-    """Control characters, but for newline and tab, spelt out as escapes."""
+    """Writes control characters as escapes, except newline and tab."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 

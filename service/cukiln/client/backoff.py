@@ -1,4 +1,4 @@
-"""Waits as long as a service that answers 429 asks, up to a point."""
+"""Waits for the Retry-After of a 429 answer, for at most MOST_SECONDS in all."""
 
 import random
 import time
@@ -20,7 +20,7 @@ class Backoff:
         if self._waited + refusal.retry_after > MOST_SECONDS:
             raise refusal
         if not self._waited:
-            self._notify(f"{refusal.cause} Waiting for room.")
+            self._notify(f"{refusal.cause} Waiting to retry.")
         # Jitter, so that clients which were refused together do not all retry together.
         pause = refusal.retry_after * random.uniform(1, 1.2)
         time.sleep(pause)

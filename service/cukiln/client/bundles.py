@@ -1,4 +1,4 @@
-"""Downloads a build's bundle, going on from where an earlier attempt stopped."""
+"""Downloads a build's bundle, resuming an earlier attempt if there was one."""
 
 import time
 from pathlib import Path
@@ -42,7 +42,7 @@ def download_bundle(
                 raise UnreachableError(
                     "unreachable",
                     f"The download broke off after {done:,} of {int(total):,} bytes.",
-                    "Run the same command again: it goes on from there.",
+                    "Run the same command again to resume it.",
                 )
         partial.replace(target)
     except OSError as error:
@@ -55,7 +55,7 @@ def _extend(client: Client, path: str, query: Query, etag: str, partial: Path, s
     with client.stream("GET", path, query=query, headers=headers) as answer:
         if answer.header("ETag") != etag:
             partial.unlink()
-            cause = "The bundle changed on its way: the service has a new signing key."
+            cause = "The bundle changed during the download: the service has a new signing key."
             raise ServiceError("bad-download", cause, "Run the same command again.")
         with partial.open("ab" if start and answer.header("Content-Range") else "wb") as file:
             file.writelines(answer.chunks())

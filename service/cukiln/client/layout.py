@@ -32,5 +32,5 @@ def placed_artifacts(
                 path = artifact.path if each is build else f"{each.label}/{artifact.path}"
             first, _ = placed.setdefault(path, (replace(artifact, path=path), each.id))
             if first.sha256 != artifact.sha256:
-                notify(f"Several builds of the matrix made {path}. The first's is kept.")
+                notify(f"Several builds of the matrix made {path}. The first one is kept.")
     return dict(placed.values())

@@ -97,7 +97,7 @@ def _write(content: IO[bytes], artifact: Artifact, folder: Path) -> None:
             hashed.update(chunk)
             file.write(chunk)
     if hashed.hexdigest() != artifact.sha256:
-        raise _damaged(f"{artifact.path} arrived with another SHA-256 than the build lists.")
+        raise _damaged(f"{artifact.path} does not have the SHA-256 that the build lists.")
     partial.replace(folder / artifact.path)
 
 

@@ -105,7 +105,7 @@ def _ask_socks(link: socket.socket, proxy: SplitResult, host: str, port: int) ->
         answer = ask(socks5.SOCKS5UsernamePasswordRequest(*_login(proxy)))
         is_let_in = answer == socks5.SOCKS5UsernamePasswordReply(success=True)
     if not is_let_in:
-        raise OSError("it wants another user name and password")
+        raise OSError("it refused the user name and password")
     reply = ask(
         socks5.SOCKS5CommandRequest.from_address(socks5.SOCKS5Command.CONNECT, (host, port))
     )

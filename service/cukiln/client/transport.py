@@ -96,7 +96,7 @@ class Transport:
         if token := self.token:
             if not (token.isascii() and token.isprintable()):
                 raise RefusedError(
-                    "bad-token", "The token holds characters that no token has.", "Copy it again."
+                    "bad-token", "The token contains invalid characters.", "Copy it again."
                 )
             self._headers["Authorization"] = f"Bearer {token}"
         self._idle: list[HTTPConnection] = []

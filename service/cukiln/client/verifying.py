@@ -92,7 +92,7 @@ def _send_from(client: Client, lacking: Mapping[str, Entry], folder: Path | None
         "or pass --source DIR with the files that were built."
     )
     if folder is None:
-        cause = "The bundle holds no sources, and this service has never seen them."
+        cause = "The bundle contains no sources, and this service has never seen them."
         raise RefusedError("no-source", cause, remedy)
     try:
         send(client, {entry.content: folder / path for path, entry in lacking.items()})

@@ -32,7 +32,7 @@ def claim(home: Path, foreground: bool) -> IO[bytes] | None:
                 raise ConflictError(
                     "already-serving",
                     f"{home} is in use by the service at {record.url}, process {record.pid}.",
-                    "End it with `cukiln stop`, or set another CUKILN_HOME.",
+                    "Stop it with `cukiln stop`, or set another CUKILN_HOME.",
                 )
     return lock
 

@@ -41,14 +41,14 @@ def private_redis(settings: Settings, notify: Callable[[str], None]) -> Iterator
                 raise ServiceError(
                     "redis-failed",
                     child.trouble or f"The private Redis does not answer on {address}.",
-                    "Mend that, or set CUKILN_BROKER_URL to a Redis of your own.",
+                    "Fix that, or set CUKILN_BROKER_URL to a Redis of your own.",
                 )
             time.sleep(0.01)
         yield child
 
 
 def _program(settings: Settings, notify: Callable[[str], None]) -> str:
-    # Finding it is instant, so a search that lasts is a download.
+    # An installed Redis is found at once. If this takes a second, it is being downloaded.
     delay = threading.Timer(1, notify, ["Installing Redis; this happens only once."])
     delay.start()
     try:

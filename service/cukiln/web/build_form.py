@@ -1,4 +1,4 @@
-"""A build request as the form holds it."""
+"""Reads the fields of the new-build form into a build request."""
 
 import shlex
 from collections.abc import Iterable

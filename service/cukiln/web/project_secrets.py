@@ -18,7 +18,7 @@ from cukiln.web.signing_in import Form, cookie_name
 SHOWN_MINUTES = 15
 _FIELDS = ("secret", "forge_token")
 _HOLDER = "/browser"
-"""No project's name, so that nothing from the database opens as one of these."""
+"""Not a valid project name, so a project's stored secret can never be unsealed here."""
 
 
 def typed(service: Service, form: Form) -> dict[str, str]:

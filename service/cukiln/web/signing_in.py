@@ -119,12 +119,12 @@ async def read_form(request: Request, limit: int = MAX_FORM_BYTES) -> Form:
     _check_origin(request)
     body = await read_bytes(request, limit)
     if b"%00" in body or b"\0" in body or body.count(b"&") > _MOST_FIELDS:
-        cause = f"The form holds a NUL, or more than {_MOST_FIELDS:,} fields."
+        cause = f"The form contains a NUL character, or more than {_MOST_FIELDS:,} fields."
         raise RefusedError("bad-form", cause, "Upload such content as a file.")
     try:
         return Form(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
     except UnicodeDecodeError as error:
-        cause = f"The form holds the byte 0x{error.object[error.start]:02x}, which is not UTF-8."
+        cause = f"The form contains the byte 0x{error.object[error.start]:02x}, which is not UTF-8."
         raise RefusedError("bad-form", cause, "Upload such content as a file.") from error
 
 

@@ -55,7 +55,7 @@ def _read(file: Path, root: str) -> list[Annotation]:
             for annotation in annotations_in(each["severity"], each["code"], each["message"], root)
         ]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        why = error.strerror if isinstance(error, OSError) else "it holds no build"
+        why = error.strerror if isinstance(error, OSError) else "it does not describe a build"
         if isinstance(error, BadJsonError):
             why = f"it is not valid JSON: {error}"
         remedy = "Write it with `cukiln build --json > FILE`."

@@ -48,4 +48,4 @@ def audit(
         )
         for each in map(_Entry.parse, page["items"])
     ]
-    terminal.print_table([("WHEN", "WHO", "REQUEST", "STATUS", "MADE"), *rows])
+    terminal.print_table([("WHEN", "WHO", "REQUEST", "STATUS", "CREATED"), *rows])

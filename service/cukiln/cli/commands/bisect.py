@@ -60,7 +60,7 @@ def find_first_bad(
         terminal.say(f"The first commit that fails {found.sought} is {culprit.commit}")
         terminal.say(f"  {terminal.one_line(culprit.subject)}\n\n{culprit.reason}")
         if culprit.build:
-            terminal.say(f"\n`cukiln show {culprit.build}` has its build.")
+            terminal.say(f"\nSee its build with `cukiln show {culprit.build}`.")
     else:
         terminal.say(f"The first commit that fails {found.sought} is one of these:")
         tried = [each for each in found.tried if each.commit in found.candidates]

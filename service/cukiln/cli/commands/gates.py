@@ -26,7 +26,7 @@ def gates(build_id: options.BuildId, as_json: options.Json = False) -> None:
     if as_json:
         terminal.print_json({**report, "findings": findings})
     elif report["status"] == "not-run":
-        terminal.say("No gate has run: the recipe has none, or the build did not get as far.")
+        terminal.say("No gate has run: the recipe has none, or the build did not get that far.")
     else:
         terminal.say(f"Baseline: {report['baseline'] or 'none'}\n")
         counts = ("limit", "checked", "not_checked", "findings", "waived")

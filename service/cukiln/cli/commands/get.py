@@ -44,13 +44,13 @@ def get(
         _get_bundle(build_id, out or Path(), sources, force, as_json)
         return
     if sources:
-        raise RefusedError("bad-option", "--sources is for a bundle.", "Add --bundle.")
+        raise RefusedError("bad-option", "--sources works only with --bundle.", "Add --bundle.")
     out = out or Path(DEFAULT_OUTPUT)
     with connect(terminal.note) as client:
         build = follow(client, client.build(build_id), out, as_json)
         artifacts = download(client, build, out, force=force, notify=terminal.warn)
     if build.status != "succeeded":
-        terminal.warn(f"{summary.outcome(build)} Only what it finished was fetched.")
+        terminal.warn(f"{summary.outcome(build)} Only its finished artifacts were fetched.")
     summary.warn_of_draft(build)
     if as_json:
         terminal.print_json(build.raw)

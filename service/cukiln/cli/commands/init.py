@@ -56,7 +56,7 @@ def init(
             "recipe-exists", f"{file} exists already.", "Edit it, or remove it first."
         )
     if build_system and build_system not in BUILD_FILES:
-        cause = f"{build_system!r} is no build system that cukiln knows."
+        cause = f"cukiln does not know the build system {build_system!r}."
         raise RefusedError("usage", cause, suggest(build_system, BUILD_FILES))
     tree = read_folder(root.resolve(), (), terminal.warn) if root.is_dir() else Tree()
     files = ProjectFiles(
@@ -72,7 +72,7 @@ def init(
         seen = [last.build_system]
     system = "wheel" if wheel else build_system or next(iter(seen), None)
     if (variables and system is None) or (targets and system in (None, "wheel")):
-        cause = "--set and --target are for a project's own build system, and this has none."
+        cause = "--set and --target need a build system such as CMake, and none was found."
         raise RefusedError("usage", cause, "Name the project's folder with --folder.")
     needed = list(last.added_packages) if last else [] if wheel else _packages_shown(files)
     if last and last.toolchain and (needed or "toolchain-changed" in changed):
@@ -94,10 +94,10 @@ def init(
     )
     _write(file, recipe.text())
     if needed:
-        origin = f"build {last.id} added" if last else "the sources show"
+        origin = f"build {last.id} added" if last else "the sources use"
         terminal.say(f"It lists the packages that {origin}: {', '.join(needed)}.")
     if len(seen) > 1 and not (build_system or wheel):
-        terminal.say(f"The project also has a build for {seen[1]}; --build-system chooses.")
+        terminal.say(f"The project also has a build for {seen[1]}; choose with --build-system.")
     first = "" if system or any(path.endswith(".cu") for path in tree) else "add a .cu file, then "
     folders = [] if root == Path() else [str(root)]
     command = shlex.join(["cukiln", "wheel" if wheel else "build", *folders])
@@ -115,7 +115,7 @@ def _last_build(sources: Tree) -> Build | None:
             ours = (each for each in recent if each.source.digest == sources.digest)
             return next((each for each in ours if each.status == "succeeded"), None)
     except CukilnError as error:
-        terminal.warn(f"Earlier builds could not be asked for their packages. {error.cause}")
+        terminal.warn(f"Could not look up the packages of earlier builds. {error.cause}")
         return None
 
 

@@ -77,8 +77,10 @@ def kernels(
     numbers the kernels for --sass and --ptx.
     """
     if as_csv + (sass is not None) + (ptx is not None) > 1 or (as_csv and (as_json or limit)):
-        cause = "--csv goes with none of --json, --limit, --sass and --ptx, nor --sass with --ptx."
-        raise RefusedError("bad-option", cause, "Leave one out.")
+        cause = "--sass and --ptx cannot be combined."
+        if as_csv:
+            cause = "--csv cannot be combined with --json, --limit, --sass or --ptx."
+        raise RefusedError("bad-option", cause, "Leave one of them out.")
     build_id, _, variant = build_id.partition(":")
     path = f"{build_path(build_id)}/kernels"
     is_bytes = sort in (Sort.STACK, Sort.SHARED, Sort.CONSTANT, Sort.CODE)
@@ -162,6 +164,6 @@ def _print_summary(build_id: str, summary: Any, shown: int) -> None:
         terminal.warn(problem["message"])
     if unknown := summary["spills_unknown"]:
         terminal.note(
-            f"The spills of {wording.count(unknown, 'kernel')} are not known. For those that the "
-            f"build compiled: cukiln kernels {build_id} --measure-spills"
+            f"The spills of {wording.count(unknown, 'kernel')} are not known. To measure those "
+            f"that the build compiled, run: cukiln kernels {build_id} --measure-spills"
         )

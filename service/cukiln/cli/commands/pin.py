@@ -36,7 +36,7 @@ def pin(
     Everything that is needed to rebuild it is kept too.
     """
     if not build_id and (remove or note):
-        raise RefusedError("no-build", "No build is named.", "Give its id.")
+        raise RefusedError("no-build", "--note and --remove need a build.", "Give its id.")
     path = f"{build_path(build_id)}/pin" if build_id else "/pins"
     with connect(terminal.note) as client:
         if remove:

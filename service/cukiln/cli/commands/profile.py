@@ -54,7 +54,7 @@ def profile(
 
 def _show_build(client: Client, build_id: str, top: int, as_json: bool) -> None:
     if not client.build(build_id).is_final:
-        terminal.warn("The build has not ended. This covers the steps that have.")
+        terminal.warn("The build has not ended. This profile covers only its finished steps.")
     report, headers = client.profile(build_id), client.header_costs(build_id, top)
     units = report.slowest[:top]
     if len(units) < min(top, report.units):

@@ -58,7 +58,7 @@ def _read(file: Path) -> FileBytes:
     try:
         if not file.exists() or file.is_file():
             return FileBytes(file)
-        why = "it is not a plain file"
+        why = "it is not a regular file"
     except OSError as error:
         why = str(error.strerror)
     raise RefusedError("unreadable-file", f"Cannot read {file}: {why}.", "Name one built file.")
@@ -83,7 +83,7 @@ def _print(answer: RunsOn, gpu: str | None) -> None:
         if each.runs != "no" or each.gpu == gpu
     ]
     terminal.say()
-    terminal.print_table([("GPU", "RUNS", "LEAST DRIVER", "SUCH AS"), *rows])
+    terminal.print_table([("GPU", "RUNS", "MIN DRIVER", "SUCH AS"), *rows])
     for note in answer.notes:
         terminal.say(note)
     if any(each.gpu == gpu and each.runs == "partly" for each in answer.gpus):

@@ -26,9 +26,9 @@ def stop() -> None:
         with open_lock(home / START_LOCK) as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
             if record := read_record(home):
-                with suppress(CukilnError):  # One that does not answer needs stopping all the more.
+                with suppress(CukilnError):  # Stop it even if it does not answer.
                     unfinished = control.status(home, record).active_builds
                 control.stop(home, record)
     terminal.say("Stopped the local service." if record else "No local service is running.")
     if unfinished:
-        terminal.note(f"{wording.count(unfinished, 'build')} will go on when it next starts.")
+        terminal.note(f"{wording.count(unfinished, 'build')} will continue when it next starts.")

@@ -43,7 +43,9 @@ def timings(
         terminal.say(f"Build {build.id}, {terminal.moment(build.finished_at)}:\n")
         print_measurements(build.id, report, is_whole=True, wide=wide)
     else:
-        terminal.say("No benchmark has run: the recipe has none, or the build did not get as far.")
+        terminal.say(
+            "No benchmark has run: the recipe has none, or the build did not get that far."
+        )
 
 
 def _print_history(client: Client, build_id: str, number: int, as_json: bool) -> None:

@@ -69,8 +69,8 @@ def export(
     if tag and not _TAG.fullmatch(tag):
         raise RefusedError(
             "bad-tag",
-            f"{tag!r} is no image name.",
-            "Write one such as team/cuda:13.0, in lower case.",
+            f"{tag!r} is not a valid image name.",
+            "Use a lower-case name, such as team/cuda:13.0.",
         )
     if out and (out.is_dir() or not out.parent.is_dir()):
         raise RefusedError(

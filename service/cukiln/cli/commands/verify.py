@@ -47,12 +47,12 @@ def verify(
     """
     is_id = re.fullmatch(r"[a-z0-9]+", target) and not Path(target).is_file()
     if is_id and (key or source):
-        cause = f"--key and --source are for a bundle, and there is no file {target}."
+        cause = f"--key and --source work only with a bundle, and there is no file {target}."
         raise RefusedError("bad-option", cause, "Leave them out to verify a build by its id.")
     if is_id:
         raise typer.Exit(_verify_build(target, detach, as_json))
     if detach or (source and not rebuild):
-        cause = "--detach is for a build's id." if detach else "--source is for --rebuild."
+        cause = "--detach needs a build id." if detach else "--source needs --rebuild."
         raise RefusedError("bad-option", cause, "Leave it out.")
     # Imported late: it loads cryptography.
     from cukiln.cli.bundle_check import verify_bundle
@@ -69,7 +69,7 @@ def _verify_build(build_id: str, detach: bool, as_json: bool) -> int:
             follow(client, build, None, as_json)
         report = start_verification(client, build.id)
         summary.warn_of_draft(build)
-        terminal.note(f"Verifying build {report.build} by the rebuild {report.rebuild}.")
+        terminal.note(f"Verifying build {report.build} by rebuilding it as {report.rebuild}.")
         if detach:
             if as_json:
                 terminal.print_json(report.raw)

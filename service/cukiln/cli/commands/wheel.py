@@ -97,8 +97,8 @@ def wheel(
     needs to be installed.
     """
     if like and (python or torch):
-        cause = "--like decides the Python and the torch, and so do --python and --torch."
-        raise RefusedError("usage", cause, "Give one or the others.")
+        cause = "--like cannot be combined with --python or --torch."
+        raise RefusedError("usage", cause, "Use --like alone: it chooses both versions.")
     wanted = {"python": python, "torch": torch, "config_settings": _settings(config_settings)}
     asked: dict[str, Any] = {
         **recipe_fields(recipe),
@@ -132,7 +132,7 @@ def wheel(
 
 @contextmanager
 def _naming_options() -> Iterator[None]:
-    """The service names a bad value by its key in the request."""
+    """Rewords an error to name the option, where the service names the request's key."""
     try:
         yield
     except RefusedError as error:

@@ -54,7 +54,8 @@ def _of_recipe(client: Client, build: Build) -> Iterator[tuple[str, bool | None]
             _HAS_PASSED_BY_STATE.get(run["outcome"]),
         )
     for gate in client.request("GET", f"{path}/gates")["gates"]:
-        # An unsure time is no answer, while a kernel that the baseline lacks cannot have grown.
+        # A timing too noisy to judge gives no verdict. Other gates skip only the kernels that the
+        # baseline lacks, which cannot have grown, so those gates pass.
         is_open = gate["status"] == "not-run" or (gate["gate"] == "slower" and gate["not_checked"])
         passed = False if gate["status"] == "failed" else None if is_open else True
         yield f"the gate {gate['gate']}", passed

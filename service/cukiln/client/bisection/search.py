@@ -73,7 +73,7 @@ class _Search:
         if good == bad or not self.repository.leads_to(good, bad):
             raise RefusedError(
                 "not-an-ancestor",
-                f"{good_ref} is not among the commits before {bad_ref}.",
+                f"{good_ref} is not an ancestor of {bad_ref}.",
                 "Swap them, or give the result of `git merge-base` as --good.",
             )
         sought = self._check_ends(good, bad)
@@ -108,7 +108,7 @@ class _Search:
             cause = f"The good commit fails {some(first.failed(), 3)} itself. {first.reason}"
             raise RefusedError("good-fails", cause.strip(), "Name an earlier one that passes.")
         if not sought:
-            cause = f"The bad commit fails nothing, in build {last.build}. {last.reason}"
+            cause = f"The bad commit passes every check, in build {last.build}. {last.reason}"
             remedy = "Give the recipe a gate or a test that shows the fault; see --recipe."
             raise RefusedError("bad-passes", cause.strip(), remedy)
         self.found.sought = some(sought, 3)

@@ -22,7 +22,7 @@ SERVICE_LOCK = "service.lock"
 START_LOCK = "start.lock"
 """Held by the client that is starting, replacing or stopping the service."""
 CLIENTS_LOCK = "clients.lock"
-"""Shared by the connected clients. The service needs it alone to retire, so it cuts none off."""
+"""Shared by connected clients. The service exits only once it holds this lock exclusively."""
 
 
 class Record(NamedTuple):
@@ -76,7 +76,7 @@ def open_private(path: Path, mode: str = "ab") -> IO[bytes]:
         raise ServiceError(
             "home-not-writable",
             f"{error.filename} cannot be written: {error.strerror}.",
-            "Set CUKILN_HOME to a folder of your own.",
+            "Set CUKILN_HOME to a writable folder.",
         ) from error
 
 

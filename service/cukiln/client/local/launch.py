@@ -64,8 +64,8 @@ def _start_or_replace(
             announcement = f"Restarting the local service, since {changed} changed."
             if not control.retire(home, record):
                 notify(
-                    f"The local service is in mid-build, so it goes on without the change to "
-                    f"{changed}. It is replaced once it is idle, or after `cukiln stop`."
+                    f"The local service is in mid-build, so it keeps running without the change to "
+                    f"{changed}. It restarts once it is idle, or after `cukiln stop`."
                 )
         fcntl.flock(clients, fcntl.LOCK_SH)
         if record := read_record(home):

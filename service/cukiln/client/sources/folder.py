@@ -99,7 +99,7 @@ class _Walk:
             return
         raise TooLargeError(
             code,
-            f"{self._root} holds more than the limit of {excess}.",
+            f"{self._root} contains more than the limit of {excess}.",
             "Name a smaller folder, or list what the build does not read in .gitignore.",
         )
 
@@ -112,5 +112,5 @@ def _check_links(tree: Tree, root: Path) -> None:
                 f"{os.path.relpath(root / path)} is a link to {entry.content}, which loops or "
                 f"leaves {root}; a build sees nothing outside that folder.",
                 "Replace the link with a copy, list it in .gitignore, or build a folder that "
-                "holds both.",
+                "contains both.",
             )

@@ -65,7 +65,7 @@ def upload(
         raise RefusedError(
             "unreadable-source",
             f"{error.filename or path} cannot be read: {error.strerror}.",
-            "Mend its permissions, or list it in .gitignore.",
+            "Fix its permissions, or list it in .gitignore.",
         ) from error
 
 
