@@ -10,6 +10,7 @@ from pathlib import Path
 
 import typer
 from releases.breaks import api_breaks, schema_breaks
+from releases.variables import variables
 
 from cukiln import client
 from cukiln.api.application import create_app
@@ -28,7 +29,7 @@ def openapi():
 
 
 def names():
-    """Commands, settings and the client, as a JSON Schema, so that one comparison serves all."""
+    """All other public names, as a JSON Schema, so that one comparison serves all."""
     commands = typer.Typer(add_completion=False)
     for module in COMMANDS.values():
         commands.add_typer(import_module(f"cukiln.cli.commands.{module}").app)
@@ -39,6 +40,9 @@ def names():
             "commands": _command(typer.main.get_command(commands)),
             "settings": _table({f"CUKILN_{name.upper()}": settings[name] for name in settings}),
             "client": _table({name: _python(getattr(client, name)) for name in client.__all__}),
+            "variables": _table(
+                {use: _table({name: {} for name in found}) for use, found in variables().items()}
+            ),
         }
     )
 

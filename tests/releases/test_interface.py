@@ -9,6 +9,7 @@ GONE = object()
 BODY = "paths|/api/v1/builds|post|requestBody|content|application/json|schema"
 BUILD = "components|schemas|Build"
 OPTIONS = "properties|commands|properties|build|properties"
+VARIABLES = "properties|variables|properties"
 
 
 def changed(document, path, value):
@@ -55,6 +56,8 @@ def test_all_that_is_new_is_written_down(file):
         (NAMES, f"{OPTIONS}|--only", GONE, "--only is gone"),
         (NAMES, f"{OPTIONS}|--arch|enum", ["a value"], "fewer choices"),
         (NAMES, "properties|settings|properties|CUKILN_JOBS", GONE, "CUKILN_JOBS is gone"),
+        (NAMES, f"{VARIABLES}|given to a build tool|properties|MAX_JOBS", GONE, "JOBS is gone"),
+        (NAMES, f"{VARIABLES}|read by the CLI|properties|CUKILN_TOKEN", GONE, "TOKEN is gone"),
         (NAMES, "properties|client|properties|download|properties|folder|const", 1, "const"),
     ],
     ids=lambda each: each if isinstance(each, str) and "|" not in each else "",
