@@ -12,7 +12,7 @@ from cukiln import client
 from cukiln.api.application import create_app
 from cukiln.app.access.tokens import ensure_token
 from cukiln.app.builds import views
-from cukiln.app.ci.wording import description
+from cukiln.app.ci.wording import commit_status
 from cukiln.app.coordinator import DatabaseCoordinator
 from cukiln.app.engine.advance import cancel
 from cukiln.app.engine.entries import Outcome
@@ -160,7 +160,7 @@ def test_a_shared_driver_keeps_its_counts_and_a_cached_one_reuses_all(own, page)
     build = own.get(first)
     assert ": 30/30 host compiles, 25 reused (" in summary.outcome(build)
     assert "30<small>of 30, 25 reused" in page(f"/builds/{build.id}")
-    said = description(own.service, views.show_build(own.service, first, ""))
+    _, said = commit_status(own.service, views.show_build(own.service, first, ""))
     assert said.endswith("; host: 5 compiled, 25 from the cache")
 
     of_older_service = {

@@ -81,8 +81,7 @@ def _status(
     build = views.show_build(service, views.find_build(service, build_id).seq, notice.base_url)
     if notice.kind == "pending":
         return Status(context, BuildStatus.QUEUED, "Building", build.url)
-    said = wording.description(service, build)
-    return Status(context, wording.verdict(service, build), said, build.url)
+    return Status(context, *wording.commit_status(service, build), build.url)
 
 
 def _set_in_pipelines(

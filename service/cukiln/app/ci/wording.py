@@ -7,9 +7,9 @@ from cukiln.app.builds import views
 from cukiln.app.ci import times
 from cukiln.app.documents import Build, Compiles, HostCompiles, OneBuild, Tests
 from cukiln.app.engine.records import read_steps
+from cukiln.app.kernels import report
 from cukiln.app.kernels.diff import Comparison
 from cukiln.app.service import Service
-from cukiln.app.stages import gates
 from cukiln.core import wording
 from cukiln.core.ci.events import Event
 from cukiln.core.ci.markdown import block, code, table
@@ -40,9 +40,11 @@ _FIGURES = {
 }
 
 
-def verdict(service: Service, build: Build) -> BuildStatus:
-    """For the commit, which is not to blame if the project's own repository refuses a worker."""
-    return BuildStatus.ERROR if _is_unfetched(service, build) else build.status
+def commit_status(service: Service, build: Build) -> tuple[BuildStatus, str]:
+    """The state and the description for a finished build. The description quotes nothing from
+    the repository."""
+    state, ending = _ending(service, build)
+    return state, "; ".join((f"The build {ending}", *_details(build)))
 
 
 def _is_unfetched(service: Service, build: Build) -> bool:
@@ -54,17 +56,18 @@ def _is_unfetched(service: Service, build: Build) -> bool:
     return any(each.result.repository_refused or each.result.blame == "service" for each in fetches)
 
 
-def _ending(service: Service, build: Build) -> str:
-    is_unfetched = _is_unfetched(service, build)
-    return "could not fetch its sources" if is_unfetched else _ENDINGS[build.status]
+def _ending(service: Service, build: Build) -> tuple[BuildStatus, str]:
+    """The commit is not to blame if a worker cannot clone the project's own repository."""
+    if _is_unfetched(service, build):
+        return BuildStatus.ERROR, "could not fetch its sources"
+    return build.status, _ENDINGS[build.status]
 
 
 def _compiles(counts: Compiles | HostCompiles) -> str:
     return f"{counts.done - counts.reused:,} compiled, {counts.reused:,} from the cache"
 
 
-def description(service: Service, build: Build) -> str:
-    """Of a finished build. It holds none of the repository's own text."""
+def _details(build: Build) -> list[str]:
     codes = dict.fromkeys(each.code for each in build.problems if each.severity == "error")
     passed = sum(each.status == BuildStatus.SUCCEEDED for each in build.builds)
     details = [f"{passed} of its {len(build.builds)} builds passed"] if build.builds else []
@@ -75,16 +78,18 @@ def description(service: Service, build: Build) -> str:
     # Last, since a forge takes only the start of a long description.
     if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
         details.append(f"host: {_compiles(host)}")
-    return "; ".join((f"The build {_ending(service, build)}", *details))
+    return details
 
 
 def comment(service: Service, row: Record, build: Build, event: Event, project: str) -> str:
-    link = quote(build.url, safe=":/[]%")
+    _, ending = _ending(service, build)
+    is_matrix = bool(build.combinations)
     parts = [
-        f"### cukiln: the build of {code(project)} {_ending(service, build)}",
-        f"[Build {build.id}]({link}) of {code(event.commit[:10])} on {code(event.source_branch)}"
+        f"### cukiln: the build of {code(project)} {ending}",
+        f"[Build {build.id}]({_link(build)}) of {code(event.commit[:10])} on "
+        f"{code(event.source_branch)}"
         + (", untrusted since it comes from a fork." if event.from_fork else "."),
-        *(_matrix(service, build, event) if build.builds else _kernels(service, row, build, event)),
+        *(_matrix(service, build, event) if is_matrix else _kernels(service, row, build, event)),
         *([f"**Tests:** {tests}."] if (tests := _tests(build.tests)) else []),
         *_problems(build),
     ]
@@ -94,10 +99,15 @@ def comment(service: Service, row: Record, build: Build, event: Event, project: 
     return "\n\n".join(parts)
 
 
+def _link(build: OneBuild) -> str:
+    return quote(build.url, safe=":/[]%")
+
+
 def _matrix(service: Service, build: Build, event: Event) -> Iterator[str]:
     for each in build.builds:
-        link = quote(each.url, safe=":/[]%")
-        yield f"#### {code(each.label or '')}: [build {each.id}]({link}) {_ENDINGS[each.status]}"
+        # The builds of a cancelled matrix run on until the next sweep cancels them.
+        ending = _ENDINGS[each.status if each.status.is_final else BuildStatus.CANCELLED]
+        yield f"#### {code(each.label or '')}: [build {each.id}]({_link(each)}) {ending}"
         yield from _kernels(service, views.find_build(service, each.id), each, event)
     yield from (block(each.message) for each in build.problems if each.code == SKIPPED)
 
@@ -105,8 +115,7 @@ def _matrix(service: Service, build: Build, event: Event) -> Iterator[str]:
 def _kernels(service: Service, row: Record, build: OneBuild, event: Event) -> Iterator[str]:
     target, baseline = code(event.target_branch), Request.model_validate_json(row.request).baseline
     yield from times.comment_parts(service, row)
-    is_whole = build.status == BuildStatus.SUCCEEDED or build.tests.failed or row.benchmarks
-    if not is_whole and gates.show(service, row).status == "not-run":
+    if not report.is_complete(service, row):
         return
     if baseline is None:
         yield f"No kernels were compared, since {target} had no good build."
@@ -122,8 +131,8 @@ def _kernels(service: Service, row: Record, build: OneBuild, event: Event) -> It
         f"{counts.added:,} added, {counts.removed:,} removed, {counts.unchanged:,} unchanged."
     )
     if spilling := sum(map(_spills_more, changes)):
-        yield f"**New spills** in {spilling:,} kernel{'s' * (spilling > 1)}."
-    elif any(map(_is_unmeasured, changes)):
+        yield f"**New spills** in {wording.count(spilling, 'kernel')}."
+    elif any(map(_may_spill_more, changes)):
         yield "Some kernels' spills were not measured; the gate `new_spills` measures them."
     else:
         yield "No new spills."
@@ -141,11 +150,9 @@ def _spills_more(change: KernelChange) -> bool:
     return before is not None and after is not None and after > before
 
 
-def _is_unmeasured(change: KernelChange) -> bool:
-    before, after = change.before, change.after
-    if after is None or after.is_ptx or after.spills == 0:
-        return False
-    return after.spills is None or (before is not None and before.spills is None)
+def _may_spill_more(change: KernelChange) -> bool:
+    """A kernel that was removed, or spills nothing now, cannot spill more than it did."""
+    return change.spills_unknown and change.after is not None and change.after.spills != 0
 
 
 def _cells(change: KernelChange) -> tuple[str, ...]:
