@@ -200,6 +200,20 @@ def test_a_wheel_that_does_not_import_fails_unless_it_is_unchecked(farm):
     farm.build(files, recipe={"wheel": {"check": False}})
 
 
+def test_only_tests_get_test_requires(farm):
+    name = new_name()
+    files = setuptools_project(name, more='version="1.0", py_modules=["front"]')
+    files["front.py"] = "import six\n"
+    wheel, tests = {"test_requires": ["six"]}, {"t": {"run": ["python", "-Pc", "import front"]}}
+    [(code, text)] = problems(farm.submit(files, wait=800, recipe={"wheel": wheel, "tests": tests}))
+    assert (code, "No module named 'six'" in text) == ("import-failed", True)
+    recipe = {"wheel": wheel | {"imports": name}, "tests": tests}
+    assert farm.build(files, recipe=recipe)["tests"]["passed"] == 1
+    recipe["wheel"]["test_requires"] = ["six>1000"]
+    [(_, text)] = problems(farm.submit(files, wait=800, recipe=recipe))
+    assert "its `test_requires` cannot be installed" in text
+
+
 def test_a_wheel_with_no_gpu_code_fails_with_the_switch_to_set(farm):
     setup_py = 'import os, setuptools\nos.getenv("FORCE_CUDA"), os.getenv("K_BUILD_CUDA")\n'
     setup_py += 'setuptools.setup(name="k")\n'

@@ -7,12 +7,10 @@ from cukiln.app.caches import added_packages
 from cukiln.app.intake.gathering import files_of
 from cukiln.app.intake.python_choice import with_python_in_lock
 from cukiln.app.service import Service
-from cukiln.core.plan.steps import Finished
-from cukiln.core.plan.wheels.resolving import RESOLUTION
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
 from cukiln.core.toolchains.lock import Lock, PythonEnvironment
-from cukiln.core.wheels.pinning import Resolution, require_same_major, suiting, torchs_cuda
+from cukiln.core.wheels.pinning import require_same_major, suiting, torchs_cuda
 from cukiln.store.blobs import BlobStore
 
 PACKAGE_ADDED = "package-added"
@@ -25,11 +23,6 @@ def with_toolchain(
     if name == request.toolchain_name and packages >= set(more):
         return request
     return _with_packages(blobs, request, name, {*packages, *more})
-
-
-def resolved_by(blobs: BlobStore, finished: Finished, step: str) -> PythonEnvironment:
-    """Raises the refusal that the step found, if it found one."""
-    return Resolution.model_validate_json(blobs.get(finished[step][RESOLUTION].content)).pinned()
 
 
 def with_environment(blobs: BlobStore, request: Request, environment: PythonEnvironment) -> Request:

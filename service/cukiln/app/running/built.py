@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cukiln.app.engine.records import Build
+from cukiln.app.running.wheel_environments import toolchain_for_tests
 from cukiln.core.plan.tests.preparing import generated_trees
 from cukiln.core.plan.tests.programs import Built
 from cukiln.core.plan.tests.runs import below
@@ -15,7 +16,7 @@ from cukiln.core.wheels.names import is_wheel
 def built_variants(build: Build) -> Iterator[Built]:
     blobs, request = build.service.blobs, build.request
     drivers = {each.step.variant: each for each in build.steps_with(StepRole.DRIVER)}
-    imports = {each.step.variant: each.step.action for each in build.steps_with(StepRole.IMPORT)}
+    with_wheel = {each.step.variant for each in build.steps_with(StepRole.IMPORT)}
     trees = generated_trees(request, blobs.tree(request.source), build.finished)
     for variant, tree in trees.items():
         made = below(build.artifacts, variant)
@@ -25,6 +26,7 @@ def built_variants(build: Build) -> Iterator[Built]:
         action = driver.step.action
         left = blobs.tree(action.tree).overlaid(below(driver.result.outputs, BUILT))
         installation = None
-        if variant in imports:
-            installation = Installation(imports[variant].toolchain, next(filter(is_wheel, made)))
+        if variant in with_wheel:
+            toolchain = toolchain_for_tests(build, variant)
+            installation = Installation(toolchain, next(filter(is_wheel, made)))
         yield Built(variant, left, made, action, installation)

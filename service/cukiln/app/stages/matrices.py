@@ -6,13 +6,14 @@ from dataclasses import replace
 from sqlalchemy import select
 
 from cukiln.app.builds.matrices import members
+from cukiln.app.builds.resolutions import resolved_by
 from cukiln.app.engine.advance import cancel
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.ledger import Ledger
 from cukiln.app.engine.records import Build, decode_problems
 from cukiln.app.engine.stage import WAIT, Change, Conclusion, Stage
 from cukiln.app.intake.resolve import members_of
-from cukiln.app.intake.toolchain_changes import resolved_by, with_environment, with_known_packages
+from cukiln.app.intake.toolchain_changes import with_environment, with_known_packages
 from cukiln.app.service import Service
 from cukiln.core import matrix
 from cukiln.core.plan.steps import Plan

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from cukiln.app.builds.logs import read_for_diagnosis
+from cukiln.app.builds.resolutions import resolved_by
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Stage
-from cukiln.app.intake.toolchain_changes import resolved_by, with_environment, with_known_packages
+from cukiln.app.intake.toolchain_changes import with_environment, with_known_packages
 from cukiln.core.diagnosis.excerpts import lines_of
 from cukiln.core.plan.wheels.resolving import BUILD_STEP, needs_resolving
 from cukiln.core.problems import Problem

@@ -10,7 +10,7 @@ from cukiln.app.builds.logs import read_for_diagnosis
 from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.engine.stage import Change, Conclusion, Stage
 from cukiln.app.intake.gathering import files_of
-from cukiln.app.intake.toolchain_changes import resolved_by
+from cukiln.app.running.wheel_environments import toolchain_for_import
 from cukiln.binaries import wheel
 from cukiln.binaries.file_bytes import FileBytes
 from cukiln.core.diagnosis.excerpts import lines_of
@@ -20,7 +20,7 @@ from cukiln.core.plan.tests.names import RUNTIME_STEP
 from cukiln.core.plan.tests.programs import RUNTIME, plan_runtime
 from cukiln.core.plan.tests.runs import below
 from cukiln.core.plan.wheels.finishing import FINISHED, Installation, plan_finish, plan_import
-from cukiln.core.plan.wheels.resolving import plan_resolve
+from cukiln.core.plan.wheels.resolving import dependencies_step, plan_resolve
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
@@ -48,7 +48,10 @@ class Wheels(Stage):
         plan = Plan()
         plan_runtime(plan, build.request)
         for each in finished:
-            plan_resolve(plan, _resolve_step(each), _query(build, each))
+            plan_resolve(plan, dependencies_step(each.step.variant), _query(build, each))
+            if table.test_requires and build.request.recipe.runs_outputs:
+                name = dependencies_step(each.step.variant, with_test_requires=True)
+                plan_resolve(plan, name, _query(build, each, table.test_requires))
         return Change(
             _importing(build, finished) if plan.steps.keys() <= build.steps.keys() else plan
         )
@@ -108,20 +111,16 @@ def _finishing(build: Build) -> Plan:
     return plan
 
 
-def _resolve_step(finished: StepRecord) -> str:
-    return f"{finished.step.variant}/dependencies"
-
-
-def _query(build: Build, finished: StepRecord) -> Query:
+def _query(build: Build, finished: StepRecord, more: Sequence[str] = ()) -> Query:
     """For what the wheel itself requires, with the interpreter and the torch that built it."""
-    table, built_with = build.request.recipe.wheel, _lock(build).python
-    assert table and built_with
+    built_with = _lock(build).python
+    assert built_with
     metadata = wheel.headers(FileBytes(build.service.blobs.path(_wheel_of(finished)[1].content)))
     own = filter(None, map(_without_extras, metadata.get_all("Requires-Dist", [])))
     torch, cuda = built_with.version_of("torch"), torchs_cuda(built_with)
     return Query(
         python=built_with.version,
-        requires=tuple(sorted({*own, *table.test_requires, "pip"})),
+        requires=tuple(sorted({*own, *more, "pip"})),
         torch=f"{torch.public}+{cuda_tag(cuda)}"
         if torch and torch.local and cuda
         else torch and str(torch),
@@ -146,17 +145,16 @@ def _without_extras(text: str) -> str | None:
 
 
 def _importing(build: Build, finished: Sequence[StepRecord]) -> Plan:
-    plan, blobs = Plan(), build.service.blobs
+    plan = Plan()
     runtime = Tree(below(build.finished[RUNTIME_STEP], RUNTIME))
     for each in finished:
         try:
-            environment = resolved_by(blobs, build.finished, _resolve_step(each))
+            toolchain = toolchain_for_import(build, each.step.variant)
         except RefusedError as error:
             cause = (
                 f"The wheel is built, but its own dependencies cannot be installed. {error.cause}"
             )
             raise RefusedError(error.code, cause, f"{error.remedy} {_UNCHECKED}") from error
-        toolchain = blobs.put(_lock(build).with_python(environment).encode()).digest
         installation = Installation(toolchain, _wheel_of(each)[0])
         files = below(each.result.outputs, FINISHED)
         plan_import(plan, build.request, each.step.variant, installation, files, runtime)

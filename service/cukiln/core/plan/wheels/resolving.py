@@ -34,3 +34,8 @@ def plan_resolve(plan: Plan, name: str, query: Query) -> Plan:
     )
     plan.add(Step(name=name, variant="", action=action, role=StepRole.REQUIREMENTS))
     return plan
+
+
+def dependencies_step(variant: str, *, with_test_requires: bool = False) -> str:
+    """The name of the step that pins what a built wheel needs to run, or to be tested."""
+    return f"{variant}/test-dependencies" if with_test_requires else f"{variant}/dependencies"
