@@ -43,7 +43,7 @@ def where_rebuilt(report: Verification) -> str:
         return f"{relation} {kind} ({', '.join(new)})"
 
     return (
-        "Rebuilt with no cache, in another folder and with other pids, on "
-        f"{told('worker', before.workers, after.workers)} and "
+        "Rebuilt with no cache, in another folder and with other process ids, on "
+        f"{told('worker process', before.workers, after.workers)} and "
         f"{told('executor', before.executors, after.executors)}."
     )
