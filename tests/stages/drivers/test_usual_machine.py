@@ -78,3 +78,18 @@ def test_a_commands_host_compiler_finds_the_cuda_headers(service):
     recipe = {"command": {"run": ["gcc", "-c", "host.c"]}}
     build = service.build({"host.c": "#include <cuda_runtime.h>\n"}, recipe=recipe, archs=[])
     assert list(service.hashes(build)) == ["default/host.o"]
+
+
+def test_a_version_that_git_could_not_give_is_warned_of(service):
+    makefile = "version:\n\techo v$(shell git describe) > $@\n"
+    recipe = {"make": {"artifacts": ["version"]}}
+    build = service.build({"Makefile": makefile}, recipe=recipe, archs=[])
+    assert service.read(build, "default/version") == b"v\n"
+    assert [problem["code"] for problem in build["problems"]] == ["no-history"]
+
+
+def test_a_header_outside_the_include_folders_is_found(service):
+    files = {"k.cu": "#include <lib/tile.h>\n" + kernel(), "vendor/lib/tile.h": ""}
+    (problem,) = service.submit(files, wait=800)["problems"]
+    assert 'add "vendor" to `include`' in problem["remedy"]
+    service.build(files, recipe={"kernels": {"k": {"sources": ["k.cu"], "include": ["vendor"]}}})

@@ -23,6 +23,7 @@ from cukiln_worker.driver.configure import configure
 from cukiln_worker.driver.environment import driver_environment
 from cukiln_worker.driver.journal import JournalKeeper
 from cukiln_worker.driver.live_folder import LiveFolder
+from cukiln_worker.driver.missing_history import missing_history_warnings
 from cukiln_worker.driver.opened_files import OpenedFiles
 from cukiln_worker.driver.products import age_old_binaries, choose_artifacts, named_artifacts
 from cukiln_worker.driver.replaced_files import replaced_file_warnings
@@ -163,10 +164,12 @@ def _outputs(run: Run, calls: Calls) -> dict[str, object]:
     stored = Entry("file", *blobs.put(record.model_dump_json(exclude_defaults=True).encode()))
     outputs = artifacts.files | {RECORD: stored}
     log, sources = job.log.content(), blobs.tree(job.action.tree)
+    # The first warning already names a missing history among its possible causes.
+    doubts = replaced_file_warnings(log, sources, snapshot) or missing_history_warnings(log)
     fields: dict[str, object] = {
         "outputs": outputs,
         "links": artifacts.links,
-        "warnings": artifacts.warnings + replaced_file_warnings(log, sources, snapshot),
+        "warnings": artifacts.warnings + doubts,
         "unstable": find_unstable_options(log, snapshot, compiles),
         "call_keys": calls.cache.stored_keys(),
         "cacheable": not run.rests_on_likeness,

@@ -37,6 +37,7 @@ _RULES = (
     remaking.remaking_failed,
     messages.library_not_loaded,
     missing.unknown_package,
+    missing.own_header,
     messages.warning_as_error,
     archs.unasked_arch,
 )

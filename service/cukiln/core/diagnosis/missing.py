@@ -44,7 +44,7 @@ _LAST_WITH_OLD_NVTX = (12, 8)
 def known_package(project: Project, failure: Failure) -> Finding | None:
     for need in _needs_of_toolchain(project, failure):
         library = library_for(need)
-        if not library or (need.kind == "header" and project.files.has_header(need.name)):
+        if not library or (need.kind == "header" and project.files.find_header(need.name)):
             continue
         if library is NVTX and _OLD_NVTX.fullmatch(need.name) and _lacks_old_nvtx(project):
             return _old_nvtx(project, need)
@@ -57,6 +57,20 @@ def known_package(project: Project, failure: Failure) -> Finding | None:
             CODE,
             amendment=_package_amendment(project, need, library),
         )
+    return None
+
+
+def own_header(project: Project, failure: Failure) -> Finding | None:
+    """The header is among the sources, in a folder that the compiler was not told to search."""
+    for need in needs_in_log(failure.log):
+        if need.kind == "header" and (path := project.files.find_header(need.name)):
+            folder = path.removesuffix(need.name).rstrip("/") or "."
+            if project.system:
+                return Finding(f"The sources have {path}: have the build pass that folder with -I.")
+            return Finding(
+                f'The sources have {path}: add "{folder}" to `include` in the [kernels] table of '
+                "cukiln.toml. `cukiln init` writes that file."
+            )
     return None
 
 

@@ -59,8 +59,10 @@ class ProjectFiles:
         own = set(map(self.in_folder, (*BUILD_FILES["bazel"], ".bazelrc")))
         return [t for path, t in self.build_files.items() if path in own or path.endswith(".bzl")]
 
-    def has_header(self, name: str) -> bool:
-        return any(f"/{path}".endswith(f"/{name}") for path in self.tree)
+    def find_header(self, name: str) -> str | None:
+        """The shortest path that an `#include` of this name could mean."""
+        paths = (path for path in self.tree if f"/{path}".endswith(f"/{name}"))
+        return min(paths, key=len, default=None)
 
     def libraries_shown(self) -> dict[Library, tuple[Need, str]]:
         """The known libraries that the project plainly uses, each with its name and where.
@@ -82,7 +84,7 @@ class ProjectFiles:
             library = library_for(need)
             if not library or library in shown or not (is_certain or library.is_small):
                 continue
-            if not (library.is_often_vendored or self.has_header(need.name)):
+            if not (library.is_often_vendored or self.find_header(need.name)):
                 shown[library] = (need, path)
         return shown
 
