@@ -110,8 +110,8 @@ Flags = Annotated[
     typer.Option(
         "--flag",
         metavar="NAME[=V[,V...]]",
-        help="Set a flag. NAME alone switches it on. Several values, as in NAME=on,off, build "
-        "one variant each. Repeatable.",
+        help="Set a compile-time flag, such as a macro. NAME alone switches it on. Several "
+        "values, as in NAME=on,off, build one variant each. Repeatable.",
     ),
 ]
 Ref = Annotated[

@@ -29,7 +29,7 @@ def annotate(
         ),
     ] = Format.GITHUB,
     root: Annotated[
-        str, typer.Option(metavar="DIR", help="The folder of the repository that was built.")
+        str, typer.Option(metavar="DIR", help="The repository's subfolder, if you built only that.")
     ] = ".",
 ) -> None:
     """Turn a build's errors into GitHub or GitLab annotations.

@@ -20,7 +20,7 @@ def find_first_bad(
         str, typer.Argument(metavar="SOURCE", help="A folder in a git repository, or a git URL.")
     ],
     good: Annotated[
-        str, typer.Option(metavar="REF", help="A commit that passes. Gates compare with it.")
+        str, typer.Option(metavar="REF", help="A commit that passes. It is the gates' baseline.")
     ],
     bad: Annotated[str, typer.Option(metavar="REF", help="A later commit that fails.")],
     recipe: options.Recipe = None,

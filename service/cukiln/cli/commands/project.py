@@ -26,12 +26,12 @@ class Forge(StrEnum):
     FORGEJO = "forgejo"
 
 
-def _patterns(option: str, meaning: str, default: str = "all") -> Any:
-    text = f"{meaning} Repeatable; !GLOB excludes; '' clears the list. Default: {default}."
+def _patterns(option: str, meaning: str, default: str = "all; '' builds none") -> Any:
+    text = f"{meaning} Repeatable; !GLOB excludes. Default: {default}."
     return typer.Option(option, metavar="GLOB", help=text)
 
 
-_GIT = typer.Option(metavar="URL", help="The repository's URL. The project never clones another.")
+_GIT = typer.Option(metavar="URL", help="The URL of the repository to build.")
 _FORGE = typer.Option(help="The software that hosts the repository.", case_sensitive=False)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The project's name.")]
 Secret = Annotated[
@@ -58,7 +58,7 @@ Pulls = Annotated[
 ]
 Paths = Annotated[
     list[str] | None,
-    _patterns("--path", "Build a push only if it changes one of these paths.", "any"),
+    _patterns("--path", "Build a branch's push only if it changes one of these paths.", "any path"),
 ]
 Forks = Annotated[
     bool | None,
@@ -158,7 +158,8 @@ def change(
 ) -> None:
     """Change a project's settings (admins only).
 
-    Only the options that you give are changed. An empty value ('') clears a setting.
+    Only the options that you give, or whose environment variable is set, are changed. A list
+    replaces the old list, and an empty value ('') clears a setting.
     """
     with connect(terminal.note) as client:
         answer = client.request("PATCH", _path(name), document=_given(context))

@@ -40,8 +40,8 @@ def runs_on_command(
 ) -> None:
     """Show which GPUs, drivers and glibc a binary runs on.
 
-    Describe a machine with the options, and it exits with 1 if the file will not run there. It
-    needs no service and no GPU.
+    If the options describe a machine, the command exits with 1 when the file will not run there.
+    It needs no service and no GPU.
     """
     answer = runs_on(_read(file), Machine(gpu, driver, glibc, libstdcxx))
     if as_json:

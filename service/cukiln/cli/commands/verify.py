@@ -22,7 +22,11 @@ def verify(
     ],
     key: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="Accept only bundles signed with this key. Repeatable."),
+        typer.Option(
+            metavar="FILE",
+            help="Accept only bundles signed with this public key. Repeatable. Default: the "
+            "keys trusted in CUKILN_HOME, then the key of the service at CUKILN_URL.",
+        ),
     ] = None,
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Also build the bundle again, and compare.")

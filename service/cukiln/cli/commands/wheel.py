@@ -53,8 +53,8 @@ def wheel(
         str | None,
         typer.Option(
             metavar="PYTHON",
-            help="Build for this interpreter's Python, torch and CUDA, and for this machine's "
-            "GPUs.",
+            help="Match the Python, torch and CUDA versions of this interpreter, such as "
+            ".venv/bin/python, and build for this machine's GPUs.",
         ),
     ] = None,
     publish: Annotated[
