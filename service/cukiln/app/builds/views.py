@@ -46,6 +46,13 @@ def find_build(service: Service, id_or_prefix: str) -> Record:
     return found[0]
 
 
+def lock_against_collection(connection: Connection, build: Record) -> None:
+    """Garbage collection cannot remove the build until this write transaction ends."""
+    if not connection.scalar(select(builds.c.id).filter_by(seq=build.seq).with_for_update()):
+        cause = f"Build {build.id} has just been removed by garbage collection."
+        raise NotFoundError("unknown-build", cause)
+
+
 def request_fields(request: Request) -> dict[str, Any]:
     git = request.git.model_dump(include={"url", "ref", "commit"}) if request.git else {}
     digest = None if request.pending else request.source
@@ -181,11 +188,11 @@ def steps_with_runs(seq: int) -> Select[*tuple[Any, ...]]:
 
 def find_step(service: Service, seq: int, name: str) -> Record:
     with service.database.read() as connection:
-        row = connection.execute(steps_with_runs(seq).where(steps.c.name == name)).first()
-    if row is None:
-        cause = f"This build has no step {name[:300]!r}."
-        raise NotFoundError("unknown-step", cause, "`cukiln show ID` lists the steps.")
-    return row
+        if row := connection.execute(steps_with_runs(seq).where(steps.c.name == name)).first():
+            return row
+        build_id = connection.scalar(select(builds.c.id).filter_by(seq=seq))
+    cause = f"This build has no step {name[:300]!r}."
+    raise NotFoundError("unknown-step", cause, f"`cukiln show {build_id}` lists the steps.")
 
 
 def steps_run_since(service: Service, seq: int, settled: int) -> list[tuple[int, documents.Step]]:

@@ -49,7 +49,7 @@ def latest_good(service: Service, name: str, branch: str | None) -> Record:
         raise NotFoundError(
             "no-good-build",
             f"The project {name[:100]} has no good build of the branch {branch[:200]!r}.",
-            "`cukiln project deliveries NAME` shows what its pushes led to.",
+            f"`cukiln project deliveries {name[:100]}` shows the outcome of each push.",
         )
     return build
 

@@ -54,7 +54,8 @@ def replay(service: Service, name: str, number: int, base_url: str) -> Delivery:
         earlier = connection.execute(select(deliveries).filter_by(project=name, id=number)).first()
     if earlier is None:
         cause = f"The project {name} has no delivery {number}."
-        raise NotFoundError("unknown-delivery", cause, "See `cukiln project deliveries NAME`.")
+        remedy = f"`cukiln project deliveries {name}` lists them."
+        raise NotFoundError("unknown-delivery", cause, remedy)
     if earlier.event is None:
         cause = f"Delivery {number} names no commit. {earlier.reason}"
         raise ConflictError("nothing-to-replay", cause, "Replay a push or a pull request.")
@@ -121,16 +122,17 @@ def _prune(connection: Connection, name: str) -> None:
 
 
 def _documents(connection: Connection, rows: Sequence[Record]) -> list[Delivery]:
-    told: dict[int, list[Notice]] = {row.id: [] for row in rows}
-    query = select(notices).where(notices.c.delivery.in_(told)).order_by(notices.c.id)
+    notices_of: dict[int, list[Notice]] = {row.id: [] for row in rows}
+    query = select(notices).where(notices.c.delivery.in_(notices_of)).order_by(notices.c.id)
     for notice in connection.execute(query):
-        told[notice.delivery].append(Notice.model_validate(notice._asdict()))
+        notices_of[notice.delivery].append(Notice.model_validate(notice._asdict()))
     theirs = builds.c.id.in_([row.build_id for row in rows if row.build_id])
     found = connection.execute(select(builds.c.id, builds.c.status).where(theirs))
     statuses = {build.id: build.status for build in found}
     return [
         Delivery.model_validate(
-            _fields(row) | {"notices": told[row.id], "build_status": statuses.get(row.build_id)}
+            _fields(row)
+            | {"notices": notices_of[row.id], "build_status": statuses.get(row.build_id)}
         )
         for row in rows
     ]

@@ -4,11 +4,11 @@ import time
 
 from sqlalchemy import delete, select
 
+from cukiln.app.builds import views
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.retention.documents import Pin
 from cukiln.app.service import Service
-from cukiln.core.problems import NotFoundError
 from cukiln.store.database import Record, upsert
 from cukiln.store.tables.builds import builds
 from cukiln.store.tables.storage import pins
@@ -16,11 +16,7 @@ from cukiln.store.tables.storage import pins
 
 def pin(service: Service, build: Record, note: str) -> Pin:
     with service.database.write() as connection:
-        if (
-            connection.scalar(select(builds.c.seq).filter_by(seq=build.seq).with_for_update())
-            is None
-        ):
-            raise NotFoundError("unknown-build", f"Build {build.id} has just been collected.")
+        views.lock_against_collection(connection, build)
         row = {"build": build.seq, "note": note, "pinned_at": time.time()}
         upsert(connection, pins, [row])
     return Pin.model_validate(row | {"build": build.id})

@@ -68,7 +68,7 @@ class GateChecks(Stage):
             judged["slower"], gaps = slower.judge(build, gates)
             problems += gaps
         for name, each in judged.items():
-            problems += _problems(gates, name, each)
+            problems += _problems(build.id, gates, name, each)
         fails = any(problem.severity == "error" for problem in problems)
         summary = GateReport(
             status="failed" if fails else "warned" if problems else "passed",
@@ -119,7 +119,7 @@ def _side(connection: Connection, seq: int, request: Request) -> Side:
     return Side(list(request.variants), report.stored_kernels(connection, seq), sizes)
 
 
-def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]:
+def _problems(build_id: str, gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]:
     if found := [finding.message for finding in judged.findings if finding.outcome != "waived"]:
         more = [f"… and {len(found) - _MOST_NAMED:,} more"] if len(found) > _MOST_NAMED else []
         fails = gates.rules[name].action == "fail"
@@ -129,7 +129,8 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
             "\n".join(
                 [f"The gate {name} {'failed' if fails else 'warns'}:", *found[:_MOST_NAMED], *more]
             ),
-            "Mend it, or waive it under [[gates.waive]]. `cukiln gates ID` lists every finding.",
+            f"Fix it, or waive it under [[gates.waive]]. `cukiln gates {build_id}` lists every "
+            "finding.",
         )
     if name != "slower" and (judged.not_checked or not judged.checked):
         cause = f"The gate {name} found no machine code to check."
@@ -138,11 +139,13 @@ def _problems(gates: Gates, name: GateName, judged: Judged) -> Iterator[Problem]
                 f"The gate {name} could not check {wording.count(judged.not_checked, 'kernel')}: "
                 "this build did not compile them, or the baseline lacks their arch or variant."
             )
-        remedy = "`cukiln kernels ID` shows the figures."
+        remedy = f"`cukiln kernels {build_id}` shows the figures."
         rule = gates.rules[name]
         # A baseline may rightly lack an arch that is new, and would then never be replaced.
-        is_blind = not judged.checked and not (judged.not_checked and isinstance(rule, Tolerance))
-        if is_blind and rule.action == "fail":
+        checked_nothing = not judged.checked and not (
+            judged.not_checked and isinstance(rule, Tolerance)
+        )
+        if checked_nothing and rule.action == "fail":
             remedy += ' Build machine code, or give the gate action = "warn".'
             yield Problem("error", "gate-incomplete", cause, remedy)
         else:

@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from sqlalchemy import select
-
+from cukiln.app.builds import views
 from cukiln.app.builds.matrices import refuse_matrix
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.entries import Outcome
@@ -14,17 +13,16 @@ from cukiln.app.service import Service
 from cukiln.app.submission import submit
 from cukiln.app.timings.documents import AskedBenchmarks
 from cukiln.core.plan.steps import Plan
-from cukiln.core.problems import ConflictError, NotFoundError
+from cukiln.core.problems import ConflictError
 from cukiln.core.request import Request
 from cukiln.core.states import BuildStatus, Reuse, StepRole, StepState
 from cukiln.store.database import Record
-from cukiln.store.tables.builds import builds, steps
+from cukiln.store.tables.builds import steps
 
 
 def run_again(service: Service, build: Record, token: str | None) -> str:
     """Returns the new build's id. It needs no cache, so a `--no-cache` build will do too."""
     request = Request.model_validate_json(build.request)
-    refuse_matrix(build, "tests")
     _check(build, request, "tests")
     whole = request.model_copy(update={"timed_variant": None, "baseline_variant": None})
     return _start(service, build, whole, token)
@@ -33,7 +31,6 @@ def run_again(service: Service, build: Record, token: str | None) -> str:
 def time_again(service: Service, build: Record, asked: AskedBenchmarks, token: str | None) -> str:
     """Likewise, for its benchmarks."""
     request = Request.model_validate_json(build.request)
-    refuse_matrix(build, "benchmarks")
     _check(build, request, "benchmarks")
     if asked.variant:
         check_variant(build, asked.variant)
@@ -60,9 +57,8 @@ def _start(service: Service, build: Record, request: Request, token: str | None)
     first = Change(Plan({each.step.name: each.step for each in made}), made, request.warnings)
     new = NewBuild(service.blobs, request.model_copy(update={"no_cache": False}), first)
     with service.database.write() as connection:
-        # Held, so that collection keeps its blobs until the new build names them.
-        if not connection.scalar(select(builds.c.id).filter_by(seq=build.seq).with_for_update()):
-            raise NotFoundError("unknown-build", f"Build {build.id} has just been collected.")
+        # Its blobs must stay until the new build refers to them.
+        views.lock_against_collection(connection, build)
         columns = {"left_out": build.left_out, "planned": True}
         seq = submit.admit(service, connection, new, token, columns)
     submit.start(service, seq)
@@ -70,6 +66,7 @@ def _start(service: Service, build: Record, request: Request, token: str | None)
 
 
 def _check(build: Record, request: Request, checks: Literal["tests", "benchmarks"]) -> None:
+    refuse_matrix(build, checks)
     if not BuildStatus(build.status).is_final:
         cause, remedy = "has not ended", "Wait for its end."
     elif not getattr(request.recipe, checks):
