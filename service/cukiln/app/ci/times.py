@@ -8,7 +8,6 @@ from cukiln.app.service import Service
 from cukiln.app.timings import stored
 from cukiln.app.timings.documents import Timing
 from cukiln.core.ci.markdown import code, table
-from cukiln.core.kernels.spelling import brief_name
 from cukiln.core.timing import wording
 from cukiln.store.database import Record
 
@@ -21,11 +20,11 @@ def comment_parts(service: Service, row: Record) -> Iterator[str]:
     if not report.runs:
         return
     outcomes = Counter(run.outcome for run in report.runs)
-    told = [f"{count:,} {verdict}" for verdict, count in report.verdicts.items()]
+    verdicts = [f"{count:,} {verdict}" for verdict, count in report.verdicts.items()]
     gpus = sorted({run.gpu.name for run in report.runs if run.gpu})
-    if told:
+    if verdicts:
         on = f" on {', '.join(map(code, gpus))}" if gpus else ""
-        yield f"**Times**, measured in turn{on}: {', '.join(told)}."
+        yield f"**Times**, measured in turn{on}: {', '.join(verdicts)}."
     if alone := sum(run.outcome == "measured" and not run.against for run in report.runs):
         yield f"Benchmarks that were not compared with the baseline: {alone:,}."
     if outcomes["same-bytes"]:
@@ -45,7 +44,7 @@ def _cells(timing: Timing) -> tuple[str, ...]:
     assert old and timing.ratio
     is_other = old.variant != timing.variant
     return (
-        code(brief_name(timing.name) + timing.shape if timing.shape else timing.name),
+        code(timing.label),
         code(f"{old.variant} → {timing.variant}" if is_other else timing.variant),
         wording.time(old.nanoseconds),
         wording.time(timing.nanoseconds),

@@ -15,7 +15,7 @@ from cukiln.app.engine.changes import Prepared
 from cukiln.app.engine.dispatch import Dispatch
 from cukiln.app.engine.ledger import STATE_COLUMNS, BuildState, Ledger
 from cukiln.app.engine.locking import commit_to, editing
-from cukiln.app.engine.records import STEP_RECORDS, Build, StepRecord
+from cukiln.app.engine.records import STEP_RECORDS, Build, StepRecord, failure_status
 from cukiln.app.engine.stage import WAIT, Change, Stage
 from cukiln.app.service import Service
 from cukiln.core.problems import CukilnError, Problem, RefusedError
@@ -28,7 +28,7 @@ from cukiln.taking_turns import taking_turns
 
 MOST_FAILURES = 20
 """A build goes on past a failure, to keep what it can, but stops at this many."""
-_BEHIND = select(*builds.c["id", "request", "created_at"], *STATE_COLUMNS).where(
+_IF_DIRTY = select(*builds.c["id", "request", "created_at"], *STATE_COLUMNS).where(
     builds.c.seq == bindparam("seq"), builds.c.dirty
 )
 _TO_ACT_ON = STEP_RECORDS.where(
@@ -44,7 +44,7 @@ def advance(service: Service, stages: Sequence[Stage], seq: int) -> None:
     goes_on = True
     while goes_on:
         with service.database.read() as connection:
-            if (row := connection.execute(_BEHIND, {"seq": seq}).first()) is None:
+            if (row := connection.execute(_IF_DIRTY, {"seq": seq}).first()) is None:
                 return
             pending = list(map(StepRecord, connection.execute(_TO_ACT_ON, {"seq": seq})))
         state = BuildState(*row[3:])
@@ -78,10 +78,10 @@ def _move(
         dispatch = Dispatch(build.service, build.seq, build.request, released)
         commit(dispatch.apply)
         build.service.broker.nudge(dispatch.ready)
-    elif failed := _stopping(pending):
+    elif failed := _fatal_failures(pending):
         commit(_after_failure(build, state, failed, stages))
     elif state.has_open_steps:
-        commit(partial(_rest, state))
+        commit(partial(_leave_to_workers, state))
     elif move := _ask_stages(build, stages):
         commit(move)
     else:
@@ -89,7 +89,7 @@ def _move(
     return True
 
 
-def _stopping(failed: Sequence[StepRecord]) -> list[StepRecord]:
+def _fatal_failures(failed: Sequence[StepRecord]) -> list[StepRecord]:
     """A child's failure counts only with its parent's, since a driver's probe fails on purpose."""
     counted = {None, *(each.name for each in failed)}
     return [
@@ -104,15 +104,16 @@ def _after_failure(
     prepared = Prepared(build.service.blobs, build.request, change)
     if change.restart_keeping is not None:
         return prepared.apply
-    blames = {each.result.blame for each in failed}
+    is_refused = any(each.result.blame == "request" for each in failed)
+    status = failure_status(failed)
 
     def record(ledger: Ledger) -> None:
-        ledger.store(errors="[]", refused="request" in blames)
+        ledger.store(errors="[]", refused=is_refused)
         prepared.apply(ledger)
         if state.has_open_steps and len(failed) < MOST_FAILURES:
-            _rest(state, ledger)
+            _leave_to_workers(state, ledger)
         else:
-            ledger.end(BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED)
+            ledger.end(status)
 
     return record
 
@@ -144,7 +145,7 @@ def _ask_stages(build: Build, stages: Sequence[Stage]) -> Callable[[Ledger], Non
     return record
 
 
-def _rest(seen: BuildState, ledger: Ledger) -> None:
+def _leave_to_workers(seen: BuildState, ledger: Ledger) -> None:
     """Leaves the build to its workers, unless one of its steps has woken it since it was read."""
     ledger.state.dirty = ledger.state.wakeups != seen.wakeups
 

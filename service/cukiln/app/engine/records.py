@@ -13,7 +13,7 @@ from cukiln.core.plan.steps import Finished, Step
 from cukiln.core.problems import Problem
 from cukiln.core.request import Request
 from cukiln.core.sources.tree import Entry
-from cukiln.core.states import StepRole, StepState
+from cukiln.core.states import BuildStatus, StepRole, StepState
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, steps
 
@@ -46,6 +46,12 @@ class StepRecord:
     def result(self) -> Result:
         """Empty for a step that has none."""
         return Result.model_validate_json(self._row.result or "{}")
+
+
+def failure_status(records: Iterable[StepRecord]) -> BuildStatus:
+    """`error` if the service is to blame for every failure among them, and otherwise `failed`."""
+    blames = {each.result.blame for each in records if each.state == StepState.FAILED}
+    return BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED
 
 
 def read_steps(connection: Connection, seq: int, *where: ColumnElement[bool]) -> list[StepRecord]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from cukiln.app.engine import fleet
 from cukiln.app.engine.records import Build
@@ -23,6 +24,21 @@ build can get as far as its tests before the worker of a new service has joined.
 
 def not_run(cause: str, remedy: str = "") -> Problem:
     return Problem("error", NOT_RUN, cause, remedy)
+
+
+def report_not_run(
+    build: Build, kind: Literal["test", "benchmark"], name: str, variants: str, why: Problem
+) -> Problem:
+    """Turns a step's `not_run` into the build's problem, an error if the recipe requires the
+    run."""
+    recipe, remedy = build.request.recipe, why.remedy
+    is_required = (recipe.tests if kind == "test" else recipe.benchmarks)[name].required
+    if "cukiln worker" in remedy:
+        command = "test" if kind == "test" else "bench"
+        remedy += f" Then `cukiln {command} {build.id}` runs it without compiling."
+    subject = f"The {'required ' * is_required}{kind} {name}"
+    message = f"{subject} was NOT RUN in variant {variants}. {why.message}"
+    return Problem("error" if is_required else "warning", f"{kind}-not-run", message, remedy)
 
 
 def offered_gpus(build: Build, tables: Iterable[Test]) -> list[GpuKind] | None:
@@ -58,19 +74,19 @@ def choose_gpu(
             "No worker has a GPU.",
             "Build on a machine that has one, or join one to the farm with `cukiln worker`.",
         )
-    objections = []
+    reasons = []
     # The newest first, and always in one order, so that an earlier pass is found again.
     for kind in sorted(kinds, key=lambda kind: (-float(kind.capability), str(kind))):
-        objection = _objection(blobs, kind, file_groups)
-        if objection is None:
+        reason = _why_unfit(blobs, kind, file_groups)
+        if reason is None:
             return kind
-        objections.append(objection)
+        reasons.append(reason)
     names = ", ".join(sorted(map(str, kinds)))
-    cause = f"No worker's GPU can run its code; they have {names}. {objections[0].message}"
-    return not_run(cause, objections[0].remedy)
+    cause = f"No worker's GPU can run its code; they have {names}. {reasons[0].message}"
+    return not_run(cause, reasons[0].remedy)
 
 
-def _objection(
+def _why_unfit(
     blobs: BlobStore, kind: GpuKind, file_groups: Sequence[Sequence[Entry]]
 ) -> Problem | None:
     for files in file_groups:

@@ -6,12 +6,13 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from cukiln.app.documents import FlagValues
+from cukiln.core.kernels.spelling import brief_name
 from cukiln.core.recipe.fields import Table, Text
 from cukiln.core.test_reports.cases import GpuKind
 from cukiln.core.timing.intervals import Verdict
 from cukiln.core.timing.results import Conditions
 
-Outcome = Literal["measured", "same-bytes", "not-run", "failed", "rejected"]
+BenchmarkOutcome = Literal["measured", "same-bytes", "not-run", "failed", "rejected"]
 
 
 class AskedBenchmarks(Table):
@@ -26,7 +27,7 @@ class BenchmarkRun(BaseModel):
 
     benchmark: str = Field(description="The name of the recipe's `[benchmarks]` table.")
     variant: str = Field(description="The variant's name.")
-    outcome: Outcome = Field(
+    outcome: BenchmarkOutcome = Field(
         description="What became of it. `same-bytes`: it is the baseline's program, so it needed "
         "no run. `rejected`: the variant failed a test, and was not timed."
     )
@@ -70,6 +71,11 @@ class Time(BaseModel):
     )
     launches: int = Field(description="How many launches were timed, in all runs together.")
     runs: int = Field(description="How many runs of the benchmark they come from.")
+
+    @property
+    def label(self) -> str:
+        """Its name in a message."""
+        return brief_name(self.name) + self.shape if self.shape else self.name[:200]
 
 
 class Timing(Time):

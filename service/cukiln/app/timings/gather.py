@@ -10,7 +10,7 @@ from cukiln.app.engine.records import Build, StepRecord
 from cukiln.app.kernels import report
 from cukiln.app.kernels.gather import with_occupancy
 from cukiln.app.running.gpu_choice import NOT_RUN
-from cukiln.app.timings.documents import BenchmarkRun, Outcome, Time, Timing
+from cukiln.app.timings.documents import BenchmarkOutcome, BenchmarkRun, Time, Timing
 from cukiln.core.flags.variants import changed_flags
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.problems import NotFoundError, Problem
@@ -23,7 +23,7 @@ from cukiln.store.blobs import BlobLostError
 
 SAME_BYTES, REJECTED = "same-bytes", "rejected"
 """The codes of the problems with which such a benchmark's step is skipped."""
-_UNMEASURED: dict[str, Outcome] = {
+_UNMEASURED: dict[str, BenchmarkOutcome] = {
     SAME_BYTES: "same-bytes",
     REJECTED: "rejected",
     NOT_RUN: "not-run",
@@ -31,7 +31,9 @@ _UNMEASURED: dict[str, Outcome] = {
 _WORST_FIRST = ("slower", "unsure", "faster", "same", None)
 
 
-class Gathered:
+class Measurements:
+    """The runs and timings of one build's benchmarks."""
+
     def __init__(self, build: Build) -> None:
         self.runs: list[BenchmarkRun] = []
         self.faults: list[tuple[BenchmarkRun, Problem]] = []

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from cukiln.app.engine.records import Build
 from cukiln.app.timings.documents import BenchmarkRun, Timing
-from cukiln.app.timings.gather import Gathered
+from cukiln.app.timings.gather import Measurements
 from cukiln.core.kernels.gates import Finding, Judged, names_of, waiver_for
-from cukiln.core.kernels.spelling import brief_name
 from cukiln.core.problems import Problem
 from cukiln.core.recipe.gates import Gates
 from cukiln.core.timing import wording
@@ -26,11 +25,11 @@ class _Gap(NamedTuple):
 def judge(build: Build, gates: Gates) -> tuple[Judged, list[Problem]]:
     """The problems are about what it could not judge."""
     assert gates.slower
-    gathered, judged, gaps = Gathered(build), Judged(), list[_Gap]()
+    measured, judged, gaps = Measurements(build), Judged(), list[_Gap]()
     tables, limit = build.request.recipe.benchmarks, 1 + gates.slower.limit / 100
-    runs = {(run.benchmark, run.variant): run for run in gathered.runs}
-    summed = {(each.benchmark, each.variant) for each in gathered.timings if each.name == TOTAL}
-    for run in gathered.runs:
+    runs = {(run.benchmark, run.variant): run for run in measured.runs}
+    summed = {(each.benchmark, each.variant) for each in measured.timings if each.name == TOTAL}
+    for run in measured.runs:
         judged.checked += run.outcome == "same-bytes"
         if run.outcome != "same-bytes" and not run.against:
             is_alone = run.outcome == "measured"
@@ -38,15 +37,15 @@ def judge(build: Build, gates: Gates) -> tuple[Judged, list[Problem]]:
             lacks_baseline = is_alone and gates.missing_baseline == "fail"
             cause = f"The benchmark {run.benchmark} ({run.variant}) {why}."
             gaps.append(_Gap(cause, "", tables[run.benchmark].required or lacks_baseline))
-    for timing in gathered.timings:
+    for timing in measured.timings:
         run = runs[timing.benchmark, timing.variant]
         if not run.against or (not timing.against and (run.benchmark, run.variant) in summed):
             continue
-        kernel = gathered.kernel_of(timing)
+        kernel = measured.kernel_of(timing)
         names = (timing.name, timing.benchmark, *(names_of(kernel) if kernel else ()))
         waiver = waiver_for(gates, "slower", kernel.arch if kernel else None, *names)
-        if doubt := _doubt(timing, run, limit):
-            gaps += [] if waiver else [_Gap(*doubt, tables[run.benchmark].required)]
+        if inconclusive := _why_inconclusive(timing, run, limit):
+            gaps += [] if waiver else [_Gap(*inconclusive, tables[run.benchmark].required)]
             continue
         judged.checked += 1
         assert timing.against and timing.ratio
@@ -63,30 +62,30 @@ def judge(build: Build, gates: Gates) -> tuple[Judged, list[Problem]]:
                     artifact=kernel.artifact if kernel else "",
                     before=timing.against.nanoseconds,
                     after=timing.nanoseconds,
-                    message=_told(timing) + causes,
+                    message=_comparison(timing) + causes,
                     reason=waiver.reason if waiver else None,
                 )
             )
     judged.not_checked = len(gaps)
-    may_fail = gates.slower.action == "fail"
-    return judged, [_incomplete(judged, gaps, may_fail)] if gaps or not judged.checked else []
+    may_fail, is_complete = gates.slower.action == "fail", judged.checked and not gaps
+    return judged, [] if is_complete else [_incomplete(build.id, judged, gaps, may_fail)]
 
 
-def _doubt(timing: Timing, run: BenchmarkRun, limit: float) -> tuple[str, str] | None:
+def _why_inconclusive(timing: Timing, run: BenchmarkRun, limit: float) -> tuple[str, str] | None:
     """Why the verdict does not answer the gate, with a remedy."""
     if not (old := timing.against) or timing.ratio is None:
         return f"{_named(timing)} has no counterpart in the baseline.", ""
     if run.is_edited and (old.name, old.shape) != (timing.name, timing.shape):
-        return f"Both the benchmark and this launch have changed: {_told(timing)}", ""
+        return f"Both the benchmark and this launch have changed: {_comparison(timing)}", ""
     if timing.verdict == "unsure" and (timing.high is None or timing.high > limit):
         remedy = "Raise the benchmark's `seconds`, or leave noisy kernels out with `kernels`."
-        return f"It is unsure whether this is slower: {_told(timing)}", remedy
+        return f"It is unsure whether this is slower: {_comparison(timing)}", remedy
     if timing.verdict == "same" and timing.ratio > limit:
-        return f"This is too short for the GPU's timer: {_told(timing)}", "Give it more work."
+        return f"This is too short for the GPU's timer: {_comparison(timing)}", "Give it more work."
     return None
 
 
-def _incomplete(judged: Judged, gaps: list[_Gap], may_fail: bool) -> Problem:
+def _incomplete(build_id: str, judged: Judged, gaps: list[_Gap], may_fail: bool) -> Problem:
     causes = [each.cause for each in gaps[:_MOST_NAMED]] or ["No benchmark ran."]
     if (more := len(gaps) - _MOST_NAMED) > 0:
         causes.append(f"… and {more:,} more.")
@@ -96,16 +95,15 @@ def _incomplete(judged: Judged, gaps: list[_Gap], may_fail: bool) -> Problem:
         "error" if may_fail and any(each.must_fail for each in gaps) else "warning",
         "gate-incomplete",
         " ".join([f"The gate slower {state}.", *causes]),
-        " ".join([*remedies, "`cukiln timings ID` has the details."]),
+        " ".join([*remedies, f"`cukiln timings {build_id}` has the details."]),
     )
 
 
 def _named(timing: Timing) -> str:
-    name = brief_name(timing.name) + timing.shape if timing.shape else timing.name[:200]
-    return f"{name} ({timing.benchmark}, {timing.variant})"
+    return f"{timing.label} ({timing.benchmark}, {timing.variant})"
 
 
-def _told(timing: Timing) -> str:
+def _comparison(timing: Timing) -> str:
     assert timing.against and timing.ratio
     return (
         f"{_named(timing)} takes "

@@ -45,26 +45,26 @@ def describe(
     variant, device = variant or next(iter(request.variants), ""), _one_arch(arch)
     with service.database.read() as connection:
         steps = sorted(read_steps(connection, build.seq), key=lambda each: each.name)
-    gathered = _Gathered(blobs, [each for each in steps if each.step.variant == variant])
-    if not gathered.calls:
+    compiled = _Compiles(blobs, [each for each in steps if each.step.variant == variant])
+    if not compiled.calls:
         raise _nothing_compiled(build)
     lock = Lock.model_validate_json(encoded := blobs.get(request.toolchain))
     commands: dict[str, CompileCommand] = {}
-    for argv, folder, variables in gathered.calls:
+    for argv, folder, variables in compiled.calls:
         for file, arguments in clang_commands(argv, folder, variables, lock, device):
             if file.startswith(f"{SOURCES}/") and file not in commands:
                 commands[file] = CompileCommand(directory=folder, file=file, arguments=arguments)
     sources, driver = blobs.tree(request.source), driver_of(request.recipe)
-    generated = {p: entry for p, entry in gathered.files.items() if sources.get(p) != entry}
+    generated = {p: entry for p, entry in compiled.files.items() if sources.get(p) != entry}
     lost = blobs.missing(entry.content for entry in generated.values() if entry.is_file)
     if gone := sorted(path for path, entry in generated.items() if entry.content in lost):
-        gathered.notes.append(
+        compiled.notes.append(
             f"No longer stored: {wording.some(gone, _MOST_NAMED)}. Build with --no-cache for them."
         )
     return CompileCommands(
         build=build.id,
         lock=json.loads(encoded),
-        notes=gathered.notes,
+        notes=compiled.notes,
         variant=variant,
         project=key_of(request.recipe_name, driver and (driver[0], driver[1].folder))[:16],
         commands=[commands[file] for file in sorted(commands)],
@@ -74,7 +74,7 @@ def describe(
     )
 
 
-class _Gathered:
+class _Compiles:
     def __init__(self, blobs: BlobStore, steps: Sequence[StepRecord]) -> None:
         self._blobs, self._trees = blobs, set[str]()
         self.calls: list[_Call] = []

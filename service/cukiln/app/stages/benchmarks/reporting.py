@@ -5,15 +5,16 @@ from collections.abc import Iterator
 
 from cukiln.app.documents import Benchmarks
 from cukiln.app.engine.ledger import Ledger
-from cukiln.app.engine.records import Build
+from cukiln.app.engine.records import Build, failure_status
 from cukiln.app.engine.stage import Conclusion
+from cukiln.app.running.gpu_choice import report_not_run
 from cukiln.app.stages.benchmarks.baseline import NOT_COMPARED
 from cukiln.app.timings.documents import BenchmarkReport, BenchmarkRun
-from cukiln.app.timings.gather import Gathered
+from cukiln.app.timings.gather import Measurements
 from cukiln.app.timings.stored import series_of
 from cukiln.core.plan.tests.runs import below, runs_asked_for
 from cukiln.core.problems import Problem, Severity
-from cukiln.core.states import BuildStatus, StepRole, StepState
+from cukiln.core.states import StepRole
 from cukiln.core.test_reports.cases import REPORTS
 from cukiln.core.timing.results import ATTACHED
 from cukiln.core.wording import some
@@ -26,8 +27,8 @@ _NARROWED = "The request has --only, which may leave out what it links."
 
 
 def conclude(build: Build) -> Conclusion:
-    gathered, request = Gathered(build), build.request
-    runs = gathered.runs
+    measured, request = Measurements(build), build.request
+    runs = measured.runs
     if request.only:
         runs = [
             BenchmarkRun(benchmark=name, variant=variant, outcome="not-run", reason=_NARROWED)
@@ -40,7 +41,7 @@ def conclude(build: Build) -> Conclusion:
         same_bytes=outcomes["same-bytes"],
         failed=outcomes["failed"],
     ).model_dump_json()
-    verdicts = Counter(each.verdict for each in gathered.timings if each.verdict)
+    verdicts = Counter(each.verdict for each in measured.timings if each.verdict)
     report = BenchmarkReport(runs=runs, verdicts=verdicts, is_ranking=request.tune)
     summary = {"build": build.seq, "summary": report.model_dump_json()}
     rows = [
@@ -51,7 +52,7 @@ def conclude(build: Build) -> Conclusion:
             "words": f"{each.benchmark} {each.variant} {each.name}".lower().replace("\0", ""),
             "document": each.model_dump_json(),
         }
-        for each in gathered.timings
+        for each in measured.timings
     ]
     attached = list(_attachments(build))
 
@@ -61,12 +62,10 @@ def conclude(build: Build) -> Conclusion:
         upsert(ledger.connection, artifacts, attached)
         ledger.store(benchmarks=counts)
 
-    steps = build.steps_with(StepRole.BENCHMARK)
-    blames = {each.result.blame for each in steps if each.state == StepState.FAILED}
     return Conclusion(
-        problems=[*_faults(build, gathered), *_doubts(gathered)],
+        problems=[*_faults(build, measured), *_warnings(measured)],
         write=write,
-        failure=BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED,
+        failure=failure_status(build.steps_with(StepRole.BENCHMARK)),
     )
 
 
@@ -87,10 +86,10 @@ def _attachments(build: Build) -> Iterator[dict[str, object]]:
                 }
 
 
-def _faults(build: Build, gathered: Gathered) -> Iterator[Problem]:
+def _faults(build: Build, measured: Measurements) -> Iterator[Problem]:
     """One for each benchmark and cause, with all the variants that share it."""
     request, groups = build.request, dict[tuple[str, Problem], list[BenchmarkRun]]()
-    for run, fault in gathered.faults:
+    for run, fault in measured.faults:
         groups.setdefault((run.benchmark, fault), []).append(run)
     for (name, fault), group in groups.items():
         variants = some([run.variant for run in group], _NAMES_SHOWN)
@@ -99,24 +98,17 @@ def _faults(build: Build, gathered: Gathered) -> Iterator[Problem]:
             severity: Severity = "warning" if request.tune else "error"
             yield Problem(severity, fault.code, message, fault.remedy, group[0].step)
         elif group[0].outcome == "not-run":
-            is_required, remedy = request.recipe.benchmarks[name].required, fault.remedy
-            if "cukiln worker" in remedy:
-                remedy += f" Then `cukiln bench {build.id}` runs it without compiling."
-            subject = f"The {'required ' * is_required}benchmark {name}"
-            message = f"{subject} was NOT RUN in variant {variants}. {fault.message}"
-            yield Problem(
-                "error" if is_required else "warning", "benchmark-not-run", message, remedy
-            )
-    if request.tune and all(run.outcome in ("failed", "rejected") for run in gathered.runs):
+            yield report_not_run(build, "benchmark", name, variants, fault)
+    if request.tune and all(run.outcome in ("failed", "rejected") for run in measured.runs):
         cause = "No variant passed its tests and ran its benchmarks, so none is ranked."
         yield Problem("error", "nothing-ranked", cause, "The warnings say why each was dropped.")
 
 
-def _doubts(gathered: Gathered) -> Iterator[Problem]:
-    for run in gathered.without_baseline:
+def _warnings(measured: Measurements) -> Iterator[Problem]:
+    for run in measured.without_baseline:
         cause = f"The benchmark {run.benchmark} ({run.variant}) is not compared. {run.reason}"
         remedy = "The baseline's program runs with this build's arguments."
         yield Problem("warning", NOT_COMPARED, cause, remedy, run.step)
-    if any(run.conditions and run.conditions.other_processes for run in gathered.runs):
+    if any(run.conditions and run.conditions.other_processes for run in measured.runs):
         cause = "Another program was on the GPU during the benchmarks, and may have slowed them."
         yield Problem("warning", "gpu-shared", cause, "Give the worker a GPU of its own.")

@@ -4,15 +4,14 @@ import json
 from collections.abc import Iterator, Sequence
 
 from cukiln.app.engine.ledger import Ledger
-from cukiln.app.engine.records import Build, StepRecord
+from cukiln.app.engine.records import Build, StepRecord, failure_status
 from cukiln.app.engine.stage import Conclusion
-from cukiln.app.running.gpu_choice import NOT_RUN
+from cukiln.app.running.gpu_choice import NOT_RUN, report_not_run
 from cukiln.core.actions.action import Result
 from cukiln.core.plan.tests.runs import below
 from cukiln.core.problems import Problem, Severity
-from cukiln.core.request import Request
 from cukiln.core.sources.tree import Entry
-from cukiln.core.states import BuildStatus, Reuse, StepRole, StepState
+from cukiln.core.states import Reuse, StepRole
 from cukiln.core.test_reports import reports
 from cukiln.core.test_reports.cases import CASES, REPORTS, Case, Cases
 from cukiln.core.test_reports.reports import Tested
@@ -41,11 +40,10 @@ def conclude(build: Build) -> Conclusion:
         upsert(ledger.connection, artifacts, published)
         ledger.store(tests=counts)
 
-    blames = {each.result.blame for each in ran if each.state == StepState.FAILED}
     return Conclusion(
-        problems=list(_problems(build.id, build.request, tests, [each.result for each in ran])),
+        problems=list(_problems(build, tests, [each.result for each in ran])),
         write=write,
-        failure=BuildStatus.ERROR if blames == {"service"} else BuildStatus.FAILED,
+        failure=failure_status(ran),
     )
 
 
@@ -81,7 +79,7 @@ def _tested(blobs: BlobStore, ran: StepRecord, files: dict[str, Entry]) -> Teste
 
 
 def _problems(
-    build_id: str, request: Request, tests: Sequence[Tested], results: Sequence[Result]
+    build: Build, tests: Sequence[Tested], results: Sequence[Result]
 ) -> Iterator[Problem]:
     """One for each test and cause, with all the variants that share it."""
     groups: dict[tuple[str, Problem], list[Tested]] = {}
@@ -94,13 +92,7 @@ def _problems(
             on = f" on {group[0].gpu}" if group[0].gpu else ""
             message = f"The test {name} failed in variant {variants}{on}: {problem.message}"
             # Tuning leaves such a variant out, and goes on with the others.
-            severity: Severity = "warning" if request.tune else "error"
+            severity: Severity = "warning" if build.request.tune else "error"
             yield Problem(severity, problem.code, message, problem.remedy, group[0].step)
-            continue
-        is_required = request.recipe.tests[name].required
-        subject = f"The required test {name}" if is_required else f"The test {name}"
-        remedy = problem.remedy
-        if "cukiln worker" in remedy:
-            remedy += f" Then `cukiln test {build_id}` runs it without compiling."
-        message = f"{subject} was NOT RUN in variant {variants}. {problem.message}"
-        yield Problem("error" if is_required else "warning", "test-not-run", message, remedy)
+        else:
+            yield report_not_run(build, "test", name, variants, problem)
