@@ -21,8 +21,8 @@ from cukiln.store.tables.builds import builds
 INTERVAL_SECONDS = 1.0
 GRACE_SECONDS = 4.0
 """No lease can be renewed while the database is down, so workers get this long once it is back."""
-_DUE_SECONDS = 60
-_PARTING_SECONDS = 5
+_GC_CHECK_SECONDS = 60
+_SHUTDOWN_SECONDS = 5
 log = logging.getLogger(__name__)
 
 
@@ -84,7 +84,7 @@ def sweeping(service: Service) -> Iterator[None]:
     ]
     # These take long, and may be cut off at any point.
     if settings.gc_seconds:
-        repeat("gc", lambda: collect_if_due(service), min(settings.gc_seconds, _DUE_SECONDS))
+        repeat("gc", lambda: collect_if_due(service), min(settings.gc_seconds, _GC_CHECK_SECONDS))
     if settings.keeps_packages:
         repeat("packages", PackageSaver(service))
     try:
@@ -92,7 +92,7 @@ def sweeping(service: Service) -> Iterator[None]:
     finally:
         stop.set()
         for thread in quick:
-            thread.join(_PARTING_SECONDS)
+            thread.join(_SHUTDOWN_SECONDS)
 
 
 @contextmanager

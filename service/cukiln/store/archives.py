@@ -29,7 +29,7 @@ MAX_INDEX_BYTES = 512 * MIB
 MAX_TAR_READ_BYTES = 4 * MIB
 MAX_ZIP_READ_BYTES = 64 * MIB
 
-LITTER = frozenset({"__MACOSX", ".DS_Store", ".git"})
+IGNORED_NAMES = frozenset({"__MACOSX", ".DS_Store", ".git"})
 ZIP_ENCRYPTED = 0x1
 ZIP_UTF8 = 0x800
 PACK_AGAIN = "Pack the sources again, for example with `tar czf sources.tar.gz FOLDER`."
@@ -153,7 +153,7 @@ def _zip_name(info: zipfile.ZipInfo) -> str:
 def _within_limits(members: Iterable[_Member]) -> Iterator[_Member]:
     files = size = 0
     for count, member in enumerate(members, 1):
-        files += member.kind != "folder" and not _is_litter(member.name)
+        files += member.kind != "folder" and not _is_ignored(member.name)
         size += member.size
         if files > MAX_FILES or count > MAX_MEMBERS:
             raise TooLargeError(
@@ -180,7 +180,7 @@ def _lay_out(members: list[_Member]) -> dict[str, int]:
         if path or member.kind != "folder":
             check_path(path)
             found[path] = index  # As with tar itself, a later member replaces an earlier one.
-    kept = {path: index for path, index in found.items() if not _is_litter(path)}
+    kept = {path: index for path, index in found.items() if not _is_ignored(path)}
     for path, index in kept.items():
         if members[index].kind == "special":
             raise RefusedError(
@@ -211,8 +211,8 @@ def _path(name: str) -> str:
     return "/".join(parts)
 
 
-def _is_litter(path: str) -> bool:
-    return any(part in LITTER or part.startswith("._") for part in path.split("/"))
+def _is_ignored(path: str) -> bool:
+    return any(part in IGNORED_NAMES or part.startswith("._") for part in path.split("/"))
 
 
 def _entry(member: _Member, digest: str) -> Entry:

@@ -26,7 +26,7 @@ SILENCE_SECONDS = 15.0
 _SMALL_BYTES = 64 << 10
 """Even many uploads of this size together are sent within SILENCE_SECONDS."""
 _PART_SECONDS = 30 * 60
-_REST_SECONDS = 1.0
+_FAIL_FAST_SECONDS = 1.0
 """After a failure, calls fail at once for this long, so that a bulk of them waits only once."""
 _ABSENT = (FileNotFoundError, NotFoundError)
 
@@ -44,7 +44,7 @@ class Bucket:
         # A retry keeps the request's signature, which must stay under five minutes old.
         # A kept connection may have died in silence, which this client would be slow to notice.
         self._slow_store = _connect(url, _PART_SECONDS, 4 * 60, keeps_connections=False)
-        self._resting_until, self._trouble = 0.0, ""
+        self._failing_until, self._last_error = 0.0, ""
 
     def head(self, digest: str) -> Head | None:
         with suppress(*_ABSENT), self._calling():
@@ -65,7 +65,7 @@ class Bucket:
     def upload(self, digest: str, file: Path) -> str | None:
         """Returns the object's tag."""
         is_small = file.stat().st_size <= _SMALL_BYTES
-        with self._calling(absence_is_trouble=True):
+        with self._calling(absence_is_outage=True):
             if is_small:
                 return _put(self._store, digest, file)
             return self._upload_slowly(digest, file)
@@ -97,7 +97,7 @@ class Bucket:
                 self._store.delete([_key(digest) for digest in digests])
 
     def listing(self) -> Iterator[tuple[str, Listed]]:
-        with self._calling(absence_is_trouble=True):
+        with self._calling(absence_is_outage=True):
             for page in self._store.list(chunk_size=1000):
                 for found in page:
                     digest = found["path"][3:]
@@ -105,22 +105,22 @@ class Bucket:
                         yield digest, Listed(found["size"], found["last_modified"].timestamp())
 
     @contextmanager
-    def _calling(self, *, absence_is_trouble: bool = False) -> Iterator[None]:
-        if time.monotonic() < self._resting_until:
+    def _calling(self, *, absence_is_outage: bool = False) -> Iterator[None]:
+        if time.monotonic() < self._failing_until:
             raise self._outage()
         try:
             yield
         except (BaseError, OSError) as error:
-            if isinstance(error, _ABSENT) and not absence_is_trouble:
+            if isinstance(error, _ABSENT) and not absence_is_outage:
                 raise FileNotFoundError from error
-            self._trouble = str(error).partition("\n")[0][:300]
-            self._resting_until = time.monotonic() + _REST_SECONDS
+            self._last_error = str(error).partition("\n")[0][:300]
+            self._failing_until = time.monotonic() + _FAIL_FAST_SECONDS
             raise self._outage() from error
 
     def _outage(self) -> OutageError:
         return OutageError(
             "store-down",
-            f"The blob store {self.name} cannot be used: {self._trouble}.",
+            f"The blob store {self.name} cannot be used: {self._last_error}.",
             "Try again shortly. If it lasts, check CUKILN_STORE_URL, the bucket and its keys."
             + socks_advice(),
         )

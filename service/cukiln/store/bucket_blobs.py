@@ -18,7 +18,7 @@ IN_USE_SECONDS = 60
 _LARGEST_CHECKED = 16 * MIB
 """A larger blob is checked when it is read, and not by a look-up, which others wait for."""
 _MOST_REMEMBERED = 200_000
-_DRAFT_SECONDS = 3600
+_PARTIAL_FILE_SECONDS = 3600
 
 _Value = TypeVar("_Value")
 
@@ -164,4 +164,4 @@ class BucketBlobStore(BlobStore):
             if excess <= 0 or listed.stored_at > in_use:
                 break
             excess -= sum(super().remove([digest], in_use).values())
-        self.remove_drafts(time.time() - _DRAFT_SECONDS)
+        self.remove_drafts(time.time() - _PARTIAL_FILE_SECONDS)

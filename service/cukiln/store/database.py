@@ -64,7 +64,7 @@ class Database:
         location = _parse(url) if isinstance(url, str) else URL.create("sqlite", database=str(url))
         self.is_sqlite = location.get_backend_name() == "sqlite"
         # SQLite's own wait for a busy database sleeps in steps; threads queue here instead.
-        self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._writer_lock = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
             self._readers = self._writers = _open_sqlite(location)
             self._heartbeats = _open_sqlite(location.set(database=f"{location.database}-beats"))
@@ -88,7 +88,7 @@ class Database:
     @contextmanager
     def write(self, lock: str | None = None) -> Iterator[Connection]:
         """For reading and writing rows: no blob, network call, parsing or scan belongs here."""
-        with self._turn, _outages(), self._writers.begin() as connection:
+        with self._writer_lock, _outages(), self._writers.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             if lock:

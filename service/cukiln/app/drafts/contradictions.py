@@ -43,8 +43,9 @@ def check(service: Service, lease: Lease, result: Result) -> None:
             refute(service, taken, lease.build_id, lease.build)
 
 
-def refute(service: Service, taken: Mapping[str, str], found_by: str, told: int) -> Problem:
-    """`taken` names a draft's step for each fingerprint. The build `told` is warned too."""
+def refute(service: Service, taken: Mapping[str, str], found_by: str, also_warned: int) -> Problem:
+    """`taken` names a draft's step for each fingerprint. The build numbered `also_warned` gets the
+    warning too."""
     problem = Problem(
         "warning",
         REFUTED,
@@ -58,7 +59,7 @@ def refute(service: Service, taken: Mapping[str, str], found_by: str, told: int)
         drafts = select(builds.c.seq).where(builds.c.likenesses > 0)
         names_it = or_(*map(steps.c.result.contains, taken))
         relied = select(steps.c.build).where(steps.c.build.in_(drafts), names_it)
-        seqs = {told, *connection.scalars(relied)}
+        seqs = {also_warned, *connection.scalars(relied)}
     with service.database.write() as connection, editing(connection, *seqs) as ledgers:
         likenesses.refute(connection, taken)
         for ledger in ledgers.values():

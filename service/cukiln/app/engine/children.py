@@ -24,13 +24,13 @@ from cukiln.store.database import RaceLostError
 from cukiln.store.tables.builds import builds, runs, steps
 
 _IS_HELD = exists().where(runs.c.id == steps.c.run, runs.c.attempt_token == bindparam("token"))
-_WANTING = (
+_WAITING_STEPS = (
     select(steps.c.build, steps.c.name, builds.c.revision)
     .join(builds, builds.c.seq == steps.c.build)
     .where(steps.c.run == bindparam("run"), steps.c.state.in_(ON_A_RUN), _IS_HELD)
     .order_by(steps.c.build, steps.c.name)
 )
-_NEWS = select(*steps.c["name", "settled", "result", "reuse"]).where(
+_NEWLY_ENDED = select(*steps.c["name", "settled", "result", "reuse"]).where(
     steps.c.build == bindparam("build"), steps.c.settled > bindparam("seen")
 )
 
@@ -42,7 +42,7 @@ class _Host:
     seq: int
     parent: Step
     request: Request
-    told: set[str]
+    warned: set[str]
     """The codes of the warnings that the parent has."""
     cells: Counter[Cell] = field(default_factory=Counter)
     """How many of the children there cover each."""
@@ -69,8 +69,8 @@ class ChildSteps:
         if (host := self._host) is None or not self._open:
             return {}
         with self._service.database.read() as connection:
-            is_hosted = (host.seq, host.parent.name) in self._wanting(connection)
-            rows = connection.execute(_NEWS, {"build": host.seq, "seen": host.seen}).all()
+            is_hosted = (host.seq, host.parent.name) in self._waiting_steps(connection)
+            rows = connection.execute(_NEWLY_ENDED, {"build": host.seq, "seen": host.seen}).all()
         if not is_hosted:
             self.add([])
             return {}
@@ -94,13 +94,13 @@ class ChildSteps:
         shared = [cell for cell in step.cells if host.cells[cell]]
 
         def withdraw(ledger: Ledger) -> None:
-            if place not in self._wanting(ledger.connection):
+            if place not in self._waiting_steps(ledger.connection):
                 raise RaceLostError
             ledger.withdraw(step, result, shared)
 
         while True:
             with self._service.database.read() as connection:
-                revision = self._wanting(connection).get(place)
+                revision = self._waiting_steps(connection).get(place)
             with suppress(RaceLostError):
                 if revision is not None:
                     commit_to(self._service.database, host.seq, revision, withdraw)
@@ -114,11 +114,11 @@ class ChildSteps:
     def _try_commit(self, new: Sequence[Step], succeeded: Sequence[Step]) -> None:
         service, host = self._service, self._host
         with service.database.read() as connection:
-            if not (wanting := self._wanting(connection)):
+            if not (waiting := self._waiting_steps(connection)):
                 return
             earlier = []
-            if host is None or (host.seq, host.parent.name) not in wanting:
-                host, new = _host_at(connection, *next(iter(wanting))), list(self._open.values())
+            if host is None or (host.seq, host.parent.name) not in waiting:
+                host, new = _host_at(connection, *next(iter(waiting))), list(self._open.values())
                 # Those that an earlier attempt left there.
                 earlier = read_steps(connection, host.seq, steps.c.parent == host.parent.name)
         cells = {cell for each in earlier for cell in each.step.cells}
@@ -131,7 +131,7 @@ class ChildSteps:
         warnings = self._warnings(host, new, succeeded)
 
         def add(ledger: Ledger) -> None:
-            if place not in self._wanting(ledger.connection):
+            if place not in self._waiting_steps(ledger.connection):
                 raise RaceLostError
             if earlier:
                 ledger.remove(steps.c.parent == host.parent.name)
@@ -143,10 +143,10 @@ class ChildSteps:
             if not dispatch.apply(ledger):
                 raise RaceLostError
 
-        commit_to(service.database, host.seq, wanting[place], add)
+        commit_to(service.database, host.seq, waiting[place], add)
         self._host = host
         host.cells.update(cell for step in named for cell in step.cells)
-        host.told.update(warning.code for warning in warnings)
+        host.warned.update(warning.code for warning in warnings)
         service.broker.nudge(dispatch.ready)
 
     def _warnings(
@@ -156,17 +156,19 @@ class ChildSteps:
             each.review(host.request, host.parent, added, succeeded) for each in self._stages
         )
         return [
-            warning for review in reviews for warning in review if warning.code not in host.told
+            warning for review in reviews for warning in review if warning.code not in host.warned
         ]
 
-    def _wanting(self, connection: Connection) -> dict[tuple[int, str], int]:
+    def _waiting_steps(self, connection: Connection) -> dict[tuple[int, str], int]:
         """The steps that wait for this attempt, each with its build's revision."""
-        rows = connection.execute(_WANTING, {"run": self._lease.run, "token": self._lease.token})
+        rows = connection.execute(
+            _WAITING_STEPS, {"run": self._lease.run, "token": self._lease.token}
+        )
         return {(build, name): revision for build, name, revision in rows}
 
 
 def _host_at(connection: Connection, seq: int, name: str) -> _Host:
     (parent,) = read_steps(connection, seq, steps.c.name == name)
     row = connection.execute(select(builds.c.request, builds.c.warnings).filter_by(seq=seq)).one()
-    told = {each.code for each in decode_problems(row.warnings) if each.step == name}
-    return _Host(seq, parent.step, Request.model_validate_json(row.request), told)
+    warned = {each.code for each in decode_problems(row.warnings) if each.step == name}
+    return _Host(seq, parent.step, Request.model_validate_json(row.request), warned)

@@ -151,7 +151,7 @@ def finish(service: Service, lease: Lease, result: Result) -> list[int]:
     for spec, reuse in lease.wanted_by:
         outcome_of(spec, reuse)
 
-    def hand_in(ledgers: Ledgers) -> list[int]:
+    def commit_result(ledgers: Ledgers) -> list[int]:
         connection = ledgers.connection
         if (run := _end(ledgers, lease.run, lease.token, result.seconds, outcome_of)) and is_kept:
             action_cache.remember(connection, key, encoded)
@@ -162,13 +162,15 @@ def finish(service: Service, lease: Lease, result: Result) -> list[int]:
             tallies.add(connection, {("replay_faults", ""): 1})
         return _woken(ledgers)
 
-    return _holding(service, lease.build, hand_in)
+    return _with_build_locked(service, lease.build, commit_result)
 
 
 def give_back(
     service: Service, lease: Lease, fault: Problem | None, alone: bool = False
 ) -> list[int]:
-    return _holding(service, lease.build, partial(requeue, lease.run, lease.token, fault, alone))
+    return _with_build_locked(
+        service, lease.build, partial(requeue, lease.run, lease.token, fault, alone)
+    )
 
 
 def requeue(
@@ -190,7 +192,9 @@ def requeue(
 
 
 @taking_turns(lambda service, seq, work: seq)
-def _holding(service: Service, seq: int, work: Callable[[Ledgers], list[int]]) -> list[int]:
+def _with_build_locked(
+    service: Service, seq: int, work: Callable[[Ledgers], list[int]]
+) -> list[int]:
     """Threads queue here, so that all that wait for one busy build take up one connection."""
     return transact(service.database, [seq], work)
 

@@ -119,8 +119,8 @@ class Ledger:
         """Adds errors and warnings, after dropping the warnings whose codes are `withdrawn`."""
         if not problems and not withdrawn:
             return
-        told = select(builds.c.errors, builds.c.warnings).filter_by(seq=self.seq)
-        errors, warnings = map(decode_problems, self.connection.execute(told).one())
+        stored = select(builds.c.errors, builds.c.warnings).filter_by(seq=self.seq)
+        errors, warnings = map(decode_problems, self.connection.execute(stored).one())
         every = [*errors, *(each for each in warnings if each.code not in withdrawn), *problems]
         self.store(
             errors=encode_problems(dict.fromkeys(p for p in every if p.severity == "error")),
@@ -184,8 +184,8 @@ class Ledger:
         """Takes out a step that has ended. `shared` are those of its cells that others cover."""
         self.remove(steps.c.name == step.name)
         if result.warnings:
-            told = self.connection.scalar(select(builds.c.warnings).filter_by(seq=self.seq))
-            kept = (each for each in decode_problems(told) if each not in result.warnings)
+            stored = self.connection.scalar(select(builds.c.warnings).filter_by(seq=self.seq))
+            kept = (each for each in decode_problems(stored) if each not in result.warnings)
             self.store(warnings=encode_problems(kept))
         if result.succeeded:
             self.state.plain_steps -= _is_plain_nvcc(step, result)

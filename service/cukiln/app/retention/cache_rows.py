@@ -64,7 +64,7 @@ def delete_leftovers(database: Database, was_removed: Callable[[str], bool]) -> 
         ended = runs.c.state.not_in((RunState.READY, RunState.LEASED))
         lasts = connection.execute(select(history.c.identity, history.c.action))
         added = connection.execute(select(added_packages)).all()
-        doomed = {
+        removable = {
             history.c.identity: [
                 last.identity
                 for last in lasts
@@ -75,7 +75,7 @@ def delete_leftovers(database: Database, was_removed: Callable[[str], bool]) -> 
             readings.c.digest: list(filter(is_gone, connection.scalars(select(readings.c.digest)))),
         }
     likenesses.drop_unusable(database)
-    for column, keys in doomed.items():
+    for column, keys in removable.items():
         for batch in batches(keys):
             with database.write() as connection:
                 connection.execute(delete(column.table).where(column.in_(batch)))

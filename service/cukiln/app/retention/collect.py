@@ -54,7 +54,7 @@ class Collector:
         days = settings.keep_days if asked.keep_days is None else asked.keep_days
         self._oldest = now - days * DAY if days else -math.inf
         self._limit = (asked.keep_mb or settings.keep_mb or math.inf) * MIB
-        self._lately = now - settings.gc_grace_seconds
+        self._grace_start = now - settings.gc_grace_seconds
         with self._database.read() as connection:
             leased = select(func.min(runs.c.started_at)).filter_by(state=RunState.LEASED)
             self._new_since = min(now, connection.scalar(leased) or now) - settings.gc_grace_seconds
@@ -92,7 +92,7 @@ class Collector:
         has_room = True
         for when, item in sorted(queue, key=lambda pair: -pair[0]):
             has_room &= when >= self._oldest
-            limit = math.inf if when >= self._lately else self._limit
+            limit = math.inf if when >= self._grace_start else self._limit
             if isinstance(item, CacheEntry):
                 has_room = has_room and marks.keep(item.blobs, limit=limit)
                 self._stale += [] if has_room else [item]
@@ -115,9 +115,9 @@ class Collector:
             expired += self._delete_builds(seqs)
         cache_rows.delete_entries(self._database, self._stale)
         revise_active_builds(self._database)
-        self._catch_up()
+        self._mark_changed_builds()
         for digests in batches(self._listing.keys() - self._marks.kept, _BLOBS_AT_ONCE):
-            self._catch_up()
+            self._mark_changed_builds()
             removed |= blobs.remove(set(digests) - self._marks.kept, self._new_since)
         cache_rows.delete_leftovers(self._database, removed.__contains__)
         prune_fetched(self._service.settings.home, self._oldest)
@@ -130,17 +130,17 @@ class Collector:
 
     def _delete_builds(self, seqs: list[int]) -> int:
         with self._database.read() as connection:
-            doomed = set(seqs) - self._protected(connection)
-        with self._database.write() as connection, editing(connection, *doomed):
+            removable = set(seqs) - self._protected(connection)
+        with self._database.write() as connection, editing(connection, *removable):
             pinned = exists().where(pins.c.build == builds.c.seq)
             verified = exists().where(verifications.c.build == builds.c.seq, _UNJUDGED)
             published = exists().where(published_wheels.c.build == builds.c.seq)
             unwanted = delete(builds).where(
-                builds.c.seq.in_(doomed), ~pinned, ~verified, ~published
+                builds.c.seq.in_(removable), ~pinned, ~verified, ~published
             )
             return connection.execute(unwanted).rowcount
 
-    def _catch_up(self) -> None:
+    def _mark_changed_builds(self) -> None:
         with self._database.read() as connection:
             for seq, version in connection.execute(select(builds.c.seq, builds.c.version)).all():
                 if (seq, version) not in self._marked:
@@ -154,7 +154,7 @@ class Collector:
         baselines = {json.loads(request).get("baseline") for request in requests} - {None}
         protected = select(_UNIT).where(
             is_active
-            | (builds.c.finished_at >= self._lately)
+            | (builds.c.finished_at >= self._grace_start)
             | builds.c.id.in_(baselines)
             | builds.c.seq.in_(select(pins.c.build))
             | builds.c.seq.in_(select(published_wheels.c.build))

@@ -18,9 +18,9 @@ from cukiln.store.tables.builds import builds
 from cukiln.store.tables.storage import chores
 from cukiln.stored_packages import store_packages
 
-_REST_SECONDS = 30
+_RETRY_SECONDS = 30
 _CLOCK_SLACK_SECONDS = 5
-_LATELY_SECONDS = 3600
+_LOOK_BACK_SECONDS = 3600
 _RECENT_BUILDS = 1000
 
 log = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ class PackageSaver:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._since = time.time() - _LATELY_SECONDS
+        self._since = time.time() - _LOOK_BACK_SECONDS
         self._wanted: set[str] = set()
-        self._resting: dict[str, float] = {}
+        self._retry_at: dict[str, float] = {}
 
     def __call__(self) -> None:
         now = time.time()
@@ -57,10 +57,10 @@ class PackageSaver:
             in_use = {json.loads(text)["toolchain"] for text in connection.scalars(requests)}
         self._since = now - _CLOCK_SLACK_SECONDS
         self._wanted.update(filter(None, in_use))
-        self._resting = {digest: until for digest, until in self._resting.items() if until > now}
-        for digest in self._wanted - self._resting.keys():
+        self._retry_at = {digest: until for digest, until in self._retry_at.items() if until > now}
+        for digest in self._wanted - self._retry_at.keys():
             self._save(digest)
-            self._resting[digest] = time.time() + _REST_SECONDS
+            self._retry_at[digest] = time.time() + _RETRY_SECONDS
 
     def _save(self, digest: str) -> None:
         blobs = self._service.blobs

@@ -51,7 +51,7 @@ class Libraries(Stage):
         # A host's or an image's programs are for systems like that one, of which we know nothing.
         if Lock.model_validate_json(build.service.blobs.get(request.toolchain)).kind != "conda":
             return None
-        problems = [*_lacking(variants, request.recipe.with_libraries), *_astray(variants)]
+        problems = [*_lacking(variants, request.recipe.with_libraries), *_bad_run_paths(variants)]
         return Conclusion(problems=problems)
 
 
@@ -112,7 +112,7 @@ def _lacking(variants: Sequence[Mapping[str, Linked]], was_asked: bool) -> Itera
     yield Problem("warning", "needs-libraries", cause, remedy)
 
 
-def _astray(variants: Sequence[Mapping[str, Linked]]) -> Iterator[Problem]:
+def _bad_run_paths(variants: Sequence[Mapping[str, Linked]]) -> Iterator[Problem]:
     """The linker leaves no such entry, but a later tool may write one."""
     found = {
         path: entry

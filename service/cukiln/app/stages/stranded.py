@@ -19,10 +19,10 @@ _IS_ACTIVE = steps.c.build.in_(select(builds.c.seq).where(builds.c.status.in_(AC
 
 class StrandedSteps(Stage):
     def sweep(self, service: Service) -> None:
-        _give_up(service)
+        _skip_stranded(service)
 
 
-def _give_up(service: Service) -> None:
+def _skip_stranded(service: Service) -> None:
     with service.database.read() as connection:
         queued = list(map(StepRecord, connection.execute(STEP_RECORDS.where(_IS_ACTIVE, *_QUEUED))))
     offered = {gpu for each in fleet.live_workers(service) for gpu in each.gpus} if queued else ()
