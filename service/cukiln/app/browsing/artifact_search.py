@@ -34,13 +34,13 @@ def download_name(service: Service, build: Record, path: str) -> str:
     with service.database.read() as connection:
         namesakes = select(artifacts.c.path).filter_by(build=build.seq).where(is_namesake)
         shared = set(folders).intersection(*(p.split("/") for p in connection.scalars(namesakes)))
-    telling = [each for each in folders if each not in shared]
-    return "-".join(filter(None, [build.label, *telling, name]))
+    distinguishing = [each for each in folders if each not in shared]
+    return "-".join(filter(None, [build.label, *distinguishing, name]))
 
 
 def totals(service: Service, seq: int) -> tuple[int, int]:
     """How many, and their bytes."""
-    totals = select(func.count(), func.sum(artifacts.c.size)).where(artifacts.c.build == seq)
+    query = select(func.count(), func.sum(artifacts.c.size)).where(artifacts.c.build == seq)
     with service.database.read() as connection:
-        count, size = connection.execute(totals).one()
+        count, size = connection.execute(query).one()
     return count, int(size or 0)

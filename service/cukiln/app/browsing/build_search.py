@@ -34,17 +34,17 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class Listed:
+class BuildWithFlags:
     build: Build
     flags: dict[str, list[FlagValue]]
 
 
-def search(service: Service, wanted: Filter, paging: Paging) -> Page[Listed]:
+def search(service: Service, wanted: Filter, paging: Paging) -> Page[BuildWithFlags]:
     with service.database.read() as connection:
         query = _query(connection, wanted)
         rows, cursor = paging.fetch(connection, query, builds.c.seq, descending=True)
         items = [
-            Listed(views.build_document(connection, row, ""), flags_of(_request(row)))
+            BuildWithFlags(views.build_document(connection, row, ""), flags_of(_request(row)))
             for row in rows
         ]
     return Page(items=items, next=cursor)

@@ -10,7 +10,7 @@ from cukiln.core.ci.events import Kind
 from cukiln.core.ci.project import ProjectSettings
 from cukiln.core.states import BuildStatus
 
-Outcome = Literal["built", "ignored", "duplicate", "refused"]
+DeliveryOutcome = Literal["built", "ignored", "duplicate", "refused"]
 NoticeKind = Literal["pending", "result", "comment"]
 TroubleSubject = Literal["webhook", "status", "comment"]
 
@@ -66,7 +66,9 @@ class Delivery(BaseModel):
     )
     name: str | None = Field(default=None, description="Branch, tag or pull request number.")
     commit: str | None = Field(default=None, description="The commit that it names.")
-    outcome: Outcome = Field(description="`built` says that a build started, not how it ended.")
+    outcome: DeliveryOutcome = Field(
+        description="`built` says that a build started, not how it ended."
+    )
     reason: str = Field(description="The outcome, in a sentence.")
     build: str | None = Field(description="The id of its build, or of the one that it repeats.")
     build_status: BuildStatus | None = Field(

@@ -120,7 +120,7 @@ def forget_removed_projects(connection: Connection) -> None:
     connection.execute(delete(projects).where(projects.c.former_name.is_not(None), ~owes))
 
 
-def hurry(connection: Connection, name: str) -> None:
+def end_pauses(connection: Connection, name: str) -> None:
     """Ends the project's pauses, which were another token's or another address's."""
     connection.execute(update(notices).filter_by(project=name).where(_IS_WAITING), {"due_at": 0})
     connection.execute(update(projects).filter_by(name=name), {"paused_until": 0})

@@ -72,7 +72,7 @@ def change_project(service: Service, name: str, asked: ProjectChange, base_url: 
             connection.execute(update(pull_comments).filter_by(project=name), {"comment": None})
         changes = sealed | {"settings": after.model_dump_json()}
         connection.execute(update(projects).filter_by(name=name), changes)
-        _start_afresh(connection, name, {*secrets, *_differences(before, after)})
+        _clear_troubles(connection, name, {*secrets, *_differences(before, after)})
         return _shown(connection, name, base_url)
 
 
@@ -148,14 +148,14 @@ def _differences(before: ProjectSettings, after: ProjectSettings) -> set[str]:
     return {key for key, value in after if getattr(before, key) != value}
 
 
-def _start_afresh(connection: Connection, name: str, changed: set[str]) -> None:
+def _clear_troubles(connection: Connection, name: str, changed: set[str]) -> None:
     """Forgets the troubles and the pauses that the changed keys may have ended."""
-    ours, is_heard = delete(troubles).filter_by(project=name), troubles.c.subject == "webhook"
+    ours, is_of_webhook = delete(troubles).filter_by(project=name), troubles.c.subject == "webhook"
     if changed & {"secret", "forge"}:
-        connection.execute(ours.where(is_heard))
+        connection.execute(ours.where(is_of_webhook))
     if changed & {"forge_token", "forge", "git", "api_url"}:
-        connection.execute(ours.where(~is_heard))
-        outbox.hurry(connection, name)
+        connection.execute(ours.where(~is_of_webhook))
+        outbox.end_pauses(connection, name)
 
 
 def _shown(connection: Connection, name: str, base_url: str) -> Project:

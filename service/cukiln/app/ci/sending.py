@@ -95,9 +95,9 @@ def _set_in_pipelines(
     with service.database.read() as connection:
         stored = connection.scalars(select(notices.c.place).where(*stream).order_by(notices.c.id))
         lines = [line for each in stored for line in each.split("\n")]
-    pending = [gitlab_pipelines.Place.model_validate_json(line) for line in lines]
+    pending = [gitlab_pipelines.Pipeline.model_validate_json(line) for line in lines]
 
-    def record(place: gitlab_pipelines.Place) -> None:
+    def record(place: gitlab_pipelines.Pipeline) -> None:
         """Beside those of earlier tries, which may have taken effect and lost their answer."""
         if not status.state.is_final:
             tried = notice.place.split("\n") if notice.place else []

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, insert, select, update
 
 from cukiln.app.ci import branches, outbox, projects
-from cukiln.app.ci.documents import Outcome
+from cukiln.app.ci.documents import DeliveryOutcome
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.locking import editing
 from cukiln.app.service import Service
@@ -23,7 +23,7 @@ from cukiln.store.tables.ci import deliveries, project_builds
 
 @dataclass
 class Decision:
-    outcome: Outcome
+    outcome: DeliveryOutcome
     reason: str
     build_id: str | None = None
     build_seq: int | None = None

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 
 from cukiln.app.builds.logs import read_log
 from cukiln.app.kernels.documents import ArtifactBytes
-from cukiln.app.kernels.readings import Found, Readings
+from cukiln.app.kernels.readings import FoundKernel, Readings
 from cukiln.binaries.occupancy import DEFAULT_BLOCK_SIZE, occupancy
 from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log
@@ -31,7 +31,7 @@ _LARGEST_LISTED = 20
 
 
 @dataclass
-class Draft:
+class NewReport:
     rows: list[dict[str, Any]]
     largest_artifacts: list[ArtifactBytes]
     problems: list[Problem]
@@ -43,15 +43,15 @@ class _Compile(NamedTuple):
     result: Result
 
 
-class _Placed(NamedTuple):
-    found: Found
+class _Located(NamedTuple):
+    found: FoundKernel
     artifact: Record
     variant: str
     source: str
     compile: _Compile | None
 
 
-def gather(connection: Connection, blobs: BlobStore, seq: int) -> Draft:
+def gather(connection: Connection, blobs: BlobStore, seq: int) -> NewReport:
     # cuBLAS's thousands of kernels are not the project's.
     borrowed = select(steps.c.name).filter_by(build=seq, role=StepRole.LIBRARIES)
     made = select(artifacts).filter_by(build=seq).where(artifacts.c.step.not_in(borrowed))
@@ -67,11 +67,11 @@ def gather(connection: Connection, blobs: BlobStore, seq: int) -> Draft:
         return read_ptxas_log(read_log(blobs, log).decode(errors="replace"))
 
     rows = []
-    for number, placed in enumerate(sorted(_place(files, compiles, readings), key=_order), 1):
+    for number, placed in enumerate(sorted(_locate(files, compiles, readings), key=_order), 1):
         found, compile = placed.found, placed.compile
         kernel = with_occupancy(_kernel(number, placed))
         if compile and (said := said_in(compile.result.log).get((found.arch, found.symbol))):
-            kernel = with_said(kernel, said, found.callees)
+            kernel = with_spills(kernel, said, found.callees)
         origin = {"step": compile.step.name if compile else None, "image": found.image}
         rows.append(columns(kernel) | origin | {"build": seq, "callees": json.dumps(found.callees)})
     largest = [
@@ -84,7 +84,7 @@ def gather(connection: Connection, blobs: BlobStore, seq: int) -> Draft:
         for file in files
         if (fault := readings[file.sha256].fault)
     ]
-    return Draft(rows, largest[:_LARGEST_LISTED], problems[:_LARGEST_LISTED], readings)
+    return NewReport(rows, largest[:_LARGEST_LISTED], problems[:_LARGEST_LISTED], readings)
 
 
 def columns(kernel: Kernel) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def columns(kernel: Kernel) -> dict[str, Any]:
     }
 
 
-def with_said(kernel: Kernel, said: Said, callees: Sequence[str]) -> Kernel:
+def with_spills(kernel: Kernel, said: Said, callees: Sequence[str]) -> Kernel:
     spilling = {name: size for name in callees if (size := said.others.get(name))}
     notes = [f"It calls {name}, which spills {size:,} bytes." for name, size in spilling.items()]
     return kernel.model_copy(
@@ -136,9 +136,9 @@ def _outputs(result: Result) -> list[str]:
     return [entry.content for entry in result.outputs.values() if entry.is_file]
 
 
-def _place(
+def _locate(
     files: Sequence[Record], compiles: Sequence[_Compile], readings: Readings
-) -> list[_Placed]:
+) -> list[_Located]:
     """One for each kernel, however many artifacts hold it."""
     makers: dict[tuple[str, ...], _Compile] = {}
     for compile in compiles:
@@ -148,7 +148,7 @@ def _place(
                     makers.setdefault(
                         (compile.step.variant, found.arch, found.symbol, clue), compile
                     )
-    placed = defaultdict[tuple[str, ...], dict[str, _Placed]](dict)
+    placed = defaultdict[tuple[str, ...], dict[str, _Located]](dict)
     for file in files:
         variant, _, path = file.path.partition("/")
         for found in readings[file.sha256].kernels:
@@ -158,7 +158,7 @@ def _place(
             maker = next(filter(None, (makers.get((*key, clue)) for clue in clues)), None)
             source = maker.step.source if maker else None
             label = source or (f"{path}({found.member})" if found.member else path)
-            each = _Placed(found, file, variant, label, maker)
+            each = _Located(found, file, variant, label, maker)
             placed[*key, source or ""].setdefault(found.code_digest, each)
     return [
         each
@@ -167,15 +167,15 @@ def _place(
     ]
 
 
-def _order(placed: _Placed) -> tuple[object, ...]:
+def _order(placed: _Located) -> tuple[object, ...]:
     found = placed.found
     name = short_name(found.name)
     return name.casefold(), found.name, arch_named(found.arch), placed.variant, placed.source
 
 
-def _kernel(number: int, placed: _Placed) -> Kernel:
+def _kernel(number: int, placed: _Located) -> Kernel:
     return Kernel(
-        **{name: getattr(placed.found, name) for name in Found.__slots__},
+        **{name: getattr(placed.found, name) for name in FoundKernel.__slots__},
         number=number,
         variant=placed.variant,
         source=placed.source,

@@ -9,7 +9,7 @@ from cukiln.app.builds.logs import read_log
 from cukiln.app.caches.compile_cache import repeatable
 from cukiln.app.engine.records import read_steps
 from cukiln.app.kernels import report
-from cukiln.app.kernels.gather import columns, with_said
+from cukiln.app.kernels.gather import columns, with_spills
 from cukiln.app.service import Service
 from cukiln.binaries import ptxas_log
 from cukiln.core.actions.action import Action, Result
@@ -57,7 +57,7 @@ def record(service: Service, seq: int, results: Mapping[str, Result]) -> None:
     for row in unmeasured:
         kernel = Kernel.model_validate_json(row.document)
         if figures := said.get(row.step, {}).get((kernel.arch, kernel.symbol)):
-            measured = with_said(kernel, figures, json.loads(row.callees))
+            measured = with_spills(kernel, figures, json.loads(row.callees))
             changes.append(columns(measured) | {"place": row.number})
     if changes:
         the_row = update(kernels).filter_by(build=seq).where(kernels.c.number == bindparam("place"))

@@ -24,7 +24,7 @@ LARGEST_FILE = 4 * GIB
 
 
 @dataclass(slots=True, kw_only=True)
-class Found:
+class FoundKernel:
     """With slots, since a library can hold 100,000 kernels."""
 
     symbol: str
@@ -45,7 +45,7 @@ class Found:
 
 
 class Reading(BaseModel):
-    kernels: list[Found] = []
+    kernels: list[FoundKernel] = []
     bytes_by_arch: dict[str, int] = {}
     fault: str | None = None
 
@@ -91,7 +91,7 @@ def _read(blobs: BlobStore, digest: str) -> Reading | None:
 
 
 def _reading_of(content: Content) -> Reading:
-    kernels, sizes = list[Found](), Counter[str]()
+    kernels, sizes = list[FoundKernel](), Counter[str]()
     for image in images_in(content):
         sizes[image.label] += len(image.entry.stored)
         plain = image.content()
@@ -100,8 +100,12 @@ def _reading_of(content: Content) -> Reading:
             code = kernel.code
             if image.kind == "ptx":
                 code = "\n".join(comparable_lines(code.decode(errors="replace"))).encode()
-            found = Found(
-                **{name: value for name, value in vars(kernel).items() if name in Found.__slots__},
+            found = FoundKernel(
+                **{
+                    name: value
+                    for name, value in vars(kernel).items()
+                    if name in FoundKernel.__slots__
+                },
                 arch=str(image.arch),
                 member=image.member,
                 image=digest,

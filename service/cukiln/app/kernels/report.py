@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Select, func, insert, literal, select, tuple_
 from cukiln.app.builds.matrices import refuse_matrix
 from cukiln.app.documents import Page
 from cukiln.app.kernels.documents import ArchTotal, KernelSummary
-from cukiln.app.kernels.gather import Draft, gather, with_occupancy
+from cukiln.app.kernels.gather import NewReport, gather, with_occupancy
 from cukiln.app.paging import Paging, bad_cursor, cursor_at
 from cukiln.app.service import Service
 from cukiln.core.kernels.rows import Kernel
@@ -122,13 +122,13 @@ def make(service: Service, seq: int) -> None:
     with service.database.read() as connection:
         if _exists(connection, seq):
             return
-        draft = gather(connection, service.blobs, seq)
-    draft.readings.remember(service.database)
-    counted = _summary_of(draft)
+        new = gather(connection, service.blobs, seq)
+    new.readings.remember(service.database)
+    counted = _summary_of(new)
     with service.database.write(lock_of(seq)) as connection:
         if not _exists(connection, seq):
-            if draft.rows:
-                connection.execute(insert(kernels), draft.rows)
+            if new.rows:
+                connection.execute(insert(kernels), new.rows)
             save_summary(connection, seq, counted)
 
 
@@ -167,20 +167,20 @@ def _exists(connection: Connection, seq: int) -> bool:
     return connection.scalar(select(kernel_reports.c.build).filter_by(build=seq)) is not None
 
 
-def _summary_of(draft: Draft) -> KernelSummary:
+def _summary_of(new: NewReport) -> KernelSummary:
     totals: dict[tuple[str, str], ArchTotal] = {}
-    for row in draft.rows:
+    for row in new.rows:
         empty = ArchTotal(variant=row["variant"], arch=row["arch"], kernels=0, code_bytes=0)
         total = totals.setdefault((empty.variant, empty.arch), empty)
         total.kernels += 1
         total.code_bytes += row["code_bytes"]
     return KernelSummary(
-        kernels=len(draft.rows),
+        kernels=len(new.rows),
         spilling=0,
         spills_unknown=0,
         totals=sorted(totals.values(), key=lambda total: (total.variant, arch_named(total.arch))),
-        largest_artifacts=draft.largest_artifacts,
-        problems=draft.problems,
+        largest_artifacts=new.largest_artifacts,
+        problems=new.problems,
     )
 
 
