@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MIB = 1 << 20
 GIB = 1 << 30
+DAY_SECONDS = 86400
 
 MAX_UPLOAD_BYTES = 2 * GIB
 MAX_UNPACKED_BYTES = 8 * GIB

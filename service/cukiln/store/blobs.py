@@ -22,7 +22,9 @@ from cukiln.store.outage import disk_full, is_disk_full
 
 CHUNK_BYTES = 1 << 20
 FRESH_SECONDS = 10
-"""A blob that is stored again is made new, unless it is younger than this."""
+"""A blob that is stored again gets a new mtime, unless it is younger than this."""
+PARTIAL_FILE_SECONDS = 3600
+"""A half-written file that is older than this was left by a process that was killed."""
 MARK = b"This blob store belongs to a cukiln service.\n"
 
 
@@ -148,12 +150,12 @@ class BlobStore:
                     taken.replace(file)
         return removed
 
-    def remove_drafts(self, written_before: float) -> None:
-        """Those that a killed process left."""
-        for draft in self._incoming.iterdir():
+    def remove_partial_files(self, written_before: float) -> None:
+        """Removes the half-written files that a killed process left."""
+        for file in self._incoming.iterdir():
             with suppress(FileNotFoundError):
-                if draft.stat().st_mtime < written_before:
-                    draft.unlink()
+                if file.stat().st_mtime < written_before:
+                    file.unlink()
 
     def probe(self) -> None:
         """Raises OutageError unless a blob can be stored. It leaves the mark of a shared store."""

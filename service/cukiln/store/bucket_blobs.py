@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cukiln.core.limits import MIB
-from cukiln.store.blobs import Blob, BlobLostError, BlobStore, Listed, refresh
+from cukiln.store.blobs import PARTIAL_FILE_SECONDS, Blob, BlobLostError, BlobStore, Listed, refresh
 from cukiln.store.bucket import Bucket
 
 CONNECTIONS = 32
@@ -18,7 +18,6 @@ IN_USE_SECONDS = 60
 _LARGEST_CHECKED = 16 * MIB
 """A larger blob is checked when it is read, and not by a look-up, which others wait for."""
 _MOST_REMEMBERED = 200_000
-_PARTIAL_FILE_SECONDS = 3600
 
 _Value = TypeVar("_Value")
 
@@ -164,4 +163,4 @@ class BucketBlobStore(BlobStore):
             if excess <= 0 or listed.stored_at > in_use:
                 break
             excess -= sum(super().remove([digest], in_use).values())
-        self.remove_drafts(time.time() - _PARTIAL_FILE_SECONDS)
+        self.remove_partial_files(time.time() - PARTIAL_FILE_SECONDS)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-_ABANDONED_SECONDS = 2 * 86400
+from cukiln.core.limits import DAY_SECONDS
+
+_ABANDONED_SECONDS = 2 * DAY_SECONDS
 
 
 def prune_fetched(home: Path, unused_since: float) -> None:

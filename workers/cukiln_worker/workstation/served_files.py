@@ -40,4 +40,4 @@ class ServedFiles(BlobStore):
     def prune(self) -> None:
         before = time.time() - _KEPT_SECONDS
         self.remove(self.listing(), before)
-        self.remove_drafts(before)
+        self.remove_partial_files(before)

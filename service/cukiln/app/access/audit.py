@@ -11,6 +11,7 @@ from sqlalchemy import delete, insert, select
 from cukiln.app.documents import Page, Token
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
+from cukiln.core.limits import DAY_SECONDS
 from cukiln.store.tables.access import audit
 
 
@@ -63,4 +64,4 @@ def list_entries(service: Service, paging: Paging, token: str | None) -> Page[Au
 def forget_old(service: Service) -> None:
     if days := service.settings.audit_days:
         with service.database.write() as connection:
-            connection.execute(delete(audit).where(audit.c.at < time.time() - days * 86400))
+            connection.execute(delete(audit).where(audit.c.at < time.time() - days * DAY_SECONDS))

@@ -12,10 +12,11 @@ from sqlalchemy import Connection, delete, insert, or_, select
 from cukiln.app.access.tokens import digest_of_secret
 from cukiln.app.documents import Token
 from cukiln.app.service import Service
+from cukiln.core.limits import DAY_SECONDS
 from cukiln.store.tables.access import sessions, tokens
 
 Kind = Literal["session", "code"]
-LIFETIMES: dict[Kind, int] = {"session": 30 * 86400, "code": 3600}
+LIFETIMES: dict[Kind, int] = {"session": 30 * DAY_SECONDS, "code": 3600}
 
 
 def issue(service: Service, token: Token, kind: Kind) -> str:

@@ -9,16 +9,15 @@ from cukiln.app.access import audit
 from cukiln.app.documents import NewToken, Token
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
+from cukiln.core.limits import DAY_SECONDS
 from cukiln.core.problems import NotFoundError, UnauthorizedError
 from cukiln.core.states import Role
 from cukiln.store.tables.access import tokens
 
-_DAY_SECONDS = 86400
-
 
 def create_token(service: Service, name: str, role: Role, days: float | None = None) -> NewToken:
     secret = f"ckl_{secrets.token_urlsafe(32)}"
-    row = _row(name, role, secret) | {"expires_at": days and time.time() + days * _DAY_SECONDS}
+    row = _row(name, role, secret) | {"expires_at": days and time.time() + days * DAY_SECONDS}
     with service.database.write() as connection:
         stored = connection.execute(insert(tokens).returning(tokens), row).one()
     audit.made(f"{role} token {stored.id} ({name})")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cukiln.app.builds.projects import project_history
+from cukiln.app.builds.projects import commit_of, project_history
 from cukiln.app.kernels import report
 from cukiln.app.service import Service
 from cukiln.core.kernels.compare import pair_kernels
@@ -38,7 +38,7 @@ def history(service: Service, build: Record, kernel: Kernel) -> list[Sighting]:
             continue
         with suppress(BlobLostError):
             pairs = pair_kernels(report.all_kernels(service, each, selection), [kernel])
-            commit = request.git.commit if request.git else None
+            commit = commit_of(each)
             found += [
                 Sighting(each.id, each.created_at, commit, old) for old, new in pairs if old and new
             ]

@@ -10,6 +10,7 @@ from sqlalchemy import case, func, select
 
 from cukiln.app.caches.history import ASSUMED_SECONDS
 from cukiln.app.service import Service
+from cukiln.core.limits import DAY_SECONDS
 from cukiln.core.states import Reuse, StepState
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Database, Record
@@ -93,7 +94,7 @@ def _last_ending(service: Service) -> float:
 
 @lru_cache(maxsize=1)
 def _savings(database: Database, _latest: float, _period: int) -> Savings:
-    recent = builds.c.finished_at > time.time() - DAYS * 86400
+    recent = builds.c.finished_at > time.time() - DAYS * DAY_SECONDS
     with database.read() as connection:
         # A reused result keeps its first run's seconds, unless the phase cache served it.
         own = as_json(connection, steps.c.result)["seconds"].as_float()

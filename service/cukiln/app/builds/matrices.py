@@ -31,19 +31,29 @@ def refuse_matrix(build: Record, lacked: str) -> None:
 
 
 def counterpart(connection: Connection, request: Request) -> str | None:
-    """Of a baseline that is a matrix, the build with this toolchain, Python and at best torch."""
+    """Of a baseline that is a matrix, the build with this toolchain and Python.
+
+    One that also has this torch series is preferred.
+    """
     whole = connection.scalar(select(builds.c.seq).filter_by(id=request.baseline))
     others = {
         each.id: Request.model_validate_json(each.request)
         for each in members(connection, whole or 0)
     }
-    alike = [name for name, other in others.items() if _kind(other)[:2] == _kind(request)[:2]]
-    return max(alike, key=lambda name: _kind(others[name]) == _kind(request), default=None)
+    alike = [
+        name for name, other in others.items() if _versions(other)[:2] == _versions(request)[:2]
+    ]
+    return max(alike, key=lambda name: _versions(others[name]) == _versions(request), default=None)
 
 
-def _kind(request: Request) -> tuple[object, ...]:
+def torch_series(request: Request) -> str:
+    """Such as "2.9" for torch 2.9.1. Empty without torch."""
+    return ".".join((request.torch or "").split(".")[:2])
+
+
+def _versions(request: Request) -> tuple[object, ...]:
     python = request.recipe.wheel.python if request.recipe.wheel else None
-    return request.toolchain_name, python, (request.torch or "").split(".")[:2]
+    return request.toolchain_name, python, torch_series(request)
 
 
 def summed(whole: Build, parts: Sequence[Build]) -> Build:

@@ -30,3 +30,8 @@ def project_history(
         query = views.LISTED.where(earlier, builds.c.likenesses == 0, *where)
         query = query.order_by(builds.c.seq.desc()).limit(most - 1)
         return [*reversed(connection.execute(query).all()), build]
+
+
+def commit_of(build: Record) -> str | None:
+    git = Request.model_validate_json(build.request).git
+    return git.commit if git else None

@@ -23,9 +23,9 @@ from cukiln.app.retention.marks import Marks
 from cukiln.app.retention.remains import expired_remains
 from cukiln.app.service import Service
 from cukiln.core.digest import digest_of
-from cukiln.core.limits import MIB
+from cukiln.core.limits import DAY_SECONDS, MIB
 from cukiln.core.states import ACTIVE, RunState
-from cukiln.store.blobs import MARK
+from cukiln.store.blobs import MARK, PARTIAL_FILE_SECONDS
 from cukiln.store.database import batches
 from cukiln.store.fetched import prune_fetched
 from cukiln.store.tables.builds import builds, runs
@@ -33,7 +33,6 @@ from cukiln.store.tables.indexes import published_wheels
 from cukiln.store.tables.proof import verifications
 from cukiln.store.tables.storage import pins
 
-DAY = 86400
 _BUILDS_AT_ONCE = 10
 _BLOBS_AT_ONCE = 500
 _UNIT = func.coalesce(builds.c.matrix, builds.c.seq)
@@ -52,7 +51,7 @@ class Collector:
         self._service, self._database, settings = service, service.database, service.settings
         now = time.time()
         days = settings.keep_days if asked.keep_days is None else asked.keep_days
-        self._oldest = now - days * DAY if days else -math.inf
+        self._oldest = now - days * DAY_SECONDS if days else -math.inf
         self._limit = (asked.keep_mb or settings.keep_mb or math.inf) * MIB
         self._grace_start = now - settings.gc_grace_seconds
         with self._database.read() as connection:
@@ -60,7 +59,7 @@ class Collector:
             self._new_since = min(now, connection.scalar(leased) or now) - settings.gc_grace_seconds
             pinned = set(connection.scalars(select(pins.c.build)))
             self._old_remains = expired_remains(
-                connection, now - settings.remains_days * DAY, pinned
+                connection, now - settings.remains_days * DAY_SECONDS, pinned
             )
         self._listing = service.blobs.listing()
         self._marks = Marks(service.blobs, self._listing)
@@ -110,7 +109,7 @@ class Collector:
 
     def remove(self) -> Collection:
         blobs, expired, removed = self._service.blobs, 0, dict[str, int]()
-        blobs.remove_drafts(min(self._new_since, time.time() - DAY / 24))
+        blobs.remove_partial_files(min(self._new_since, time.time() - PARTIAL_FILE_SECONDS))
         for seqs in batches(reversed(self._expired), _BUILDS_AT_ONCE):
             expired += self._delete_builds(seqs)
         cache_rows.delete_entries(self._database, self._stale)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from cukiln.app.builds.matrices import members
+from cukiln.app.builds.matrices import members, torch_series
 from cukiln.app.builds.resolutions import resolved_by
 from cukiln.app.engine.advance import cancel
 from cukiln.app.engine.changes import NewBuild
@@ -91,7 +91,7 @@ def _step_of(combination: Combination) -> str:
 def _pinned(
     build: Build, requests: Mapping[Combination, Request], skips: list[Problem]
 ) -> dict[Combination, Request]:
-    """Those that can exist, each once. It adds the others to `skips`."""
+    """The requests whose Python environment resolved, without repeats. The rest go to `skips`."""
     blobs, pinned, seen = build.service.blobs, {}, dict[object, Combination]()
     for combination, request in requests.items():
         try:
@@ -101,8 +101,8 @@ def _pinned(
         except RefusedError as error:
             skips.append(matrix.skipped(combination, error))
             continue
-        torch = (request.torch or "").split(".")[:2]
-        first = seen.setdefault((request.toolchain_name, combination.python, *torch), combination)
+        versions = (request.toolchain_name, combination.python, torch_series(request))
+        first = seen.setdefault(versions, combination)
         if first == combination:
             pinned[combination] = with_known_packages(build.service, request)
         else:

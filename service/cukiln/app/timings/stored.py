@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import select
 
 from cukiln.app.builds.matrices import refuse_matrix
-from cukiln.app.builds.projects import project_history
+from cukiln.app.builds.projects import commit_of, project_history
 from cukiln.app.documents import Page
 from cukiln.app.paging import Paging
 from cukiln.app.service import Service
@@ -62,7 +62,7 @@ def history(service: Service, build: Record, number: int) -> list[PastTiming]:
             alike = select(timings.c.document).filter_by(build=each.seq).order_by(timings.c.number)
             if not (document := connection.scalar(alike.where(timings.c.series.in_(series)))):
                 continue
-            timing, commit = Timing.model_validate_json(document), _commit_of(each)
+            timing, commit = Timing.model_validate_json(document), commit_of(each)
             found.append(
                 PastTiming(build=each.id, created_at=each.created_at, commit=commit, timing=timing)
             )
@@ -79,9 +79,4 @@ def _without_repeats(points: list[PastTiming], states: Mapping[str, object]) -> 
 
 def _state_of(build: Record) -> object:
     request = Request.model_validate_json(build.request)
-    return request.source, request.toolchain, _commit_of(build), request.recipe.model_dump_json()
-
-
-def _commit_of(build: Record) -> str | None:
-    git = Request.model_validate_json(build.request).git
-    return git.commit if git else None
+    return request.source, request.toolchain, commit_of(build), request.recipe.model_dump_json()
