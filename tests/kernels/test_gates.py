@@ -43,6 +43,15 @@ def test_spills_are_measured_for_the_gate_where_neither_build_asked_ptxas(servic
     assert head["compiles"] == {"total": 1, "done": 1, "reused": 1}
 
 
+def test_an_objects_kernels_are_not_credited_to_the_call_that_compiles_main_and_links(service):
+    makefile = "app:\n\tnvcc -arch=sm_90 -DHEAVY -c k.cu\n\tnvcc -arch=sm_90 k.o app.cu -o app\n"
+    files = {"Makefile": makefile, "k.cu": SPILLING, "app.cu": "int main() {}\n"}
+    asked = {"make": {}, "gates": {"max_spill_bytes": 0}}
+    build = service.submit(files, wait=800, recipe=asked, archs=["90"])
+    assert ("failed", "sometimes(float*)", "sm_90") in findings(service, build)
+    assert {each["source"] for each in service.items(f"/builds/{build['id']}/kernels")} == {"k.cu"}
+
+
 def test_no_spills_are_measured_for_a_build_that_an_earlier_check_fails(service):
     asked = recipe({"max_spill_bytes": 0}, nvcc=[]) | {"must_equal": [{"artifact": "absent"}]}
     build = service.submit({"k.cu": SPILLING}, wait=800, recipe=asked)

@@ -16,6 +16,7 @@ from cukiln.binaries.occupancy import DEFAULT_BLOCK_SIZE, occupancy
 from cukiln.binaries.ptxas_log import Said
 from cukiln.binaries.ptxas_log import read_log as read_ptxas_log
 from cukiln.core.actions.action import Result
+from cukiln.core.compilers import nvcc
 from cukiln.core.kernels.rows import Kernel
 from cukiln.core.kernels.spelling import short_name
 from cukiln.core.plan.steps import Step
@@ -136,12 +137,18 @@ def _outputs(result: Result) -> list[str]:
     return [entry.content for entry in result.outputs.values() if entry.is_file]
 
 
+def _also_links(compile: _Compile) -> bool:
+    action = compile.step.action
+    return nvcc.parse(action.argv[1:], action.folder).links
+
+
 def _locate(
     files: Sequence[Record], compiles: Sequence[_Compile], readings: Readings
 ) -> list[_Located]:
     """One for each kernel, however many artifacts hold it."""
     makers: dict[tuple[str, ...], _Compile] = {}
-    for compile in compiles:
+    # A call that links also outputs the kernels of its objects, so their own compiles go first.
+    for compile in sorted(compiles, key=_also_links):
         for reading in filter(None, map(readings.get, _outputs(compile.result))):
             for found in reading.kernels:
                 for clue in (compile.step.name, found.image, found.code_digest, ""):
