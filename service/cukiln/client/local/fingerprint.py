@@ -11,7 +11,13 @@ from cukiln.core.digest import key_of
 from cukiln.folders import cache_folder, recipes_folder
 
 CODE = "cukiln's code"
-_CLIENT_ONLY = ("CUKILN_URL", "CUKILN_TOKEN", "CUKILN_HOME")
+_CLIENT_ONLY = (
+    "CUKILN_URL",
+    "CUKILN_TOKEN",
+    "CUKILN_HOME",
+    "CUKILN_FORGE_TOKEN",
+    "CUKILN_HOOK_SECRET",
+)
 
 
 def fingerprint() -> dict[str, str]:
