@@ -55,7 +55,10 @@ def _remedy(status: int, log: str) -> str:
         return ""
     if "compute-sanitizer" in log:
         return 'Add "cuda-sanitizer-api" to the recipe\'s `packages`.'
-    return "Correct the command, or add what it needs to the recipe's `packages`."
+    return (
+        "Correct the command. If it is one of the project's programs, have the build make it, as "
+        "with `targets`. Otherwise add its package to the recipe's `packages`."
+    )
 
 
 def _nothing_ran(cases: Sequence[Case]) -> Problem | None:
