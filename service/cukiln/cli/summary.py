@@ -59,8 +59,9 @@ def outcome(build: Build) -> str:
         text += f" ({'; '.join((*made_with, *_python_and_torch(build)))})"
     if build.toolchain and not build.toolchain.pinned:
         text += "; the toolchain is not pinned"
-    timed = wording.benchmarks(build.benchmarks.raw)
-    return f"{text}.{_tests(build)}" + (f" Benchmarks: {timed}." if timed else "")
+    tested, timed = wording.tests(build.tests.raw), wording.benchmarks(build.benchmarks.raw)
+    text += f". Tests: {tested}" if tested else ""
+    return f"{text}." + (f" Benchmarks: {timed}." if timed else "")
 
 
 def print_builds(matrix: Build) -> None:
@@ -96,19 +97,6 @@ def _archs(build: Build) -> str:
     if build.build_system and build.archs:
         return f"asked for {' '.join(build.archs)}"
     return " ".join(build.archs) or "the project's own archs"
-
-
-def _tests(build: Build) -> str:
-    tests = build.tests
-    cached = f" ({tests.cached:,} cached)" if tests.cached else ""
-    counts = {
-        f"passed{cached}": tests.passed,
-        "FAILED": tests.failed,
-        "skipped": tests.skipped,
-        "NOT RUN": tests.not_run,
-    }
-    told = ", ".join(f"{number:,} {word}" for word, number in counts.items() if number)
-    return f" Tests: {told}." if told else ""
 
 
 def print_artifacts(artifacts: Sequence[Artifact], folder: Path | None) -> None:

@@ -74,6 +74,18 @@ def request_value(value: object) -> str:
     return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def tests(counts: Mapping[str, int]) -> str:
+    """From a build's `tests`. Empty if it has none."""
+    cached = f" ({counts['cached']:,} cached)" if counts.get("cached") else ""
+    words = {
+        "passed": f"passed{cached}",
+        "failed": "FAILED",
+        "skipped": "skipped",
+        "not_run": "NOT RUN",
+    }
+    return _counted(counts, words)
+
+
 def benchmarks(counts: Mapping[str, int]) -> str:
     """From a build's `benchmarks`. Empty if it has none."""
     words = {
@@ -82,4 +94,8 @@ def benchmarks(counts: Mapping[str, int]) -> str:
         "failed": "FAILED",
         "not_run": "NOT RUN",
     }
+    return _counted(counts, words)
+
+
+def _counted(counts: Mapping[str, int], words: Mapping[str, str]) -> str:
     return ", ".join(f"{counts[key]:,} {word}" for key, word in words.items() if counts.get(key))

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from cukiln.app.builds import views
 from cukiln.app.ci import times
-from cukiln.app.documents import Build, Compiles, HostCompiles, OneBuild, Tests
+from cukiln.app.documents import Build, Compiles, HostCompiles, OneBuild
 from cukiln.app.engine.records import read_steps
 from cukiln.app.kernels import report
 from cukiln.app.kernels.diff import Comparison
@@ -47,7 +47,7 @@ def commit_status(service: Service, build: Build) -> tuple[BuildStatus, str]:
     return state, "; ".join((f"The build {ending}", *_details(build)))
 
 
-def _is_unfetched(service: Service, build: Build) -> bool:
+def _could_not_fetch(service: Service, build: Build) -> bool:
     if build.status not in (BuildStatus.FAILED, BuildStatus.ERROR):
         return False
     seq = views.find_build(service, build.id).seq
@@ -58,7 +58,7 @@ def _is_unfetched(service: Service, build: Build) -> bool:
 
 def _ending(service: Service, build: Build) -> tuple[BuildStatus, str]:
     """The commit is not to blame if a worker cannot clone the project's own repository."""
-    if _is_unfetched(service, build):
+    if _could_not_fetch(service, build):
         return BuildStatus.ERROR, "could not fetch its sources"
     return build.status, _ENDINGS[build.status]
 
@@ -73,7 +73,7 @@ def _details(build: Build) -> list[str]:
     details = [f"{passed} of its {len(build.builds)} builds passed"] if build.builds else []
     details += [", ".join(codes)] if codes else []
     details += [_compiles(build.compiles)] if build.status == BuildStatus.SUCCEEDED else []
-    details += [f"tests: {tests}"] if (tests := _tests(build.tests)) else []
+    details += [f"tests: {tests}"] if (tests := wording.tests(dict(build.tests))) else []
     details += [f"benchmarks: {t}"] if (t := wording.benchmarks(dict(build.benchmarks))) else []
     # Last, since a forge takes only the start of a long description.
     if build.status == BuildStatus.SUCCEEDED and (host := build.host_compiles).total:
@@ -90,7 +90,7 @@ def comment(service: Service, row: Record, build: Build, event: Event, project: 
         f"{code(event.source_branch)}"
         + (", untrusted since it comes from a fork." if event.from_fork else "."),
         *(_matrix(service, build, event) if is_matrix else _kernels(service, row, build, event)),
-        *([f"**Tests:** {tests}."] if (tests := _tests(build.tests)) else []),
+        *([f"**Tests:** {tests}."] if (tests := wording.tests(dict(build.tests))) else []),
         *_problems(build),
     ]
     # Whole parts are dropped: cutting a code fence open would let its text act as Markdown.
@@ -167,11 +167,6 @@ def _cells(change: KernelChange) -> tuple[str, ...]:
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{round(value):,}"
-
-
-def _tests(tests: Tests) -> str:
-    counts = {name: getattr(tests, name) for name in ("passed", "failed", "skipped", "not_run")}
-    return ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in counts.items() if n)
 
 
 def _problems(build: Build) -> Iterator[str]:
