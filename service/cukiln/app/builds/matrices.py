@@ -25,7 +25,7 @@ def refuse_matrix(build: Record, lacked: str) -> None:
     if is_matrix(build):
         raise ConflictError(
             "is-a-matrix",
-            f"Build {build.id} stands for a matrix, and only its builds have {lacked}.",
+            f"Build {build.id} is a matrix, and only its builds have {lacked}.",
             f"Name one of them: `cukiln show {build.id}` lists them.",
         )
 

@@ -34,7 +34,7 @@ class _Courier:
                 self._keep_leases()
                 self._start_senders()
             except Exception:
-                log.exception("Could not work the outbox")
+                log.exception("Could not process the outbox")
             self._wake.wait(INTERVAL_SECONDS)
             self._wake.clear()
         # What is still in flight after this is sent again when its lease ends.

@@ -77,7 +77,7 @@ class ForgeError(Exception):
         if self.pause is not None and self.status < HTTPStatus.INTERNAL_SERVER_ERROR:
             until = time.strftime("%H:%M", time.gmtime(time.time() + self.pause))
             code, cause = "rate-limited", f"The forge's rate limit holds until {until} UTC."
-            remedy = "Statuses go out then. If it recurs, use a token that nothing else uses."
+            remedy = "Statuses are sent after that. If it recurs, give the project its own token."
         elif self.is_transient:
             code = "forge-down"
             remedy = self.remedy or "It is tried again. If the forge is up, check its API address."
@@ -146,7 +146,7 @@ class ForgeClient:
             response = self._request("GET", self._comments(number), params=query)
             comments = _json_of(response)
             if not isinstance(comments, list):
-                raise ForgeError("The forge's answer is no list of comments.")
+                raise ForgeError("The forge's answer is not a list of comments.")
             yield from (each for each in comments if isinstance(each, dict))
             # A short page is not the last: GitLab drops hidden notes from a page once it is cut.
             if "next" not in response.links and not response.headers.get("x-next-page"):

@@ -26,7 +26,7 @@ _WAIT_SECONDS = 0.25
 
 
 def renew(service: Service, leases: Collection[Lease]) -> set[str]:
-    """Returns the tokens that hold nothing any more."""
+    """Returns the tokens of the leases that were lost."""
     until = time.time() + service.settings.lease_seconds
     with service.database.heartbeats() as connection:
         upsert(connection, heartbeats, [{"token": each.token, "until": until} for each in leases])
@@ -50,7 +50,7 @@ def requeue_expired(service: Service) -> None:
     for run, token, worker in suspects:
         if token not in alive:
             cause = f"The worker {worker} stopped answering."
-            fault = Problem("error", "worker-lost", cause, "See its log.")
+            fault = Problem("error", "worker-lost", cause, "See that worker's log.")
             # The next sweep tries again, so that a busy build delays no other's runs.
             with suppress(RaceLostError):
                 take_back = partial(requeue, run, token, fault, False)

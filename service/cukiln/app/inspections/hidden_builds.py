@@ -40,7 +40,7 @@ def run(service: Service, build: Record, actions: Iterable[Action]) -> dict[str,
         raise ServiceError(
             "inspection-failed",
             f"A worker could not inspect build {build.id}. {said}".strip(),
-            f"`cukiln logs {inspection.id}` has the log; asking again tries again.",
+            f"`cukiln logs {inspection.id}` has the log. Repeat the request to retry.",
         )
     with service.database.read() as connection:
         rows = connection.execute(select(steps).filter_by(build=inspection.seq))

@@ -1,4 +1,4 @@
-"""What takes a worker: SASS and PTX listings, their diff, and spills on demand.
+"""Inspections that need a worker: SASS and PTX listings, their diff, and spills on demand.
 
 Each call returns at once. While its status is `pending`, call it again.
 """
@@ -53,7 +53,7 @@ def listing(service: Service, build: Record, number: int, language: Language) ->
     row = report.find_row(service, build, number)
     kernel = Kernel.model_validate_json(row.document)
     if kernel.is_ptx and language == "sass":
-        cause = f"This kernel is {kernel.arch} PTX, of which only the driver makes SASS."
+        cause = f"This kernel is {kernel.arch} PTX, which only the GPU driver compiles to SASS."
         raise RefusedError("no-listing", cause, "Ask for its PTX.")
     if kernel.is_ptx:
         return _entry([_image(service, build, row, kernel)], kernel)
@@ -153,4 +153,6 @@ def _entry(texts: Sequence[bytes], kernel: Kernel) -> Listing:
         for entry in module.kernels:
             if entry.symbol == kernel.symbol:
                 return Listing(status="ready", text=entry.code.decode(errors="replace") + "\n")
-    raise NotFoundError("no-listing", "Its compile made no PTX for it.", "Ask for its SASS.")
+    raise NotFoundError(
+        "no-listing", "The compile made no PTX for this kernel.", "Ask for its SASS."
+    )

@@ -97,7 +97,8 @@ class Gathering:
         if ".git/HEAD" in tree:
             return {}
         message = "The recipe asks for `git describe`, but these sources came without a history."
-        self.warnings.append(Problem("warning", "no-history", message, "Build the git URL."))
+        remedy = "Build from the repository's URL instead."
+        self.warnings.append(Problem("warning", "no-history", message, remedy))
         return {}
 
     def _of_recipe(self, recipe: Recipe | None) -> Tree | None:

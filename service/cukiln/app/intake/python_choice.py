@@ -32,6 +32,6 @@ def _with_archs_for_torch(request: Request, environment: PythonEnvironment, lock
     archs = ";".join(each for each in usual if f"sm_{each.replace('.', '')}" in lock.archs) + "+PTX"
     recipe = with_driver(request.recipe, "wheel", env=table.env | {_ARCH_LIST: archs})
     message = f"No arch is named. Unless the project has a list of its own, it builds {archs}."
-    remedy = "Each takes its own time: name yours with --arch, or give --like PYTHON."
+    remedy = "Each arch adds build time. Name yours with --arch, or give --like PYTHON."
     warnings = (*request.warnings, Problem("warning", "default-archs-used", message, remedy))
     return request.model_copy(update={"recipe": recipe, "warnings": warnings})

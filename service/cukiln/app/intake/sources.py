@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cukiln.app.documents import StoredSource
+from cukiln.core import wording
 from cukiln.core.problems import RefusedError
 from cukiln.core.sources.pages import PagedTree
 from cukiln.core.sources.tree import Entry, Tree
@@ -75,7 +76,7 @@ def store_folder(blobs: BlobStore, folder: Path) -> Tree:
 
 
 def stored_tree(blobs: BlobStore, digest: str) -> Tree:
-    remedy = "Upload the sources with POST /api/v1/sources, and use the digest that it answers."
+    remedy = "Upload the sources with POST /api/v1/sources, and use the digest that it returns."
     try:
         tree = blobs.tree(digest)
         # A snapshot has no flat digest, and one that was uploaded as a blob could be of any size.
@@ -89,5 +90,6 @@ def stored_tree(blobs: BlobStore, digest: str) -> Tree:
             "unknown-source", f"No sources have the digest {digest}.", remedy
         ) from None
     if lost:
-        raise RefusedError("unknown-source", f"{len(lost)} source files are not stored.", remedy)
+        cause = f"The service lacks {wording.count(len(lost), 'file')} of these sources."
+        raise RefusedError("unknown-source", cause, remedy)
     return tree

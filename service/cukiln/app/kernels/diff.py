@@ -73,7 +73,8 @@ class Comparison:
             raise RefusedError(
                 "no-common-variant",
                 "The two builds have no variant of the same name.",
-                "Name one of each, as ID:variant.",
+                f"Name a variant of each, as {self._before.build.id}:VARIANT and "
+                f"{self._after.build.id}:VARIANT.",
             )
 
     @property

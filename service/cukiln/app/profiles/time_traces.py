@@ -35,7 +35,7 @@ def time_trace(service: Service, build: Record, unit: str) -> TimeTrace:
     if file is None:
         return TimeTrace(status="pending", step=name)
     if file.size > _LARGEST_TRACE:
-        cause = f"The trace of {name} is past the limit of {_LARGEST_TRACE // MIB} MiB to sum up."
+        cause = f"The trace of {name} is over {_LARGEST_TRACE // MIB} MiB, too large to summarise."
         raise TooLargeError("trace-too-large", cause, "Save it with --trace, and use Perfetto.")
     return _summed(service.blobs, file.content, name)
 
@@ -63,7 +63,7 @@ def _traced(blobs: BlobStore, record: StepRecord) -> Action:
     step = record.step
     if not (step.action.kind == "compile" and step.archs and record.state == StepState.SUCCEEDED):
         cause = f"{step.name} is not a compile of device code that succeeded."
-        raise ConflictError("no-time-trace", cause, "Name one of those: nvcc traces no other.")
+        raise ConflictError("no-time-trace", cause, "Name one that is: nvcc traces nothing else.")
     lock = Lock.model_validate_json(blobs.get(step.action.toolchain))
     if lock.release < FIRST_NVCC:
         first = ".".join(map(str, FIRST_NVCC))

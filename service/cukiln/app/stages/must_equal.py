@@ -1,4 +1,4 @@
-"""Holds artifacts to the files that are committed among the request's sources."""
+"""Checks that artifacts equal their committed copies among the request's sources."""
 
 import posixpath
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def _check(build: Build, rule: MustEqual) -> Iterator[Problem]:
         yield Problem("error", "no-such-artifact", cause, suggest(rule.artifact, made))
     elif committed is None:
         cause = f"The artifact {path} must equal {file}, which is not among the sources."
-        remedy = "Copy the artifact there and commit it. Mind that .gitignore hides files."
+        remedy = "Copy the artifact there and commit it. Check that .gitignore does not hide it."
         yield Problem("error", "committed-file-missing", cause, remedy)
     else:
         if max(built.size, committed.size) > _LARGEST_DIFFED:

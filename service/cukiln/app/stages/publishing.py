@@ -38,10 +38,11 @@ class Publishing(Stage):
                         "build": seq,
                     }
                 elif rows[file]["sha256"] != entry.content:
-                    message = f"Several builds of the matrix made {file}. The first's is published."
-                    problems.append(
-                        Problem("warning", "same-file-name", message, "One Python is enough.")
+                    message = (
+                        f"The matrix made different files named {file}. The first is published."
                     )
+                    remedy = "Build it for one Python only."
+                    problems.append(Problem("warning", "same-file-name", message, remedy))
             taken = _taken(connection, index, rows)
         if taken:
             return Conclusion(problems=[_conflict(index, taken)], needs_success=True)
@@ -92,5 +93,5 @@ def _conflict(index: str, files: list[str]) -> Problem:
         "error",
         "file-name-taken",
         f"The index {index} has {files[0]} already, with other bytes. Nothing was published.",
-        "A file name never changes its bytes: raise the project's version, or name another index.",
+        "A published file cannot be replaced. Raise the project's version, or name another index.",
     )

@@ -68,7 +68,7 @@ def _start(service: Service, build: Record, request: Request, token: str | None)
 def _check(build: Record, request: Request, checks: Literal["tests", "benchmarks"]) -> None:
     refuse_matrix(build, checks)
     if not BuildStatus(build.status).is_final:
-        cause, remedy = "has not ended", "Wait for its end."
+        cause, remedy = "has not ended", "Wait until it ends."
     elif not getattr(request.recipe, checks):
         cause = f"has no {checks}"
         remedy = f"Add a [{checks}.NAME] table to the recipe, and build it."

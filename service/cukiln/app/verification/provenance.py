@@ -45,7 +45,7 @@ def require_success(build: Record, done_to_it: str) -> None:
             "not-succeeded",
             f"Only a build that succeeded can be {done_to_it}, and the status of {build.id} "
             f"is {build.status}.",
-            f"`cukiln show {build.id}` says why." if is_final else "Wait for its end.",
+            f"`cukiln show {build.id}` says why." if is_final else "Wait until it ends.",
         )
 
 

@@ -65,7 +65,7 @@ def find(service: Service, build: Record, rebuild_id: str) -> Verification:
     raise NotFoundError(
         "unknown-verification",
         f"No verification of this build has the rebuild {rebuild_id[:100]!r}.",
-        "GET its /verifications for the list.",
+        f"GET /api/v1/builds/{build.id}/verifications lists them.",
     )
 
 

@@ -72,7 +72,7 @@ def _differences(action: Action) -> list[str]:
     if action.test and action.test.gpu:
         notes.append("The step ran on a GPU. With --gpu, this shell shows this machine's.")
     if action.forced_archs:
-        notes.append("The build forced its archs on every nvcc call. Here nvcc runs as it is told.")
+        notes.append("The build forced its archs on every nvcc call. This shell does not.")
     return notes
 
 
