@@ -21,7 +21,7 @@ def prune_fetched(home: Path, unused_since: float) -> None:
                         # Renamed first, so that half a mirror is never taken for a whole one.
                         shutil.rmtree(path.rename(path.with_suffix(f".{time.time_ns()}")))
             elif path.is_dir():
-                # A stranger's fetch has a folder of its own, which a killed worker leaves.
+                # An untrusted fetch has a folder of its own, which a killed worker leaves behind.
                 if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
                     shutil.rmtree(path)
             elif path.suffix == ".tree" and path.stat().st_mtime < unused_since:

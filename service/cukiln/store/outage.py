@@ -1,4 +1,4 @@
-"""Troubles that pass. They delay a build, and are no reason to end it."""
+"""Temporary failures of the database, the blob store or a disk. They only delay a build."""
 
 import errno
 import logging

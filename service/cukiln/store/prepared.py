@@ -1,8 +1,8 @@
 """Runs the statements that every action needs on the driver's own cursor.
 
-SQLAlchemy writes each one once. Executing it through SQLAlchemy too would double the CPU that a
-claim and a hand-in take. The price: SQLite gives 0 and 1 for a Boolean, and an IN list cannot be a
-parameter.
+SQLAlchemy writes each one once. Executing it through SQLAlchemy too would double the CPU time of
+claiming and finishing a run. The price: SQLite gives 0 and 1 for a Boolean, and an IN list cannot
+be a parameter.
 """
 
 from collections import namedtuple

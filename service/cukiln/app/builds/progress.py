@@ -1,4 +1,8 @@
-"""Works out how far a build is. A project's own build is known only by its drivers' outlooks."""
+"""Works out how far a build is.
+
+The steps of a project's own build are not known in advance, so its progress comes from the estimate
+(`Outlook`) that each driver reports while it runs.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

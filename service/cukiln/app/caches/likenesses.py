@@ -1,4 +1,4 @@
-"""Leads a draft from a text to its fingerprint, and from that to a real compile's result."""
+"""A draft's two look-ups: a text's fingerprint, and a real compile's result for a fingerprint."""
 
 from collections.abc import Collection, Mapping
 
@@ -28,7 +28,7 @@ def result_for(database: Database, fingerprint: str) -> PhaseEntry | None:
 
 
 def remember(database: Database, by_key: Mapping[str, str], results: Mapping[str, str]) -> None:
-    """A refuted fingerprint stays so."""
+    """A fingerprint that was refuted stays refuted."""
     with database.write() as connection:
         upsert(connection, fingerprints, [{"key": k, "fingerprint": f} for k, f in by_key.items()])
         found = [{"fingerprint": f, "phase_key": key} for f, key in results.items()]
@@ -41,7 +41,7 @@ def refute(connection: Connection, refuted: Collection[str]) -> None:
 
 
 def drop_unusable(database: Database) -> None:
-    """What leads to no result any more. Refutations are kept for good."""
+    """Deletes the rows whose result is no longer cached. Refutations are kept for good."""
     has_result = exists().where(phase_cache.c.key == likenesses.c.phase_key)
     is_known = exists().where(likenesses.c.fingerprint == fingerprints.c.fingerprint)
     for statement in (

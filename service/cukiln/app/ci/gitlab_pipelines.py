@@ -19,7 +19,7 @@ _Answer = TypeVar("_Answer", bound=BaseModel)
 
 
 class Pipeline(BaseModel):
-    """A pipeline. Without an id it is the ref's newest, which GitLab makes if there is none."""
+    """Without an id it is the ref's newest, which GitLab makes if there is none."""
 
     id: int | None = None
     project_id: int | None = None

@@ -97,11 +97,11 @@ def _set_in_pipelines(
         lines = [line for each in stored for line in each.split("\n")]
     pending = [gitlab_pipelines.Pipeline.model_validate_json(line) for line in lines]
 
-    def record(place: gitlab_pipelines.Pipeline) -> None:
+    def record(pipeline: gitlab_pipelines.Pipeline) -> None:
         """Beside those of earlier tries, which may have taken effect and lost their answer."""
         if not status.state.is_final:
             tried = notice.place.split("\n") if notice.place else []
-            places = "\n".join(dict.fromkeys([*tried, place.model_dump_json()]))
+            places = "\n".join(dict.fromkeys([*tried, pipeline.model_dump_json()]))
             with service.database.write() as connection:
                 connection.execute(update(notices).filter_by(id=notice.id), {"place": places})
 

@@ -1,4 +1,4 @@
-"""Notes what keeps a project from hearing or telling its forge, until that works again.
+"""Records why a project's webhook, statuses or comments fail, until they work again.
 
 Each subject is kept apart, since a token may be allowed to set statuses and not to comment.
 """

@@ -74,7 +74,7 @@ class Dispatch:
             self._misses.append(self._miss(step.name, action, identity, forecast))
 
     def apply(self, ledger: Ledger) -> bool:
-        """False if another build came between for some steps, which stay released."""
+        """False if some steps stay released, since another build has just queued or run them."""
         connection = ledger.connection
         if not self._names <= set(connection.scalars(_RELEASED, {"of": ledger.seq})):
             raise RaceLostError

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, insert, select, update
 from cukiln.app.engine.changes import NewBuild
 from cukiln.app.engine.records import decode_problems
 from cukiln.app.service import Service
-from cukiln.app.stages.planning import adding
+from cukiln.app.stages.planning import change_for
 from cukiln.app.submission import submit
 from cukiln.core.actions.action import Action, Result
 from cukiln.core.digest import key_of
@@ -76,7 +76,7 @@ def _start(service: Service, of: Request, key: str, actions: Mapping[str, Action
     plan = Plan()
     for name, action in actions.items():
         plan.add(Step(name=name, variant="", action=action))
-    new = NewBuild(service.blobs, request, adding(plan))
+    new = NewBuild(service.blobs, request, change_for(plan))
     with service.database.write(f"inspection {key}") as connection:
         if _find(connection, key):
             return

@@ -30,7 +30,7 @@ SLOWEST = 10
 _MOST_LULLS = 3
 _SHORTEST_LULL = 0.02
 """As a share of the build's time."""
-_COURSE = 120
+_COURSE_POINTS = 120
 
 
 def show(service: Service, build: Record) -> Profile:
@@ -146,7 +146,7 @@ def _slots(work: Work, stretches: Sequence[Stretch]) -> Slots:
         idle_seconds=round(idle, 3),
         idle_share=round(idle / (work.slots * work.seconds), 4),
         lulls=[Lull(**use(each), running=running(each)) for each in long[:_MOST_LULLS]],
-        course=[SlotUse(**use(each)) for each in evenly(stretches, _COURSE)],
+        course=[SlotUse(**use(each)) for each in evenly(stretches, _COURSE_POINTS)],
     )
 
 

@@ -31,8 +31,8 @@ class Drivers(Stage):
     ) -> Sequence[Problem]:
         by_default = (step for step in succeeded if step.archs and not archs.names_archs(step))
         by_nvcc = (step for step in added if step.action.kind == "compile")
-        telling = [*filter(archs.names_archs, by_nvcc), *by_default]
-        return list(archs.unasked_archs(request, parent.name, telling))
+        with_known_archs = [*filter(archs.names_archs, by_nvcc), *by_default]
+        return list(archs.unasked_archs(request, parent.name, with_known_archs))
 
     def next_steps(self, build: Build) -> Change | None:
         """Adopts what is in a driver's record and no step of this build yet."""

@@ -58,7 +58,7 @@ class Matrices(Stage):
             return None
         every = _members(build)
         bad = [each for each in every if each.status != BuildStatus.SUCCEEDED]
-        is_ours = all(each.status == BuildStatus.ERROR for each in bad)
+        is_service_fault = all(each.status == BuildStatus.ERROR for each in bad)
 
         def write(ledger: Ledger) -> None:
             ledger.state.likenesses = sum(each.likenesses for each in every)
@@ -67,12 +67,12 @@ class Matrices(Stage):
         return Conclusion(
             problems=list(map(_failure, bad)),
             write=write,
-            failure=BuildStatus.ERROR if is_ours else BuildStatus.FAILED,
+            failure=BuildStatus.ERROR if is_service_fault else BuildStatus.FAILED,
             stops_checks=True,
         )
 
     def sweep(self, service: Service) -> None:
-        """A matrix that was cancelled takes its builds with it."""
+        """Cancels the builds of a matrix that was cancelled."""
         with service.database.read() as connection:
             orphans = connection.scalars(_ORPHANS).all()
         for seq in orphans:

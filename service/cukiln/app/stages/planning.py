@@ -17,10 +17,10 @@ class Planning(Stage):
     def next_steps(self, build: Build) -> Change | None:
         if build.planned:
             return None
-        return adding(next_plan(build.service.blobs, build.request, build.finished))
+        return change_for(next_plan(build.service.blobs, build.request, build.finished))
 
 
-def adding(plan: Plan) -> Change:
+def change_for(plan: Plan) -> Change:
     left_out = _LEFT_OUT.dump_json(summarise_left_out(plan.left_out)).decode()
 
     def write(ledger: Ledger) -> None:

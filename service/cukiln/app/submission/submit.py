@@ -15,7 +15,7 @@ from cukiln.app.intake.resolve import next_plan, resolve
 from cukiln.app.intake.toolchain_changes import with_known_packages
 from cukiln.app.pipeline import STAGES
 from cukiln.app.service import Service
-from cukiln.app.stages.planning import adding
+from cukiln.app.stages.planning import change_for
 from cukiln.core.digest import key_of
 from cukiln.core.problems import ConflictError, NotFoundError, Problem, RefusedError
 from cukiln.core.recipe.schema import Recipe
@@ -99,7 +99,7 @@ def find_baseline(service: Service, id_or_prefix: str) -> Record:
 
 
 def planned(service: Service, request: Request) -> NewBuild:
-    return NewBuild(service.blobs, request, adding(next_plan(service.blobs, request, {})))
+    return NewBuild(service.blobs, request, change_for(next_plan(service.blobs, request, {})))
 
 
 def admit(

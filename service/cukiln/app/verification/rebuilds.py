@@ -27,8 +27,11 @@ class RebuildRequest(BaseModel):
     """The bundle's toolchain.lock.json."""
 
 
-def afresh(request: Request) -> Request:
-    """Without checks: they change no byte, and a baseline, a GPU or an index may be gone."""
+def for_rebuild(request: Request) -> Request:
+    """The same request, with no cache and no checks.
+
+    Checks change no artifact, and the baseline, GPU or index that they need may be gone.
+    """
     recipe = request.recipe.model_copy(update={"gates": None, "tests": {}, "benchmarks": {}})
     if recipe.wheel:
         recipe = with_driver(recipe, "wheel", check=False)
@@ -59,7 +62,7 @@ def submit(service: Service, asked: RebuildRequest, token: str | None) -> str:
         "git": None,
         "untrusted": True,
     }
-    return submit_resolved(service, afresh(request).model_copy(update=here), token)
+    return submit_resolved(service, for_rebuild(request).model_copy(update=here), token)
 
 
 def _check(request: Request, lock: Lock) -> None:

@@ -15,7 +15,7 @@ from cukiln.app.submission import submit
 from cukiln.app.verification import placement, verdict
 from cukiln.app.verification.documents import Verification
 from cukiln.app.verification.provenance import artifact_entries, require_success
-from cukiln.app.verification.rebuilds import afresh
+from cukiln.app.verification.rebuilds import for_rebuild
 from cukiln.core.problems import NotFoundError
 from cukiln.core.request import Request
 from cukiln.core.states import ACTIVE
@@ -42,7 +42,7 @@ def start(service: Service, build: Record, token: str | None) -> Verification:
             artifacts=len(artifact_entries(connection, build.seq)),
             original_on=placement.place_of(connection, build.seq),
         )
-    new = submit.planned(service, afresh(Request.model_validate_json(build.request)))
+    new = submit.planned(service, for_rebuild(Request.model_validate_json(build.request)))
     report.rebuild, now = new.id, time.time()
     elsewhere = {
         "avoids": report.original_on.model_dump_json(),

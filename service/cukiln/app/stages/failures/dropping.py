@@ -27,8 +27,9 @@ def without_failed_variants(build: Build, failed: Sequence[StepRecord]) -> Chang
     for each in sorted(failed, key=lambda each: each.parent is None):
         by_variant.setdefault(each.step.variant, each)
     kept = {name: flags for name, flags in request.variants.items() if name not in by_variant}
-    is_ours = "" in by_variant or any(each.result.blame == "service" for each in failed)
-    if not request.tune or is_ours or not kept:
+    # Dropping a variant does not help if a shared step failed, or the service did.
+    is_general = "" in by_variant or any(each.result.blame == "service" for each in failed)
+    if not request.tune or is_general or not kept:
         return None
     # A restart stops what is running, so failures are collected for as long as the build goes on.
     if len(failed) < MOST_FAILURES and any(s.state in OPEN_STEPS for s in build.steps.values()):
