@@ -39,7 +39,7 @@ def test_an_old_cmake_project_configures_and_may_ask_for_the_distribution(servic
 
 
 @pytest.mark.parametrize(
-    ("wanted", "named"), [("pybind11", '"pybind11"'), ("ZLIB", '"zlib"'), ("Own", "holds Own")]
+    ("wanted", "named"), [("pybind11", '"pybind11"'), ("ZLIB", '"zlib"'), ("Own", "provides Own")]
 )
 def test_a_package_that_cmake_lacks_is_named(service, wanted, named):
     lists = (
@@ -93,3 +93,11 @@ def test_a_header_outside_the_include_folders_is_found(service):
     (problem,) = service.submit(files, wait=800)["problems"]
     assert 'add "vendor" to `include`' in problem["remedy"]
     service.build(files, recipe={"kernels": {"k": {"sources": ["k.cu"], "include": ["vendor"]}}})
+
+
+def test_a_variable_that_a_flag_overrides_is_warned_of(service):
+    files = {"Makefile": "seen:\n\techo [$(USE_FAST)] > $@\n"}
+    recipe = {"make": {"artifacts": ["seen"]}, "flags": {"FAST": {"variable": "USE_FAST"}}}
+    build = service.build(files, recipe=recipe, archs=[], variables={"USE_FAST": "1"})
+    assert service.read(build, "default/seen") == b"[]\n"
+    assert "variable-of-a-flag" in [problem["code"] for problem in build["problems"]]

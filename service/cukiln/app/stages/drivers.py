@@ -10,7 +10,7 @@ from cukiln.app.engine.records import Build
 from cukiln.app.engine.stage import Change, Conclusion, Stage
 from cukiln.app.intake.gathering import files_of
 from cukiln.core.drivers import archs, effects
-from cukiln.core.drivers.options import misspelt_variables
+from cukiln.core.drivers.options import misspelt_variables, variables_of_flags
 from cukiln.core.drivers.record import RECORD, DriverRecord
 from cukiln.core.plan.steps import Plan, Step
 from cukiln.core.problems import Problem
@@ -53,6 +53,7 @@ class Drivers(Stage):
             built |= set(map(arch_named, record.archs))
         problems += effects.unread_variables(request, lambda: _build_files(blobs, request))
         problems += misspelt_variables(found[1], files)
+        problems += variables_of_flags(found[1], request.recipe.flags)
         # A call that failed was a probe, and is no compile of the project.
         failed = (each for each in build.steps.values() if each.state == StepState.FAILED)
         probed = {cell for each in failed for cell in each.step.cells}
