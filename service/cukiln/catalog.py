@@ -138,7 +138,7 @@ def write_recipe_lock(
         raise RefusedError(
             "nothing-to-lock",
             f"{recipe_file} lists no `packages`, so its toolchain is pinned as it is.",
-            'Add a line such as packages = ["libcublas-dev"] first.',
+            "No lock file is needed until the recipe lists `packages`.",
         )
     target = recipe_file.with_name(LOCK_FILE)
     archs = parse_archs(recipe.archs)

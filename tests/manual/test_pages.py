@@ -52,8 +52,8 @@ def test_each_command_in_an_example_exists_with_its_options(page):
     scripts = [token.content for token in tokens(page) if token.info in ("sh", "console")]
     text = "".join(scripts).replace("\\\n", " ")
     for line in re.findall(r"(?m)(?:^|^\$ |&& )cukiln (.*)", text):
-        # What follows `--`, `&&` or `|` is another program's command line.
-        ours = re.split(r" (?:--|&&|\|) ", line)[0]
+        # What follows `--`, `&&`, `|` or `;` is another program's command line.
+        ours = re.split(r"(?: --| &&| \||;) ", line)[0]
         words = shlex.split(ours, comments=True)
         known = COMMANDS["properties"]
         assert words[0] in known, line

@@ -114,7 +114,7 @@ def _no_gpu_code(request: Request, files: ProjectFiles, driver: str) -> Iterator
         remedy = "Check whether a flag turns CUDA off." if request.recipe.flags else remedy
         yield Problem("warning", "no-gpu-code", cause, remedy, driver)
     else:
-        cause += f" So {', '.join(request.archs)} is missing."
+        cause += f" So there is no code for {', '.join(request.archs)}."
         yield Problem("error", "arch-not-built", cause, remedy, driver)
 
 
