@@ -1,6 +1,14 @@
 """Version 1 of the sandbox must give the bytes of release 0.1.0 for good."""
 
 import pytest
+from support.forge import running_forge
+from support.service import TOOLCHAIN, running_service
+
+from cukiln.app.intake.resolve import resolve
+from cukiln.app.service import Service
+from cukiln.app.submission import submit
+from cukiln.core.request import BuildRequest, Request
+from cukiln.settings import Settings
 
 FILES = {
     "CMakeLists.txt": """\
@@ -36,3 +44,21 @@ RELEASED = {
 def test_a_cmake_program_has_its_released_bytes(service):
     assert service.hashes(service.build(FILES, recipe=RECIPE | {"sandbox": 1})) == RELEASED
     assert service.hashes(service.build(FILES, recipe=RECIPE)).items().isdisjoint(RELEASED.items())
+
+
+def test_a_build_that_was_queued_before_its_fetch_keeps_the_first_sandbox(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    with (
+        running_forge(tmp_path_factory.mktemp("git")) as git_host,
+        running_service(home, git_allow="http://127.0.0.1", keep_packages=False) as service,
+    ):
+        repository = git_host.repository({"k.cu": "__global__ void k() {}\n"})
+        source = {"git": {"url": repository.url}}
+        inside = Service.open(Settings(home=home))
+        asked = BuildRequest(source=source, archs=["80"], toolchain=TOOLCHAIN)
+        # Release 0.1.0 stored no version.
+        stored = resolve(inside.blobs, asked).model_dump_json(exclude={"sandbox"})
+        queued = submit.submit_resolved(inside, Request.model_validate_json(stored), None)
+        build = service.finish({"id": queued})
+        assert (build["status"], build["sandbox"]) == ("succeeded", 1)
+        assert service.build(source=source)["sandbox"] == 2

@@ -36,6 +36,7 @@ def resolve(
     finished: Finished | None = None,
     untrusted: bool = False,
     reviewed: Recipe | None = None,
+    default_sandbox: int = NEWEST,
 ) -> Request:
     """As far as the finished fetches allow; the request is `pending` if it needs more of them."""
     gathering = Gathering(blobs, asked, finished or {})
@@ -77,7 +78,7 @@ def resolve(
         git=gathering.git,
         recipe_name=found.name if found else None,
         recipe=recipe,
-        sandbox=recipe.sandbox or NEWEST,
+        sandbox=recipe.sandbox or default_sandbox,
         only=asked.only,
         baseline=asked.baseline,
         no_cache=asked.no_cache,

@@ -18,5 +18,13 @@ class Sources(Stage):
             if commit != request.git.commit:
                 git = request.git.model_copy(update={"commit": commit})
                 return Change(request=request.model_copy(update={"git": git}))
-        request = resolve(blobs, pending.asked, build.finished, request.untrusted, pending.reviewed)
+        # A build that was queued before an upgrade keeps the sandbox version that it was given.
+        request = resolve(
+            blobs,
+            pending.asked,
+            build.finished,
+            request.untrusted,
+            pending.reviewed,
+            default_sandbox=request.sandbox,
+        )
         return Change(request=with_known_packages(build.service, request))
