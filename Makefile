@@ -6,7 +6,7 @@ READY := .venv/.ready
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 .PHONY: setup demo lint test test-system test-compose corpus bench bench-kernels bench-edits
-.PHONY: lock mutations interface stored-home
+.PHONY: test-upgrade lock mutations interface stored-home
 
 setup: $(READY)
 
@@ -56,6 +56,10 @@ bench-edits: $(READY)
 test-compose: $(READY)
 	docker/stand-ins/build.sh
 	$(BIN)/pytest tests/ops/compose_run.py
+
+# Release 0.1.0's own CLI, local service and farm, beside today's. Needs git's history.
+test-upgrade: $(READY)
+	$(PYTEST) tests/releases/old_client_run.py tests/releases/old_farm_run.py
 
 # The whole mutation test, on each bundled lock or on LOCKS=cuda-12.4,cuda-13.2. Commit what it writes.
 mutations: $(READY)

@@ -40,14 +40,14 @@ class Machine:
     def __init__(self, home, arguments, variables):
         self.home, self.log = home, home.with_suffix(".log")
         self._command = [sys.executable, "-m", *map(str, arguments)]
-        self._variables = variables | {"CUKILN_HOME": str(home)}
+        self.variables = variables | {"CUKILN_HOME": str(home)}
         self.process, self.is_down = None, True
 
     def revive(self):
         if self.is_down:
             with self.log.open("ab") as log:
                 self.process = subprocess.Popen(
-                    self._command, env=self._variables, stdout=log, stderr=log
+                    self._command, env=self.variables, stdout=log, stderr=log
                 )
             self.is_down = False
 
