@@ -1,4 +1,4 @@
-"""Finds the public environment variables by running a real build and the real CLI."""
+"""Finds the public environment variables by running real builds, the planner and the real CLI."""
 
 import os
 import re
@@ -9,6 +9,17 @@ from functools import cache
 from pathlib import Path
 
 from support.service import TOOLCHAIN, running_service
+
+from cukiln.core.plan.bazel import bazel_script
+from cukiln.core.plan.meson import meson_script
+from cukiln.core.plan.scripts import DriverInputs
+from cukiln.core.plan.steps import Plan
+from cukiln.core.plan.wheels.script import wheel_script
+from cukiln.core.recipe.build_systems import Bazel, Meson
+from cukiln.core.recipe.wheel import Wheel
+from cukiln.core.sandbox_versions import Traits
+from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.arch import parse_archs
 
 _PROGRAM = """\
 #include <cstdio>
@@ -54,8 +65,8 @@ _COMMANDS = {
     "a benchmark's command": "benchmark:command",
     "a build tool": "command",
 }
-# The shell sets the first four. The others are how cukiln watches a command, and may change.
-_NOT_PROMISED = {"_", "OLDPWD", "PWD", "SHLVL", "CUKILN_TRACE", "LD_PRELOAD"}
+# The shell sets the first four. The others are how cukiln watches or steers a tool, and may change.
+_NOT_PROMISED = {"_", "OLDPWD", "PWD", "SHLVL", "CUKILN_TRACE", "LD_PRELOAD", "DIST_EXTRA_CONFIG"}
 
 
 @cache
@@ -63,7 +74,8 @@ def variables() -> dict[str, list[str]]:
     with tempfile.TemporaryDirectory() as scratch:
         home, user = Path(scratch, "home"), Path(scratch, "user")
         with running_service(home, keep_packages=False) as service:
-            return _given_to_commands(service) | {"read by the CLI": _read(service, user)}
+            read = {"read by the CLI": _read(service, user)}
+            return _given_to_commands(service) | _added_by_build_systems() | read
 
 
 def _given_to_commands(service):
@@ -76,6 +88,20 @@ def _given_to_commands(service):
     return {
         f"given to {what}": sorted(set(re.findall(r"(?m)^(\w+)=", logs[step])) - _NOT_PROMISED)
         for what, step in _COMMANDS.items()
+    }
+
+
+def _added_by_build_systems():
+    """Beyond what every build tool gets. These are only planned, as their tools are large."""
+    inputs = DriverInputs(".", parse_archs(["80"]), {}, {"NAME": True}, {}, Traits())
+    scripts = {
+        "Bazel": bazel_script(Plan(), Bazel(), inputs, Tree()),
+        "Meson": meson_script(Meson(), inputs, Tree()),
+        "a wheel's backend": wheel_script(Plan(), Wheel(), "mesonpy", inputs, Tree()),
+    }
+    return {
+        f"also given to {what}": sorted(script.environment.keys() - _NOT_PROMISED - {"NAME"})
+        for what, script in scripts.items()
     }
 
 
