@@ -40,7 +40,7 @@ def test_what_builds_nothing_is_recorded_and_can_be_replayed(project):
     made.send(("issues", {}))
     assert made.post(*payloads.delivery("github", ("push", []))).status_code == 422
     assert [(each["outcome"], each["reason"][:30]) for each in made.deliveries()] == [
-        ("refused", "The body is no github payload:"),
+        ("refused", "The body is not a valid github"),
         ("ignored", "The event 'issues' builds noth"),
         ("ignored", "'refs/heads/main' was deleted."),
         ("ignored", "The project does not build the"),

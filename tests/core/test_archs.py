@@ -48,7 +48,7 @@ def test_the_default_toolchain_is_one_that_has_the_archs(archs, name):
 
 @pytest.mark.parametrize(
     ("archs", "remedy"),
-    [("70", "cuda-12.9"), ("10.1", "calls sm_101 sm_110"), ("37;90a", "No single toolchain")],
+    [("70", "cuda-12.9"), ("10.1", "sm_101 is called sm_110"), ("37;90a", "No single toolchain")],
 )
 def test_an_arch_that_the_toolchain_lacks_is_refused_with_a_way_out(archs, remedy):
     with pytest.raises(RefusedError) as refusal:

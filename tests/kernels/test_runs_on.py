@@ -45,7 +45,7 @@ def test_a_kernel_runs_if_any_of_its_embedded_cubins_does(made):
 def test_sm_90a_code_will_not_run_on_a_12_0_gpu(alone):
     said = alone.run("runs-on", "sm_90a.cubin", "--gpu", "12.0", status=1)
     assert "will not run" in said.stdout
-    assert "sm_90a runs on 9.0 alone" in said.stderr
+    assert "sm_90a runs only on 9.0" in said.stderr
     assert "--arch 120" in said.stderr
     assert alone.json("runs-on", "sm_90a.cubin", "--gpu", "H100", "--driver", "580.65.06")[
         "will_run"

@@ -107,7 +107,7 @@ def test_a_flag_that_reaches_no_compile_is_named(service):
 
 def test_a_makefile_that_ignores_the_archs_fails(service):
     problems = failure(service, {"Makefile": ONE_CUBIN, "k.cu": kernel()}, archs=["80", "90"])
-    assert "holds sm_80: sm_90 is missing" in problems["arch-not-built"]["message"]
+    assert "contains sm_80: sm_90 is missing" in problems["arch-not-built"]["message"]
 
 
 def test_a_failed_compile_is_the_makefiles_to_judge(service):

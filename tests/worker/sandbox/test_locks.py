@@ -63,7 +63,7 @@ def test_an_extra_that_does_not_fit_is_refused(mirror: Mirror, tmp_path: Path, s
 
 @pytest.mark.parametrize("spec", ["other::a", "{url}/a-1-0.conda", "a[channel=b]", "a.conda", ""])
 def test_an_extra_from_elsewhere_is_refused(mirror: Mirror, tmp_path: Path, spec: str) -> None:
-    with pytest.raises(RefusedError, match="other channels"):
+    with pytest.raises(RefusedError, match="Channels, URLs and files are refused"):
         extend_lock(Lock(name="x"), [spec.format(url=mirror.url)], tmp_path, mirror.url)
 
 
