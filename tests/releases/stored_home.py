@@ -13,6 +13,7 @@ from ci import payloads
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.service import running_service
+from wheels.projects import setuptools_project
 
 from cukiln import __version__
 
@@ -40,6 +41,8 @@ new_spills = "fail"
 max_registers = { action = "warn", limit = 1 }
 """
 _MAKEFILE = "scale.ptx: scale.cu\n\tnvcc -arch=sm_80 -ptx -o $@ $<\n"
+_TIMES = {"benchmarks": [{"name": "scale", "real_time": 10, "time_unit": "ns"}], "context": {}}
+_BENCHMARK = {"run": ["cp", "times.json", "report.json"], "report": "report.json", "gpu": False}
 _OF_EACH_BUILD = ("", "/steps", "/log", "/artifacts", "/kernels", "/gates", "/gates/findings")
 _OF_A_GOOD_BUILD = ("/verifications", "/provenance", "/sbom", "/bundle")
 
@@ -70,6 +73,21 @@ def answer(service, path):
     return hashlib.sha256(response.content).hexdigest()
 
 
+def _use_wheels_drafts_and_benchmarks(service):
+    """Returns the paths of what these have beyond any other build."""
+    files = {"scale.cu": _KERNEL, "times.json": json.dumps(_TIMES)}
+    service.build(files, draft=True)
+    recipe = {"kernels": {"scale": {"sources": ["*.cu"]}}, "benchmarks": {"timed": _BENCHMARK}}
+    base = service.build(files, recipe=recipe)
+    timed = service.build(files, recipe=recipe | {"gates": {"slower": "3%"}}, baseline=base["id"])
+    # Linking CUDA statically, or checking the import, would add megabytes to the home.
+    package = setuptools_project("scale", libraries=("cudart",))
+    wheel = {"python": ["3.11", "3.12"], "check": False}
+    service.build(package, recipe={"wheel": wheel}, publish="released")
+    parts = ("benchmarks", "timings", "profile", "profile/units")
+    return ["/indexes/released/wheels", *(f"/builds/{timed['id']}/{part}" for part in parts)]
+
+
 def _use(service):
     """Returns the build with most in it, and the paths of all that there is to read."""
     files = {"scale.cu": _KERNEL, "cukiln.toml": _RECIPE}
@@ -88,11 +106,16 @@ def _use(service):
         service.http.request(method, path, json=body).raise_for_status()
     ping(service).raise_for_status()
 
-    paths = ["/builds", "/pins", "/audit", "/projects", f"/projects/{PROJECT}/deliveries"]
+    paths = _use_wheels_drafts_and_benchmarks(service)
+    paths += ["/builds", "/pins", "/audit", "/projects", f"/projects/{PROJECT}/deliveries"]
     paths.append(f"/diff?before={base['id']}&after={matrix['id']}:store_p")
     for build in service.items("/builds"):
+        if build["builds"]:
+            # A matrix has nothing but its builds, which are listed too.
+            paths.append(f"/builds/{build['id']}")
+            continue
         parts = [*_OF_EACH_BUILD, *(f"/artifacts/{path}" for path in service.hashes(build))]
-        parts += _OF_A_GOOD_BUILD if build["status"] == "succeeded" else ()
+        parts += _OF_A_GOOD_BUILD if build["status"] == "succeeded" and not build["draft"] else ()
         paths += (f"/builds/{build['id']}{part}" for part in parts)
     return matrix, paths
 

@@ -56,9 +56,12 @@ def every_build_is_a_hit(service, inside):
     """Its stored request, as the dashboard sends it again, and a new request for its sources."""
     for build in list(service.items("/builds", status="succeeded")):
         request = Request.model_validate_json(views.find_build(inside, build["id"]).request)
+        # Benchmarks are always timed again, and a wheel's requirements are resolved again.
+        if request.recipe.benchmarks or request.recipe.wheel or request.matrix:
+            continue
         request = request.model_copy(update={"no_cache": False})
         again = [service.finish({"id": submit.submit_resolved(inside, request, None)})]
-        if request.recipe.kernels:
+        if "STORE_P" in request.recipe.flags:
             flags = {"STORE_P": [each["STORE_P"] for each in request.variants.values()]}
             recipe = request.recipe.model_dump(mode="json", exclude_defaults=True)
             asked = {"recipe": recipe | {"sandbox": request.sandbox}, "flags": flags}
@@ -107,6 +110,9 @@ def test_what_a_release_stored_opens_whole(release, tmp_path, new_database):
         (pin,) = service.items("/pins")
         again = service.http.post(f"/builds/{pin['build']}/verifications", params={"wait": 800})
         assert again.json()["outcome"] == "reproduced"
+        for wheel in service.items("/indexes/released/wheels") if release.name != "0.1.0" else ():
+            again = service.http.post(f"/builds/{wheel['build']}/verifications?wait=800")
+            assert again.json()["outcome"] == "reproduced"
         shell = Shell(tmp_path, service.env | {"CUKILN_HOME": str(home)})
         report = shell.json("verify", str(release / "bundle.tar"), "--rebuild")
         assert (report["build"], report["outcome"]) == (pin["build"], "reproduced")
