@@ -65,7 +65,12 @@ def environment(*files, version="3.12"):
             "URL",
         ),
         (PLAIN | {"cukiln.toml": "[wheel]\npython = 3.10"}, {}, "bad-recipe", "in quotes"),
-        (PLAIN | {"cukiln.toml": "[wheel]\npython = '3.13t'"}, {}, "bad-recipe", "not free-threaded"),
+        (
+            PLAIN | {"cukiln.toml": "[wheel]\npython = '3.13t'"},
+            {},
+            "bad-recipe",
+            "not free-threaded",
+        ),
         (PLAIN, {"toolchain": "cuda-13.0,cuda-9"}, "unknown-toolchain", "cuda-9"),
         (PLAIN, {"toolchain": "12.4,12.6", "archs": "100"}, "empty-matrix", "12.6 is skipped"),
         (PLAIN, {"targets": "all"}, "bad-request", "--target"),

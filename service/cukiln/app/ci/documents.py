@@ -25,7 +25,7 @@ class NoticeState(StrEnum):
 
 
 class Trouble(BaseModel):
-    """What keeps a project from hearing or telling its forge."""
+    """What keeps a project from receiving its forge's webhooks, or from posting to the forge."""
 
     code: str = Field(description="Such as `bad-proof`, `token-refused` or `rate-limited`.")
     cause: str = Field(description="What went wrong.")

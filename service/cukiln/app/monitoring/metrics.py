@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.metrics_core import Metric
@@ -14,11 +15,12 @@ from cukiln import __version__
 from cukiln.app.engine import fleet
 from cukiln.app.engine.tallies import BOUNDS
 from cukiln.app.service import Service
+from cukiln.core.actions.policy import Lane
 from cukiln.core.states import ACTIVE, ON_A_RUN, BuildStatus
 from cukiln.store.tables.builds import builds, steps
 from cukiln.store.tables.monitoring import tallies
 
-_LANES = ("compile", "driver", "gpu")
+_LANES = get_args(Lane)
 # Each with its labels, and the values that are shown before they first occur.
 _COUNTERS: dict[str, tuple[str, list[str], list[str]]] = {
     "builds_ended": ("Builds that ended", ["status"], [s for s in BuildStatus if s.is_final]),

@@ -105,7 +105,7 @@ def _finishing(build: Build) -> Plan:
         record = DriverRecord.model_validate_json(blobs.get(driver.result.outputs[RECORD].content))
         # A flag may well turn the whole GPU backend off.
         if not (record.archs or record.compiles or request.recipe.flags):
-            cause = f"{_wheel_of(driver)[0]} has no GPU code: its build never had nvcc compile."
+            cause = f"{_wheel_of(driver)[0]} has no GPU code: its build never ran nvcc."
             raise no_gpu_code(cause, files_of(blobs, request), driver.step.action.environment)
         plan_finish(plan, request, _lock(build), driver.step.variant, *_wheel_of(driver))
     return plan
@@ -132,7 +132,7 @@ def _without_extras(text: str) -> str | None:
     try:
         requirement = Requirement(text)
     except InvalidRequirement as error:
-        cause = f"The wheel requires {text[:200]!r}, which is no requirement."
+        cause = f"The wheel requires {text[:200]!r}, which is not a valid requirement."
         raise RefusedError(
             "bad-dependency", cause, "Correct the project's dependencies."
         ) from error
