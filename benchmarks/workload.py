@@ -1,13 +1,14 @@
 """What is built, and the edits that make each scenario."""
 
 import argparse
-import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import tomlkit
+
 from cukiln import catalog
-from cukiln.core.sources.file_names import LOCK_FILE
+from cukiln.core.sources.file_names import LOCK_FILE, RECIPE_FILE
 
 ADDED_KERNEL = '\nextern "C" __global__ void added_by_the_benchmark(int* out) { *out = 1; }\n'
 SCENARIOS = {
@@ -60,14 +61,19 @@ class Workload:
         """A copy of the tree, with a recipe that makes just the cubins of what is there."""
         shutil.copytree(self.tree, folder, copy_function=shutil.copyfile)
         bundled = catalog.recipe_folder(self.recipe)
-        text = (bundled / "cukiln.toml").read_text()
-        text = re.sub(r"(?m)^\[(generate|tests)\..*\n(.+\n)*", "", text)
-        text = re.sub(r"(?m)^outputs = .*", 'outputs = ["cubin"]', text)
+        recipe = tomlkit.parse((bundled / RECIPE_FILE).read_text()).unwrap()
+        for table in ("generate", "tests", "benchmarks"):
+            recipe.pop(table, None)
+        recipe["kernels"] = {
+            name: table | {"outputs": ["cubin"]}
+            for name, table in recipe["kernels"].items()
+            if "when" not in table
+        }
         if self.toolchain == "host":
-            text = re.sub(r"(?m)^packages = .*", "", text)
+            recipe.pop("packages", None)
         elif (bundled / LOCK_FILE).exists():
             shutil.copy(bundled / LOCK_FILE, folder)
-        (folder / "cukiln.toml").write_text(text)
+        (folder / RECIPE_FILE).write_text(tomlkit.dumps(recipe))
 
     def enter(self, scenario: str, folder: Path) -> list[str]:
         """Makes the scenario's edit, on top of the earlier ones, and returns its flags."""
