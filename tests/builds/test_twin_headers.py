@@ -24,7 +24,7 @@ def outcome(service, files, **request):
     build = service.build(files, **{"recipe": KERNELS} | request)
     (ptx,) = (service.read(build, path) for path in service.hashes(build) if path.endswith(".ptx"))
     (number,) = (number for number in (1111, 2222, 3333) if b", %d;" % number in ptx)
-    return number, "reached both a/config.h and b/config.h" in said(build)
+    return number, "included both a/config.h and b/config.h" in said(build)
 
 
 def test_an_edit_of_a_file_that_was_never_read_parts_the_twins(service):

@@ -37,7 +37,7 @@ def test_a_cmake_project_that_overrules_the_archs_fails(service):
     )
     build = service.submit({"CMakeLists.txt": lists, "k.cu": kernel()}, wait=800)
     assert (build["status"], build["compiles"]["total"]) == ("failed", 1)
-    assert "holds sm_75: sm_80 is missing" in build["problems"][0]["message"]
+    assert "contains sm_75: sm_80 is missing" in build["problems"][0]["message"]
     assert list(service.hashes(build)) == ["default/build/libk.a"]
 
 

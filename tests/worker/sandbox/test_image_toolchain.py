@@ -69,7 +69,7 @@ def test_a_shell_opens_in_an_image_and_an_editor_gets_other_headers(
     user = Shell(tmp_path, site.env | own)
     assert "release 11.8" in user.run("shell", build, "--", "nvcc", "--version").stdout
     listed = user.run("compile-commands", build)
-    assert "cuda-12.4's stand in" in listed.stderr
+    assert "those of cuda-12.4 are used instead" in listed.stderr
     assert "--cuda-path=" in listed.stdout
 
 
