@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.service import running_service
+from support.service import kernel, running_service
 
 SOURCE = """
 #include <cassert>
@@ -88,3 +88,14 @@ def test_the_pid_changes_no_byte(service, toolchain):
         service.build({"k.cu": SOURCE.format(n=0)}, recipe=recipe, toolchain=toolchain)
     )
     assert hashes["default/made/a.o"] == hashes["default/made/b.o"]
+
+
+@pytest.mark.parametrize("no_cache", [False, True])
+def test_ciccs_allocator_has_no_timer(service, no_cache):
+    """With one, some kernels' code depends on the machine's load. jemalloc prints its settings."""
+    printing = {"env": "MALLOC_CONF", "default": "stats_print:true"}
+    recipe = {"kernels": {"k": {"sources": ["k.cu"]}}, "flags": {"PRINTING": printing}}
+    build = service.build({"k.cu": kernel()}, recipe=recipe, no_cache=no_cache)
+    log = service.http.get(f"/builds/{build['id']}/log").text
+    assert "opt.dirty_decay_ms: -1" in log
+    assert "opt.muzzy_decay_ms: -1" in log

@@ -17,7 +17,8 @@ class Traits(NamedTuple):
     parts_twin_headers: bool = False
     """Equal headers get different mtimes where `#pragma once` must not take them for one."""
     steadies_nvcc: bool = False
-    """nvcc's preload gives relocatable objects distinct module ids, and hides file mtimes."""
+    """nvcc's preload gives relocatable objects distinct module ids, hides file mtimes, and keeps
+    cicc's output from depending on how fast it runs."""
     seeds_gcc: bool = False
     """gcc gets a fixed random seed under LTO and coverage."""
     links_portably: bool = False

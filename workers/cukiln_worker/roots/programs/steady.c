@@ -4,7 +4,8 @@
  * - Relocatable objects must not share a module id, so their front ends get the object's own pid.
  * - A file that the build has just made seems as old as the sources, since they record its time.
  * - A canonical variable that the caller has cleared is set again, as it is for any other step.
- * - Temp files are in /tmp whatever TMPDIR says, since their paths reach some outputs. */
+ * - Temp files are in /tmp whatever TMPDIR says, since their paths reach some outputs.
+ * - cicc's allocator returns no memory to the system while it runs: see keep_freed_memory. */
 
 #include <ctype.h>
 #include <dlfcn.h>
@@ -75,17 +76,29 @@ static int pid_of_object(char **argv) {
     return 1000000000 + sum % 1000000000;
 }
 
+/* The code that cicc generates can depend on the order of its objects in memory. Its allocator,
+ * jemalloc, normally releases freed pages on a timer, which changes where later objects go. So a busy
+ * machine could get other machine code than an idle one. With the timer off, both get the same. */
+static void keep_freed_memory(void) {
+    const char *given = getenv("MALLOC_CONF") ?: "", *ours = "dirty_decay_ms:-1,muzzy_decay_ms:-1";
+    char *both;
+    if (asprintf(&both, "%s%s%s", given, *given ? "," : "", ours) < 0) return;
+    setenv("MALLOC_CONF", both, true);
+    free(both);
+}
+
 static void start_nvcc(char **argv) {
     static const char *const canonical[][2] = {CANONICAL_VARIABLES};
     for (size_t n = 0; n < sizeof canonical / sizeof *canonical; n++)
         setenv(canonical[n][0], canonical[n][1], false);
     setenv("TMPDIR", "/tmp", true);
+    keep_freed_memory();
     char text[16];
     snprintf(text, sizeof text, "%d", pid_of_object(argv));
     setenv(OBJECT_PID, text, true);
     /* The worker replays the listed phases, with the variables that are listed in this form. */
     if (getenv("CUKILN_TRACE") && argv[1] && !strcmp(argv[1], "--dryrun"))
-        fprintf(stderr, "#$ %s=%s\n", OBJECT_PID, text);
+        fprintf(stderr, "#$ %s=%s\n#$ MALLOC_CONF=%s\n", OBJECT_PID, text, getenv("MALLOC_CONF"));
 }
 
 __attribute__((constructor)) static void start(int argc, char **argv) {
