@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from cukiln.core.compilers.nvcc import MOST_OPTIONS_FILES, parse
@@ -50,6 +50,7 @@ def test_options_files_are_limited_in_number_and_in_total_size(padding, reads):
 
 
 @given(st.text("a \n\"\\'#", max_size=12))
+@example("'\"")
 def test_an_options_file_is_split_as_a_shell_with_only_double_quotes_would(text):
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split, lexer.quotes, lexer.commenters = True, '"', ""

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _TOKEN = re.compile(
-    r"\\.|(?<![^/])\*\*+(?:/|$)|\*|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]])*+\]|.", re.DOTALL
+    r"\\.|(?<![^/])\*\*+(?:/|$)|\*|\[[!^]?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]])*)\]|.", re.DOTALL
 )
 _CLASSES = {
     "alnum": "0-9A-Za-z",

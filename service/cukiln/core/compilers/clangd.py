@@ -40,7 +40,7 @@ _MACROS_OF = {
     "expt-extended-lambda": "__CUDACC_EXTENDED_LAMBDA__",
     "expt-relaxed-constexpr": "__CUDACC_RELAXED_CONSTEXPR__",
 }
-_ITEM = re.compile(r'(?:\\.|"(?:[^"\\]|\\.)*+"|[^,])+', re.S)
+_ITEM = re.compile(r'(?:\\.|"(?>(?:[^"\\]|\\.)*)"|[^,])+', re.S)
 _ASSEMBLY = (".s", ".S", ".sx", ".ptx")
 
 

@@ -24,9 +24,10 @@ ReadFile = Callable[[str], str | None]
 """Gives the text of the file at an absolute path, or None."""
 
 _ATTACHED_VALUE = re.compile(r"-([IDULl].+|[Ot]\d+)", re.DOTALL)
-_QUOTING = re.compile(r'\\(.)|"((?:[^"\\]|\\.)*+)"', re.DOTALL)
-_WORD = re.compile(r'(?:[^ \t\r\n"\\]|\\.|"(?:[^"\\]|\\.)*+")++', re.DOTALL)
-_WORDS = re.compile(rf"(?:{_WORD.pattern}|[ \t\r\n])*+", re.DOTALL)
+# Atomic groups, since Python before 3.11.5 mismatches a group with a possessive quantifier.
+_QUOTING = re.compile(r'\\(.)|"((?>(?:[^"\\]|\\.)*))"', re.DOTALL)
+_WORD = re.compile(r'(?>(?:[^ \t\r\n"\\]|\\.|"(?>(?:[^"\\]|\\.)*)")+)', re.DOTALL)
+_WORDS = re.compile(rf"(?>(?:{_WORD.pattern}|[ \t\r\n])*)", re.DOTALL)
 _STOPS_BEFORE_LINK = frozenset(
     ("c", "dc", "dw", "cubin", "ptx", "fatbin", "cuda", "optix-ir", "ltoir", "E", "M", "MM")
 )
