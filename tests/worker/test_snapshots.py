@@ -16,6 +16,7 @@ from cukiln.core.digest import digest_of
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.driver.live_folder import LiveFolder
+from cukiln_worker.driver.opened_files import OpenedFiles
 from cukiln_worker.driver.snapshot import OutputLimitError, Snapshot
 from cukiln_worker.jobs.workspace import Workspace
 
@@ -207,3 +208,20 @@ def test_the_limit_counts_each_content_once_and_the_sources_never(start):
     with pytest.raises(OutputLimitError):
         driver.take()
     assert driver.blobs.missing([digest_of(b"2" * 60_000)])
+
+
+def test_a_source_that_is_replaced_by_one_with_the_same_status_is_read_again(start):
+    driver = start({f"{n}.h": b"old" for n in range(20)})
+    laid = driver.take()
+    with closing(OpenedFiles(driver.src, laid)) as opened:
+        driver.snapshot = Snapshot(
+            driver.folder, laid, driver.blobs, 1 << 30, is_unopened=opened.is_unopened
+        )
+        for path in sorted(driver.src.iterdir()):
+            before = path.stat()
+            # Most file systems give the new file the inode number that has just become free.
+            path.unlink()
+            path.write_bytes(b"new")
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert not any(map(opened.is_unopened, laid))
+        assert {driver.blobs.get(entry.content) for entry in driver.take().values()} == {b"new"}

@@ -1,6 +1,9 @@
 """Which of a driver's sources any program has opened, as the kernel's inotify reports it.
 
 It sees static programs too. A watch stays with its file under any new name.
+
+A file that was deleted, which ends its watch, counts as opened. Another may take its place and get
+the same inode number, size and mtime, and nothing else would tell the two apart.
 """
 
 import logging
@@ -74,5 +77,5 @@ class OpenedFiles:
             for event in self._inotify.read(timeout=0) if self._inotify else ():
                 if event.mask & flags.Q_OVERFLOW:
                     self._unopened.clear()
-                elif event.mask & flags.OPEN:
+                elif event.mask & (flags.OPEN | flags.IGNORED):
                     self._unopened.difference_update(self._watched[event.wd])
