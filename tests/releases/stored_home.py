@@ -12,6 +12,7 @@ import httpx
 from ci import payloads
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from releases.first_release import BROKEN, KERNEL
 from support.service import running_service
 from wheels.projects import setuptools_project
 
@@ -19,15 +20,6 @@ from cukiln import __version__
 
 FOLDER = Path(__file__).parent
 PROJECT = "kernels"
-_KERNEL = """\
-template <int N> __global__ void scale(float* out) {
-#ifdef STORE_P
-  out[N] = *out;
-#endif
-  *out *= N;
-}
-template __global__ void scale<2>(float*);
-"""
 _RECIPE = """\
 [flags.STORE_P]
 [kernels.scale]
@@ -75,7 +67,7 @@ def answer(service, path):
 
 def _use_wheels_drafts_and_benchmarks(service):
     """Returns the paths of what these have beyond any other build."""
-    files = {"scale.cu": _KERNEL, "times.json": json.dumps(_TIMES)}
+    files = {"scale.cu": KERNEL, "times.json": json.dumps(_TIMES)}
     service.build(files, draft=True)
     recipe = {"kernels": {"scale": {"sources": ["*.cu"]}}, "benchmarks": {"timed": _BENCHMARK}}
     base = service.build(files, recipe=recipe)
@@ -90,11 +82,11 @@ def _use_wheels_drafts_and_benchmarks(service):
 
 def _use(service):
     """Returns the build with most in it, and the paths of all that there is to read."""
-    files = {"scale.cu": _KERNEL, "cukiln.toml": _RECIPE}
+    files = {"scale.cu": KERNEL, "cukiln.toml": _RECIPE}
     base = service.build(files)
     matrix = service.build(files, flags={"STORE_P": [False, True]}, baseline=base["id"])
-    service.build({"scale.cu": _KERNEL, "Makefile": _MAKEFILE})
-    service.submit({"broken.cu": "int x = missing;\n"}, wait=800)
+    service.build({"scale.cu": KERNEL, "Makefile": _MAKEFILE})
+    service.submit(BROKEN, wait=800)
     at = f"/builds/{matrix['id']}"
     project = {"git": "https://forge.example/team/kernels.git", "forge": "github"}
     for method, path, body in (
