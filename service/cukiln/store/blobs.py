@@ -18,6 +18,7 @@ from cukiln.core.digest import digest_of, is_digest
 from cukiln.core.problems import ServiceError
 from cukiln.core.sources import pages
 from cukiln.core.sources.tree import Tree
+from cukiln.core.toolchains.lock import Lock
 from cukiln.store.outage import disk_full, is_disk_full
 
 CHUNK_BYTES = 1 << 20
@@ -117,6 +118,9 @@ class BlobStore:
 
     def get(self, digest: str) -> bytes:
         return self.path(digest).read_bytes()
+
+    def toolchain(self, digest: str) -> Lock:
+        return Lock.model_validate_json(self.get(digest))
 
     def beginnings(self, digests: Iterable[str], length: int) -> dict[str, bytes]:
         """The first bytes, unchecked, of those that are there."""

@@ -103,7 +103,7 @@ class Job:
 
     @cached_property
     def lock(self) -> Lock:
-        return Lock.model_validate_json(self.blobs.get(self.action.toolchain))
+        return self.blobs.toolchain(self.action.toolchain)
 
 
 Handler = Callable[[Job], Result]

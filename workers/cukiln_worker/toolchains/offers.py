@@ -61,4 +61,4 @@ class ToolchainOffers:
 
     def _lock(self, requirement: str) -> Lock:
         digest = requirement.removeprefix(REQUIREMENT_PREFIX)
-        return Lock.model_validate_json(self._blobs.get(digest))
+        return self._blobs.toolchain(digest)

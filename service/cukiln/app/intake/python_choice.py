@@ -17,7 +17,7 @@ def with_python_in_lock(blobs: BlobStore, request: Request) -> Request:
     if not request.python or request.unsolved_packages:
         return request
     environment = PythonEnvironment.model_validate_json(blobs.get(request.python))
-    lock = Lock.model_validate_json(blobs.get(request.toolchain)).with_python(environment)
+    lock = blobs.toolchain(request.toolchain).with_python(environment)
     require_same_major(environment, lock)
     request = request.model_copy(update={"toolchain": blobs.put(lock.encode()).digest})
     return _with_archs_for_torch(request, environment, lock)

@@ -9,7 +9,7 @@ from cukiln.app.intake.python_choice import with_python_in_lock
 from cukiln.app.service import Service
 from cukiln.core.problems import Problem
 from cukiln.core.request import AddedPackage, Request
-from cukiln.core.toolchains.lock import Lock, PythonEnvironment
+from cukiln.core.toolchains.lock import PythonEnvironment
 from cukiln.core.wheels.pinning import require_same_major, suiting, torchs_cuda
 from cukiln.store.blobs import BlobStore
 
@@ -35,7 +35,7 @@ def with_environment(blobs: BlobStore, request: Request, environment: PythonEnvi
         choices = request.open_choices
         still_open = tuple("torchs-toolchain" if each == "toolchain" else each for each in choices)
         request = request.model_copy(update={"open_choices": still_open})
-    require_same_major(environment, Lock.model_validate_json(blobs.get(request.toolchain)))
+    require_same_major(environment, blobs.toolchain(request.toolchain))
     torch = str(environment.version_of("torch") or "")
     pinned = {"python": blobs.put(environment.encode()).digest, "torch": torch}
     return with_python_in_lock(blobs, request.model_copy(update=pinned))
@@ -66,7 +66,7 @@ def with_known_packages(service: Service, request: Request) -> Request:
 
 
 def _packages_of(blobs: BlobStore, request: Request) -> set[str]:
-    lock = Lock.model_validate_json(blobs.get(request.toolchain))
+    lock = blobs.toolchain(request.toolchain)
     return {*lock.extras, *request.unsolved_packages}
 
 

@@ -21,7 +21,6 @@ from cukiln.core.profile.time_trace import FIRST_NVCC, Sum, sum_up
 from cukiln.core.sandbox import OUTPUTS
 from cukiln.core.sources.tree import Entry
 from cukiln.core.states import StepState
-from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobStore
 from cukiln.store.database import Record
 
@@ -64,7 +63,7 @@ def _traced(blobs: BlobStore, record: StepRecord) -> Action:
     if not (step.action.kind == "compile" and step.archs and record.state == StepState.SUCCEEDED):
         cause = f"{step.name} is not a compile of device code that succeeded."
         raise ConflictError("no-time-trace", cause, "Name one that is: nvcc traces nothing else.")
-    lock = Lock.model_validate_json(blobs.get(step.action.toolchain))
+    lock = blobs.toolchain(step.action.toolchain)
     if lock.release < FIRST_NVCC:
         first = ".".join(map(str, FIRST_NVCC))
         cause = f"The build's nvcc is {lock.nvcc}, and time traces came with {first}."

@@ -8,7 +8,6 @@ from sqlalchemy import select
 from cukiln.app.retention.documents import HarmedBuild, StoreCheck
 from cukiln.app.service import Service
 from cukiln.core.request import Request
-from cukiln.core.toolchains.lock import Lock
 from cukiln.store.blobs import BlobLostError
 from cukiln.store.database import batches
 from cukiln.store.tables.builds import artifacts, builds
@@ -41,7 +40,7 @@ def check_store(service: Service) -> StoreCheck:
     def lacks_toolchain(digest: str) -> bool:
         if gone([digest]):
             return True
-        lock = Lock.model_validate_json(blobs.get(digest))
+        lock = blobs.toolchain(digest)
         return service.settings.keeps_packages and bool(gone(p.sha256 for p in lock.archives))
 
     def harmed() -> Iterator[HarmedBuild]:

@@ -11,7 +11,6 @@ from cukiln.app.retention.documents import CollectionRequest
 from cukiln.app.service import Service
 from cukiln.core.problems import ServiceError
 from cukiln.core.states import ACTIVE
-from cukiln.core.toolchains.lock import Lock
 from cukiln.store.database import upsert
 from cukiln.store.outage import OutageError
 from cukiln.store.tables.builds import builds
@@ -66,9 +65,7 @@ class PackageSaver:
         blobs = self._service.blobs
         try:
             if not blobs.missing([digest]):
-                store_packages(
-                    self._service.settings, blobs, Lock.model_validate_json(blobs.get(digest))
-                )
+                store_packages(self._service.settings, blobs, blobs.toolchain(digest))
         except OutageError:
             raise
         except ServiceError as error:

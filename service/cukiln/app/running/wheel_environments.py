@@ -4,7 +4,6 @@ from cukiln.app.builds.resolutions import resolved_by
 from cukiln.app.engine.records import Build
 from cukiln.core.plan.wheels.resolving import dependencies_step
 from cukiln.core.problems import RefusedError
-from cukiln.core.toolchains.lock import Lock
 
 
 def toolchain_for_import(build: Build, variant: str) -> str:
@@ -25,5 +24,5 @@ def toolchain_for_tests(build: Build, variant: str) -> str:
 
 def _with_python_of(build: Build, step: str) -> str:
     blobs = build.service.blobs
-    lock = Lock.model_validate_json(blobs.get(build.request.toolchain))
+    lock = blobs.toolchain(build.request.toolchain)
     return blobs.put(lock.with_python(resolved_by(blobs, build.finished, step)).encode()).digest

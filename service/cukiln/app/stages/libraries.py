@@ -18,7 +18,6 @@ from cukiln.core.problems import Problem
 from cukiln.core.sources.tree import Entry
 from cukiln.core.states import StepRole
 from cukiln.core.toolchains.baseline import RUNTIMES
-from cukiln.core.toolchains.lock import Lock
 from cukiln.core.toolchains.needed import Linked, by_folder, lacking
 from cukiln.core.wording import some
 from cukiln.store.blobs import BlobStore
@@ -49,7 +48,7 @@ class Libraries(Stage):
         if not request.traits.links_portably or not any(variants := list(_variants(build))):
             return None
         # A host's or an image's programs are for systems like that one, of which we know nothing.
-        if Lock.model_validate_json(build.service.blobs.get(request.toolchain)).kind != "conda":
+        if build.service.blobs.toolchain(request.toolchain).kind != "conda":
             return None
         problems = [*_lacking(variants, request.recipe.with_libraries), *_bad_run_paths(variants)]
         return Conclusion(problems=problems)

@@ -21,7 +21,6 @@ from cukiln.core.request import Request
 from cukiln.core.sources.tree import Entry
 from cukiln.core.states import BuildStatus, Reuse
 from cukiln.core.test_reports.cases import REPORTS
-from cukiln.core.toolchains.lock import Lock
 from cukiln.proof import layout
 from cukiln.store.database import Record
 from cukiln.store.tables.builds import artifacts, steps
@@ -92,7 +91,7 @@ def proof_of(service: Service, build: Record) -> Proof:
             return Proof(*row)
     from cukiln.app.verification.sbom import sbom_of
 
-    sbom = sbom_of(Lock.model_validate_json(service.blobs.get(request.toolchain)))
+    sbom = sbom_of(service.blobs.toolchain(request.toolchain))
     envelope = seal(_statement(service, build, sbom), key).decode() if key else ""
     with service.database.write(f"attestation {build.seq}") as connection:
         # Two signatures of one statement differ, so the first is the one for good.
@@ -119,7 +118,7 @@ def _statement(service: Service, build: Record, sbom: str) -> dict[str, Any]:
     if not made:
         cause = f"Build {build.id} has no artifact to attest."
         raise ConflictError("no-artifacts", cause, "Name some in the recipe.")
-    lock = Lock.model_validate_json(service.blobs.get(request.toolchain))
+    lock = service.blobs.toolchain(request.toolchain)
     # SLSA wants another builder id for each mode that deserves another trust.
     mode = "host-toolchain" if lock.kind == "host" else "pinned"
     return {

@@ -24,7 +24,6 @@ from cukiln.core.plan.wheels.resolving import dependencies_step, plan_resolve
 from cukiln.core.problems import Problem, RefusedError
 from cukiln.core.sources.tree import Entry, Tree
 from cukiln.core.states import StepRole
-from cukiln.core.toolchains.lock import Lock
 from cukiln.core.wheels.completion import no_gpu_code
 from cukiln.core.wheels.names import is_wheel
 from cukiln.core.wheels.pinning import Query, cuda_tag, torchs_cuda
@@ -90,10 +89,6 @@ class Wheels(Stage):
         return Change(problems=problems)
 
 
-def _lock(build: Build) -> Lock:
-    return Lock.model_validate_json(build.service.blobs.get(build.request.toolchain))
-
-
 def _wheel_of(step: StepRecord) -> tuple[str, Entry]:
     path = next(filter(is_wheel, step.result.outputs))
     return posixpath.basename(path), step.result.outputs[path]
@@ -107,13 +102,14 @@ def _finishing(build: Build) -> Plan:
         if not (record.archs or record.compiles or request.recipe.flags):
             cause = f"{_wheel_of(driver)[0]} has no GPU code: its build never ran nvcc."
             raise no_gpu_code(cause, files_of(blobs, request), driver.step.action.environment)
-        plan_finish(plan, request, _lock(build), driver.step.variant, *_wheel_of(driver))
+        lock = blobs.toolchain(request.toolchain)
+        plan_finish(plan, request, lock, driver.step.variant, *_wheel_of(driver))
     return plan
 
 
 def _query(build: Build, finished: StepRecord, more: Sequence[str] = ()) -> Query:
     """For what the wheel itself requires, with the interpreter and the torch that built it."""
-    built_with = _lock(build).python
+    built_with = build.service.blobs.toolchain(build.request.toolchain).python
     assert built_with
     metadata = wheel.headers(FileBytes(build.service.blobs.path(_wheel_of(finished)[1].content)))
     own = filter(None, map(_without_extras, metadata.get_all("Requires-Dist", [])))
