@@ -5,13 +5,14 @@ import posixpath
 import re
 
 from cukiln.core import shipped
+from cukiln.core.diagnosis.missing import NO_HISTORY
 from cukiln.core.problems import Problem
 from cukiln.core.sandbox import SOURCES
 from cukiln.core.sources.tree import Tree
 from cukiln.core.wording import some
 from cukiln_worker.driver.snapshot import Snapshot
 
-_LACKED_SOMETHING = re.compile(r": (command )?not found$|not a git repository", re.MULTILINE)
+_LACKED_SOMETHING = re.compile(rf": (command )?not found$|{NO_HISTORY}", re.MULTILINE)
 _MOST_NAMED = 8
 
 

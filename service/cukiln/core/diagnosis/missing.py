@@ -10,6 +10,8 @@ from cukiln.core.sources.switches import shared_switch
 from cukiln.core.toolchains.libraries import BOOST, NVTX, Kind, Library, Need, library_for
 
 CODE = "missing-package"
+NO_HISTORY = "not a git repository"
+"""What git says in a build, whose sources come without their `.git` folder."""
 # How each tool reports that something is missing. The name is in the first group that matched.
 _NOT_FOUND_MESSAGES: dict[Kind, re.Pattern[str]] = {
     "header": re.compile(r"fatal error: (?:(\S+): No such file|'(\S+)' file not found)"),

@@ -74,7 +74,7 @@ def _cannot_run(failed: _Failed) -> bool:
     if failed.status in _CANNOT_START:
         return True
     for line in failed.lines_before:
-        has_no_git = failed.status == _GIT_FATAL and "not a git repository" in line
+        has_no_git = failed.status == _GIT_FATAL and missing.NO_HISTORY in line
         if has_no_git or _NO_MODULE.search(line) or NO_NETWORK.search(line):
             return True
         if _PYTHON_ERROR.match(line):
