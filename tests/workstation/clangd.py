@@ -55,6 +55,8 @@ def editing(folder):
     program = next(filter(None, map(shutil.which, names)), None)
     assert program, "These tests need clangd: apt-get install clangd-19"
     argv = [program, f"--compile-commands-dir={folder}", "--background-index=0", "--log=error"]
+    # A killed clangd would otherwise leave 25 MB of precompiled headers in /tmp for each file.
+    argv.append("--pch-storage=memory")
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
             editor = Editor(process)
