@@ -24,6 +24,16 @@ def test_the_cli_manages_a_project(hooks, git_host, tmp_path):
     assert hooks.http.get("/projects/kernels").status_code == 404
 
 
+def test_a_secret_that_is_replaced_from_the_environment_is_named(hooks, project, tmp_path):
+    shell, change = Shell(tmp_path, hooks.env), ("project", "set", project().name, "--forks")
+    exported = {"CUKILN_FORGE_TOKEN": "of-another-project"}
+    said = shell.run(*change, env=exported)
+    assert "--forge-token was also changed, because CUKILN_FORGE_TOKEN is set" in said.stderr
+    assert "of-another-project" not in said.stdout + said.stderr
+    given = shell.run(*change, "--forge-token", "new", env=exported)
+    assert "also changed" not in given.stdout + given.stderr
+
+
 def test_secrets_are_neither_stored_nor_returned(hooks, project):
     made = project()
     made.send(("ping", {"secret": payloads.SECRET}))

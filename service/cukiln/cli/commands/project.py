@@ -164,6 +164,11 @@ def change(
     with connect(terminal.note) as client:
         answer = client.request("PATCH", _path(name), document=_given(context))
     _print(Project.parse(answer), as_json)
+    # A variable that was exported for another project would otherwise replace a secret unseen.
+    for option in context.command.params:
+        source = context.get_parameter_source(option.name or "")
+        if source and source.name == "ENVIRONMENT":
+            terminal.note(f"{option.opts[0]} was also changed, because {option.envvar} is set.")
 
 
 @group.command("list")
