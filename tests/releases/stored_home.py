@@ -12,7 +12,7 @@ import httpx
 from ci import payloads
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from releases.first_release import BROKEN, KERNEL
+from releases.first_release import BROKEN, KERNEL, RECIPE
 from support.service import running_service
 from wheels.projects import setuptools_project
 
@@ -20,18 +20,7 @@ from cukiln import __version__
 
 FOLDER = Path(__file__).parent
 PROJECT = "kernels"
-_RECIPE = """\
-[flags.STORE_P]
-[kernels.scale]
-sources = ["*.cu"]
-nvcc = ["-Xptxas=-v"]
-outputs = ["cubin", "cubin-archive"]
-[tests.has_cubin]
-run = ["sh", "-c", "test -s cukiln-out/scale/sm_80/scale.cubin"]
-[gates]
-new_spills = "fail"
-max_registers = { action = "warn", limit = 1 }
-"""
+_RECIPE = RECIPE.replace('"archive"', '"cubin-archive"')
 _MAKEFILE = "scale.ptx: scale.cu\n\tnvcc -arch=sm_80 -ptx -o $@ $<\n"
 _TIMES = {"benchmarks": [{"name": "scale", "real_time": 10, "time_unit": "ns"}], "context": {}}
 _BENCHMARK = {"run": ["cp", "times.json", "report.json"], "report": "report.json", "gpu": False}
