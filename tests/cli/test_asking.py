@@ -47,6 +47,21 @@ def test_nothing_is_asked_that_is_given_or_whose_parent_is_off(project):
     assert done.stdout.startswith("cukiln build --dry-run --arch 90 --flag DIMS=128\n")
 
 
+def test_plain_kernels_are_asked_for_an_arch_until_they_get_one(shell):
+    shell.write({"k.cu": kernel()})
+    done = answer(shell, ["", "80"])
+    assert "name at least one" in done.stderr
+    assert "the build's own" not in done.stderr
+    assert done.stdout.startswith("cukiln build --arch sm_80 --dry-run\n")
+
+
+def test_a_makefile_may_choose_its_own_archs(shell):
+    shell.write({"k.cu": kernel(), "Makefile": "k.o: k.cu\n\tnvcc -arch=sm_80 -c k.cu\n"})
+    done = answer(shell, [""])
+    assert "[the build's own]" in done.stderr
+    assert done.stdout.startswith("cukiln build --dry-run\n")
+
+
 def test_input_that_ends_early_is_refused(project):
     assert "input ended" in answer(project, ["80"], status=2).stderr
 

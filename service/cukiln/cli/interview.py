@@ -42,9 +42,15 @@ def ask(client: Client, asked: Mapping[str, Any]) -> Answers:
 
     form = form_with()
     while not asked["archs"]:
-        answer = _prompt("GPU archs, such as 80,90a", " ".join(form["archs"]) or "the build's own")
+        default = " ".join(form["archs"])
+        if not (default or _needs_an_arch(client, request)):
+            default = "the build's own"
+        answer = _prompt("GPU archs, such as 80,90a", default)
         if not answer:
-            break
+            if default:
+                break
+            terminal.note("These sources have no archs of their own, so name at least one.")
+            continue
         try:
             form = form_with(archs=resolve_native([answer]))
         except RefusedError as error:
@@ -67,6 +73,15 @@ def ask(client: Client, asked: Mapping[str, Any]) -> Answers:
     return answers
 
 
+def _needs_an_arch(client: Client, request: Mapping[str, Any]) -> bool:
+    """A project's build system may choose archs by itself, but plain kernels have none."""
+    try:
+        client.request("POST", "/builds", document={**request, "dry_run": True})
+    except RefusedError as error:
+        return error.code == "no-arch"
+    return False
+
+
 def _ask_for(flag: Mapping[str, Any]) -> str | None:
     """The answer as --flag takes it, or None for the default."""
     name, is_switch = flag["name"], flag["kind"] == "switch"
@@ -81,7 +96,8 @@ def _ask_for(flag: Mapping[str, Any]) -> str | None:
 
 
 def _prompt(question: str, default: str) -> str:
-    print(terminal.one_line(f"{question} [{default}]: "), end="", file=sys.stderr, flush=True)
+    shown = f"{question} [{default}]: " if default else f"{question}: "
+    print(terminal.one_line(shown), end="", file=sys.stderr, flush=True)
     line = sys.stdin.readline() if sys.stdin else ""
     if not (line and sys.stdin.isatty()):
         # Only a terminal echoes the answer and its newline.
