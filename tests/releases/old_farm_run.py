@@ -119,9 +119,11 @@ def test_an_upgrade_loses_nothing_and_a_backup_leads_back(farm, tmp_path):
         subprocess.run([*dump, farm.database_url], check=True)
 
         assert "Upgrade the API first" in str(refusal(farm, worker, new))
-        start(farm, new, [farm.api, worker])
+        start(farm, new, [farm.api])
         assert "which a later cukiln wrote" in str(refusal(farm, other_worker, old))
+        # Before any worker runs, since the queued verification changes its build's answer.
         assert as_far_as_known(answers(service, finished), before) == before
+        start(farm, new, [worker])
         upgraded = results(farm, unfinished)
         assert {service.get(build)["sandbox"] for build in unfinished.values()} == {1}
         farm.until(
