@@ -41,10 +41,10 @@ def ask(client: Client, asked: Mapping[str, Any]) -> Answers:
         return client.request("POST", "/recipes/flags", document=request | chosen)
 
     form = form_with()
+    default = " ".join(form["archs"])
+    if not (asked["archs"] or default or _needs_an_arch(client, request)):
+        default = "the build's own"
     while not asked["archs"]:
-        default = " ".join(form["archs"])
-        if not (default or _needs_an_arch(client, request)):
-            default = "the build's own"
         answer = _prompt("GPU archs, such as 80,90a", default)
         if not answer:
             if default:
@@ -76,7 +76,7 @@ def ask(client: Client, asked: Mapping[str, Any]) -> Answers:
 def _needs_an_arch(client: Client, request: Mapping[str, Any]) -> bool:
     """A project's build system may choose archs by itself, but plain kernels have none."""
     try:
-        client.request("POST", "/builds", document={**request, "dry_run": True})
+        client.resolve(**request)
     except RefusedError as error:
         return error.code == "no-arch"
     return False
