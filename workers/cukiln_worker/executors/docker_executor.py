@@ -29,6 +29,7 @@ _REMEDY = (
     "Start Docker with `sudo systemctl start docker` and join its group with "
     "`sudo usermod -aG docker $USER`, or set DOCKER_HOST."
 )
+_FULL_DISK_REMEDY = "Free some space on Docker's disk; `docker system df` shows what takes it."
 
 # An engine unpacks an imported image before it answers.
 _ANSWER_SECONDS = 900
@@ -43,9 +44,11 @@ def engine_errors(attempt: str) -> Iterator[None]:
     try:
         yield
     except ENGINE_ERRORS as error:
-        raise ServiceError(
-            "sandbox-lost", f"Docker could not {attempt}: {error}.", _REMEDY
-        ) from error
+        cause = f"Docker could not {attempt}: {error}."
+        # The engine passes on only the text of its own errors.
+        if "no space left on device" in cause.lower():
+            raise ServiceError("disk-full", cause, _FULL_DISK_REMEDY) from error
+        raise ServiceError("sandbox-lost", cause, _REMEDY) from error
 
 
 class DockerExecutor:
