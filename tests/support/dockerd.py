@@ -27,7 +27,7 @@ def docker_host() -> Iterator[str]:
         # Not under pytest's folders: a unix socket's path must be short.
         with (
             tempfile.TemporaryDirectory(prefix="dockerd-") as folder,
-            _engine(Path(folder)) as host,
+            private_engine(Path(folder)) as host,
         ):
             yield host
     else:
@@ -45,7 +45,7 @@ def _answers(host: str) -> bool:
 
 
 @contextmanager
-def _engine(folder: Path) -> Iterator[str]:
+def private_engine(folder: Path) -> Iterator[str]:
     host = f"unix://{folder}/socket"
     config, log = folder / "config.json", folder / "log"
     config.write_text("{}")

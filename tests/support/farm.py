@@ -10,6 +10,9 @@ from obstore.store import S3Store
 from support.backends import HOST, free_ports
 from support.cable import Cable
 from support.service import TOKEN, RunningService, clean_environment, eventually
+from support.small_disk import small_disk
+
+from cukiln.core.limits import MIB
 
 # The database itself records every change of state, so that none can pass between two looks.
 _WITNESS = """
@@ -125,10 +128,7 @@ def running_farm(folder, postgres, seaweed, redis, lease_seconds):
         farm = Farm(folder, postgres, seaweed, redis, cable, lease_seconds)
         stack.enter_context(farm.service.http)
         for machine in farm.machines:
-            machine.home.mkdir()
-            mount = ["mount", "-t", "tmpfs", "-o", "size=48m,mode=700", "tmpfs", machine.home]
-            subprocess.run(mount, check=True)
-            stack.callback(subprocess.run, ["umount", "--lazy", machine.home], check=True)
+            stack.enter_context(small_disk(machine.home, 112 * MIB))
             stack.callback(machine.kill)
         farm.revive(farm.api)
         farm.sql(_WITNESS)

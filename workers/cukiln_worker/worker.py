@@ -29,6 +29,7 @@ from cukiln_worker.executors.choose import choose_executor
 from cukiln_worker.handlers import HANDLERS
 from cukiln_worker.heartbeat import Heartbeat
 from cukiln_worker.jobs.capacity import COMPILE, Capacity
+from cukiln_worker.jobs.disk_watch import DiskWatch
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.memory import available_memory
@@ -182,6 +183,7 @@ class Worker:
             share,
             replace(limits, memory_bytes=min(limits.memory_bytes, share.memory_limit)),
             Log(self._blobs, limits.log_bytes),
+            DiskWatch(self._workspaces.parent),
             gpu=self._gpus.take(test.gpu) if test and test.gpu else None,
         )
 

@@ -30,6 +30,9 @@ class CallCache:
         return self._known.get(key, [])
 
     def remember(self, key: str, result: Result) -> None:
+        if self._job.disk.was_full():
+            # Its outputs, or the trace of what it read, may be cut short.
+            return
         with self._lock:
             self._new.append((key, result))
             self._known.pop(key, None)

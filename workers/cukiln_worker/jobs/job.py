@@ -19,6 +19,7 @@ from cukiln.settings import Settings
 from cukiln.store.blobs import BlobStore
 from cukiln_worker.executors.base import Command, Executor
 from cukiln_worker.jobs.capacity import Share
+from cukiln_worker.jobs.disk_watch import DiskWatch
 from cukiln_worker.jobs.log import Log
 from cukiln_worker.jobs.workspace import Workspace
 from cukiln_worker.jobs.workspaces import Workspaces
@@ -83,6 +84,7 @@ class Job:
     share: Share
     limits: SandboxLimits
     log: Log
+    disk: DiskWatch
     gpu: Gpu | None = None
     borrowed: Workspace | None = None
     meter: Meter = field(default_factory=Meter)

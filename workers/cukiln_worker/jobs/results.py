@@ -1,8 +1,5 @@
 """Turns the end of a job's command into a result."""
 
-import shutil
-from pathlib import Path
-
 from cukiln.core.actions.action import Result
 from cukiln.core.limits import MIB, SandboxLimits
 from cukiln.core.problems import Problem
@@ -16,9 +13,6 @@ _NO_SPACE = b": No space left on device"
 
 def result_without_outputs(job: Job, ended: Exit) -> Result:
     """Stores the log, and no output. The session must be over."""
-    if ended.status != 0 and not ended.stopped:
-        # A full disk is not the sources' fault.
-        require_room(job.settings.home)
     return Result(
         exit_status=ended.status,
         log=job.log.store(),
@@ -32,7 +26,7 @@ def result_with_outputs(job: Job, ended: Exit, *, after_failure: bool = False) -
     """Stores the declared outputs of a success, and with `after_failure` those of a failure too."""
     result = result_without_outputs(job, ended)
     if ended.status != 0 and not ended.stopped and _NO_SPACE in job.log.content():
-        # The disk may have room again by now.
+        # The disk was full too briefly for the job's watch, or it ran out of inodes.
         raise disk_full(job.settings.home)
     if ended.stopped or not (ended.status == 0 or after_failure):
         return result
@@ -42,11 +36,6 @@ def result_with_outputs(job: Job, ended: Exit, *, after_failure: bool = False) -
     except BadOutputError as error:
         return result.model_copy(update={"problem": error.problem()})
     return result.model_copy(update={"outputs": outputs, "seconds": job.meter.seconds})
-
-
-def require_room(folder: Path) -> None:
-    if shutil.disk_usage(folder).free < MIB:
-        raise disk_full(folder)
 
 
 def limit_problem(limits: SandboxLimits, stop: Stop) -> Problem:

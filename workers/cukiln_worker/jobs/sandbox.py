@@ -89,7 +89,8 @@ def open_sandbox(
         borrowed if only_reads_sources else nullcontext() as shared,
         executor.session(
             toolchain, workspace.root, job.limits, job.cancelled, job.gpu, shared
-        ) as session,
+        ) as unwatched,
+        job.disk.watching(unwatched) as session,
     ):
         if not job.lease.reads_cache:
             # A sandbox numbers its processes from one. A rebuild first uses up some of the

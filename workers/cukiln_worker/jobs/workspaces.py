@@ -18,7 +18,7 @@ from cukiln_worker.jobs.workspace import Workspace
 class Workspaces:
     def __init__(self, parent: Path, worker: str) -> None:
         parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._root = parent / worker
+        self.parent, self._root = parent, parent / worker
         self._numbers = itertools.count()
         self._idle: list[tuple[Workspace, int | None]] = []
         self.shared = SharedSources(partial(self._new, is_read_only=True))

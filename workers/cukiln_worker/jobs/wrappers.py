@@ -12,7 +12,6 @@ from cukiln.network.retries import HostDownError
 from cukiln.store.outage import OutageError, retry_through_outage
 from cukiln_worker.jobs.capacity import COMPILE
 from cukiln_worker.jobs.job import Handler, Job
-from cukiln_worker.jobs.results import require_room
 
 _FULL_DISK_SECONDS = 20
 """Short, since another worker may well have room."""
@@ -49,9 +48,9 @@ def waiting_out_outages(handler: Handler) -> Handler:
         except RefusedError:
             raise
         except Exception:
-            home, gives_up = job.settings.home, job.cancelled.is_set
+            gives_up = job.cancelled.is_set
             with suppress(OutageError, OSError):
-                retry_through_outage(lambda: require_room(home), _FULL_DISK_SECONDS, gives_up)
+                retry_through_outage(job.disk.require_room, _FULL_DISK_SECONDS, gives_up)
                 retry_through_outage(job.coordinator.probe, gives_up=gives_up)
             raise
 
