@@ -1,6 +1,8 @@
 """A full disk must not become a result: neither a file cut short nor a failure of the sources."""
 
+import random
 import shutil
+import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -92,6 +94,44 @@ def test_a_host_compile_beside_a_full_disk_is_not_cached(own, disk):
     assert ending(own.submit(wait=800, **asked)) == ("error", ["disk-full"])
     resize(disk, ROOMY)
     assert own.build(**asked)["host_compiles"] == {"total": 2, "done": 2, "reused": 0}
+
+
+def test_a_command_that_passes_a_limit_publishes_nothing_from_a_full_disk(tmp_path):
+    run = ["sh", "-c", f"{FILL}; echo whole >made; rm /tmp/filler; sleep 60"]
+    recipe = {"command": {"run": run, "artifacts": ["made"]}}
+    with small_disk(tmp_path / "work", TIGHT), running_service(tmp_path, action_seconds=2) as own:
+        build = own.submit({"note": "text"}, recipe=recipe, archs=[], wait=800)
+        assert (ending(build), own.hashes(build)) == (("error", ["disk-full"]), {})
+
+
+@pytest.mark.parametrize("filler", ["output", "source"])
+def test_what_filled_the_disk_is_removed_for_the_next_build(own, disk, filler):
+    run = ["sh", "-c", "head -c 48M /dev/zero >big"]
+    asked = {
+        "output": {
+            "files": {"note": "text"},
+            "recipe": {"command": {"run": run, "artifacts": ["big"]}},
+            "archs": [],
+        },
+        "source": {"files": {"k.cu": kernel(), "big.txt": "x" * 48 * MIB}},
+    }[filler]
+    resize(disk, TIGHT)
+    assert ending(own.submit(wait=800, **asked)) == ("error", ["disk-full"])
+    own.build({"k.cu": kernel()})
+
+
+def test_a_fetch_on_a_full_disk_is_not_blamed_on_the_url(tmp_path):
+    repository, home = tmp_path / "repository", tmp_path / "home"
+    repository.mkdir()
+    (repository / "k.cu").write_text(kernel())
+    (repository / "noise").write_bytes(random.Random(1).randbytes(TIGHT + MIB))
+    for words in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m all"):
+        subprocess.run(["git", *words.split()], cwd=repository, check=True)
+    url = f"file://{repository}"
+    with small_disk(home, TIGHT), running_service(home, git_allow=url) as own:
+        build = own.submit(source={"git": {"url": url}}, wait=800)
+        assert ending(build) == ("error", ["disk-full"])
+        own.build({"k.cu": kernel()})
 
 
 def test_a_docker_engine_with_no_room_is_not_said_to_be_down(tmp_path):

@@ -36,6 +36,7 @@ from cukiln_worker.jobs.memory import available_memory
 from cukiln_worker.jobs.remains import keeping_remains
 from cukiln_worker.jobs.workspaces import Workspaces
 from cukiln_worker.jobs.wrappers import (
+    blaming_full_disks,
     in_workspace,
     logged,
     metered,
@@ -201,7 +202,8 @@ class Worker:
     def _run(self, job: Job) -> None:
         coordinator, lease = self._coordinator, job.lease
         try:
-            handler = metered(in_workspace(keeping_remains(HANDLERS[job.action.kind])))
+            handler = keeping_remains(HANDLERS[job.action.kind])
+            handler = metered(blaming_full_disks(in_workspace(handler)))
             result = waiting_out_outages(logged(waiting_for_downloads(handler)))(job)
         except RefusedError as error:
             coordinator.finish(lease, Result(problem=error.problem(), blame="request"))

@@ -29,6 +29,11 @@ def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+def says_disk_full(text: str) -> bool:
+    """For an error of which another program passes on only the words."""
+    return "no space left on device" in text.lower()
+
+
 def retry_through_outage(
     attempt: Callable[[], _Value],
     seconds: float = LONGEST_OUTAGE_SECONDS,

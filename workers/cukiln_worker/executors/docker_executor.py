@@ -12,6 +12,7 @@ from docker.types import Mount
 
 from cukiln.core.limits import SandboxLimits
 from cukiln.core.problems import ServiceError
+from cukiln.store.outage import says_disk_full
 from cukiln_worker.executors.base import Session, require_fit
 from cukiln_worker.executors.docker_container import (
     ENGINE_ERRORS,
@@ -45,8 +46,7 @@ def engine_errors(attempt: str) -> Iterator[None]:
         yield
     except ENGINE_ERRORS as error:
         cause = f"Docker could not {attempt}: {error}."
-        # The engine passes on only the text of its own errors.
-        if "no space left on device" in cause.lower():
+        if says_disk_full(cause):
             raise ServiceError("disk-full", cause, _FULL_DISK_REMEDY) from error
         raise ServiceError("sandbox-lost", cause, _REMEDY) from error
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cukiln.core.digest import key_of
-from cukiln.core.problems import RefusedError, ServiceError, suggest
+from cukiln.core.problems import CukilnError, RefusedError, ServiceError, suggest
 from cukiln.core.sources.urls import Url
 from cukiln.git_history import GitError
 from cukiln_worker.fetch.git import Git, Remote
@@ -37,8 +37,7 @@ def open_mirror(url: Url, network: Network, parent: Path) -> Iterator["Mirror"]:
         folder.mkdir(exist_ok=True)
         # Pruning goes by this time.
         folder.touch()
-        for left_by_a_killed_git in (*folder.rglob("*.lock"), *folder.glob("objects/pack/tmp_*")):
-            left_by_a_killed_git.unlink()
+        _remove_leftovers(folder)
         git = Git(folder, network)
         if not (folder / "objects").exists():
             git.text("init", "--bare", "--quiet", "--template=")
@@ -47,8 +46,18 @@ def open_mirror(url: Url, network: Network, parent: Path) -> Iterator["Mirror"]:
         shutil.rmtree(folder)
         cause = f"The worker's copy of {url} could not be read, and was removed: {error}."
         raise ServiceError("git-failed", cause, "Build again.") from error
+    except CukilnError:
+        # Half a pack may be what has filled the disk.
+        _remove_leftovers(folder)
+        raise
     finally:
         lock.release()
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Those of a git that failed or was killed."""
+    for file in (*folder.rglob("*.lock"), *folder.glob("objects/*/tmp_*")):
+        file.unlink()
 
 
 class Mirror:

@@ -1,4 +1,4 @@
-"""Notices a full disk while a sandbox runs, since the programs in it do not reliably say so.
+"""Notices a full disk while a job runs, since the job's programs do not reliably say so.
 
 ptxas and fatbinary can exit with 0 and leave a file cut short. cicc crashes, gcc may name another
 error, and nvcc then removes its temporary files, so that the disk has room again afterwards.
@@ -20,7 +20,7 @@ _LOOK_SECONDS = 0.05
 
 
 class DiskWatch:
-    """Remembers whether a job's disk was ever full while the job had a sandbox."""
+    """Remembers whether a disk was ever full during one attempt at a job."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._was_full = folder, False
@@ -44,24 +44,25 @@ class DiskWatch:
             raise disk_full(self._folder)
 
     @contextmanager
-    def watching(self, session: Session) -> Iterator[Session]:
-        """The same session, but its commands raise `disk-full` once the disk has been full."""
+    def watching(self) -> Iterator[None]:
         ended = Event()
 
         def look() -> None:
-            while not ended.wait(_LOOK_SECONDS):
-                self.was_full()
+            while not (self.was_full() or ended.wait(_LOOK_SECONDS)):
+                pass
 
         watcher = Thread(target=look, daemon=True)
         watcher.start()
         try:
-            yield _WatchedSession(session, self)
+            yield
         finally:
             ended.set()
             watcher.join()
 
 
-class _WatchedSession:
+class WatchedSession:
+    """Raises `disk-full` at the end of a command, before anything can cache what it wrote."""
+
     def __init__(self, session: Session, disk: DiskWatch) -> None:
         self._session, self._disk = session, disk
 
@@ -76,7 +77,6 @@ class _WatchedSession:
     def run(self, command: Command, write: Callable[[bytes], None]) -> Exit:
         self._disk.require_never_full()
         ended = self._session.run(command, write)
-        # A command that was cancelled or passed a limit has a cause of its own, and no result.
-        if not ended.stopped:
+        if ended.stopped != "cancelled":
             self._disk.require_never_full()
         return ended

@@ -9,6 +9,7 @@ from cukiln.core.toolchains.lock import Lock
 from cukiln.pypi.install import environment_folder
 from cukiln.stored_packages import restore_packages
 from cukiln_worker.executors.base import Command, Session
+from cukiln_worker.jobs.disk_watch import WatchedSession
 from cukiln_worker.jobs.job import Job
 from cukiln_worker.jobs.phase_times import ask_for_phase_times, phase_times
 from cukiln_worker.roots.installed import InstalledToolchain
@@ -89,14 +90,13 @@ def open_sandbox(
         borrowed if only_reads_sources else nullcontext() as shared,
         executor.session(
             toolchain, workspace.root, job.limits, job.cancelled, job.gpu, shared
-        ) as unwatched,
-        job.disk.watching(unwatched) as session,
+        ) as session,
     ):
         if not job.lease.reads_cache:
             # A sandbox numbers its processes from one. A rebuild first uses up some of the
             # numbers, so that an output that embeds a process id will differ.
             forks = "(:);" * (_FEWEST_PIDS + job.lease.run % _PID_SPREAD)
             session.run(Command(["/bin/sh", "-c", forks]), lambda output: None)
-        yield session
+        yield WatchedSession(session, job.disk)
         job.meter.peak_memory = max(job.meter.peak_memory, session.peak_memory)
     job.meter.add_cpu(session.cpu_seconds, phase_times(workspace))

@@ -10,6 +10,7 @@ from pathlib import Path
 from cukiln.core.sources.tree import Tree
 from cukiln.store.blobs import BlobStore
 from cukiln.taking_turns import taking_turns
+from cukiln_worker.jobs.removal import discard
 from cukiln_worker.jobs.workspace import Workspace
 
 
@@ -45,6 +46,13 @@ class SharedSources:
             yield copy.workspace.root / "src"
         finally:
             self._release(copy)
+
+    def discard_idle(self) -> None:
+        with self._lock:
+            idle = [each for each in self._copies if not each.users]
+            self._copies = [each for each in self._copies if each.users]
+        for each in idle:
+            discard(each.workspace.root)
 
     @taking_turns(lambda self, build, copy, reset: build)
     def _lay(self, build: str, copy: _Copy, reset: Callable[[Workspace | None], None]) -> None:

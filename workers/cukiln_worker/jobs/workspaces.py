@@ -53,6 +53,12 @@ class Workspaces:
             workspace.empty_scratch()
             self._idle.append((workspace, made_for))
 
+    def discard_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                discard(self._idle.pop()[0].root)
+        self.shared.discard_idle()
+
     def close(self) -> None:
         discard(self._root)
 

@@ -7,14 +7,15 @@ from dataclasses import replace
 from cukiln import logs
 from cukiln.conda.download_retries import retrying_downloads
 from cukiln.core.actions.action import Result
-from cukiln.core.problems import RefusedError
+from cukiln.core.problems import CukilnError, RefusedError, ServiceError
 from cukiln.network.retries import HostDownError
-from cukiln.store.outage import OutageError, retry_through_outage
+from cukiln.store.outage import OutageError, retry_through_outage, says_disk_full
 from cukiln_worker.jobs.capacity import COMPILE
 from cukiln_worker.jobs.job import Handler, Job
 
 _FULL_DISK_SECONDS = 20
 """Short, since another worker may well have room."""
+_FULL_DISK_REMEDY = "Free some space on the worker; see `cukiln gc`, or `docker system df`."
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +40,27 @@ def metered(handler: Handler) -> Handler:
     return handle
 
 
+def blaming_full_disks(handler: Handler) -> Handler:
+    """A job that fails for lack of space is tried again, and is never the request's fault."""
+
+    def handle(job: Job) -> Result:
+        try:
+            with job.disk.watching():
+                result = handler(job)
+        except (CukilnError, OSError) as error:
+            job.disk.require_never_full()
+            # It may be another disk, such as Docker's or the one that holds the toolchains.
+            cause = error.cause if isinstance(error, CukilnError) else f"{error}."
+            if says_disk_full(cause):
+                raise ServiceError("disk-full", cause, _FULL_DISK_REMEDY) from error
+            raise
+        if not (result.succeeded or job.cancelled.is_set()):
+            job.disk.require_never_full()
+        return result
+
+    return handle
+
+
 def waiting_out_outages(handler: Handler) -> Handler:
     """Holds an error back until the service works again, so an outage costs only one attempt."""
 
@@ -48,6 +70,9 @@ def waiting_out_outages(handler: Handler) -> Handler:
         except RefusedError:
             raise
         except Exception:
+            if job.disk.was_full():
+                # What jobs left in them may be just what fills the disk.
+                job.workspaces.discard_idle()
             gives_up = job.cancelled.is_set
             with suppress(OutageError, OSError):
                 retry_through_outage(job.disk.require_room, _FULL_DISK_SECONDS, gives_up)

@@ -9,6 +9,7 @@ from cukiln.conda.sealed import make_once
 from cukiln.core.digest import digest_of, key_of
 from cukiln.core.problems import RefusedError, ServiceError
 from cukiln.core.sandbox import CUDA
+from cukiln.store.outage import says_disk_full
 from cukiln_worker.roots.installed import InstalledToolchain
 from cukiln_worker.roots.root import NVCC_PROGRAM, REAL_NVCC, compile_c, place
 
@@ -44,7 +45,9 @@ def with_shim_and_paths(
 def _compile_shim(gcc: Path, shim: Path, output: Path) -> None:
     try:
         compile_c(gcc, ("-static", str(shim)), output)
-    except ServiceError:
+    except ServiceError as error:
+        if says_disk_full(error.cause):
+            raise
         # Some hosts have no static glibc.
         compile_c(gcc, (str(shim),), output)
 
